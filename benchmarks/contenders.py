@@ -79,7 +79,7 @@ class Ispc(Contender):
         }
 
     def _targets(self) -> list[str]:
-        from lanewise.backends.cpu import isa
+        from lanewise.targets.cpu import isa
 
         usable = [name for name in _ISPC_TARGETS if name in isa.available()]
         if self.widest != "avx512":

@@ -5,12 +5,11 @@ import functools
 from unittest import mock
 
 import lanewise as lw
-from lanewise.backends.c import planning
-from lanewise.backends.cpu import isa
-from lanewise.backends.cpu.codegen import streaming
-from lanewise.passes import layout
-from lanewise.runtime.arguments import bind
+from lanewise.runtime.binding.arguments import bind
 from lanewise.runtime.device import cpu_variant
+from lanewise.targets.c import planning
+from lanewise.targets.cpu import isa, streaming
+from lanewise.transforms.scalar import layout
 
 BACKENDS = ("cpu", "debug", "opencl", "cuda")
 

@@ -25,15 +25,15 @@ from .language import (
     round_up,
     sub_group,
 )
-from .runtime.array import Array
-from .runtime.creation import asarray, empty, empty_like, full, zeros, zeros_like
 from .runtime.device import Device, device, devices
-from .runtime.event import Event
 from .runtime.explain import explain
-from .runtime.kernel import kernel
+from .runtime.interop.module import Module
+from .runtime.kernel.definition import kernel
 from .runtime.launch import launch
-from .runtime.module import Module
-from .runtime.queue import Queue
+from .runtime.memory.array import Array
+from .runtime.memory.creation import asarray, empty, empty_like, full, zeros, zeros_like
+from .runtime.schedule.event import Event
+from .runtime.schedule.queue import Queue
 
 __all__ = [
     "Array", "BarrierError", "CompileError", "Const", "Device", "DeviceError", "Error", "Event", "KernelError",

@@ -17,8 +17,9 @@ from rich.table import Table
 from rich.text import Text
 
 import lanewise as lw
-from lanewise.demos import Report, gemm, noise, reduce, simple, stencil, stencil_mpi, subgroups
-from lanewise.runtime.device import missing_backends
+
+from .demos import Report, gemm, noise, reduce, simple, stencil, stencil_mpi, subgroups
+from .runtime.device import missing_backends
 
 app = typer.Typer(
     help="Plain Python on every SIMD lane and core of a CPU, or on a GPU.",

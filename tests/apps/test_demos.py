@@ -13,9 +13,9 @@ from typer.testing import CliRunner
 
 import lanewise as lw
 from lanewise import cli
-from lanewise.backends.cpu import isa
 from lanewise.demos import gemm, noise, reduce, simple, stencil, subgroups
 from lanewise.runtime.device import cpu_variant
+from lanewise.targets.cpu import isa
 
 pytestmark = pytest.mark.filterwarnings("error::lanewise.KernelWarning")
 

@@ -7,9 +7,10 @@ import pytest
 import testing_devices
 
 import lanewise as lw
-from lanewise.backends import c
-from lanewise.backends.cpu import isa, program
-from lanewise.passes import Specialiser
+from lanewise.analysis.speculation import Specialiser
+from lanewise.drivers.host import program
+from lanewise.targets import c
+from lanewise.targets.cpu import isa
 
 
 def compile_for_aarch64(call):
@@ -18,7 +19,7 @@ def compile_for_aarch64(call):
 
 
 def compile_for_cuda(call):
-    from lanewise.backends.cuda.nvrtc import compile_source
+    from lanewise.drivers.cuda.nvrtc import compile_source
 
     slots = call.kernel.slots(call, call.arrays, [array.ctypes.data for array in call.arrays])
     kernel = c.generate(call.kernel.function, Specialiser().assume(slots), "cuda", c.Limits())

@@ -205,7 +205,7 @@ def test_a_fault_pickles_and_shows_no_compiler_frames(backend_device):
     assert (str(twin), twin.filename, twin.lineno, twin.global_id) == (str(error), __file__, error.lineno, (0,))
     assert "table[index[i]]" in str(error)
     shown = "".join(traceback.format_exception(error))
-    assert not any(f"lanewise/{part}/" in shown for part in ("frontend", "passes", "codegen", "ir"))
+    assert not any(f"lanewise/{part}/" in shown for part in ("frontend", "analysis", "transforms", "targets/cpu", "ir"))
 
 
 def test_the_family_of_errors():

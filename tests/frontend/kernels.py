@@ -8,7 +8,7 @@ import numpy as np
 
 import lanewise as lw
 from lanewise import ir
-from lanewise.runtime.arguments import bind
+from lanewise.runtime.binding.arguments import bind
 
 PRELUDE = """
 import cmath, collections, dataclasses, enum, functools, itertools, math, operator, random, sys

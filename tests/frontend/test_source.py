@@ -11,7 +11,7 @@ import pytest
 from frontend.kernels import run_text
 
 import lanewise as lw
-from lanewise.runtime.arguments import bind
+from lanewise.runtime.binding.arguments import bind
 
 PLAIN = """import lanewise as lw
 

@@ -17,8 +17,8 @@ from conformance.support import differences
 import lanewise as lw
 from fuzz.data import Data
 from fuzz.oracle import Oracle
-from lanewise.backends.debug.arrays import KernelArray
-from lanewise.passes import pipeline
+from lanewise.targets.debug.arrays import KernelArray
+from lanewise.transforms import pipeline
 
 _FILENAME = "<fuzzed kernel>"
 _BAD_CONSTANT = re.compile(r"A Python int has 64 bits|The index -?\d+ is out of range for a tuple")

@@ -7,10 +7,10 @@ import numpy as np
 
 import lanewise as lw
 from fuzz.expressions import LIBRARY_FUNCTIONS
-from lanewise.backends.debug.hooks import Hooks
-from lanewise.backends.debug.launch import Launch, Program
 from lanewise.ir import I64
 from lanewise.language import mathlib
+from lanewise.targets.debug.hooks import Hooks
+from lanewise.targets.debug.launch import Launch, Program
 
 _MOST_ITEMS = 100
 

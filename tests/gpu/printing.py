@@ -5,8 +5,8 @@ import os
 import pytest
 import testing_devices
 
-from lanewise.backends import c
-from lanewise.passes import Specialiser
+from lanewise.analysis.speculation import Specialiser
+from lanewise.targets import c
 
 only_gpus = pytest.mark.skip_on("cpu", reason="it tests the C printer")
 
@@ -21,6 +21,6 @@ def ptx_of(kernel):
     """CI must have NVRTC."""
     if not os.environ.get("CI"):
         pytest.importorskip("cuda.bindings")
-    from lanewise.backends.cuda.nvrtc import compile_source
+    from lanewise.drivers.cuda.nvrtc import compile_source
 
     return compile_source(kernel.source.encode(), kernel.options, "sm_90", output="PTX").decode()

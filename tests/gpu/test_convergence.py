@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.backends.c import planning, stacking
+from lanewise.targets.c import planning, stacking
 
 ITEMS, GROUP = 96, 48
 SCOPES = ("group", "sub_group", "item")

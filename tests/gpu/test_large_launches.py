@@ -8,7 +8,7 @@ from conformance.support import assert_same_bits
 from gpu.printing import generated, only_gpus, ptx_of
 
 import lanewise as lw
-from lanewise.backends.c import planning
+from lanewise.targets.c import planning
 
 pytestmark = only_gpus
 MANY = 20_003

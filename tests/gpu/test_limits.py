@@ -9,7 +9,7 @@ from conformance.support import assert_same_bits
 from gpu.printing import generated, only_gpus, ptx_of
 
 import lanewise as lw
-from lanewise.backends.c import PRINT_WORDS
+from lanewise.targets.c import PRINT_WORDS
 
 
 def scalars_in_float64(x, out, step, count):

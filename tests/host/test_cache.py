@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.backends import cache
-from lanewise.backends.cpu import jit, store
-from lanewise.passes import pipeline
+from lanewise.targets import cache
+from lanewise.targets.cpu import jit, store
+from lanewise.transforms import pipeline
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="it needs owners, modes and resource limits")
 
@@ -68,12 +68,12 @@ def test_what_changes_the_code_changes_the_key(folder, compiles, monkeypatch):
 
 def test_the_compiler_s_own_source_is_in_the_key(tmp_path, monkeypatch):
     package = shutil.copytree(Path(lw.__file__).parent, tmp_path / "lanewise", ignore=shutil.ignore_patterns("*.pyc"))
-    monkeypatch.setattr(store, "__file__", str(package / "backends/cpu/store.py"))
+    monkeypatch.setattr(store, "__file__", str(package / "targets/cpu/store.py"))
     digests = [store.compiler_digest.__wrapped__()]
     for name in (
-        "passes/pipeline.py",
-        "backends/cpu/codegen/__init__.py",
-        "backends/cpu/native/pool.ll",
+        "transforms/pipeline.py",
+        "targets/cpu/generator.py",
+        "drivers/host/native/pool.ll",
         "ir/nodes.py",
     ):
         with open(package / name, "a") as file:
@@ -192,7 +192,7 @@ try:
     lw.launch(kernel, 51, np.arange(51.0), out)
 except IndexError as error:
     assert (error.filename, error.lineno) == (__file__, kernel.__wrapped__.__code__.co_firstlineno + 7)
-    print("compiled" if "lanewise.backends.cpu.codegen" in sys.modules else "loaded")
+    print("compiled" if "lanewise.targets.cpu.generator" in sys.modules else "loaded")
 """
 
 
@@ -208,7 +208,7 @@ def test_eight_processes_fill_one_cache_and_a_ninth_compiles_nothing(scripts, tm
 
 def test_a_writer_killed_midway(scripts, folder):
     text = """
-    from lanewise.backends import cache
+    from lanewise.targets import cache
 
     def hang(*arguments):
         print("writing", flush=True)

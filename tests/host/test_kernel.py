@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.runtime import kernel as kernel_module
+from lanewise.runtime.kernel import definition as kernel_module
 
 STEP = 1
 settings = types.ModuleType("settings")

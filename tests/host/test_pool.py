@@ -12,9 +12,10 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.backends.cpu import isa, jit, native, pool
-from lanewise.backends.cpu.program import Variant
-from lanewise.backends.cpu.store import Binary
+from lanewise.drivers.host import native, pool
+from lanewise.drivers.host.program import Variant
+from lanewise.targets.cpu import isa, jit
+from lanewise.targets.cpu.store import Binary
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc or forks")
 

@@ -53,7 +53,7 @@ def test_a_file_loads_with_its_includes(backend_device, tmp_path):
 @pytest.mark.skip_on("opencl", reason="they are CUDA's")
 @pytest.mark.parametrize("output", ["CUBIN", "PTX"])
 def test_cubins_and_ptx_load_and_broken_ones_do_not(backend_device, tmp_path, output):
-    from lanewise.backends.cuda import nvrtc
+    from lanewise.drivers.cuda import nvrtc
 
     code = nvrtc.compile_source(SOURCES["cuda"].encode(), [], backend_device._backend.architecture, output=output)
     (tmp_path / "ramp").write_bytes(code)

@@ -11,7 +11,7 @@ import pytest
 from runtime.kernels import ZERO, held, mix, numbers
 
 import lanewise as lw
-import lanewise.runtime.queue
+import lanewise.runtime.schedule.queue
 
 pytestmark = pytest.mark.skip_on("cpu", reason="only a GPU's launches are replayed")
 
@@ -19,8 +19,10 @@ pytestmark = pytest.mark.skip_on("cpu", reason="only a GPU's launches are replay
 @pytest.fixture
 def long_ways(monkeypatch):
     """Grows by one for each launch that was not replayed."""
-    taken, launch_task = [], lanewise.runtime.queue.launch_task
-    monkeypatch.setattr(lanewise.runtime.queue, "launch_task", lambda *args: taken.append(1) or launch_task(*args))
+    taken, launch_task = [], lanewise.runtime.schedule.queue.launch_task
+    monkeypatch.setattr(
+        lanewise.runtime.schedule.queue, "launch_task", lambda *args: taken.append(1) or launch_task(*args)
+    )
     return taken
 
 

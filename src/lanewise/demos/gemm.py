@@ -6,7 +6,8 @@ import time
 import numpy as np
 
 import lanewise as lw
-from lanewise.demos import Report
+
+from . import Report
 
 DTYPES = {"S": np.float32, "D": np.float64, "C": np.complex64, "Z": np.complex128}
 TRANSPOSE_CODES = {"N": 0, "T": 1, "C": 3}

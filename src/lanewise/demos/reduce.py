@@ -3,7 +3,8 @@
 import numpy as np
 
 import lanewise as lw
-from lanewise.demos import Report
+
+from . import Report
 
 GROUP = 64
 

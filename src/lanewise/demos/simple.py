@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 import lanewise as lw
-from lanewise.demos import Report
+
+from . import Report
 
 COUNT = 16
 TOLERANCE = 0.01

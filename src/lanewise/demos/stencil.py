@@ -7,7 +7,8 @@ import time
 import numpy as np
 
 import lanewise as lw
-from lanewise.demos import Report
+
+from . import Report
 
 GHOST = 16
 INTERIOR = (slice(GHOST, -GHOST),) * 3

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 import lanewise as lw
-from lanewise.demos import Report
-from lanewise.demos.stencil import GHOST, INTERIOR, Outcome, describe, initial_slab, prepare, reference, stencil
+
+from . import Report
+from .stencil import GHOST, INTERIOR, Outcome, describe, initial_slab, prepare, reference, stencil
 
 
 class SharedError(lw.LaunchError):

@@ -3,7 +3,8 @@
 import numpy as np
 
 import lanewise as lw
-from lanewise.demos import Report
+
+from . import Report
 
 ITEMS, GROUP, SUB_GROUP, SHIFT = 256, 64, 16, 2
 

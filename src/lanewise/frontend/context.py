@@ -4,15 +4,31 @@ import ast
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from ..ir import BOOL, I32, OPERATIONS, Block, Buffer, Builder, Const, Fault, Field, Function, Op, Type, Value, const
-from ..ir.constants import evaluate
-from ..ir.messages import MAX_REPORTED_VALUES, Message, Site
-from .kinds import Kind
+from lanewise.ir import (
+    BOOL,
+    I32,
+    OPERATIONS,
+    Block,
+    Buffer,
+    Builder,
+    Const,
+    Fault,
+    Field,
+    Function,
+    Op,
+    Type,
+    Value,
+    const,
+)
+from lanewise.ir.constants import evaluate
+from lanewise.ir.messages import MAX_REPORTED_VALUES, Message, Site
+
 from .limits import MAX_OPERATIONS
 from .refusals import Refusal
 from .translation import Capture, FromEnd, Role
 from .traps import Traps
-from .values import Frame, Scalar
+from .values.classes import Frame, Scalar
+from .values.kinds import Kind
 
 TRUE, FALSE = const(BOOL, True), const(BOOL, False)
 

@@ -2,8 +2,8 @@
 
 import linecache
 
-from ..errors import CompileError
-from ..ir import Site
+from lanewise.errors import CompileError
+from lanewise.ir import Site
 
 _CALLERS_SHOWN = 12
 

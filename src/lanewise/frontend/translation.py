@@ -4,7 +4,7 @@ import types
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..ir import Function
+from lanewise.ir import Function
 
 MISSING: Any = object()
 """The value of a name that is not bound, such as a global that would hide a built-in."""

@@ -8,18 +8,19 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from ..errors import Error, LaunchError
-from ..ir import ArraySpec, Buffer, ConstSpec, RecordSpec, Signature, Site, Spec, Value
-from .arrays import from_cell
-from .calls import call
-from .captures import lift
+from lanewise.errors import Error, LaunchError
+from lanewise.ir import ArraySpec, Buffer, ConstSpec, RecordSpec, Signature, Site, Spec, Value
+
+from .arrays.access import from_cell
+from .arrays.indexes import ZERO
 from .context import Context, NeedsGroups
-from .indexes import ZERO
-from .kinds import DTYPES, PART_TYPE, WEAK, kind_of_dtype, part_count
+from .control.calls import call
+from .objects.captures import lift
 from .refusals import Refusal, Unreachable, compile_error
-from .scopes import Scope
+from .source.scopes import Scope
 from .translation import Translation
-from .values import Array, Frame, Record, Scalar
+from .values.classes import Array, Frame, Record, Scalar
+from .values.kinds import DTYPES, PART_TYPE, WEAK, kind_of_dtype, part_count
 
 _EXTRA_PYTHON_FRAMES = 6000
 """Enough for the deepest calls and branches that the limits allow."""

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..ir import F64, Block, Function, Op, Site, Space, Value
-from .kinds import CATEGORY, DTYPES, WEAK, Kind, name_of
+from lanewise.ir import F64, Block, Function, Op, Site, Space, Value
+
 from .translation import Trap
+from .values.kinds import CATEGORY, DTYPES, WEAK, Kind, name_of
 
 _VARYING_SOURCES = frozenset({"global_id", "group_id", "local_id", "local_index", "atomic"})
 _SINGLE, _DOUBLE = (np.float32, np.complex64), (np.float64, np.complex128)

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import KernelError, kernel_error
+from lanewise.errors import KernelError, kernel_error
+
 from .types import I64, storage_type
 
 MAX_REPORTED_VALUES = 32

@@ -3,7 +3,7 @@
 import operator
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar, get_args, get_origin
 
-from ..errors import LaunchError
+from lanewise.errors import LaunchError
 
 _Value = TypeVar("_Value")
 

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..errors import Error
+from lanewise.errors import Error
 
 
 class WorkItem(Protocol):

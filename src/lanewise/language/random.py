@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..errors import ArgumentTypeError, LaunchError
+from lanewise.errors import ArgumentTypeError, LaunchError
+
 from .mathlib.logarithm import log
 from .mathlib.trigonometric import central_sin
 from .scalars import mul_high

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..errors import ArgumentTypeError
+from lanewise.errors import ArgumentTypeError
 
 
 def fma(a: Any, b: Any, c: Any) -> Any:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import LaunchError
-from ..runtime.view import is_readonly, overlap
+from lanewise.errors import LaunchError
+from lanewise.runtime.memory.view import is_readonly, overlap
 
 
 def scalar(value: Any, dtype: np.dtype[Any], name: str) -> Any:

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import LaunchError
-from ..runtime.kernel import Kernel
-from ..runtime.view import element_type
+from lanewise.errors import LaunchError
+from lanewise.runtime.kernel.definition import Kernel
+from lanewise.runtime.memory.view import element_type
+
 from .arguments import scalar
 
 _UFUNCS: dict[Any, np.ufunc] = {

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import LaunchError
-from ..runtime.allocation import Kind
-from ..runtime.array import Array
-from ..runtime.creation import empty
-from ..runtime.dispatch import queue_for
-from ..runtime.kernel import Kernel
-from ..runtime.launches import NativeWork
-from ..runtime.placement import Uses, check_reach
-from ..runtime.queue import Queue
-from ..runtime.view import element_type
+from lanewise.errors import LaunchError
+from lanewise.runtime.binding.launches import NativeWork
+from lanewise.runtime.binding.placement import Uses, check_reach
+from lanewise.runtime.dispatch import queue_for
+from lanewise.runtime.kernel.definition import Kernel
+from lanewise.runtime.memory.allocation import Kind
+from lanewise.runtime.memory.array import Array
+from lanewise.runtime.memory.creation import empty
+from lanewise.runtime.memory.view import element_type
+from lanewise.runtime.schedule.queue import Queue
 
 _MOST_KEPT = 32
 _kept: weakref.WeakKeyDictionary[Queue, dict[Hashable, Array]] = weakref.WeakKeyDictionary()

@@ -15,11 +15,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import language as lw
-from ..errors import LaunchError
-from ..runtime.device import Device
-from ..runtime.kernel import kernel
-from ..runtime.queue import Queue
+from lanewise import language as lw
+from lanewise.errors import LaunchError
+from lanewise.runtime.device import Device
+from lanewise.runtime.kernel.definition import kernel
+from lanewise.runtime.schedule.queue import Queue
+
 from .arguments import check_output
 from .folds import Fold, combine, make_fold
 from .job import Job

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import language as lw
-from ..errors import LaunchError
-from ..runtime.kernel import Kernel, kernel
-from ..runtime.queue import Queue
+from lanewise import language as lw
+from lanewise.errors import LaunchError
+from lanewise.runtime.kernel.definition import Kernel, kernel
+from lanewise.runtime.schedule.queue import Queue
+
 from .arguments import check_output
 from .folds import Fold, combine, make_fold
 from .job import Job

@@ -9,13 +9,14 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from ..backends.base import Backend, DeviceInfo, GpuBackend
-from ..backends.lock import COMPILING
-from ..errors import DeviceError, LaunchError
-from .display import html_table
-from .gpu import Gpu
+from lanewise.drivers.base import Backend, DeviceInfo, GpuBackend
+from lanewise.errors import DeviceError, LaunchError
+from lanewise.targets.lock import COMPILING
 
-_MODULES = {"cpu": "cpu.device", "cuda": "cuda", "opencl": "opencl", "debug": "debug"}
+from .display import html_table
+from .memory.gpu import Gpu
+
+_MODULES = {"cpu": "host.device", "cuda": "cuda", "opencl": "opencl", "debug": "debug"}
 _found: dict[str, list["Device"] | str] = {}
 """Each back end's devices, or why it has none."""
 
@@ -88,7 +89,7 @@ def missing_backends() -> dict[str, str]:
 @functools.cache
 def cpu_variant(isa: str, threads: int | None = None) -> Device:
     """The CPU held to one instruction set or thread count. It shares arrays with "cpu"."""
-    from ..backends.cpu.device import CpuBackend
+    from lanewise.drivers.host.device import CpuBackend
 
     return Device(CpuBackend(isa, threads))
 
@@ -114,7 +115,7 @@ def _probe(backend: str) -> list[Device] | str:
     if backend not in _found:
         with COMPILING:
             if backend not in _found:
-                module = importlib.import_module(f"..backends.{_MODULES[backend]}", __package__)
+                module = importlib.import_module(f"lanewise.drivers.{_MODULES[backend]}")
                 try:
                     _found[backend] = [_device_over(found) for found in module.find_devices()]
                 except DeviceError as error:

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.base import Place
-from ..backends.call import Call
-from ..errors import LaunchError
-from . import interop
+from lanewise.drivers.base import Place
+from lanewise.errors import LaunchError
+from lanewise.targets.call import Call
+
+from .binding.launches import bind_for, placed
 from .device import Device, DeviceChoice
 from .device import device as find_device
-from .launches import bind_for, placed
-from .module import ModuleFunction
-from .queue import Queue, blocking_queue
-from .view import View
+from .interop import imports
+from .interop.module import ModuleFunction
+from .memory.view import View
+from .schedule.queue import Queue, blocking_queue
 
 
 def launch_and_wait(
@@ -64,5 +65,5 @@ def _homes(values: Iterable[Any]) -> Iterator[tuple[bool, Device]]:
             yield from _homes(getattr(value, field.name, None) for field in dataclasses.fields(value))
         else:
             with contextlib.suppress(LaunchError):  # Binding raises it again, with the argument's name.
-                if (home := interop.gpu_of(value, "")) is not None:
+                if (home := imports.gpu_of(value, "")) is not None:
                     yield False, home

@@ -9,10 +9,11 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ..backends.base import GpuBackend, Place
-from ..backends.call import Call
-from ..errors import Error
-from ..ir import Function, Site, show
+from lanewise.drivers.base import GpuBackend, Place
+from lanewise.errors import Error
+from lanewise.ir import Function, Site, show
+from lanewise.targets.call import Call
+
 from .device import Device
 from .dispatch import preview
 from .tracebacks import hide_own_frames
@@ -104,7 +105,7 @@ def _explanation(device: Device, call: Call, places: Sequence[Place]) -> Explana
         variant, assembly = backend.inspect(call, places)
         return Explanation(title, variant.function, variant.notes(), variant.source, lambda: assembly)
     if device.backend == "cpu":
-        from ..backends.cpu.program import inspect
+        from lanewise.drivers.host.program import inspect
 
         compiled = inspect(call, backend.isa)
         module = compiled.module

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from ..errors import Error
+from lanewise.errors import Error
+
 from .dispatch import launch_and_wait
-from .kernel import Kernel
+from .kernel.definition import Kernel
 from .tracebacks import hide_own_frames
 
 
@@ -22,6 +23,6 @@ def launch(kernel: Any, size: Any, *args: Any, group_size: Any = None, device: A
         hide_own_frames(error)
         raise
     if ran is not None and ran[0].backend == "cpu":
-        from .shortcuts import learn
+        from .binding.shortcuts import learn
 
         learn(kernel, size, args, group_size, device, *ran)

@@ -8,20 +8,31 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import BarrierError, LaunchError
-from ...ir import BOOL, I32, I64, U32, Block, Const, Value, const
-from ...language import collectives, group, intrinsics, sub_group
-from ..arrays import Cells
-from ..buffers import local_array
-from ..context import Context
-from ..conversions import scalar
-from ..indexes import index_value
-from ..joins import Layout, View, converted, describe_layout, layout_of, leaves, map_parts, part_types, unify
-from ..kinds import CATEGORY, DTYPES, kind_of_dtype
-from ..operators import as_bool, truth
-from ..records import method_of
-from ..refusals import Refusal, Unreachable
-from ..values import Record, Scalar, as_variable, describe, integer, is_number, kind_of
+from lanewise.errors import BarrierError, LaunchError
+from lanewise.frontend.arrays.access import Cells
+from lanewise.frontend.arrays.buffers import local_array
+from lanewise.frontend.arrays.indexes import index_value
+from lanewise.frontend.context import Context
+from lanewise.frontend.objects.records import method_of
+from lanewise.frontend.refusals import Refusal, Unreachable
+from lanewise.frontend.values.classes import Record, Scalar, as_variable, describe, integer, is_number, kind_of
+from lanewise.frontend.values.conversions import scalar
+from lanewise.frontend.values.joins import (
+    Layout,
+    View,
+    converted,
+    describe_layout,
+    layout_of,
+    leaves,
+    map_parts,
+    part_types,
+    unify,
+)
+from lanewise.frontend.values.kinds import CATEGORY, DTYPES, kind_of_dtype
+from lanewise.frontend.values.operators import as_bool, truth
+from lanewise.ir import BOOL, I32, I64, U32, Block, Const, Value, const
+from lanewise.language import collectives, group, intrinsics, sub_group
+
 from .numbers import cast
 from .registry import compiles
 from .work_items import local_linear_id

@@ -9,19 +9,30 @@ from typing import Any
 
 import numpy as np
 
-from ...ir import Block, Const, Value
-from ...language import routines
-from .. import operators
-from ..arrays import Slice, length_of
-from ..context import Context
-from ..conversions import scalar
-from ..indexes import ONE, ZERO, index_value, size_value
-from ..iterables import OneShot, Range, Series, items_of, lazy_items, series_of
-from ..operators import any_of, as_bool, fold, truth
-from ..records import method_of, replace
-from ..refusals import Refusal
-from ..text import formatted, print_values
-from ..values import Array, Bound, Record, Scalar, class_of, describe, integer, is_plain, tuple_items
+from lanewise.frontend.arrays.access import Slice, length_of
+from lanewise.frontend.arrays.indexes import ONE, ZERO, index_value, size_value
+from lanewise.frontend.context import Context
+from lanewise.frontend.objects.records import method_of, replace
+from lanewise.frontend.refusals import Refusal
+from lanewise.frontend.values import operators
+from lanewise.frontend.values.classes import (
+    Array,
+    Bound,
+    Record,
+    Scalar,
+    class_of,
+    describe,
+    integer,
+    is_plain,
+    tuple_items,
+)
+from lanewise.frontend.values.conversions import scalar
+from lanewise.frontend.values.iterables import OneShot, Range, Series, items_of, lazy_items, series_of
+from lanewise.frontend.values.operators import any_of, as_bool, fold, truth
+from lanewise.frontend.values.text import formatted, print_values
+from lanewise.ir import Block, Const, Value
+from lanewise.language import routines
+
 from .registry import compiles
 
 compiles(print)(print_values)

@@ -7,21 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ...language import routines
-from .. import operators
-from ..context import Context
-from ..conversions import convert, number
-from ..flow import choose
-from ..indexes import ZERO
-from ..iterables import items_of
-from ..kinds import (
-    CATEGORY,
-    PART_TYPE,
-    promoted,
-)
-from ..operators import truth
-from ..refusals import Refusal
-from ..values import Array, Scalar, category_of, is_number, is_plain, known_value, number_kind
+from lanewise.frontend.arrays.indexes import ZERO
+from lanewise.frontend.context import Context
+from lanewise.frontend.control.flow import choose
+from lanewise.frontend.refusals import Refusal
+from lanewise.frontend.values import operators
+from lanewise.frontend.values.classes import Array, Scalar, category_of, is_number, is_plain, known_value, number_kind
+from lanewise.frontend.values.conversions import convert, number
+from lanewise.frontend.values.iterables import items_of
+from lanewise.frontend.values.kinds import CATEGORY, PART_TYPE, promoted
+from lanewise.frontend.values.operators import truth
+from lanewise.language import routines
+
 from .registry import compiles
 
 

@@ -9,17 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from ...language import routines
-from .. import arithmetic, operators
-from ..context import Context
-from ..conversions import convert, number, real_and_imaginary
-from ..indexes import whole_number
-from ..iterables import items_of
-from ..kinds import CATEGORY, Kind, promoted
-from ..library import call_library, complex_function, on_floats, real_function
-from ..operators import fold
-from ..refusals import Refusal
-from ..values import Scalar, category_of, constant_if, is_plain, number_kind
+from lanewise.frontend.arrays.indexes import whole_number
+from lanewise.frontend.context import Context
+from lanewise.frontend.refusals import Refusal
+from lanewise.frontend.values import arithmetic, operators
+from lanewise.frontend.values.classes import Scalar, category_of, constant_if, is_plain, number_kind
+from lanewise.frontend.values.conversions import convert, number, real_and_imaginary
+from lanewise.frontend.values.iterables import items_of
+from lanewise.frontend.values.kinds import CATEGORY, Kind, promoted
+from lanewise.frontend.values.library import call_library, complex_function, on_floats, real_function
+from lanewise.frontend.values.operators import fold
+from lanewise.language import routines
+
 from .numbers import cast, numbers_of, to_integer
 from .registry import compiles
 from .scalar_functions import fma

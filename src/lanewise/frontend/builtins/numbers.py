@@ -8,13 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from ...ir import I64
-from ...language import routines
-from .. import arithmetic, operators
-from ..context import Context
-from ..conversions import convert, number, scalar
-from ..indexes import constant_integer
-from ..kinds import (
+from lanewise.frontend.arrays.indexes import constant_integer
+from lanewise.frontend.context import Context
+from lanewise.frontend.objects.records import method_of
+from lanewise.frontend.refusals import Refusal
+from lanewise.frontend.values import arithmetic, operators
+from lanewise.frontend.values.classes import (
+    Scalar,
+    category_of,
+    constant_if,
+    describe,
+    is_number,
+    is_plain,
+    kind_of,
+    number_kind,
+)
+from lanewise.frontend.values.conversions import convert, number, scalar
+from lanewise.frontend.values.kinds import (
     CATEGORY,
     DTYPES,
     KINDS,
@@ -27,11 +37,11 @@ from ..kinds import (
     promoted,
     working_kind,
 )
-from ..library import on_floats
-from ..operators import as_bool, fold, truth
-from ..records import method_of
-from ..refusals import Refusal
-from ..values import Scalar, category_of, constant_if, describe, is_number, is_plain, kind_of, number_kind
+from lanewise.frontend.values.library import on_floats
+from lanewise.frontend.values.operators import as_bool, fold, truth
+from lanewise.ir import I64
+from lanewise.language import routines
+
 from .registry import compiles
 
 

@@ -4,16 +4,17 @@ import operator
 from functools import partial
 from typing import Any
 
-from ...language import routines
-from .. import arithmetic, operators
-from ..arithmetic import SYMBOLS
-from ..comparisons import MIRRORED
-from ..context import Context
-from ..conversions import convert, scalar
-from ..indexes import whole_number
-from ..operators import as_bool, fold, truth
-from ..refusals import Refusal
-from ..values import Bound, Handler, is_plain, kind_of
+from lanewise.frontend.arrays.indexes import whole_number
+from lanewise.frontend.context import Context
+from lanewise.frontend.refusals import Refusal
+from lanewise.frontend.values import arithmetic, operators
+from lanewise.frontend.values.arithmetic import SYMBOLS
+from lanewise.frontend.values.classes import Bound, Handler, is_plain, kind_of
+from lanewise.frontend.values.comparisons import MIRRORED
+from lanewise.frontend.values.conversions import convert, scalar
+from lanewise.frontend.values.operators import as_bool, fold, truth
+from lanewise.language import routines
+
 from .numbers import cast
 from .registry import compiles
 

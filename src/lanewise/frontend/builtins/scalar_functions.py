@@ -5,17 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from ...ir import Value
-from ...language import constants, intrinsics, routines, scalars
-from .. import arithmetic, operators
-from ..context import Context
-from ..conversions import convert, scalar
-from ..joins import build, converted, flatten, layout_of, unify
-from ..kinds import (
-    promoted,
-)
-from ..operators import fold, truth
-from ..values import Scalar, constant_if, is_plain, number_kind
+from lanewise.frontend.context import Context
+from lanewise.frontend.values import arithmetic, operators
+from lanewise.frontend.values.classes import Scalar, constant_if, is_plain, number_kind
+from lanewise.frontend.values.conversions import convert, scalar
+from lanewise.frontend.values.joins import build, converted, flatten, layout_of, unify
+from lanewise.frontend.values.kinds import promoted
+from lanewise.frontend.values.operators import fold, truth
+from lanewise.ir import Value
+from lanewise.language import constants, intrinsics, routines, scalars
+
 from .numbers import bitcast, cast, numbers_of, on_integers
 from .registry import compiles
 

@@ -9,16 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from ...ir import const
-from ...language import routines
-from ...language.mathlib import FUNCTIONS
-from .. import arithmetic, comparisons
-from ..context import FALSE, TRUE, Context
-from ..conversions import convert, number, real_and_imaginary, scalar
-from ..kinds import CATEGORY, WEAK, Kind, name_of, promoted, typed, ufunc_operands, working_kind
-from ..library import complex_function, on_floats, real_function
-from ..refusals import Refusal
-from ..values import Scalar, category_of, constant_if, number_kind
+from lanewise.frontend.context import FALSE, TRUE, Context
+from lanewise.frontend.refusals import Refusal
+from lanewise.frontend.values import arithmetic, comparisons
+from lanewise.frontend.values.classes import Scalar, category_of, constant_if, number_kind
+from lanewise.frontend.values.conversions import convert, number, real_and_imaginary, scalar
+from lanewise.frontend.values.kinds import CATEGORY, WEAK, Kind, name_of, promoted, typed, ufunc_operands, working_kind
+from lanewise.frontend.values.library import complex_function, on_floats, real_function
+from lanewise.ir import const
+from lanewise.language import routines
+from lanewise.language.mathlib import FUNCTIONS
+
 from .numbers import bit_count, cast, conjugate, round_to_digits, rounded
 from .registry import compiles
 from .scalar_functions import select

@@ -4,17 +4,18 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ...ir import ATOMIC_KINDS, I64, Buffer, Space, const
-from ...language import atomic, ids, memory
-from .. import buffers
-from ..arrays import in_buffer, view_of
-from ..context import Context
-from ..conversions import convert, number
-from ..indexes import constant_integer
-from ..kinds import CATEGORY, DTYPES, name_of
-from ..refusals import Refusal
-from ..tuples import read_tuple
-from ..values import Array, Scalar, describe, integer, tuple_items
+from lanewise.frontend.arrays import buffers
+from lanewise.frontend.arrays.access import in_buffer, view_of
+from lanewise.frontend.arrays.indexes import constant_integer
+from lanewise.frontend.context import Context
+from lanewise.frontend.refusals import Refusal
+from lanewise.frontend.values.classes import Array, Scalar, describe, integer, tuple_items
+from lanewise.frontend.values.conversions import convert, number
+from lanewise.frontend.values.kinds import CATEGORY, DTYPES, name_of
+from lanewise.frontend.values.tuples import read_tuple
+from lanewise.ir import ATOMIC_KINDS, I64, Buffer, Space, const
+from lanewise.language import atomic, ids, memory
+
 from .numbers import kind_from
 from .registry import compiles
 

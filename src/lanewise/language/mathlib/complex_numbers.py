@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..intrinsics import scale, select
-from ..scalars import fma
+from lanewise.language.intrinsics import scale, select
+from lanewise.language.scalars import fma
+
 from .coefficients import LN2
 from .exponential import SATURATED, expm1_near_zero, reduce_by_ln2
 from .formats import (

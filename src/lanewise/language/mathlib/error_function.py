@@ -1,7 +1,8 @@
 """The error function and its complement."""
 
-from ..intrinsics import scale, select
-from ..scalars import fma
+from lanewise.language.intrinsics import scale, select
+from lanewise.language.scalars import fma
+
 from .coefficients import ERF_LARGE, ERF_SMALL, ERFC, ERFC_PIVOT
 from .exponential import exp2_in_range, expm1_near_zero, reduce_by_ln2
 from .formats import Real, at_most, bits_of, flip_sign, pick, polynomial

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from ..intrinsics import fast_math, scale, select
-from ..scalars import fma
+from lanewise.language.intrinsics import fast_math, scale, select
+from lanewise.language.scalars import fma
+
 from .coefficients import COSH, EXP, EXP2, EXPM1, LN2, SINH
 from .formats import Real, at_least, at_most, bits_of, flip_sign, format_of, is_single, pick, polynomial
 

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..intrinsics import select
-from ..scalars import bitcast, fma
+from lanewise.language.intrinsics import select
+from lanewise.language.scalars import bitcast, fma
 
 Real: TypeAlias = Any
 """An `np.float32` or an `np.float64`; all those of one call have the same type."""

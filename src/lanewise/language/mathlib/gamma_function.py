@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from ..intrinsics import select
-from ..scalars import fma
+from lanewise.language.intrinsics import select
+from lanewise.language.scalars import fma
+
 from .coefficients import LGAMMA, LN2, ONE_LESS_EULER, RECIPROCAL_GAMMA, STIRLING
 from .formats import INF, NAN, Real, at_most, normalised_bits, pick, polynomial
 from .logarithm import log

@@ -6,8 +6,9 @@ turns and the late ones are negligible, so three words from the right place are 
 
 import numpy as np
 
-from ..intrinsics import select
-from ..scalars import bitcast, fma, mul_high
+from lanewise.language.intrinsics import select
+from lanewise.language.scalars import bitcast, fma, mul_high
+
 from .coefficients import PI, TURNS_PER_RADIAN_32, TURNS_PER_RADIAN_64
 from .formats import INF, NAN, Integer, Real, format_of, is_single, pick
 

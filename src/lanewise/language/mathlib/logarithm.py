@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from ..intrinsics import fast_math, scale, select
-from ..scalars import fma
+from lanewise.language.intrinsics import fast_math, scale, select
+from lanewise.language.scalars import fma
+
 from .coefficients import FAST_LOG, LN2, LOG, LOG10_2, LOG_RATIO
 from .exponential import LOG2_E, exp, exp2
 from .formats import (

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..intrinsics import scale, select
-from ..scalars import bitcast
+from lanewise.language.intrinsics import scale, select
+from lanewise.language.scalars import bitcast
+
 from .formats import (
     INF,
     NAN,

@@ -5,8 +5,9 @@
 
 import numpy as np
 
-from ..intrinsics import fast_math, scale, select
-from ..scalars import fma
+from lanewise.language.intrinsics import fast_math, scale, select
+from lanewise.language.scalars import fma
+
 from .coefficients import CBRT, LN2, POWER_EXP2, POWER_LOG2, POWER_LOG2_REST, TWO_LOG2_E, TWO_THIRDS_LOG2_E
 from .exponential import LOG2_E, SATURATED, exp2_in_range
 from .formats import (

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..intrinsics import select
-from ..scalars import bitcast, fma
+from lanewise.language.intrinsics import select
+from lanewise.language.scalars import bitcast, fma
+
 from .formats import INF, Real, bits_of, copysign, flip_sign, format_of, normalised_bits
 
 

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from ..intrinsics import fast_math, select
-from ..scalars import bitcast, fma
+from lanewise.language.intrinsics import fast_math, select
+from lanewise.language.scalars import bitcast, fma
+
 from .coefficients import ARCSIN, ARCTAN, COS, PI, POSITIVE_PI, SIN, TAN, WIDE_SIN
 from .formats import INF, Integer, Real, at_least, bits_of, flip_sign, format_of, is_single, pick, polynomial, signbit
 from .huge_angles import reduce_huge

@@ -5,7 +5,7 @@ An element starts at zero, takes `multiply_add` for each k in order, and ends wi
 
 from typing import Any, NamedTuple
 
-from ... import language as lw
+from lanewise import language as lw
 
 
 class Factor(NamedTuple):

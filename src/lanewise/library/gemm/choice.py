@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ...errors import LaunchError
-from ...runtime.device import Device
+from lanewise.errors import LaunchError
+from lanewise.runtime.device import Device
+
 from . import cublas, fortran
 from .product import Product
 from .vendor import Vendor

@@ -6,9 +6,10 @@ import threading
 from collections.abc import Sequence
 from typing import Any, cast
 
-from ...errors import DeviceError, DeviceMemoryError
-from ...runtime.device import Device
-from ...runtime.launches import NativeWork
+from lanewise.errors import DeviceError, DeviceMemoryError
+from lanewise.runtime.binding.launches import NativeWork
+from lanewise.runtime.device import Device
+
 from .layout import ColumnMajorCall
 from .vendor import PREFIXES, Vendor
 

@@ -6,7 +6,8 @@ import importlib.metadata
 from collections.abc import Sequence
 from typing import Any
 
-from ...runtime.launches import NativeWork
+from lanewise.runtime.binding.launches import NativeWork
+
 from .layout import ColumnMajorCall
 from .vendor import PREFIXES, Vendor
 

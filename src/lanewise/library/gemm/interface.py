@@ -3,12 +3,13 @@
 from collections.abc import Hashable
 from typing import Any
 
-from ...errors import LaunchError
-from ...runtime.device import DeviceChoice
-from ...runtime.device import device as find_device
-from ...runtime.queue import Queue
-from ..arguments import check_output, scalar
-from ..job import Job
+from lanewise.errors import LaunchError
+from lanewise.library.arguments import check_output, scalar
+from lanewise.library.job import Job
+from lanewise.runtime.device import DeviceChoice
+from lanewise.runtime.device import device as find_device
+from lanewise.runtime.schedule.queue import Queue
+
 from . import portable
 from .choice import choose_vendor, names_on
 from .product import Product, result_shape

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ...runtime.view import address_of
+from lanewise.runtime.memory.view import address_of
 
 
 class Operand(NamedTuple):

@@ -6,9 +6,10 @@ that, a long k is cut into slices, between which the totals wait in memory: that
 
 from typing import Any, NamedTuple, cast
 
-from ... import language as lw
-from ...runtime.kernel import kernel
-from ..job import Job
+from lanewise import language as lw
+from lanewise.library.job import Job
+from lanewise.runtime.kernel.definition import kernel
+
 from .arithmetic import Factor, finish, multiply_add
 
 

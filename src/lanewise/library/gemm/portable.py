@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from ... import language as lw
-from ...runtime.kernel import kernel
-from ..job import Job
+from lanewise import language as lw
+from lanewise.library.job import Job
+from lanewise.runtime.kernel.definition import kernel
+
 from . import packed, tiled
 from .arithmetic import Factor, finish, multiply_add
 from .product import Product

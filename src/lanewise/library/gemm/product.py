@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ...errors import LaunchError
+from lanewise.errors import LaunchError
 
 _TRANSPOSES = ("N", "T", "C")
 

@@ -2,10 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from ... import language as lw
-from ...runtime.device import Device
-from ...runtime.kernel import kernel
-from ..job import Job
+from lanewise import language as lw
+from lanewise.library.job import Job
+from lanewise.runtime.device import Device
+from lanewise.runtime.kernel.definition import kernel
+
 from .arithmetic import Factor, finish, multiply_add
 
 

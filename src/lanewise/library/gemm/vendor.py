@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-from ...runtime.launches import NativeWork
-from ..job import Job
+from lanewise.library.job import Job
+from lanewise.runtime.binding.launches import NativeWork
+
 from .layout import ColumnMajorCall, Operand, leading_dimension, read_operand
 from .product import Product
 

@@ -1,0 +1,45 @@
+"""Rough running times, for choosing between forms of a kernel and for telling the pool how long a launch is."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+
+from lanewise.ir import OPERATIONS, Block, Op
+
+from .bounds import Bound
+from .speculation import Assumptions
+
+_UNKNOWN_PASSES = 32
+Cost = dict[tuple[Bound, ...], float]
+"""A sum: each number is multiplied by the pass counts in its key."""
+
+
+def plain_cost(op: Op) -> float:
+    return OPERATIONS[op.code].cost
+
+
+def passes_of(op: Op) -> Bound:
+    """How often an operation's blocks run."""
+    passes: Bound = 1 if op.code != "loop" else op.attr.most if op.attr else _UNKNOWN_PASSES
+    return passes
+
+
+def cost_of(block: Block, price: Callable[[Op], float] = plain_cost) -> Cost:
+    total: Cost = Counter()  # type: ignore[assignment]
+    for op in block.ops:
+        total[()] += price(op)
+        passes = passes_of(op)
+        for inner in op.blocks:
+            for counts, amount in cost_of(inner, price).items():
+                if isinstance(passes, int):
+                    total[counts] += amount * max(passes, 1)
+                else:
+                    total[(*counts, passes)] += amount
+    return total
+
+
+def sampled(cost: Cost, assumptions: Assumptions) -> float:
+    """The cost for the latest launch that was sampled."""
+    return sum(
+        amount * math.prod(max(assumptions.values(count)[-1], 1) for count in counts) for counts, amount in cost.items()
+    )

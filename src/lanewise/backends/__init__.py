@@ -1,1 +1,0 @@
-"""Everything that runs a kernel. `base` is the contract."""

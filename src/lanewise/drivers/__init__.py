@@ -1,0 +1,1 @@
+"""What runs code on a device. `base` is the contract."""

@@ -1,0 +1,15 @@
+"""The CUDA driver, through cuda.bindings. It needs NVIDIA's driver and NVRTC, and no toolkit."""
+
+from lanewise.drivers.base import GpuBackend
+from lanewise.errors import DeviceError
+
+
+def find_devices() -> list[GpuBackend]:
+    try:
+        import cuda.bindings.driver  # noqa: F401
+    except ImportError:
+        raise DeviceError('the CUDA packages are not installed; run pip install "lanewise[cuda]".') from None
+    from .context import start_driver
+    from .device import CudaBackend
+
+    return [CudaBackend(number) for number in range(start_driver())]

@@ -1,0 +1,263 @@
+"""A CUDA stream as a `Stream`."""
+
+import functools
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from cuda.bindings import driver
+
+from lanewise.drivers.base import MAX_PENDING_LAUNCHES, Marker, Memory, Place, Stream
+from lanewise.drivers.variants import WORD_BYTES, printing
+from lanewise.errors import KernelError, LaunchError
+from lanewise.targets.c import FAULT_WORDS, GpuKernel
+
+from .context import Result, checked
+from .kernels import CudaLaunch
+
+if TYPE_CHECKING:
+    from .device import CudaBackend
+
+_FILLS = {1: driver.cuMemsetD8Async, 2: driver.cuMemsetD16Async, 4: driver.cuMemsetD32Async}
+_FAULT_BYTES = FAULT_WORDS * WORD_BYTES
+_STAGE_BYTES = 4 * 2**20
+_STAGE_THREADS = 4
+_T = TypeVar("_T")
+
+
+@dataclass
+class Spares:
+    """What a device's streams hand on to each other, since it is slow to make."""
+
+    events: dict[bool, list[Any]] = field(default_factory=lambda: {False: [], True: []})
+    """By whether they keep time."""
+    fault_rings: list["_FaultRing"] = field(default_factory=list)
+    stages: list[Memory] = field(default_factory=list)
+
+
+class CudaMarker(Marker):
+    def __init__(self, backend: "CudaBackend", stream: Any, timed: bool = False) -> None:
+        self._context, self._spares = backend.context, backend.spares.events[timed]
+        flags = driver.CUevent_flags.CU_EVENT_DEFAULT if timed else driver.CUevent_flags.CU_EVENT_DISABLE_TIMING
+        self.event = _spare(self._spares, lambda: self._context.call(driver.cuEventCreate, flags))
+        self._context.call(driver.cuEventRecord, self.event, stream)
+
+    def is_done(self) -> bool:
+        returned = driver.cuEventQuery(self.event)
+        if returned[0] == Result.CUDA_ERROR_NOT_READY:
+            return False
+        checked(self._context.device_id, returned)
+        return True
+
+    def wait(self) -> None:
+        self._context.call(driver.cuEventSynchronize, self.event)
+
+    def nanoseconds_since(self, earlier: "CudaMarker") -> int:
+        return round(float(self._context.call(driver.cuEventElapsedTime, earlier.event, self.event)) * 1e6)
+
+    def __del__(self) -> None:
+        if hasattr(self, "event"):
+            self._spares.append(self.event)
+
+
+class Clock:
+    """A device's time. The driver gives only a `float32` of the milliseconds between two markers, so each is measured
+    from the one that was read before it.
+    """
+
+    def __init__(self, stream: "CudaStream") -> None:
+        marker = stream.timed_marker()
+        marker.wait()
+        self._last = marker, time.perf_counter_ns()
+
+    def read(self, marker: CudaMarker) -> int:
+        """The nanoseconds of a timed marker that is done."""
+        last, nanoseconds = self._last
+        nanoseconds += marker.nanoseconds_since(last)
+        self._last = marker, nanoseconds
+        return nanoseconds
+
+
+class _FaultRing:
+    """A fault buffer for each launch that may be pending, and their copy in page-locked memory.
+
+    A launch only takes the next buffer. Those that were taken are copied back together, before the next marker.
+    """
+
+    def __init__(self, backend: "CudaBackend") -> None:
+        self.device = backend.allocate(MAX_PENDING_LAUNCHES * _FAULT_BYTES)
+        self.addresses = list(range(self.device.address, self.device.address + self.device.nbytes, _FAULT_BYTES))
+        self.mirror = backend.allocate_host(self.device.nbytes)
+        assert self.mirror.host is not None
+        self.words = self.mirror.host.view(np.uint64).reshape(MAX_PENDING_LAUNCHES, FAULT_WORDS)
+        self.claims = self.words[:, 0].data
+
+
+class CudaStream(Stream):
+    def __init__(self, backend: "CudaBackend", handle: int | None = None, owner: object = None) -> None:
+        self._backend, self._call = backend, backend.context.call
+        self._ring: _FaultRing | None = None
+        self._unread: deque[tuple[int, int, GpuKernel]] = deque()
+        self._taken = self._mirrored = 0
+        self._owner = owner
+        """The other library's object, which must outlive our use of its stream."""
+        if handle is None:
+            handle = self._created = int(
+                self._call(driver.cuStreamCreate, driver.CUstream_flags.CU_STREAM_NON_BLOCKING)
+            )
+        self.handle = handle
+        self._stream = driver.CUstream(handle)
+
+    def __del__(self) -> None:
+        if self._ring is not None and not self._unread:
+            self._backend.spares.fault_rings.append(self._ring)
+        if hasattr(self, "_created"):
+            self._backend.context.release("cuStreamDestroy", self._stream)
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.handle
+
+    @property
+    def native(self) -> Any:
+        device = self._backend.native
+        with self._backend.context:
+            device.set_current()
+            return device.create_stream(self)  # Which keeps this object, and so the stream, alive.
+
+    def launcher(self, launch: CudaLaunch) -> Callable[[int], object]:
+        config = driver.CUlaunchConfig()
+        config.gridDimX, config.gridDimY, config.gridDimZ = launch.geometry[0]
+        config.blockDimX, config.blockDimY, config.blockDimZ = launch.geometry[1]
+        config.sharedMemBytes, config.hStream = launch.dynamic_local_bytes, self._stream
+        enqueue = functools.partial(driver.cuLaunchKernelEx, config, launch.function, 0, launch.extra)
+
+        def run(ticket: int) -> None:
+            if launch.fault is not None:
+                slot = self._taken % MAX_PENDING_LAUNCHES
+                launch.fault.value = (self._ring or self._new_ring()).addresses[slot]
+                self._taken += 1
+                self._unread.append((ticket, slot, launch.owner.kernel))
+            if enqueue()[0]:  # Our context is nearly always current, and asking first would cost a call.
+                self._enqueue_in_context(enqueue)
+
+        def run_and_print(ticket: int) -> None:
+            with printing(self._backend, self, launch.owner.kernel) as buffer:
+                launch.print.value = buffer.address  # type: ignore[union-attr]
+                run(ticket)
+
+        return run_and_print if launch.prints else run
+
+    def _enqueue_in_context(self, enqueue: Callable[[], Any]) -> None:
+        with self._backend.context:
+            returned = enqueue()
+        if returned[0] == Result.CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES:
+            raise LaunchError("The kernel needs too many registers for this group_size; use a smaller one.")
+        checked(self._backend.info.id, returned)
+
+    def _new_ring(self) -> _FaultRing:
+        ring = _spare(self._backend.spares.fault_rings, lambda: _FaultRing(self._backend))
+        self.fill((ring.device, 0), b"\0", ring.device.nbytes)
+        self._ring = ring
+        return ring
+
+    def faults(self, ticket: int) -> list[tuple[int, KernelError]]:
+        found, ring, unread = [], self._ring, self._unread
+        while ring is not None and unread and unread[0][0] <= ticket:
+            launched, slot, kernel = unread.popleft()
+            if ring.claims[slot] and (error := kernel.fault(ring.words[slot])) is not None:
+                found.append((launched, error))
+                self.fill((ring.device, slot * _FAULT_BYTES), b"\0", WORD_BYTES)
+        return found
+
+    def mark(self) -> CudaMarker:
+        while self._ring is not None and self._mirrored < self._taken:
+            first = self._mirrored % MAX_PENDING_LAUNCHES
+            count = min(self._taken - self._mirrored, MAX_PENDING_LAUNCHES - first)
+            offset = first * _FAULT_BYTES
+            self.copy((self._ring.mirror, offset), (self._ring.device, offset), count * _FAULT_BYTES)
+            self._mirrored += count
+        return CudaMarker(self._backend, self._stream)
+
+    def timed_marker(self) -> CudaMarker:
+        return CudaMarker(self._backend, self._stream, timed=True)
+
+    def wait_for(self, marker: CudaMarker) -> None:
+        self._call(driver.cuStreamWaitEvent, self._stream, marker.event, 0)
+
+    def timed(self, work: Callable[[], object]) -> Callable[[], tuple[int, int]]:
+        clock = self._backend.clock
+        start = self.timed_marker()
+        work()
+        end = self.timed_marker()
+        return lambda: (clock.read(start), clock.read(end))
+
+    def copy(self, destination: Place, source: Place, nbytes: int) -> None:
+        self._copy(_address(destination), _address(source), nbytes)
+
+    def fill(self, destination: Place, pattern: bytes, count: int) -> None:
+        value = int.from_bytes(pattern, "little")
+        self._call(_FILLS[len(pattern)], _address(destination), value, count, self._stream)
+
+    def upload(self, destination: Place, source: np.ndarray[Any, Any]) -> None:
+        def through(stage: Memory, start: int, part: np.ndarray[Any, Any]) -> None:
+            stage.host[: part.size] = part  # type: ignore[index]
+            self._copy(_address(destination) + start, stage.address, part.size)
+            CudaMarker(self._backend, self._stream).wait()
+
+        if not self._staged(source, through):
+            self._call(driver.cuMemcpyHtoDAsync, _address(destination), source.ctypes.data, source.size, self._stream)
+            self._call(driver.cuStreamSynchronize, self._stream)
+
+    def download(self, destination: np.ndarray[Any, Any], source: Place) -> None:
+        def through(stage: Memory, start: int, part: np.ndarray[Any, Any]) -> None:
+            self._copy(stage.address, _address(source) + start, part.size)
+            CudaMarker(self._backend, self._stream).wait()
+            part[:] = stage.host[: part.size]  # type: ignore[index]
+
+        if not self._staged(destination, through):
+            size = destination.size
+            self._call(driver.cuMemcpyDtoHAsync, destination.ctypes.data, _address(source), size, self._stream)
+            self._call(driver.cuStreamSynchronize, self._stream)
+
+    def _staged(self, array: np.ndarray[Any, Any], through: Callable[[Memory, int, Any], None]) -> bool:
+        """Moves a large, pageable array in parts, each through a page-locked stage. False if it is left to the driver.
+
+        The driver stages too, but on one thread, whose copying is several times slower than the bus.
+        """
+        with self._backend.context:
+            if array.size < _STAGE_THREADS * _STAGE_BYTES or not driver.cuMemHostGetFlags(array.ctypes.data)[0]:
+                return False
+        spares = self._backend.spares.stages
+
+        def move(start: int) -> None:
+            stage = _spare(spares, lambda: self._backend.allocate_host(_STAGE_BYTES))
+            try:
+                through(stage, start, array[start : start + _STAGE_BYTES])
+            finally:
+                spares.append(stage)
+
+        with ThreadPoolExecutor(_STAGE_THREADS) as threads:
+            try:
+                moves = threads.map(move, range(0, array.size, _STAGE_BYTES))
+            except RuntimeError:  # No thread starts while the program ends.
+                return False
+            list(moves)
+        return True
+
+    def _copy(self, destination: int, source: int, nbytes: int) -> None:
+        self._call(driver.cuMemcpyAsync, destination, source, nbytes, self._stream)
+
+
+def _address(place: Place) -> int:
+    return place[0].address + place[1]
+
+
+def _spare(spares: list[_T], make: Callable[[], _T]) -> _T:
+    try:
+        return spares.pop()
+    except IndexError:
+        return make()

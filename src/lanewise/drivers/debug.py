@@ -1,0 +1,38 @@
+"""The `debug` device: CPython runs the kernel's own code, one work-item at a time, and watches for data races.
+
+It takes nothing from the compiler but its refusals, which arrays are written, and which negative indexes are
+constants, so it is a second opinion on every other device.
+"""
+
+import ctypes
+import dataclasses
+import platform
+from collections.abc import Callable
+
+from lanewise.targets.call import Call
+
+from .base import HostBackend
+from .host.device import host_info
+
+
+class DebugBackend(HostBackend):
+    def __init__(self) -> None:
+        self.info = dataclasses.replace(
+            host_info(),
+            id="debug",
+            name=f"{platform.python_implementation()} {platform.python_version()}",
+            backend="debug",
+            compute_units=1,
+            sub_group_sizes=(4, 8, 16, 32),
+        )
+
+    def prepare(self, call: Call) -> Callable[[ctypes.c_int | None], object]:
+        from lanewise.targets.debug.hooks import Hooks
+        from lanewise.targets.debug.launch import Launch, Program
+
+        programs = call.kernel.programs
+        return Launch(call, programs.get("debug") or programs.setdefault("debug", Program(call.kernel, Hooks()))).run
+
+
+def find_devices() -> list[HostBackend]:
+    return [DebugBackend()]

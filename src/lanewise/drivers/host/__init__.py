@@ -1,0 +1,1 @@
+"""The `cpu` device: a native thread pool that runs machine code."""

@@ -1,0 +1,1 @@
+"""Arrays, their views and their memory."""

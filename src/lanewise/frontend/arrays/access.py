@@ -1,0 +1,277 @@
+"""Indexes, views, loads and stores."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from lanewise.frontend.context import Context
+from lanewise.frontend.control.flow import choose
+from lanewise.frontend.refusals import Refusal
+from lanewise.frontend.translation import Role
+from lanewise.frontend.values.classes import (
+    Array,
+    Scalar,
+    Transient,
+    constant_if,
+    describe,
+    integer,
+    kind_of,
+    known_value,
+    tuple_items,
+)
+from lanewise.frontend.values.conversions import convert, number, scalar
+from lanewise.frontend.values.joins import Layout, build, flatten
+from lanewise.frontend.values.kinds import PART_TYPE, part_count
+from lanewise.ir import BOOL, I64, U8, Buffer, Const, Space, Type, Value, const
+from lanewise.language import routines
+
+from .indexes import ONE, ZERO, index_value, is_rising, plus, range_length, times, whole_number
+
+
+@dataclass(eq=False)
+class Slice(Transient):
+    start: Any
+    stop: Any
+    step: Any
+
+    description = "a slice"
+
+
+@dataclass(eq=False)
+class Cells(Transient):
+    """Local memory for values of any layout, with an array for each part. Only library code has these."""
+
+    layout: Layout
+    arrays: list[Array]
+
+    def read(self, cx: Context, index: Any) -> Any:
+        return build(self.layout, iter([load(cx, view_of(cx, array, index)).value for array in self.arrays]))
+
+    def write(self, cx: Context, index: Any, value: Any) -> None:
+        for array, part in zip(self.arrays, flatten(cx, value, self.layout), strict=True):
+            store(cx, view_of(cx, array, index), Scalar(array.kind, (part,)))
+
+
+def read(cx: Context, array: Array, index: Any) -> Any:
+    """`array[index]`: an element or a view."""
+    view = view_of(cx, array, index)
+    if view.shape:
+        return view
+    return constant_if(load(cx, view), *_parts_of(index))
+
+
+def view_of(cx: Context, array: Array, index: Any) -> Array:
+    """Checks the index. An element is a view with no axes."""
+    parts = [_checked_part(part) for part in _parts_of(index)]
+    used = sum(part is not None and part is not ... for part in parts)
+    if used > len(array.shape) or parts.count(...) > 1:
+        raise Refusal(
+            f"{_title(array)} is {describe(array)}, and has {used} indexes here: give it at most one an axis."
+        )
+    message = _out_of_bounds(array, parts)
+    offset, shape, strides = array.offset, [], []
+    axes = list(zip(array.shape, array.strides, strict=True))
+    for part in parts if ... in parts else [*parts, ...]:
+        if part is None:
+            shape.append(ONE)
+            strides.append(ZERO)
+        elif part is ...:
+            for _ in range(len(array.shape) - used):
+                extent, stride = axes.pop(0)
+                shape.append(extent)
+                strides.append(stride)
+        else:
+            axis = (len(array.shape), len(array.shape) - len(axes))
+            extent, stride = axes.pop(0)
+            if type(part) is Slice:
+                first, length, step = _slice_axis(cx, part, extent, axis, message)
+                shape.append(length)
+                strides.append(stride if step is ONE else cx.pure("mul", stride, step))
+            else:
+                first = _from_start(cx, part, extent, axis)
+                cx.require(cx.pure("within", first, extent), IndexError, *message)
+            offset = plus(cx, offset, times(cx, first, stride))
+    name = array.name if not array.name or array.name.startswith("a view") else f"a view of {array.name}"
+    return Array(name, array.kind, array.buffers, array.selector, offset, tuple(shape), tuple(strides))
+
+
+def item_of(cx: Context, array: Array, place: Value) -> Any:
+    """`array[place]`, for a place that is known to be in bounds."""
+    view = _row(cx, array, place)
+    return view if view.shape else load(cx, view)
+
+
+def _from_start(cx: Context, index: Any, extent: Value, role: Role) -> Value:
+    """Only a constant counts from the end."""
+    if type(index) is not int:
+        return convert(cx, index, int).value
+    value = const(I64, min(max(index, I64.min // 2), I64.max))
+    if index >= 0:
+        return value
+    cx.note_from_end(index, role)
+    return plus(cx, extent, value)
+
+
+def load(cx: Context, element: Array) -> Scalar:
+    def load_from(buffer: Buffer) -> Scalar:
+        cells = [load_cell(cx, buffer, offset) for offset in _cell_offsets(cx, element)]
+        return Scalar(element.kind, tuple(from_cell(cx, cell, PART_TYPE[element.kind]) for cell in cells))
+
+    return scalar(in_buffer(cx, element, load_from))
+
+
+def load_cell(cx: Context, buffer: Buffer, offset: Value) -> Value:
+    if buffer.data is not None and isinstance(offset, Const) and 0 <= offset.value < buffer.length:
+        return const(buffer.type, buffer.data[offset.value])
+    return cx.load(buffer, offset)
+
+
+def from_cell(cx: Context, cell: Value, type: Type) -> Value:
+    """A bool is kept as a byte, and a table's integers may be narrower than their type."""
+    return cx.pure("ne", cell, const(U8, 0)) if type is BOOL else cx.cast(cell, type)
+
+
+def store(cx: Context, view: Array, value: Any) -> None:
+    """Stores a number in an element; or in a view, one number everywhere or an item in each place."""
+    if any(buffer.space is Space.TABLE for buffer in view.buffers):
+        raise Refusal("A table is a constant, and cannot be written: pass a writable array as an argument.")
+    if view.shape:
+        _store_many(cx, view, value)
+        return
+    parts = convert(cx, number(value, "An array's element"), view.kind).parts
+
+    def store_in(buffer: Buffer) -> None:
+        for offset, part in zip(_cell_offsets(cx, view), parts, strict=True):
+            cx.store(buffer, offset, cx.cast(part, buffer.type))
+
+    in_buffer(cx, view, store_in)
+
+
+def in_buffer(cx: Context, array: Array, access: Callable[[Buffer], Any], first: int = 0) -> Any:
+    """Makes an access in whichever buffer the array is a view of."""
+    buffer = array.buffers[first]
+    if first == len(array.buffers) - 1:
+        return access(buffer)
+    is_this = cx.pure("eq", array.selector, cx.selector_of(buffer))
+    return choose(cx, is_this, lambda: access(buffer), lambda: in_buffer(cx, array, access, first + 1), "The element")
+
+
+def unpacked(cx: Context, array: Array, count: int) -> tuple[Any, ...]:
+    """The items of an array that must have `count` of them."""
+    _require_length(cx, array, count, f"cannot unpack {_title(array)}, of length ", f", into {count} values")
+    return tuple(item_of(cx, array, const(I64, place)) for place in range(count))
+
+
+def length_of(array: Array) -> Value:
+    if not array.shape:
+        raise Refusal("An array with no axes has no items: read its element with a[()].")
+    return array.shape[0]
+
+
+def _store_many(cx: Context, view: Array, value: Any) -> None:
+    items = tuple_items(value)
+    if type(value) is Array:
+        lengths = [extent.value for extent in (*value.shape, *view.shape) if isinstance(extent, Const)]
+        if (len(value.shape), len(view.shape)) != (1, 1) or not lengths:
+            raise Refusal(
+                "A kernel copies one view to another only if they are 1-D and of constant length: use a loop."
+            )
+        cx.spend(lengths[0])
+        items = unpacked(cx, value, lengths[0])
+    if items is None or (len(items) == 1 and len(view.shape) == 1):
+        filler = number(value if items is None else items[0], "A store to a view")
+        cx.call(routines.fill, view, convert(cx, filler, view.kind))
+        return
+    if len(view.shape) > 1 and not all(tuple_items(item) is not None for item in items):
+        raise Refusal(f"This stores {describe(value)} in {describe(view)}: store it in one row at a time.")
+    _require_length(cx, view, len(items), f"cannot store {len(items)} values in {_title(view)}, of length ", "")
+    for place, item in enumerate(items):
+        store(cx, _row(cx, view, const(I64, place)), item)
+
+
+def _require_length(cx: Context, array: Array, count: int, before: str, after: str) -> None:
+    length = length_of(array)
+    cx.require(cx.pure("eq", length, const(I64, count)), ValueError, before, integer(length), after)
+
+
+def _row(cx: Context, array: Array, place: Value) -> Array:
+    offset = plus(cx, array.offset, times(cx, place, array.strides[0]))
+    return Array(array.name, array.kind, array.buffers, array.selector, offset, array.shape[1:], array.strides[1:])
+
+
+def _cell_offsets(cx: Context, element: Array) -> list[Value]:
+    return [plus(cx, element.offset, const(I64, cell)) for cell in range(part_count(element.kind))]
+
+
+def _parts_of(index: Any) -> tuple[Any, ...]:
+    items = tuple_items(index)
+    return (index,) if items is None else items
+
+
+def _checked_part(part: Any) -> Any:
+    if part is None or part is ...:
+        return part
+    if type(part) is Slice:
+        bounds = (part.start, part.stop, part.step)
+        return Slice(*(None if bound is None else whole_number(bound, "A slice's bound") for bound in bounds))
+    if kind_of(part) is bool:
+        raise Refusal("NumPy takes a bool index as a mask, which kernels lack: convert it with int(...).")
+    return whole_number(part, "An array's index")
+
+
+def _slice_axis(
+    cx: Context, part: Slice, extent: Value, axis: Role, message: Sequence[Any]
+) -> tuple[Value, Value, Value]:
+    """The first place, the length and the step."""
+
+    def bound(given: Any, name: str, default: Value) -> Value:
+        if given is None:
+            return default
+        place = _from_start(cx, given, extent, (*axis, name))
+        cx.require(cx.pure("within", place, plus(cx, extent, ONE)), IndexError, *message)
+        return place
+
+    step = ONE if part.step is None else index_value(cx, part.step, "A slice's step")
+    cx.require(cx.pure("ne", step, ZERO), ValueError, "slice step cannot be zero")
+    rising = is_rising(cx, step)
+    start = bound(part.start, "start", cx.pure("select", rising, ZERO, extent))
+    stop = bound(part.stop, "stop", cx.pure("select", rising, extent, const(I64, -1)))
+    if not (isinstance(step, Const) and step.value > 0):
+        start = cx.pure("select", rising, start, cx.pure("min", start, cx.pure("sub", extent, ONE)))
+    return start, range_length(cx, start, stop, step), step
+
+
+def _title(array: Array) -> str:
+    return array.name or "an array"
+
+
+def _out_of_bounds(array: Array, parts: list[Any]) -> list[Any]:
+    """The pieces of the message, which every axis's check shares."""
+    index = _listed([_spelled(part) for part in parts])
+    shape = _listed([_spelled(integer(extent)) for extent in array.shape])
+    return [
+        *(["index ", *index] if len(parts) == 1 else ["index (", *index, ")"]),
+        f" is out of bounds for {_title(array)}, whose shape is (",
+        *shape,
+        ",)" if len(array.shape) == 1 else ")",
+        *(["; a computed index never counts from the end"] if any(map(_may_mean_from_end, parts)) else []),
+    ]
+
+
+def _may_mean_from_end(part: Any) -> bool:
+    if type(part) is not Scalar:
+        return False
+    index = part.value
+    return index.value < 0 if isinstance(index, Const) else index.op is not None and index.op.code in ("sub", "neg")
+
+
+def _listed(items: list[list[Any]]) -> list[Any]:
+    return [piece for item in items for piece in (", ", *item)][1:]
+
+
+def _spelled(part: Any) -> list[Any]:
+    if type(part) is Slice:
+        bounds = (part.start, part.stop) if part.step is None else (part.start, part.stop, part.step)
+        return [piece for bound in bounds for piece in (":", *([] if bound is None else _spelled(bound)))][1:]
+    known = known_value(part)
+    return [known if type(known) is Scalar else "..." if known is ... else str(known)]

@@ -1,0 +1,95 @@
+"""The 64-bit integer arithmetic of indexes, offsets and ranges."""
+
+import collections
+from collections.abc import Hashable
+from typing import Any
+
+from lanewise.frontend.context import Context
+from lanewise.frontend.refusals import Refusal
+from lanewise.frontend.values.classes import category_of, describe, integer, is_int_enum, kind_of
+from lanewise.frontend.values.conversions import advice_for_number, convert
+from lanewise.ir import I64, U64, Const, Value, const
+
+ZERO: Value = const(I64, 0)
+ONE: Value = const(I64, 1)
+_DEEPEST_FORM = 6
+
+
+def whole_number(value: Any, user: str) -> Any:
+    """`value` if Python would take it as an index; a constant comes back as an `int`."""
+    if is_int_enum(value):
+        return int(value)
+    if category_of(value) != "i" and kind_of(value) is not bool:
+        advice = "use `//` to divide, or convert it with int(...)" if kind_of(value) else advice_for_number(value)
+        raise Refusal(f"{user} must be an integer, not {describe(value)}: {advice}.")
+    return int(value) if hasattr(value, "__index__") else value
+
+
+def index_value(cx: Context, value: Any, user: str) -> Value:
+    return convert(cx, whole_number(value, user), int).value
+
+
+def constant_integer(value: Any, user: str) -> int:
+    number = whole_number(value, user)
+    if type(number) is not int:
+        raise Refusal(
+            f"{user} must be a constant: use a literal, a global, a variable that is assigned once, or a parameter "
+            "annotated lw.Const[int]."
+        )
+    return number
+
+
+def size_value(value: Value) -> Any:
+    """An extent as the kernel sees it: a constant where it is known."""
+    return value.value if isinstance(value, Const) else integer(value)
+
+
+def plus(cx: Context, a: Value, b: Value) -> Value:
+    """For sums that cannot overflow. So too `times`."""
+    return b if a is ZERO else a if b is ZERO else cx.pure("add", a, b, exact=True)
+
+
+def times(cx: Context, a: Value, b: Value) -> Value:
+    if a is ZERO or b is ZERO:
+        return ZERO
+    return b if a is ONE else a if b is ONE else cx.pure("mul", a, b, exact=True)
+
+
+def is_rising(cx: Context, step: Value) -> Value:
+    return cx.pure("likely", cx.pure("lt", ZERO, step))
+
+
+def range_length(cx: Context, start: Value, stop: Value, step: Value) -> Value:
+    """For a step that is not zero. It is known for `range(i, i + 3)` too."""
+    gap = _known_difference(stop, start)
+    if gap is not None and isinstance(step, Const):
+        return const(I64, min(max(-(-gap // (step.value or 1)), 0), I64.max))
+    rising = is_rising(cx, step)
+    low, high = cx.pure("select", rising, start, stop), cx.pure("select", rising, stop, start)
+    distance = cx.pure("sub", cx.pure("max", high, low), low)
+    stride = cx.pure("select", rising, step, cx.pure("neg", step))
+    if stride is ONE:
+        return distance
+    steps = cx.pure("floordiv", cx.cast(cx.pure("sub", distance, ONE), U64), cx.cast(stride, U64))
+    return cx.pure("select", cx.pure("lt", low, high), cx.pure("add", cx.cast(steps, I64), ONE), ZERO)
+
+
+def _known_difference(a: Value, b: Value) -> int | None:
+    terms: collections.Counter[Hashable] = collections.Counter()
+    _add_terms(terms, a, 1, _DEEPEST_FORM)
+    _add_terms(terms, b, -1, _DEEPEST_FORM)
+    constant = terms.pop(None, 0)
+    return None if any(terms.values()) else constant
+
+
+def _add_terms(terms: collections.Counter[Hashable], value: Value, factor: int, depth: int) -> None:
+    op = value.op if depth else None
+    if isinstance(value, Const):
+        terms[None] += factor * value.value
+    elif op and op.code in ("add", "sub"):
+        _add_terms(terms, op.args[0], factor, depth - 1)
+        _add_terms(terms, op.args[1], factor if op.code == "add" else -factor, depth - 1)
+    elif op and op.code == "mul" and (scale := next((arg for arg in op.args if isinstance(arg, Const)), None)):
+        _add_terms(terms, op.args[op.args[0] is scale], factor * scale.value, depth - 1)
+    else:
+        terms[(op.code, op.attr, *op.args) if op and op.is_pure else value] += factor

@@ -1,0 +1,178 @@
+"""Calls any callable value. Python functions are inlined."""
+
+import ast
+import functools
+import inspect
+import sys
+import types
+from typing import Any
+
+from lanewise.frontend.builtins import BUILTINS
+from lanewise.frontend.context import Context
+from lanewise.frontend.limits import MAX_CALL_DEPTH
+from lanewise.frontend.objects.captures import is_record_class, lift, note_attribute
+from lanewise.frontend.objects.records import construct, method_of
+from lanewise.frontend.refusals import Refusal
+from lanewise.frontend.source.definitions import Definition, definition_of, is_library
+from lanewise.frontend.source.scopes import scope_of
+from lanewise.frontend.values.classes import Bound, Closure, Frame, Handler, Keywords, Record, Variables, describe
+
+from .expressions import evaluate
+from .flow import Exit, Way, redirect, result_of
+from .statements import returning, run_block
+from .unsupported import refuse_syntax, why_not_callable
+
+_FUNCTIONS = (Closure, Bound, types.FunctionType)
+
+
+def call(cx: Context, callee: Any, /, *args: Any, **keywords: Any) -> Any:
+    if type(callee) is Closure:
+        return _inline(cx, callee, args, keywords)
+    if type(callee) is Bound:
+        return call(cx, callee.function, *callee.args, *args, **(callee.keywords | keywords))
+    handler = callee.function if type(callee) is Handler else BUILTINS.get(id(callee))
+    if handler is not None:
+        return _run_handler(cx, callee, handler, args, keywords)
+    if isinstance(callee, types.FunctionType) and not _is_for_the_host(callee):
+        return _inline(cx, callee, args, keywords)
+    if isinstance(callee, type) and is_record_class(callee):
+        return construct(cx, callee, args, keywords)
+    if isinstance(callee, types.MethodType):
+        return call(cx, callee.__func__, lift(cx, callee.__self__, "self"), *args, **keywords)
+    if isinstance(callee, functools.partial):
+        fixed = {name: lift(cx, value, name) for name, value in callee.keywords.items()}
+        return call(cx, callee.func, *lift(cx, callee.args, "partial"), *args, **(fixed | keywords))
+    if type(callee).__module__.startswith(("lanewise", "functools")) and hasattr(callee, "__wrapped__"):
+        return call(cx, callee.__wrapped__, *args, **keywords)
+    if method := method_of(cx, callee, "__call__"):
+        return call(cx, method, callee, *args, **keywords)
+    raise Refusal(why_not_callable(callee))
+
+
+def _run_handler(cx: Context, callee: Any, handler: Any, args: tuple[Any, ...], keywords: Variables) -> Any:
+    try:
+        return handler(cx, *args, **keywords)
+    except TypeError as error:
+        if error.__traceback__ is not None and error.__traceback__.tb_next is not None:
+            raise  # It came from inside the handler, not from binding its arguments.
+    given = ", ".join([*map(describe, args), *(f"{name}=" for name in keywords)]) or "no arguments"
+    name = getattr(callee, "__name__", "This method")
+    raise Refusal(f"{name}() cannot be called with {given} in a kernel: check its arguments.")
+
+
+def _is_for_the_host(function: types.FunctionType) -> bool:
+    is_public = vars(sys.modules["lanewise"]).get(function.__name__) is function
+    return is_public or str(function.__module__).partition(".")[0] in ("numpy", "random")
+
+
+def _inline(cx: Context, callee: Closure | types.FunctionType, args: tuple[Any, ...], keywords: Variables) -> Any:
+    if isinstance(callee, Closure):
+        node, function, parent = callee.node, callee.frame.function, callee.frame
+    else:
+        node, function, parent = _definition(cx, callee), callee, None
+    name = getattr(node, "name", "<lambda>")
+    outer, site, origin = cx.frame, cx.site, cx.node
+    variables = _bind(cx, callee, node, name, args, keywords)
+    caller = site if cx.active_calls else None
+    chain = (*outer.chain, origin)
+    frame = Frame(function, name, scope_of(node), variables, parent, caller, chain, is_library(function))
+    cx.active_calls.append(None if frame.is_library else _entered(cx, callee, name, args))
+    cx.spend()
+    cx.frame = frame
+    try:
+        result = _run_body(cx, node)
+    finally:
+        cx.frame = outer
+        cx.active_calls.pop()
+    cx.site, cx.node = site, origin
+    return result
+
+
+def _definition(cx: Context, function: types.FunctionType) -> Definition:
+    if ("definition", function) not in cx.memo:
+        cx.memo["definition", function] = definition_of(function)
+        note_attribute(cx, function, "__code__")
+    node: Definition = cx.memo["definition", function]
+    return node
+
+
+def _entered(cx: Context, callee: Any, name: str, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A function may be inside itself for other functions or records, as `twice(lambda x: twice(f, x), v)` is."""
+    key = callee, *(arg.kind if type(arg) is Record else arg for arg in args if isinstance(arg, (Record, *_FUNCTIONS)))
+    if key in cx.active_calls:
+        raise Refusal(
+            f"{name} calls itself, and kernels have no recursion: use a loop, with an lw.private_array as a stack."
+        )
+    if len(cx.active_calls) > MAX_CALL_DEPTH:
+        raise Refusal(
+            f"Calls are nested over the limit of {MAX_CALL_DEPTH} deep here: replace any recursion by a loop."
+        )
+    return key
+
+
+def _run_body(cx: Context, node: Definition) -> Any:
+    if isinstance(node, ast.Lambda):
+        cx.frame.statement_block = cx.block
+        return evaluate(cx, node.body)
+    if isinstance(node, ast.AsyncFunctionDef):
+        refuse_syntax(cx, node)
+    if cx.frame.scope.first_yield is not None:
+        refuse_syntax(cx, cx.frame.scope.first_yield)
+    flow = run_block(cx, node.body)
+    if Way.ONWARD in flow:
+        cx.frame.variables = flow[Way.ONWARD].variables
+        ending = Exit(returning(cx, None)[Way.RETURN].variables, flow[Way.ONWARD].flag)
+        flow = redirect(cx, {**flow, Way.ONWARD: ending}, Way.ONWARD, Way.RETURN)
+    exit = flow.get(Way.RETURN)
+    if exit is not None:
+        cx.frame.variables = exit.variables
+    return result_of(exit, f"The result of {node.name}")
+
+
+def _bind(
+    cx: Context, callee: Any, node: Definition, name: str, args: tuple[Any, ...], keywords: Variables
+) -> Variables:
+    signature, positional = _signature(node)
+    if not keywords and len(args) == len(positional) == len(signature.parameters):
+        return dict(zip(positional, args, strict=True))
+    defaults = _defaults(cx, callee, positional)
+    try:
+        variables = dict(signature.bind_partial(*args, **keywords).arguments)
+    except TypeError as error:
+        raise Refusal(f"{name}{signature} does not take these arguments ({error}): correct the call.") from None
+    for parameter in signature.parameters.values():
+        part = parameter.name
+        if parameter.kind is parameter.VAR_KEYWORD:
+            variables[part] = Keywords(variables.get(part, {}))
+        elif parameter.kind is parameter.VAR_POSITIONAL:
+            variables.setdefault(part, ())
+        elif part not in variables:
+            if part not in defaults:
+                raise Refusal(f"{name}{signature} is missing its argument `{part}`: pass it.")
+            variables[part] = defaults[part] if isinstance(callee, Closure) else lift(cx, defaults[part], part)
+    return variables
+
+
+def _defaults(cx: Context, callee: Any, positional: tuple[str, ...]) -> Variables:
+    if isinstance(callee, Closure):
+        values, by_keyword = callee.defaults, callee.keyword_defaults
+    else:
+        values, by_keyword = callee.__defaults__ or (), callee.__kwdefaults__ or {}
+        for name in ("__defaults__",) * bool(values) + ("__kwdefaults__",) * bool(by_keyword):
+            note_attribute(cx, callee, name)
+    return dict(zip(reversed(positional), reversed(values), strict=False)) | by_keyword
+
+
+@functools.lru_cache(maxsize=4096)
+def _signature(node: Definition) -> tuple[inspect.Signature, tuple[str, ...]]:
+    """The parameters without their defaults, and the names of the positional ones."""
+    arguments, kinds = node.args, inspect.Parameter
+    groups = (
+        (kinds.POSITIONAL_ONLY, arguments.posonlyargs),
+        (kinds.POSITIONAL_OR_KEYWORD, arguments.args),
+        (kinds.VAR_POSITIONAL, [arguments.vararg]),
+        (kinds.KEYWORD_ONLY, arguments.kwonlyargs),
+        (kinds.VAR_KEYWORD, [arguments.kwarg]),
+    )
+    parameters = [inspect.Parameter(part.arg, kind) for kind, parts in groups for part in parts if part is not None]
+    return inspect.Signature(parameters), tuple(part.arg for part in (*arguments.posonlyargs, *arguments.args))

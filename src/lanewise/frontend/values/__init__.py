@@ -1,0 +1,1 @@
+"""What expressions evaluate to, and the operators on that."""

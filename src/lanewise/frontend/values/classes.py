@@ -1,0 +1,273 @@
+"""What an expression may evaluate to.
+
+A constant stands for itself: a number, string, dtype, module, class or function. A tuple is a Python tuple of values.
+Everything else is one of the classes below.
+"""
+
+import ast
+import enum
+import types
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from lanewise.frontend.source.definitions import Definition
+from lanewise.frontend.source.scopes import Scope
+from lanewise.ir import I64, Block, Buffer, Const, Site, Value, const
+
+from .kinds import CATEGORY, DTYPES, KINDS, PART_TYPE, REAL_KIND, Kind, name_of
+
+Variables = dict[str, Any]
+
+
+@dataclass(eq=False, slots=True)
+class Scalar:
+    """A number that is no constant of the language, even where its parts happen to be known."""
+
+    kind: Kind
+    parts: tuple[Value, ...]
+
+    @property
+    def value(self) -> Value:
+        return self.parts[0]
+
+
+@dataclass(eq=False, slots=True)
+class Record:
+    """A `NamedTuple` or a frozen dataclass."""
+
+    kind: type[Any]
+    names: tuple[str, ...]
+    fields: tuple[Any, ...]
+
+
+@dataclass(eq=False, slots=True)
+class Array:
+    """A view of one of `buffers`: the one whose number is `selector`. The offset and strides count cells."""
+
+    name: str
+    kind: Kind
+    buffers: tuple[Buffer, ...]
+    selector: Value
+    offset: Value
+    shape: tuple[Value, ...]
+    strides: tuple[Value, ...]
+
+
+@dataclass(eq=False, slots=True)
+class Frame:
+    """One inlined call, or one generator expression."""
+
+    function: types.FunctionType
+    """The outermost function whose text this is in, which supplies the globals and closure cells."""
+    name: str
+    scope: Scope
+    variables: Variables
+    parent: "Frame | None"
+    caller: Site | None
+    chain: tuple[ast.AST | None, ...]
+    """The calls that led here, those in library code too."""
+    is_library: bool
+    statement_block: Block | None = None
+    """Where the current statement began. An expression that has left it is under a run-time condition."""
+
+
+@dataclass(eq=False, slots=True)
+class Closure:
+    """A `def` or `lambda` inside compiled code."""
+
+    node: Definition
+    frame: Frame
+    defaults: tuple[Any, ...]
+    keyword_defaults: Variables
+
+
+@dataclass(eq=False, slots=True)
+class Bound:
+    """A function with some of its arguments: a method and its receiver, or a `functools.partial`."""
+
+    function: Any
+    args: tuple[Any, ...]
+    keywords: Variables = field(default_factory=dict)
+
+
+@dataclass(eq=False, slots=True)
+class Handler:
+    """A callable that the compiler supplies. It takes the context, then the call's arguments."""
+
+    function: Callable[..., Any]
+
+
+@dataclass(eq=False, slots=True)
+class Keywords:
+    """A `**kwargs` parameter, which can only be passed on."""
+
+    values: Variables
+
+
+@dataclass(eq=False, slots=True)
+class MaybeUnset:
+    """A loop's variable after a loop that may not have run."""
+
+    is_set: Any
+    value: Any
+
+
+@dataclass(eq=False, slots=True)
+class Unusable:
+    """A variable whose paths could not be joined. That is an error only if it is read."""
+
+    reason: str
+
+
+class Transient:
+    """A value that serves where it is made, and cannot pass a join: a range, an iterator, formatted text."""
+
+    description = "an iterator"
+
+
+NOTHING: Any = object()
+"""The value on a path where it is never read. It joins with anything."""
+
+
+def kind_of(value: Any) -> Kind | None:
+    """The kind of a number, constant or not; None for anything else."""
+    return value.kind if type(value) is Scalar else KINDS.get(type(value))
+
+
+def number_kind(value: Any) -> Kind:
+    return value.kind if type(value) is Scalar else KINDS[type(value)]
+
+
+def category_of(value: Any) -> str | None:
+    kind = kind_of(value)
+    return None if kind is None else CATEGORY[kind]
+
+
+def is_constant_number(value: Any) -> bool:
+    return type(value) in KINDS
+
+
+def is_int_enum(value: Any) -> bool:
+    return isinstance(value, enum.Enum) and isinstance(value, int)
+
+
+def is_number(value: Any) -> bool:
+    return type(value) is Scalar or type(value) in KINDS or is_int_enum(value)
+
+
+def is_wide_constant(value: Any) -> bool:
+    return type(value) is int and not I64.min <= value <= I64.max
+
+
+def scalar_of_constant(value: Any) -> Scalar:
+    kind = KINDS[type(value)]
+    if kind is np.float16:
+        value = value.view(np.uint16)
+    numbers = (value.real, value.imag) if kind in REAL_KIND else (value,)
+    return Scalar(kind, tuple(const(PART_TYPE[kind], number) for number in numbers))
+
+
+def known_value(value: Any) -> Any:
+    """The number as a constant if all its parts are known; else `value` as it is."""
+    if type(value) is not Scalar:
+        return value
+    numbers = [part.value for part in value.parts if isinstance(part, Const)]
+    if len(numbers) < len(value.parts):
+        return value
+    if value.kind is np.float16:
+        return np.uint16(numbers[0]).view(np.float16)
+    return value.kind(complex(*numbers) if value.kind in REAL_KIND else numbers[0])
+
+
+def constant_if(result: Any, *operands: Any) -> Any:
+    """An expression of constants is a constant."""
+    if any(type(operand) is Scalar for operand in operands):
+        return result
+    return tuple(map(known_value, result)) if type(result) is tuple else known_value(result)
+
+
+def as_variable(value: Any) -> Any:
+    """The same value with no number in it a constant, as a loop's variable or a reassigned one holds it."""
+    if is_constant_number(value):
+        return value if is_wide_constant(value) else scalar_of_constant(value)
+    if type(value) is tuple:
+        return tuple(map(as_variable, value))
+    if type(value) is Record:
+        return Record(value.kind, value.names, tuple(map(as_variable, value.fields)))
+    return value
+
+
+def integer(value: Value) -> Scalar:
+    return Scalar(int, (value,))
+
+
+def tuple_items(value: Any) -> tuple[Any, ...] | None:
+    """The items of a tuple or a `NamedTuple`."""
+    if isinstance(value, tuple):
+        return value
+    return value.fields if type(value) is Record and issubclass(value.kind, tuple) else None
+
+
+def ir_values(value: Any, seen: set[int]) -> Iterator[Value]:
+    """Every IR value that `value` depends on, through closures too."""
+    if isinstance(value, Value):
+        yield value
+    elif id(value) not in seen:
+        seen.add(id(value))
+        inner: Any = ()
+        if isinstance(value, tuple | list):
+            inner = value
+        elif isinstance(value, dict):
+            inner = value.values()
+        elif isinstance(value, Frame):
+            inner = (value.variables, value.parent)
+        elif isinstance(value, Scalar | Record | Array | Closure | Bound | Keywords | MaybeUnset):
+            inner = [getattr(value, name) for name in value.__slots__]
+        elif isinstance(value, Transient):
+            inner = vars(value).values()
+        for part in inner:
+            yield from ir_values(part, seen)
+
+
+def is_plain(value: Any) -> bool:
+    """Whether the value is the very object that CPython would hold, so that Python can work on it here."""
+    if isinstance(value, tuple):
+        return all(map(is_plain, value))
+    return not isinstance(value, Scalar | Record | Array | Closure | Bound | Handler | Keywords | Transient)
+
+
+def class_of(value: Any) -> type:
+    """What `type(value)` is in CPython."""
+    if isinstance(value, Scalar | Record):
+        return value.kind
+    if isinstance(value, tuple):
+        return tuple
+    stand_ins = {Array: np.ndarray, Closure: types.FunctionType, Bound: types.MethodType, Keywords: dict}
+    return stand_ins.get(type(value), type(value))
+
+
+def describe(value: Any) -> str:
+    """The value's type, for a message."""
+    kind = kind_of(value)
+    if kind is not None:
+        return with_article(name_of(kind))
+    if isinstance(value, tuple):
+        return f"a tuple of {len(value)}"
+    if isinstance(value, Array):
+        return f"a {len(value.shape)}-D {DTYPES[value.kind]} array"
+    if isinstance(value, Transient):
+        return value.description
+    if value is None:
+        return "None"
+    if isinstance(value, type):
+        return f"the class {value.__name__}"
+    if isinstance(value, Closure | Bound | Handler | types.FunctionType | types.BuiltinFunctionType):
+        return "a function"
+    return with_article(class_of(value).__name__)
+
+
+def with_article(noun: str) -> str:
+    return f"an {noun}" if noun[0] in "aeioAEIO" else f"a {noun}"

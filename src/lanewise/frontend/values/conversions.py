@@ -1,0 +1,152 @@
+"""Turns a number of one kind into another: in a cast, a store, a join, or where two kinds meet."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from lanewise.frontend.context import FALSE, TRUE, Context
+from lanewise.frontend.refusals import Refusal
+from lanewise.ir import BOOL, F32, F64, I64, U16, U32, Const, Value, const
+
+from .classes import (
+    Array,
+    Bound,
+    Closure,
+    Scalar,
+    describe,
+    is_int_enum,
+    is_wide_constant,
+    known_value,
+    scalar_of_constant,
+)
+from .kinds import CATEGORY, KINDS, PART_TYPE, REAL_KIND, Kind, name_of
+
+
+def number(value: Any, user: str) -> Any:
+    """`value` if it is a number. An `IntEnum`'s member counts as its `int`."""
+    if type(value) is Scalar or type(value) in KINDS:
+        return value
+    if is_int_enum(value):
+        return int(value)
+    raise Refusal(f"{user} needs a number, not {describe(value)}: {advice_for_number(value)}.")
+
+
+def advice_for_number(value: Any) -> str:
+    if isinstance(value, Array | tuple):
+        return "index it to get one element"
+    return "call it" if callable(value) or isinstance(value, Closure | Bound) else "give it one"
+
+
+def scalar(value: Any) -> Scalar:
+    """A number as IR values."""
+    if type(value) is Scalar:
+        return value
+    if is_wide_constant(value):
+        raise Refusal(
+            f"A Python int has 64 bits in a kernel, and {_digits(value)} does not fit: use a smaller constant, or one "
+            "below 2**64 with np.uint64 operands."
+        )
+    return scalar_of_constant(value)
+
+
+def convert(cx: Context, value: Any, kind: Kind, explicit: bool = False) -> Scalar:
+    """A typed integer wraps, a float saturates, and a Python `int` must fit."""
+    if type(value) is int:
+        return _convert_int_constant(cx, value, kind)
+    source = scalar(value)
+    if source.kind is kind:
+        return source
+    if CATEGORY[kind] == "b":
+        return Scalar(kind, (is_nonzero(cx, source),))
+    if kind in REAL_KIND:
+        parts = (convert(cx, part, REAL_KIND[kind], explicit).value for part in real_and_imaginary(source))
+        return Scalar(kind, tuple(parts))
+    if source.kind in REAL_KIND:
+        raise Refusal(f"Converting a complex number to {name_of(kind)} would lose a part: take .real, .imag or abs().")
+    real = _from_half(cx, source) if source.kind is np.float16 else source.value
+    if kind is np.float16:
+        return Scalar(kind, (_to_half(cx, real),))
+    if source.kind is int and CATEGORY[kind] == "i":
+        cx.require(
+            _fits(cx, real, kind), OverflowError, "Python integer ", source, f" out of bounds for {name_of(kind)}"
+        )
+    result = _from_single_table(cx, real) if kind is np.float32 else None
+    result = result or cx.cast(real, PART_TYPE[kind])
+    if source.kind is float and kind is np.float32 and not explicit and not isinstance(result, Const):
+        cx.traps.narrowed.add(result)
+    return Scalar(kind, (result,))
+
+
+def real_and_imaginary(value: Scalar) -> tuple[Scalar, Scalar]:
+    if value.kind in REAL_KIND:
+        return Scalar(REAL_KIND[value.kind], value.parts[:1]), Scalar(REAL_KIND[value.kind], value.parts[1:])
+    return value, scalar_of_constant(value.kind(0))
+
+
+def is_nonzero(cx: Context, value: Scalar) -> Value:
+    if value.value.type is BOOL:
+        return value.value
+    parts = (_from_half(cx, value),) if value.kind is np.float16 else value.parts
+    tests = [cx.pure("ne", part, const(part.type, 0)) for part in parts]
+    return tests[0] if len(tests) == 1 else cx.pure("or", *tests)
+
+
+def _from_single_table(cx: Context, value: Value) -> Value | None:
+    """Reads a table of Python floats from a `float32` copy, so that the kernel needs no `float64`."""
+    load = value.op
+    if value.type is not F64 or load is None or load.code != "load" or load.buffer.data is None:
+        return None
+    if ("single", load.buffer) not in cx.memo:
+        with np.errstate(all="ignore"):
+            cells = load.buffer.data.astype(np.float32)
+        cx.memo["single", load.buffer] = dataclasses.replace(load.buffer, type=F32, data=cells)
+    return cx.load(cx.memo["single", load.buffer], load.args[0])
+
+
+def _convert_int_constant(cx: Context, value: int, kind: Kind) -> Scalar:
+    if kind is int:
+        return scalar(value)
+    type = PART_TYPE[kind]
+    limit = int(np.finfo(np.float64).max)
+    low, high = (type.min, type.max) if CATEGORY[kind] == "i" else (-limit, limit)
+    if CATEGORY[kind] != "b" and not low <= value <= high:
+        cx.require(FALSE, OverflowError, f"Python integer {_digits(value)} out of bounds for {name_of(kind)}")
+        value = 0
+    with np.errstate(all="ignore"):
+        return scalar_of_constant(kind(value))
+
+
+def _digits(value: int) -> str:
+    return str(value) if value.bit_length() <= 256 else f"a number of {value.bit_length()} bits"
+
+
+def _fits(cx: Context, value: Value, kind: Kind) -> Value:
+    type = PART_TYPE[kind]
+    if type is I64 or cx.frame.is_library:
+        return TRUE
+    if type.bits == 64:
+        return cx.pure("le", const(I64, 0), value)
+    if type.is_signed:
+        return cx.pure("and", cx.pure("le", const(I64, type.min), value), cx.pure("le", value, const(I64, type.max)))
+    return cx.pure("within", value, const(I64, type.max + 1))
+
+
+def _from_half(cx: Context, value: Scalar) -> Value:
+    if isinstance(value.value, Const):
+        return const(F32, known_value(value))
+    return cx.pure("from_half", value.value, type=F32)
+
+
+def _to_half(cx: Context, value: Value) -> Value:
+    if isinstance(value, Const):
+        with np.errstate(all="ignore"):
+            return const(U16, np.float16(float(value.value)).view(np.uint16))
+    single = cx.cast(value, F32)
+    if value.type is F64:
+        # Rounding twice is safe if the first step rounds towards zero and marks an inexact result in its last bit.
+        back = cx.cast(single, F64)
+        went_up = cx.cast(cx.pure("lt", cx.pure("abs", value), cx.pure("abs", back)), U32)
+        truncated = cx.pure("sub", cx.pure("bitcast", single, type=U32), went_up)
+        single = cx.pure("bitcast", cx.pure("or", truncated, cx.cast(cx.pure("ne", back, value), U32)), type=F32)
+    return cx.pure("to_half", single, type=U16)

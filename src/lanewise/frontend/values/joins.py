@@ -1,0 +1,191 @@
+"""The combined type of values that meet where paths join, and how values of it travel as flat lists of IR values."""
+
+import types
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from lanewise.frontend.context import Context
+from lanewise.frontend.refusals import Refusal
+from lanewise.ir import I32, I64, Buffer, Const, Type, Value, undefined
+
+from .classes import (
+    NOTHING,
+    Array,
+    MaybeUnset,
+    Record,
+    Scalar,
+    Unusable,
+    describe,
+    is_constant_number,
+    is_int_enum,
+    kind_of,
+    with_article,
+)
+from .conversions import convert, number
+from .kinds import DTYPES, PART_TYPE, Kind, joined, name_of, part_count
+
+
+@dataclass(frozen=True, slots=True)
+class Fixed:
+    """The same constant on every path. It takes no IR values."""
+
+    key: Any
+    value: Any = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Fields:
+    """A tuple, a record, or a `MaybeUnset`."""
+
+    kind: type[Any]
+    names: tuple[str, ...]
+    fields: tuple[Any, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    kind: Kind
+    buffers: tuple[Buffer, ...]
+    known: tuple[Const | None, ...]
+    """The selector, offset, shape and strides, where every path has the same."""
+    name: str = field(compare=False)
+
+
+Layout = Any
+"""A number's kind, `Fixed`, `Fields`, `View`, or `NOTHING`."""
+
+
+def layout_of(value: Any) -> Layout:
+    if type(value) is Scalar:
+        return value.kind
+    if isinstance(value, tuple):
+        return Fields(tuple, (), tuple(map(layout_of, value)))
+    if type(value) is Record:
+        return Fields(value.kind, value.names, tuple(map(layout_of, value.fields)))
+    if type(value) is MaybeUnset:
+        return Fields(MaybeUnset, (), (layout_of(value.is_set), layout_of(value.value)))
+    if type(value) is Array:
+        known = tuple(part if isinstance(part, Const) else None for part in _array_parts(value))
+        return View(value.kind, value.buffers, known, value.name)
+    if value is NOTHING:
+        return NOTHING
+    if is_constant_number(value):
+        return Fixed((type(value), value if type(value) is int else np.asarray(value).tobytes()), value)
+    return Fixed((type(value), value) if isinstance(value, str | np.dtype | types.MethodType) else id(value), value)
+
+
+def unify(a: Layout, b: Layout) -> Layout:
+    """The layout that holds both. A refusal's text goes after the name of what is joined."""
+    if a == b or b is NOTHING:
+        return a
+    if a is NOTHING:
+        return b
+    for side in (a, b):
+        if type(side) is Fixed and type(side.value) is Unusable:
+            raise Refusal(side.value.reason)
+    first, second = _number_kind(a), _number_kind(b)
+    if first is not None and second is not None:
+        return joined(first, second)
+    if _is_maybe(a) or _is_maybe(b):
+        a, b = (side if _is_maybe(side) else Fields(MaybeUnset, (), (bool, side)) for side in (a, b))
+    if type(a) is type(b) is Fields and a.kind is b.kind and len(a.fields) == len(b.fields):
+        return Fields(a.kind, a.names, tuple(map(unify, a.fields, b.fields)))
+    if type(a) is type(b) is View and a.kind is b.kind and len(a.known) == len(b.known):
+        known = tuple(x if x is y else None for x, y in zip(a.known, b.known, strict=True))
+        return View(a.kind, tuple(dict.fromkeys(a.buffers + b.buffers)), known, a.name if a.name == b.name else "")
+    if describe_layout(a) == describe_layout(b):
+        raise Refusal(
+            f"is {describe_layout(a)} that depends on run-time data: choose it by a constant, or use it in each branch"
+        )
+    raise Refusal(f"is {describe_layout(a)} on one path and {describe_layout(b)} on another: give it one type")
+
+
+def flatten(cx: Context, value: Any, layout: Layout) -> list[Value]:
+    """The IR values of `value`, converted to `layout`."""
+    if value is NOTHING:
+        return [undefined(type) for type in part_types(layout)]
+    if type(layout) is Fields:
+        if layout.kind is MaybeUnset:
+            fields = (value.is_set, value.value) if type(value) is MaybeUnset else (True, value)
+        else:
+            fields = value.fields if type(value) is Record else value
+        return [part for pair in zip(fields, layout.fields, strict=True) for part in flatten(cx, *pair)]
+    if type(layout) is View:
+        return [part for part, known in zip(_array_parts(value), layout.known, strict=True) if known is None]
+    if type(layout) is Fixed:
+        return []
+    if type(value) is Scalar and value.kind is not layout:
+        cx.note_widening((value.kind, layout), layout)
+    return list(convert(cx, number(value, "A join"), layout).parts)
+
+
+def build(layout: Layout, parts: Iterator[Value]) -> Any:
+    """The inverse of `flatten`."""
+    if type(layout) is Fields:
+        fields = tuple(build(inner, parts) for inner in layout.fields)
+        if layout.kind is MaybeUnset:
+            return MaybeUnset(*fields)
+        return fields if layout.kind is tuple else Record(layout.kind, layout.names, fields)
+    if type(layout) is View:
+        selector, offset, *axes = (known or next(parts) for known in layout.known)
+        ndim = len(axes) // 2
+        return Array(layout.name, layout.kind, layout.buffers, selector, offset, tuple(axes[:ndim]), tuple(axes[ndim:]))
+    if type(layout) is Fixed:
+        return layout.value
+    if layout is NOTHING:
+        return NOTHING
+    return Scalar(layout, tuple(next(parts) for _ in range(part_count(layout))))
+
+
+def converted(cx: Context, value: Any, layout: Layout) -> Any:
+    return build(layout, iter(flatten(cx, value, layout)))
+
+
+def part_types(layout: Layout) -> list[Type]:
+    if type(layout) is Fields:
+        return [type for inner in layout.fields for type in part_types(inner)]
+    if type(layout) is View:
+        return [I64 if index else I32 for index, known in enumerate(layout.known) if known is None]
+    if type(layout) is Fixed or layout is NOTHING:
+        return []
+    return [PART_TYPE[layout]] * part_count(layout)
+
+
+def leaves(layout: Layout) -> Iterator[Layout]:
+    if type(layout) is Fields:
+        for inner in layout.fields:
+            yield from leaves(inner)
+    else:
+        yield layout
+
+
+def map_parts(cx: Context, function: Callable[[Value], Value], value: Any) -> Any:
+    layout = layout_of(value)
+    return build(layout, iter([function(part) for part in flatten(cx, value, layout)]))
+
+
+def describe_layout(layout: Layout) -> str:
+    if type(layout) is Fixed:
+        return describe(layout.value)
+    if type(layout) is Fields:
+        return f"a tuple of {len(layout.fields)}" if layout.kind is tuple else with_article(layout.kind.__name__)
+    if type(layout) is View:
+        return f"a {len(layout.known) // 2 - 1}-D {DTYPES[layout.kind]} array"
+    return with_article(name_of(layout))
+
+
+def _array_parts(array: Array) -> tuple[Value, ...]:
+    return (array.selector, array.offset, *array.shape, *array.strides)
+
+
+def _number_kind(layout: Layout) -> Kind | None:
+    if type(layout) is Fixed:
+        return int if is_int_enum(layout.value) else kind_of(layout.value)
+    return layout if isinstance(layout, type) else None
+
+
+def _is_maybe(layout: Layout) -> bool:
+    return type(layout) is Fields and layout.kind is MaybeUnset

@@ -1,0 +1,84 @@
+"""Text for `print` and for errors. Run-time numbers become fields, which the host formats."""
+
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from lanewise.errors import kernel_error
+from lanewise.frontend.context import FALSE, Context
+from lanewise.frontend.objects.records import method_of
+from lanewise.frontend.refusals import Refusal, Unreachable
+from lanewise.ir import Fault, Field, Message, Value
+from lanewise.ir.messages import MAX_REPORTED_VALUES
+
+from .classes import Record, Scalar, Transient, describe, is_plain
+from .operators import fold
+
+_CONVERSIONS: dict[str, Any] = {"": lambda value: value, "s": str, "r": repr, "a": ascii}
+
+
+@dataclass(eq=False)
+class Text(Transient):
+    parts: tuple[str | Field, ...]
+    values: tuple[Value, ...]
+
+    description = "formatted text"
+
+
+def concatenate(pieces: list[str | Text]) -> str | Text:
+    texts = [_as_text(piece) for piece in pieces]
+    parts = tuple(part for text in texts for part in text.parts)
+    values = tuple(value for text in texts for value in text.values)
+    return Text(parts, values) if values else "".join(map(str, parts))
+
+
+def formatted(cx: Context, value: Any, conversion: str = "", spec: str = "") -> str | Text:
+    """`f"{value!conversion:spec}"`."""
+    if is_plain(value):
+        return str(fold(format, fold(_CONVERSIONS[conversion], value), spec))
+    if type(value) is Scalar:
+        fold(format, _CONVERSIONS[conversion](value.kind(1)), spec)
+        return Text((Field(value.kind, spec, conversion),), value.parts)
+    if spec or not isinstance(value, tuple | Record | Text):
+        raise Refusal(f"A kernel cannot format {describe(value)} in this way: print its numbers one by one.")
+    if isinstance(value, Text):
+        return value
+    if isinstance(value, tuple):
+        return _bracketed(cx, "(", [("", item) for item in value], ",)" if len(value) == 1 else ")")
+    own = None if conversion in ("r", "a") else method_of(cx, value, "__str__")
+    if own := own or method_of(cx, value, "__repr__"):
+        return formatted(cx, cx.call(own, value))
+    title = value.kind.__name__ if issubclass(value.kind, tuple) else value.kind.__qualname__
+    return _bracketed(
+        cx, f"{title}(", [(f"{name}=", item) for name, item in zip(value.names, value.fields, strict=True)], ")"
+    )
+
+
+def print_values(cx: Context, *values: Any, sep: Any = None, end: Any = None, flush: Any = False) -> None:
+    if not all(given is None or isinstance(given, str) for given in (sep, end)):
+        raise Refusal("`sep` and `end` must be constant strings: write them out.")
+    separator = " " if sep is None else sep
+    pieces = [piece for value in values for piece in (separator, formatted(cx, value, "s"))][1:]
+    text = _as_text(concatenate([*pieces, "\n" if end is None else end]))
+    if len(text.values) > MAX_REPORTED_VALUES:
+        raise Refusal(f"One `print` can show {MAX_REPORTED_VALUES} run-time numbers: split this one.")
+    cx.emit("print", text.values, attr=Message(text.parts))
+
+
+def raise_fault(cx: Context, kind: Any, message: str | Text) -> NoReturn:
+    if cx.frame.is_library:
+        raise Refusal(str(message))
+    if not (isinstance(kind, type) and issubclass(kind, Exception) and kind.__module__ == "builtins"):
+        raise Refusal('A kernel can raise only a built-in exception: use one such as ValueError("message").')
+    fold(kernel_error, kind, "", "", 0, ())
+    text = _as_text(message)
+    cx.fault(FALSE, Fault(kind, Message(text.parts), explicit=True), text.values)
+    raise Unreachable
+
+
+def _as_text(piece: str | Text) -> Text:
+    return Text((piece,), ()) if isinstance(piece, str) else piece
+
+
+def _bracketed(cx: Context, opening: str, items: list[tuple[str, Any]], closing: str) -> str | Text:
+    pieces = [piece for label, item in items for piece in (", ", label, formatted(cx, item, "r"))][1:]
+    return concatenate([opening, *pieces, closing])

@@ -1,0 +1,1 @@
+"""A kernel as a Python object: its parameters, constants and pickles."""

@@ -1,0 +1,111 @@
+"""A kernel's parameters: how many arguments they take, and what their annotations ask of them."""
+
+import inspect
+import numbers
+import reprlib
+import types
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lanewise.errors import LaunchError
+from lanewise.language.constants import Const, is_const_annotation
+
+from .annotations import evaluated_annotations, without_marks
+
+ELEMENT_TYPES = {
+    np.dtype(name): np.dtype(name)
+    for name in (
+        *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+        *("float16", "float32", "float64", "complex64", "complex128"),
+    )
+}
+"""From each spelling of a type, such as `longlong`, to the usual one."""
+
+_LARGEST_FLOAT16 = 65504
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    name: str
+    annotation: Any
+    """What must be true of the argument; `Any` if there is nothing to test."""
+    is_const: bool
+    converts_to: type[np.generic] | None
+
+    def convert(self, value: Any) -> Any:
+        kind = self.converts_to
+        if kind is None or type(value) is kind:
+            return value
+        try:
+            if type(value) in (float, int) and abs(value) <= _LARGEST_FLOAT16:  # NumPy has nothing to warn of.
+                return kind(value)
+            if isinstance(value, numbers.Real | np.bool_) or (
+                isinstance(value, numbers.Complex) and issubclass(kind, np.complexfloating)
+            ):
+                with np.errstate(all="ignore", invalid="raise"):
+                    return kind(value)
+            problem = "pass a number of that kind, or change the annotation"
+        except (ArithmeticError, TypeError, ValueError):
+            problem = "pass a number that fits, or widen the annotation"
+        raise LaunchError(
+            f"Argument `{self.name}` is {described(value)}, and is annotated np.{kind.__name__}: {problem}."
+        )
+
+
+class Parameters:
+    def __init__(self, function: types.FunctionType, enclosing: dict[str, Any]) -> None:
+        code = function.__code__
+        annotations = evaluated_annotations(function, enclosing)
+        self._kernel_name = function.__name__
+        self._named = tuple(_parameter(name, annotations) for name in code.co_varnames[: code.co_argcount])
+        self._defaults = function.__defaults__ or ()
+        self._rest = None
+        if code.co_flags & inspect.CO_VARARGS:
+            self._rest = _parameter(code.co_varnames[code.co_argcount + code.co_kwonlyargcount], annotations)
+        # A decorator's `wrapper(*args)` passes its arguments on, so the names and annotations inside it count.
+        inner = getattr(function, "__wrapped__", None)
+        is_wrapper = self._rest is not None and not self._named and isinstance(inner, types.FunctionType)
+        self._inner = Parameters(inner, enclosing) if inner and is_wrapper else None
+
+    def match(self, args: tuple[Any, ...]) -> tuple[tuple[Parameter, ...], tuple[Any, ...]]:
+        """A parameter for each argument, and the arguments with defaults filled in."""
+        if self._inner is not None and len(self._inner._named) in (0, len(args)):
+            return self._inner.match(args)
+        parameters, absent = self._named, len(self._named) - len(args)
+        if absent > len(self._defaults):
+            missing = parameters[len(args) : len(parameters) - len(self._defaults)]
+            raise self._wrong_count(len(args), f"pass {', '.join(f'`{each.name}`' for each in missing)} too")
+        if absent > 0:
+            args += self._defaults[-absent:]
+        elif absent < 0:
+            if (rest := self._rest) is None:
+                raise self._wrong_count(len(args), "pass fewer, with group_size= and device= by name")
+            parameters += tuple(replace(rest, name=f"{rest.name}[{index}]") for index in range(-absent))
+        return parameters, args
+
+    def _wrong_count(self, count: int, advice: str) -> LaunchError:
+        names = ", ".join(parameter.name for parameter in self._named)
+        return LaunchError(
+            f"Kernel {self._kernel_name}({names}) takes {len(self._named)} argument{'s' * (len(self._named) != 1)} "
+            f"after the size, and got {count}: {advice}."
+        )
+
+
+def _parameter(name: str, annotations: dict[str, Any]) -> Parameter:
+    annotation = annotations.get(name, Any)
+    kind: Any = Any if annotation is Const else without_marks(annotation)
+    is_element = isinstance(kind, type) and kind in np.sctypeDict.values() and np.dtype(kind) in ELEMENT_TYPES
+    return Parameter(name, Any if is_element else kind, is_const_annotation(annotation), kind if is_element else None)
+
+
+def described(value: Any) -> str:
+    """A value for a message. An array's contents are left alone: they may be on a GPU, or not ready."""
+    if not isinstance(value, np.generic | type) and hasattr(value, "shape") and hasattr(value, "dtype"):
+        return f"an array of {value.dtype} with shape {tuple(value.shape)}"
+    if isinstance(value, types.FunctionType):
+        return f"the function {value.__name__}"
+    if isinstance(value, int) and value.bit_length() > 256:
+        return f"an int of {value.bit_length()} bits"
+    return f"{reprlib.repr(value)} ({type(value).__name__})"

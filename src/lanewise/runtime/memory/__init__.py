@@ -1,0 +1,1 @@
+"""Arrays, their allocations, and copies between them."""

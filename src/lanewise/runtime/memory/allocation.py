@@ -1,0 +1,97 @@
+"""The memory behind an array and its views: where its bytes are, and which work last touched them."""
+
+import threading
+from typing import Any, Literal
+
+import numpy as np
+
+from lanewise.drivers.base import Memory
+from lanewise.errors import DeviceMemoryError
+from lanewise.runtime.device import Device
+from lanewise.runtime.schedule.task import History
+
+from .gpu import Block, Gpu
+
+Kind = Literal["device", "host", "shared"]
+Bytes = np.ndarray[Any, Any]
+
+_HOST_ALIGNMENT = 64
+
+
+class Allocation(History):
+    def __init__(
+        self, device: Device, kind: Kind, nbytes: int, host: Bytes | None = None, block: Block | None = None
+    ) -> None:
+        super().__init__()
+        self.device = device
+        self.kind: Kind = kind
+        self.nbytes = nbytes
+        self.host = host
+        """The bytes, if the host can reach them. For "shared" memory, the host's copy."""
+        self.blocks: dict[Gpu, Block] = {} if block is None else {block.gpu: block}
+
+    @staticmethod
+    def new(device: Device, kind: Kind, nbytes: int) -> "Allocation":
+        if kind == "shared":
+            return SharedAllocation(device, nbytes)
+        if device._gpu is None:
+            return Allocation(device, kind, nbytes, host=_host_bytes(nbytes, device))
+        block = device._gpu.allocate(nbytes, page_locked=kind == "host")
+        return Allocation(device, kind, nbytes, np.asarray(block) if kind == "host" else None, block)
+
+    def memory_on(self, gpu: Gpu) -> Memory | None:
+        """What that device's kernels can work on in place, if anything."""
+        block = self.blocks.get(gpu)
+        return block.memory if block is not None and (self.host is None or block.memory.address) else None
+
+
+class SharedAllocation(Allocation):
+    """It has a copy on the host, and one on each GPU that has touched it."""
+
+    def __init__(self, device: Device, nbytes: int) -> None:
+        super().__init__(device, "shared", nbytes, host=_host_bytes(nbytes, device))
+        self.current: set[Gpu | None] = set()
+        """Where the copies that are up to date are; None is the host. It is empty until the first write."""
+        self._moving = threading.Lock()
+
+    def memory_on(self, gpu: Gpu) -> Memory:
+        block = self.blocks.get(gpu) or self.blocks.setdefault(gpu, gpu.allocate(self.nbytes))
+        return block.memory
+
+    def is_stale(self, place: Gpu | None) -> bool:
+        return bool(self.current) and place not in self.current
+
+    def is_only_on(self, place: Gpu | None) -> bool:
+        return self.current == {place}
+
+    def bring(self, place: Gpu | None, written: bool) -> None:
+        if self.is_stale(place):
+            with self._moving:  # Several queues may be about to read it.
+                self._refresh(place)
+        if written:
+            self.current = {place}
+
+    def _refresh(self, place: Gpu | None) -> None:
+        assert self.host is not None
+        if self.is_stale(None):
+            source = next(gpu for gpu in self.current if gpu is not None)
+            with source.transfers() as stream:
+                stream.download(self.host, (self.memory_on(source), 0))
+            self.current.add(None)
+        if place is not None and self.is_stale(place):
+            with place.transfers() as stream:
+                stream.upload((self.memory_on(place), 0), self.host)
+            self.current.add(place)
+
+
+def _host_bytes(nbytes: int, device: Device) -> Bytes:
+    # The system may promise more than it has, and kill the process when the pages are touched.
+    if device._gpu is not None or nbytes <= device.global_memory:
+        try:
+            padded = np.empty(nbytes + _HOST_ALIGNMENT, np.uint8)
+        except (MemoryError, ValueError):
+            pass
+        else:
+            start = -padded.__array_interface__["data"][0] % _HOST_ALIGNMENT
+            return padded[start : start + nbytes]
+    raise DeviceMemoryError(f"The host has no room for {nbytes:,} bytes; free some arrays or use smaller ones.")

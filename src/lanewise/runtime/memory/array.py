@@ -1,0 +1,171 @@
+"""`lw.Array`: the host's access to it, which waits for its pending work."""
+
+import contextlib
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from lanewise.errors import LaunchError
+from lanewise.runtime.device import Device
+from lanewise.runtime.display import html_table
+from lanewise.runtime.interop import exports
+from lanewise.runtime.schedule.queue import blocking_queue
+from lanewise.runtime.schedule.task import ORDER
+
+from . import layout, transfers
+from .view import NumpyArray, View, overlap
+
+_EDGE_ITEMS = 3
+_MOST_SHOWN = 1000
+
+
+class Array(View):
+    """An array in a device's memory, page-locked host memory or shared memory. Work on it is ordered by itself."""
+
+    __module__ = "lanewise"
+    __slots__ = ()
+
+    @property
+    def native(self) -> Any:
+        """A `cuda.core.Buffer` or `pyopencl.Buffer`; a NumPy view on the host; None if it is "shared". It waits."""
+        return exports.native(self)
+
+    def to_numpy(self) -> NumpyArray:
+        """A copy on the host, once the work that writes the array is over."""
+        return exports.to_numpy(self)
+
+    @contextlib.contextmanager
+    def host(self) -> Iterator[NumpyArray]:
+        """A writable NumPy view for the length of a `with` block, in which nothing else may use the array."""
+        allocation = self._allocation
+        with ORDER:
+            if allocation.host is None and any(overlap(self, other) for other in allocation.opened):
+                raise LaunchError("This array is open in a `with array.host()` block already; use that block's view.")
+            allocation.opened.append(self)
+        try:
+            exports.settle(self, opens=True)
+            if allocation.host is not None:
+                yield self._on_host().view()
+            else:
+                yield from self._mirrored()
+        finally:
+            with ORDER:
+                allocation.opened.remove(self)
+
+    def _mirrored(self) -> Iterator[NumpyArray]:
+        gpu = self.device._gpu
+        assert gpu is not None
+        mirror = np.empty(self.shape, self.dtype, exports.order_of(self))
+        with gpu.transfers() as stream:
+            transfers.download(stream, self.device, mirror, self)
+        mirror.flags.writeable = not self._readonly
+        try:
+            yield mirror.view()
+        finally:
+            if not self._readonly:
+                with gpu.transfers() as stream:
+                    transfers.upload(stream, self.device, self, mirror)
+
+    def __len__(self) -> int:
+        if not self._shape:
+            raise TypeError("An array of no dimensions has no length.")
+        return self._shape[0]
+
+    def __bool__(self) -> bool:
+        return bool(self.to_numpy())
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.to_numpy()) if self.ndim == 1 else map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, key: Any) -> Any:
+        """A view; or, with an integer for every axis, that element as a NumPy scalar."""
+        view = self._view(*layout.index(self, key))
+        if view._shape or any(part is Ellipsis for part in (key if isinstance(key, tuple) else (key,))):
+            return view
+        return view.to_numpy()[()]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        """Converts and broadcasts as NumPy does, and waits."""
+        target = self._view(*layout.index(self, key))
+        queue = blocking_queue(self.device)
+        source = queue._adopt(value, "value")
+        if source is None and np.isscalar(value):
+            queue.fill(target, value).wait()
+            return
+        if source is None or (source.shape, source.dtype) != (target.shape, target.dtype):
+            given = exports.to_numpy(source) if isinstance(source, View) else value if source is None else source
+            source = np.empty(target.shape, target.dtype)
+            try:
+                source[...] = given
+            except (TypeError, ValueError, OverflowError) as error:
+                raise LaunchError(f"The value does not fit {target.dtype} of shape {target.shape}: {error}") from None
+        queue.copy(target, source).wait()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NumpyArray:
+        if exports.can_share_with_host(self) and not copy:
+            return np.asarray(exports.share_with_host(self), dtype, copy=copy)
+        if copy is False:
+            raise LaunchError(f'"{self.memory}" memory of {self.device.id} gives NumPy only copies; drop copy=False.')
+        return np.asarray(self.to_numpy(), dtype)
+
+    def __dlpack__(
+        self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
+    ) -> Any:
+        return exports.to_dlpack(self, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return exports.dlpack_device(self)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        return exports.cuda_array_interface(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self.to_numpy(), self.device, self.memory)
+
+    def __repr__(self) -> str:
+        """It never waits, so it leaves the values out."""
+        return f"<lanewise.Array shape={self.shape} dtype={self.dtype} device={self.device.id} memory={self.memory}>"
+
+    def _repr_html_(self) -> str:
+        fields = {name: getattr(self, name) for name in ("shape", "dtype", "strides", "nbytes", "memory")}
+        return html_table("lanewise.Array", fields | {"device": f"{self.device.id}: {self.device.name}"}, self._text())
+
+    def _text(self) -> str:
+        """The values as NumPy shows them, of which it fetches only the corners. It neither waits nor raises a fault."""
+        allocation = self._allocation
+        pending = list(allocation.uses.items())
+        if allocation.opened or not all(line.is_done(ticket) and line.is_settled(ticket) for line, ticket in pending):
+            return "(in use: to_numpy() waits for the values)"
+        if self.size <= _MOST_SHOWN:
+            return np.array2string(self.to_numpy())
+        # A long axis becomes its two ends, each of one item more than NumPy shows, so that it still prints "...".
+        kept = _EDGE_ITEMS + 1
+        shape: list[int] = []
+        strides: list[int] = []
+        for length, stride in zip(self.shape, self.strides, strict=True):
+            shape += (2, kept) if length > 2 * kept else (1, length)
+            strides += (max(length - kept, 0) * stride, stride)
+        corners = self._view(0, tuple(shape), tuple(strides)).to_numpy()
+        summary = corners.reshape([min(length, 2 * kept) for length in self.shape])
+        return np.array2string(summary, threshold=0, edgeitems=_EDGE_ITEMS)
+
+    def _idle_view(self, device: Device) -> NumpyArray | None:
+        """A NumPy view that a blocking launch on `device` may use at once, if any. Other work waits while it lives."""
+        allocation = self._allocation
+        if allocation.device is not device:
+            return None
+        view = self._on_host().view()
+        allocation.loans.append(weakref.ref(view, allocation.loans.remove))
+        if allocation.uses:
+            allocation.forget_settled()
+        is_busy = allocation.uses or allocation.opened or len(allocation.loans) > 1
+        return None if is_busy or not allocation.is_only_on(None) else view
+
+
+def _restore(values: NumpyArray, device: Device, memory: Any) -> Array:
+    array = Array._new(values.shape, values.dtype, device, memory, exports.order_of(values))
+    blocking_queue(device).copy(array, values).wait()
+    return array

@@ -1,0 +1,137 @@
+"""The functions that make an `lw.Array`."""
+
+from typing import Any, get_args
+
+import numpy as np
+
+from lanewise.errors import LaunchError
+from lanewise.runtime.device import Device, DeviceChoice
+from lanewise.runtime.device import device as find_device
+from lanewise.runtime.interop import exports, imports
+from lanewise.runtime.schedule.queue import blocking_queue
+
+from . import layout
+from .allocation import Allocation, Kind
+from .array import Array
+from .copies import as_element
+from .view import NumpyArray, Operand, View, bytes_under, element_type
+
+_MOST_AXES = 32
+
+
+def empty(shape: Any, dtype: Any, *, device: DeviceChoice = None, memory: Kind = "device", order: str = "C") -> Array:
+    """An array whose elements are undefined."""
+    lengths = layout.integers(shape)
+    if min(lengths, default=0) < 0 or len(lengths) > _MOST_AXES:
+        raise LaunchError(f"shape={shape!r} must have at most {_MOST_AXES} lengths, none of them negative.")
+    if order not in ("C", "F"):
+        raise LaunchError(f'order={order!r} must be "C" or "F".')
+    return Array._new(lengths, element_type(dtype), find_device(device), _kind(memory), order)
+
+
+def zeros(shape: Any, dtype: Any, *, device: DeviceChoice = None, memory: Kind = "device", order: str = "C") -> Array:
+    """An array of zeros."""
+    return full(shape, 0, dtype, device=device, memory=memory, order=order)
+
+
+def full(
+    shape: Any, value: Any, dtype: Any, *, device: DeviceChoice = None, memory: Kind = "device", order: str = "C"
+) -> Array:
+    """An array that holds one number throughout."""
+    element = as_element(value, element_type(dtype))
+    return _filled(empty(shape, dtype, device=device, memory=memory, order=order), element)
+
+
+def empty_like(
+    a: Any, dtype: Any = None, *, device: DeviceChoice = None, memory: Kind | None = None, order: str | None = None
+) -> Array:
+    """An undefined array with the shape of `a` and, unless they are given, its dtype, device, memory and order."""
+    model = _adopted(a, "a")
+    model = _converted(a, "a") if model is None else model
+    home = model.device if isinstance(model, View) else None
+    kind: Kind = model.memory if isinstance(model, View) else "device"
+    return empty(
+        model.shape,
+        model.dtype if dtype is None else dtype,
+        device=home if device is None else device,
+        memory=kind if memory is None else memory,
+        order=exports.order_of(model) if order is None else order,
+    )
+
+
+def zeros_like(
+    a: Any, dtype: Any = None, *, device: DeviceChoice = None, memory: Kind | None = None, order: str | None = None
+) -> Array:
+    """Like `empty_like`, with zeros."""
+    return _filled(empty_like(a, dtype, device=device, memory=memory, order=order), 0)
+
+
+def asarray(obj: Any, *, device: DeviceChoice = None, memory: Kind = "device", copy: bool | None = None) -> Array:
+    """Any array, or nested lists, as an `lw.Array`: on `device`, else where it lives, else on `lw.device()`.
+
+    It shares memory where it can. `copy=True` always copies, and `copy=False` raises where it would have to.
+    """
+    kind = _kind(memory)
+    given = _adopted(obj, "obj")
+    source = _converted(obj, "obj") if given is None else given
+    home = source.device if device is None and isinstance(source, View) else find_device(device)
+    dtype = element_type(source.dtype.newbyteorder("="), "The dtype of `obj`")
+    can_share = kind != "shared" and not copy and (given is not None or copy is None)
+    if can_share and (array := _shared_with(source, home, kind)) is not None:
+        return array
+    if copy is False:
+        raise LaunchError(f'copy=False, but `obj` must be copied to become "{kind}" memory of {home.id}; drop it.')
+    array = Array._new(source.shape, dtype, home, kind, exports.order_of(source))
+    # "shared" memory starts where its values are, and moves when a device asks for it.
+    runner = exports.host_of(array) if kind == "shared" and not isinstance(source, View) else home
+    blocking_queue(runner).copy(array, source if source.dtype == dtype else np.asarray(source, dtype)).wait()
+    return array
+
+
+def _adopted(obj: Any, name: str) -> Operand | None:
+    if isinstance(obj, View):
+        return obj
+    if (home := imports.gpu_of(obj, name)) is not None:
+        queue = blocking_queue(home)
+        array = queue._adopt(obj, name)
+        assert isinstance(array, View)
+        queue._order(writes=[array._allocation])  # Every other queue is now behind the producer's work too.
+        return array
+    return imports.host_array(obj, name)
+
+
+def _converted(obj: Any, name: str) -> NumpyArray:
+    try:
+        return np.array(obj)
+    except (TypeError, ValueError) as error:
+        raise LaunchError(f"Argument `{name}` is a {type(obj).__name__} that makes no array: {error}") from None
+
+
+def _shared_with(source: Operand, home: Device, kind: Kind) -> Array | None:
+    if isinstance(source, View):
+        if (source.device.id, source.memory) != (home.id, kind):
+            return None
+        if isinstance(source, Array):
+            return source
+        fields = source._allocation, source._offset, source.shape, source.strides, source.dtype, source._readonly
+        return Array._over(*fields)
+    if home._gpu is not None or not _suits_kernels(source):
+        return None
+    low, count = layout.extent(source)
+    allocation = Allocation(home, kind, count, host=bytes_under(source))
+    return Array._over(allocation, -low, source.shape, source.strides, source.dtype, not source.flags.writeable)
+
+
+def _suits_kernels(array: NumpyArray) -> bool:
+    return array.flags.aligned and array.dtype.isnative
+
+
+def _filled(array: Array, value: Any) -> Array:
+    blocking_queue(array.device).fill(array, value).wait()
+    return array
+
+
+def _kind(memory: Kind) -> Kind:
+    if memory not in get_args(Kind):
+        raise LaunchError(f'memory={memory!r} must be "device", "host" or "shared".')
+    return memory

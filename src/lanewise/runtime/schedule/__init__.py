@@ -1,0 +1,1 @@
+"""Queues, and the order of their work."""

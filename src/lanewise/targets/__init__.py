@@ -1,0 +1,1 @@
+"""From IR to code, one folder for each kind of code."""

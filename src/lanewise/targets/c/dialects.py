@@ -1,0 +1,191 @@
+"""How CUDA C and OpenCL C 1.2 spell what they do not share. Neither needs a header.
+
+Templates take their arguments as {0}, {1}..., and `T` as the name of their type.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from lanewise.ir import Space
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Operations on a warp or a native sub-group."""
+
+    shuffle: str
+    """Takes a 32- or 64-bit word, and a lane."""
+    ballot: str
+    barrier: str
+    lane: str
+
+
+@dataclass(frozen=True)
+class Dialect:
+    name: str
+    typedefs: Mapping[str, str]
+    long_suffix: str
+    entry: str
+    """What precedes the name of a kernel without groups, given the most items in a block."""
+    group_entry: str
+    helper: str
+    """What precedes a helper function."""
+    spaces: Mapping[Space, str]
+    """The qualifier of a pointer."""
+    restrict: str
+    unroll: str
+    """What precedes a loop that should be unrolled."""
+    aligned: str
+    local_array: str
+    axes: tuple[str, str, str]
+    ids: Mapping[str, str]
+    operations: Mapping[str, str]
+    """By `code.type`, or else by `code`."""
+    atomics: Mapping[str, str]
+    """By `kind.type`. Each takes a pointer and its values. The rest are built on `compare_exchange`."""
+    barrier: str
+    fence: tuple[str, ...]
+    runs: Runs
+
+
+def _integer_atomics(names: Mapping[str, str], *types: str) -> dict[str, str]:
+    return {f"{kind}.{type}": name for kind, name in names.items() for type in types}
+
+
+_KINDS = ("add", "min", "max", "and", "or", "xor", "exchange", "compare_exchange")
+_CUDA_ATOMICS = dict(zip(_KINDS, ("Add", "Min", "Max", "And", "Or", "Xor", "Exch", "CAS"), strict=True))
+_OPENCL_ATOMICS = dict(zip(_KINDS, ("add", "min", "max", "and", "or", "xor", "xchg", "cmpxchg"), strict=True))
+_FLOAT_FUNCTIONS = {name: name for name in ("sqrt", "floor", "ceil", "trunc", "rint", "rsqrt")} | {"abs": "fabs"}
+_SMALL_TYPEDEFS = {"u8": "unsigned char", "i16": "short", "u16": "unsigned short", "i32": "int", "u32": "unsigned int"}
+
+_RECIPROCAL_ROOT = """\
+// One Newton step rounds each of the two correctly from 2**-100 up. For 0 and infinity, the estimate is exact.
+bool is_tiny = {0} < 0x1p-100f;
+float x = is_tiny ? {0} * 0x1p64f : {0}, estimate, inverse;
+asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(estimate) : "f"(x));
+float root = x * estimate;
+root = fmaf(fmaf(-root, root, x), 0.5f * estimate, root);
+asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(root));
+inverse = fmaf(inverse, fmaf(-inverse, root, 1.0f), inverse);
+return inverse != inverse ? estimate : is_tiny ? inverse * 0x1p32f : inverse;"""
+
+CUDA = Dialect(
+    name="cuda",
+    typedefs={"i8": "signed char", **_SMALL_TYPEDEFS, "i64": "long long", "u64": "unsigned long long"},
+    long_suffix="LL",
+    entry='extern "C" __global__ void __launch_bounds__({0})',
+    group_entry='extern "C" __global__ void __launch_bounds__({0})',
+    helper="static __device__ __forceinline__",
+    spaces=dict.fromkeys(Space, ""),
+    restrict="__restrict__",
+    unroll='_Pragma("unroll") ',
+    aligned="__align__({0})",
+    local_array="__shared__ __align__(16) {T} {0}[{1}];",
+    axes=("x", "y", "z"),
+    ids={"block": "blockIdx.{0}", "blocks": "gridDim.{0}", "thread": "threadIdx.{0}", "threads": "blockDim.{0}"},
+    operations={
+        **{f"{code}.f32": f"{name}f({{0}})" for code, name in _FLOAT_FUNCTIONS.items()},
+        **{f"{code}.f64": f"{name}({{0}})" for code, name in _FLOAT_FUNCTIONS.items()},
+        "fma.f32": "fmaf({0}, {1}, {2})",
+        "fma.f64": "fma({0}, {1}, {2})",
+        "mul_high.i32": "__mulhi({0}, {1})",
+        "mul_high.u32": "__umulhi({0}, {1})",
+        "mul_high.i64": "__mul64hi({0}, {1})",
+        "mul_high.u64": "__umul64hi({0}, {1})",
+        "clz.u32": "__clz((i32){0})",
+        "clz.u64": "__clzll((i64){0})",
+        "popcount.u32": "__popc({0})",
+        "popcount.u64": "__popcll({0})",
+        "to_bits.f32": "__float_as_uint({0})",
+        "to_bits.f64": "(u64)__double_as_longlong({0})",
+        "from_bits.f32": "__uint_as_float({0})",
+        "from_bits.f64": "__longlong_as_double((i64){0})",
+        # All of these saturate, but only the first two take NaN to 0.
+        "to_i32.f32": "__float2int_rz({0})",
+        "to_u32.f32": "__float2uint_rz({0})",
+        **{
+            f"to_{result}.{source}": f"{{0}} == {{0}} ? __{source_name}2{result_name}_rz({{0}}) : 0"
+            for source, source_name in {"f32": "float", "f64": "double"}.items()
+            for result, result_name in {"i32": "int", "u32": "uint", "i64": "ll", "u64": "ull"}.items()
+            if source == "f64" or result.endswith("64")
+        },
+        "from_half": 'float r; asm("cvt.f32.f16 %0, %1;" : "=f"(r) : "h"({0})); return r;',
+        "to_half": 'u16 r; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(r) : "f"({0})); return r;',
+        "reciprocal_root": _RECIPROCAL_ROOT,
+        "any": "__syncthreads_or({0})",
+    },
+    atomics={
+        **_integer_atomics({kind: f"atomic{name}" for kind, name in _CUDA_ATOMICS.items()}, "i32", "u32", "u64"),
+        **_integer_atomics({"min": "atomicMin", "max": "atomicMax"}, "i64"),
+        "add.f32": "atomicAdd",
+        "add.f64": "atomicAdd",
+    },
+    barrier="__syncthreads();",
+    fence=("__threadfence();",),
+    runs=Runs(
+        shuffle="__shfl_sync(0xffffffffu, {0}, {1})",
+        ballot="__ballot_sync(0xffffffffu, {0})",
+        barrier="__syncwarp();",
+        lane="(threadIdx.x & 31)",
+    ),
+)
+
+_ALL_MEMORY = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE"
+
+OPENCL = Dialect(
+    name="opencl",
+    typedefs={"i8": "char", **_SMALL_TYPEDEFS, "i64": "long", "u64": "unsigned long"},
+    long_suffix="L",
+    entry="__kernel void",
+    group_entry="__kernel __attribute__((reqd_work_group_size({0}, 1, 1))) void",
+    helper="static inline",
+    spaces={Space.ARGUMENT: "__global ", Space.TABLE: "__global ", Space.LOCAL: "__local ", Space.PRIVATE: ""},
+    restrict="restrict",
+    unroll="",
+    aligned="__attribute__((aligned({0})))",
+    local_array="__local {T} {0}[{1}] __attribute__((aligned(16)));",
+    axes=("0", "1", "2"),
+    ids={
+        "block": "(u32)get_group_id({0})",
+        "blocks": "(u32)get_num_groups({0})",
+        "thread": "(u32)get_local_id({0})",
+        "threads": "(u32)get_local_size({0})",
+    },
+    operations={
+        **{code: f"{name}({{0}})" for code, name in _FLOAT_FUNCTIONS.items()},
+        "fma": "fma({0}, {1}, {2})",
+        "mul_high": "mul_hi({0}, {1})",
+        "clz": "clz({0})",
+        "popcount": "popcount({0})",
+        "to_bits.f32": "as_uint({0})",
+        "to_bits.f64": "as_ulong({0})",
+        "from_bits.f32": "as_float({0})",
+        "from_bits.f64": "as_double({0})",
+        "from_half": "return vload_half(0, (const half*)&{0});",
+        # Without its first value, PoCL takes `r` to be the same for all items.
+        "to_half": "u16 r = (u16)as_uint({0}); vstore_half_rte({0}, 0, (half*)&r); return r;",
+    },
+    atomics={
+        **_integer_atomics({kind: f"atomic_{name}" for kind, name in _OPENCL_ATOMICS.items()}, "i32", "u32"),
+        # The others need a second extension.
+        **_integer_atomics(
+            {kind: f"atom_{_OPENCL_ATOMICS[kind]}" for kind in ("add", "exchange", "compare_exchange")}, "u64"
+        ),
+    },
+    barrier=f"barrier({_ALL_MEMORY});",
+    # On NVIDIA's OpenCL, mem_fence reaches no further than the group.
+    fence=(
+        "#if defined(__NV_CL_C_VERSION) || defined(cl_nv_pragma_unroll)",
+        'asm volatile("membar.gl;" ::: "memory");',
+        "#endif",
+        f"mem_fence({_ALL_MEMORY});",
+    ),
+    runs=Runs(
+        shuffle="intel_sub_group_shuffle({0}, {1})",
+        ballot="sub_group_reduce_add({0} ? 1u << get_sub_group_local_id() : 0u)",
+        barrier=f"sub_group_barrier({_ALL_MEMORY});",
+        lane="get_sub_group_local_id()",
+    ),
+)
+
+DIALECTS = {dialect.name: dialect for dialect in (CUDA, OPENCL)}

@@ -1,0 +1,147 @@
+"""How a launch's items are laid out as blocks of threads, on the host and in the kernel.
+
+The launch's last axis is the grid's x. A group is a block of one dimension, whatever its shape. A launch with more
+blocks along some axis than a grid may have is *flat*: its blocks are numbered through, and the kernel divides.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from lanewise.analysis.shapes import along_axis
+from lanewise.errors import LaunchError
+from lanewise.ir import Function, Space
+
+from .dialects import Dialect
+from .groups import WARP
+from .kernel import Geometry, Limits, Slots
+
+MOST_THREADS = 256
+_TILED_THREADS = 128
+"""A tile takes many registers, and smaller blocks pack those better."""
+_FEWEST_THREADS = 64
+_WIDEST_ROW = 64
+_DIVERGENT_ROW = 8
+_LARGEST_GRID = (2**31 - 1, 65_535, 65_535)
+_DEEPEST_BLOCK = 64
+_T = TypeVar("_T")
+
+
+def _ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def block_shape(extents: tuple[int, int, int], threads: int, row: int) -> tuple[int, int, int]:
+    """A block of about `threads` for these counts along x, y and z: about `row` wide, with few idle threads."""
+    x, y, z = extents
+    if y * z == 1:
+        return threads, 1, 1
+    if row < WARP:
+        width = min(x, row, threads)
+    elif x <= 2 * row:
+        width = min(x, threads)
+    else:
+        width = min(row, WARP, key=lambda width: _ceil_div(x, width) * width)
+        width = min(width, threads)
+    height = min(y, threads // width)
+    depth = min(z, threads // (width * height), _DEEPEST_BLOCK)
+    # What the outer axes are too short to use goes to x.
+    spare = threads // (height * depth) // WARP * WARP
+    return max(width, min(spare, x)), height, depth
+
+
+@dataclass(frozen=True)
+class Layout:
+    function: Function
+    limits: Limits
+    flat: bool = False
+    fixed_blocks: int | None = None
+    """The kernel shares any launch out among this many blocks."""
+
+    @property
+    def most_threads(self) -> int:
+        function = self.function
+        if function.group_size:
+            return math.prod(function.group_size)
+        return min(_TILED_THREADS if function.tile else MOST_THREADS, self.limits.max_group_size)
+
+    @property
+    def steps(self) -> tuple[int, ...]:
+        """The items along each axis that a block takes in a group kernel, and a thread in any other."""
+        ones = (1,) * self.function.ndim
+        return tuple(map(int.__mul__, self.function.group_size or ones, self.function.tile or ones))
+
+    @functools.cached_property
+    def _row(self) -> int:
+        """Items that are close in an image mostly loop equally long, so such loops want a warp that is not one row."""
+        shapes = along_axis(self.function, self.function.ndim - 1)
+        inside = (op for loop in shapes.divergent_loops for op in loop.walk() if op.code in ("load", "store"))
+        walks_rows = any(op.buffer.space is Space.ARGUMENT and shapes[op.args[0]] for op in inside)
+        return _DIVERGENT_ROW if shapes.divergent_loops and not walks_rows else _WIDEST_ROW
+
+    def blocks(self, size: tuple[int, ...]) -> Geometry:
+        """The geometry if grids had no limits."""
+        if self.fixed_blocks:
+            return (self.fixed_blocks, 1, 1), (self.most_threads, 1, 1)
+        x, y, z = (*map(_ceil_div, size[::-1], self.steps[::-1]), 1, 1)[:3]
+        threads = self.most_threads
+        if self.function.group_size:
+            return (x, y, z), (threads, 1, 1)
+        # A small launch takes small blocks, to reach more compute units.
+        while threads > _FEWEST_THREADS and x * y * z < 2 * threads * self.limits.compute_units:
+            threads //= 2
+        width, height, depth = block_shape((x, y, z), threads, self._row)
+        return (_ceil_div(x, width), _ceil_div(y, height), _ceil_div(z, depth)), (width, height, depth)
+
+    def fits(self, size: tuple[int, ...]) -> bool:
+        return all(count <= most for count, most in zip(self.blocks(size)[0], _LARGEST_GRID, strict=True))
+
+    def geometry(self, size: tuple[int, ...]) -> Geometry:
+        grid, block = self.blocks(size)
+        if not self.flat:
+            return grid, block
+        count = math.prod(grid)
+        rows = _ceil_div(count, _LARGEST_GRID[0])
+        if rows > _LARGEST_GRID[1]:
+            most = _LARGEST_GRID[0] * _LARGEST_GRID[1]
+            raise LaunchError(f"size {size} takes {count:,} groups, and a GPU runs at most {most:,}: split the launch.")
+        return (_ceil_div(count, rows), rows, 1), block
+
+    def places(self, dialect: Dialect, sizes: list[str], index: str) -> list[str]:
+        """Statements that define `lw_id0`... as the item's or the group's ids, of type `index`, or else return."""
+        function = self.function
+        axes = list(zip(reversed(range(function.ndim)), dialect.axes, strict=False))
+        steps = self.steps
+
+        def spelled(name: str, axis: str) -> str:
+            return dialect.ids[name].format(axis)
+
+        lines = []
+        blocks = {axis: spelled("block", name) for axis, name in axes}
+        if self.flat:
+            x, y = dialect.axes[:2]
+            lines.append(f"u64 lw_block = (u64){spelled('block', y)} * {spelled('blocks', x)} + {spelled('block', x)};")
+            for axis, name in axes:
+                span = f"{steps[axis]}" if function.group_size else f"({steps[axis]} * {spelled('threads', name)})"
+                lines.append(f"u64 lw_blocks{axis} = ((u64){sizes[axis]} - 1) / {span} + 1;")
+                lines.append(f"u64 lw_block{axis} = lw_block % lw_blocks{axis};")
+                lines.append(f"lw_block /= lw_blocks{axis};")
+                blocks[axis] = f"lw_block{axis}"
+            lines.append("if (lw_block != 0) return;")
+        first = {axis: f"({index}){block.removeprefix('(u32)')}" for axis, block in blocks.items()}
+        if function.group_size:
+            lines += [f"{index} lw_id{axis} = {first[axis]};" for axis, _ in axes]
+            return lines
+        for axis, name in axes:
+            place = f"{first[axis]} * {spelled('threads', name)} + {spelled('thread', name)}"
+            lines.append(f"{index} lw_id{axis} = {place if steps[axis] == 1 else f'({place}) * {steps[axis]}'};")
+        outside = " || ".join(f"lw_id{axis} >= ({index}){sizes[axis]}" for axis, _ in axes)
+        return [*lines, f"if ({outside}) return;"]
+
+
+def by_size(function: Callable[[tuple[int, ...]], _T], ndim: int) -> Callable[[Slots], _T]:
+    """A function of a launch's size as a memoised one of its slots."""
+    cached = functools.lru_cache(maxsize=256)(function)
+    return lambda slots: cached(tuple(slots[:ndim]))

@@ -1,0 +1,117 @@
+"""What the CUDA and OpenCL drivers receive: C source, and how to launch it and read its reports.
+
+A kernel reports through two buffers of 64-bit words. The driver zeroes word 0 of each before a launch, and gives the
+words to `GpuKernel.fault` or `GpuKernel.printed` after it. If word 0 is still zero, there is nothing to read.
+
+    fault   `FAULT_WORDS` words. The first item to fault claims word 0 with its report's number, counted from 1, and
+            writes the report's values behind it.
+    print   `PRINT_WORDS` words. Word 0 counts the words taken behind it, by records of a report's number and its
+            values. The first record that does not fit writes 0 for its number.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from lanewise.errors import KernelError
+from lanewise.ir import Function, Op, Site
+from lanewise.ir.messages import MAX_REPORTED_VALUES
+
+FAULT_WORDS = 1 + MAX_REPORTED_VALUES
+PRINT_WORDS = 1 << 20
+
+Slots = Sequence[Any]
+"""One Python number for each `ir.Slot`."""
+
+Geometry = tuple[tuple[int, int, int], tuple[int, int, int]]
+"""The count of blocks and the size of a block, each as (x, y, z). OpenCL's global size is their product."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What code generation needs to know of a device."""
+
+    name: str = "the device"
+    """Its id, for messages."""
+    max_group_size: int = 1024
+    local_memory: int = 48 * 1024
+    """Bytes for one group. On CUDA, the most that a kernel can opt in to."""
+    private_memory: int | None = None
+    """Bytes for the private arrays of one group together, on a device that would crash with more."""
+    float64: bool = True
+    atomics64: bool = True
+    exact: bool = True
+    """It can round `float32` division and square root correctly."""
+    sub_group_sizes: tuple[int, ...] = ()
+    """OpenCL only: the sizes that `cl_intel_subgroups` and `cl_intel_required_subgroup_size` offer."""
+    free_barriers: bool = True
+    """Its compiler copes with barriers in branches and loops, which PoCL's default method does not."""
+    compute_units: int = 1
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One parameter of the entry function.
+
+    array    The argument whose address is slot `index`: on CUDA that address, on OpenCL its buffer.
+    offset   OpenCL only, after each array: the bytes from the start of that buffer to element zero.
+    slot     `slots[index]`, which fits `dtype`.
+    derived  `GpuKernel.derive(slots)[index]`, which fits `dtype`.
+    table    A device copy of `data`, which the kernel only reads.
+    fault    The fault buffer.
+    print    The print buffer.
+    """
+
+    role: Literal["array", "offset", "slot", "derived", "table", "fault", "print"]
+    dtype: np.dtype[Any]
+    """The type that is passed; `uint64` for a pointer."""
+    index: int = -1
+    data: np.ndarray[Any, Any] | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class GpuKernel:
+    """One variant of a kernel. The binary depends on `source`, `options` and the device alone."""
+
+    source: str
+    entry: str
+    options: tuple[str, ...]
+    """For NVRTC, which needs an architecture too, or for the OpenCL compiler."""
+    parameters: tuple[Parameter, ...]
+    accepts: Callable[[Slots], bool]
+    """Whether this variant may run a launch."""
+    accepts_scalars: Callable[[Slots], bool]
+    """The same, for a launch that differs only in its scalars from one that it accepts."""
+    geometry: Callable[[Slots], Geometry]
+    """It reads only the launch's size, which the slots start with."""
+    derive: Callable[[Slots], Sequence[Any]] | None
+    """Computes the `derived` parameters, if there are any."""
+    dynamic_local_bytes: int
+    """CUDA only: the launch's dynamic shared memory. If it is not 0, the function must opt in to that much."""
+    reports: tuple[Op, ...]
+    function: Function
+    """The optimised IR, for `explain`."""
+    notes: Callable[[], list[tuple[Site, str]]]
+    """Gives `explain`'s notes."""
+
+    def fault(self, words: Sequence[int] | np.ndarray[Any, Any]) -> KernelError | None:
+        """The error in a fault buffer, if any."""
+        if not words[0]:
+            return None
+        check = self.reports[int(words[0]) - 1]
+        return check.attr.error(check.site, self.function.ndim, [int(word) for word in words[1 : len(check.args)]])
+
+    def printed(self, words: Sequence[int] | np.ndarray[Any, Any]) -> str:
+        """The text in a print buffer, of which the first `1 + words[0]` words are enough."""
+        end = 1 + int(words[0])
+        pieces = []
+        position = 1
+        while position < min(end, PRINT_WORDS) and words[position]:
+            report = self.reports[int(words[position]) - 1]
+            first, position = position + 1, position + 1 + len(report.args)
+            pieces.append(report.attr.render([int(word) for word in words[first:position]]))
+        if position < end or end >= PRINT_WORDS:
+            pieces.append("[lanewise: this launch filled the print buffer, and the rest of its output is left out]\n")
+        return "".join(pieces)

@@ -1,0 +1,102 @@
+"""The kernel's parameters and arrays: their names, their qualifiers and their declarations."""
+
+import math
+
+import numpy as np
+
+from lanewise.analysis.access import written_buffers
+from lanewise.errors import LaunchError
+from lanewise.ir import I64, U64, Buffer, Space, Type
+
+from .dialects import CUDA
+from .expressions import c_type
+from .hazards import may_merge_loads
+from .kernel import Parameter
+from .variant import Variant
+from .wide import VECTOR_BYTES
+from .writer import Names
+
+_STATIC_LOCAL_BYTES = 48 * 1024
+"""CUDA declares no more than this. Beyond it, the launch supplies the memory."""
+
+
+class Memory:
+    def __init__(self, variant: Variant, names: Names) -> None:
+        self.variant = variant
+        self.function = function = variant.function
+        self.dialect = variant.dialect
+        self.names = names
+        self.parameters: list[tuple[Parameter, str]] = []
+        self.set_up: list[str] = []
+        self.dynamic_local_bytes = 0
+        self.arrays = {buffer: names.fresh(buffer.name) for buffer in function.buffers()}
+        self._slots: dict[int, str] = {}
+        self._written = written_buffers(function)
+        # Through these, items see each other's writes, which `restrict` would let the compiler overlook.
+        self._communicates = any(op.code in ("barrier", "fence", "atomic") for op in function.body.walk())
+        self._merges_loads = may_merge_loads(function)
+        for buffer, name in self.arrays.items():
+            if buffer.space is Space.ARGUMENT:
+                self._argument(buffer, name)
+            elif buffer.space is Space.TABLE:
+                table = Parameter("table", U64.dtype, data=np.ascontiguousarray(buffer.data))
+                self.parameters.append((table, self._declaration(buffer, name)))
+            elif buffer.space is Space.PRIVATE:
+                self.set_up.append(f"{c_type(buffer.type)} {name}[{max(buffer.length, 1)}];")
+
+    def slot(self, index: int) -> str:
+        if index not in self._slots:
+            slot = self.function.slots[index]
+            role = "" if slot.role in ("scalar", "size") else slot.role
+            axis = "" if slot.role in ("scalar", "address") else slot.axis
+            name = self._slots[index] = self.names.fresh(f"{slot.name} {role}{axis}")
+            if index < self.variant.launch_slots:
+                parameter = Parameter("slot", slot.type.dtype, index)
+            else:
+                parameter = Parameter("derived", slot.type.dtype, index - self.variant.launch_slots)
+            self.parameters.append((parameter, f"{c_type(slot.type)} {name}"))
+        return self._slots[index]
+
+    def report_buffer(self, parameter: Parameter) -> None:
+        self.parameters.append((parameter, f"{self.dialect.spaces[Space.ARGUMENT]}u64* lw_{parameter.role}"))
+
+    def is_volatile(self, buffer: Buffer) -> bool:
+        """C assumes that arrays of different types do not overlap, and arguments may."""
+        if self.function.disjoint or buffer.space is not Space.ARGUMENT:
+            return False
+        others = (other for other in self.arrays if other.space is Space.ARGUMENT and other.type is not buffer.type)
+        return any(buffer in self._written or other in self._written for other in others)
+
+    def _pointer(self, buffer: Buffer) -> str:
+        qualifiers = "const " * (buffer not in self._written) + "volatile " * self.is_volatile(buffer)
+        return f"{self.dialect.spaces[buffer.space]}{qualifiers}{c_type(buffer.type)}*"
+
+    def _declaration(self, buffer: Buffer, name: str) -> str:
+        is_alone = self.function.disjoint or buffer.space is Space.TABLE
+        is_safe = not (self._communicates if buffer in self._written else self._merges_loads)
+        return f"{self._pointer(buffer)}{f' {self.dialect.restrict}' * (is_alone and is_safe)} {name}"
+
+    def _argument(self, buffer: Buffer, name: str) -> None:
+        self.parameters.append((Parameter("array", U64.dtype, buffer.slot), self._declaration(buffer, name)))
+        if self.dialect is not CUDA:
+            self.parameters.append((Parameter("offset", I64.dtype, buffer.slot), f"i64 {name}_offset"))
+            self.set_up.append(f"{name} = ({self._pointer(buffer)})((__global char*){name} + {name}_offset);")
+
+    def declare_local(self, scratch: dict[str, tuple[Type, int]]) -> list[str]:
+        """Declarations of the user's local arrays and of `scratch`, the printer's own."""
+        arrays = {name: (b.type, max(b.length, 1)) for b, name in self.arrays.items() if b.space is Space.LOCAL}
+        arrays |= scratch
+        sizes = {name: math.ceil(type.size * n / VECTOR_BYTES) * VECTOR_BYTES for name, (type, n) in arrays.items()}
+        total, limits = sum(sizes.values()), self.variant.limits
+        if total > limits.local_memory:
+            raise LaunchError(
+                f"Kernel {self.function.name} needs {total} bytes of local memory, and {limits.name} has "
+                f"{limits.local_memory}: make its local arrays {total - limits.local_memory} bytes smaller."
+            )
+        if self.dialect is not CUDA or total <= _STATIC_LOCAL_BYTES:
+            return [self.dialect.local_array.format(name, n, T=c_type(type)) for name, (type, n) in arrays.items()]
+        lines = [f"extern __shared__ __align__({VECTOR_BYTES}) char lw_local[];"]
+        for name, (type, _) in arrays.items():
+            lines.append(f"{c_type(type)}* {name} = ({c_type(type)}*)(lw_local + {self.dynamic_local_bytes});")
+            self.dynamic_local_bytes += sizes[name]
+        return lines

@@ -1,0 +1,203 @@
+"""Prints the operations that own no blocks. A value that is used once, on its own line, is printed in place."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from lanewise.ir import F32, U64, Block, Const, Op, Space, Undefined, Value, const
+from lanewise.ir.algebra import operands
+
+from .atomics import atomic
+from .expressions import Expressions, c_type, convert, operand
+from .groups import Groups
+from .hazards import orders_floats, scaled_factors
+from .kernel import PRINT_WORDS
+from .memory import Memory
+from .variant import Variant
+from .wide import WideAccess
+from .writer import Names, Writer
+
+_LONGEST_INLINE = 72
+_ID_NAMES = {"global_id": "global_id", "group_id": "group_id", "local_id": "local_id", "local_index": "item"}
+
+
+class StatementPrinter:
+    def __init__(self, variant: Variant) -> None:
+        self.variant = variant
+        self.function = function = variant.function
+        self.dialect = dialect = variant.dialect
+        self.names = Names()
+        self.out = Writer()
+        self.expressions = Expressions(dialect)
+        self.groups = Groups(function, variant.limits, self.expressions, self.out, variant.width)
+        self.memory = Memory(variant, self.names)
+        self.reports: list[Op] = []
+        self.escape = self.groups.leave
+        """How an item leaves after a fault."""
+        self._hides_zeros = orders_floats(function)
+        self._hidden = scaled_factors(function, variant.layout.steps)
+        self._texts: dict[Value, str] = {}
+        self._uses: Counter[Value] = Counter()
+        self._used_nearby: set[Value] = set()
+        self._count_uses(function.body)
+
+    def _count_uses(self, block: Block) -> None:
+        own = set(block.ops)
+        self._uses.update(block.yields)
+        self._used_nearby.update(value for value in block.yields if value.op in own)
+        for op in block.ops:
+            self._uses.update(op.args)
+            self._used_nearby.update(arg for arg in op.args if arg.op in own and arg.op and arg.op.site == op.site)
+            for inner in op.blocks:
+                self._count_uses(inner)
+
+    def text(self, value: Value) -> str:
+        if isinstance(value, Const):
+            if self._hides_zeros and value.type.is_float and value.value == 0:
+                return self.expressions.hidden_zero(value.type, value.value)
+            return self.expressions.literal(value.type, value.value)
+        if isinstance(value, Undefined):
+            return self.expressions.literal(value.type, 0)
+        return self._texts[value]
+
+    def name(self, value: Value, default: str = "") -> str:
+        self._texts[value] = self.names.fresh(value.name or default)
+        return self._texts[value]
+
+    def define(self, value: Value, expression: str, default: str = "") -> None:
+        self.out.define(c_type(value.type), self.name(value, default), expression)
+
+    def statement(self, op: Op) -> None:
+        args = [self.text(arg) for arg in op.args]
+        match op.code:
+            case "slot":
+                name = self.memory.slot(op.attr)
+                is_whole = op.result.type is self.function.slots[op.attr].type
+                self._texts[op.result] = name if is_whole else convert(name, op.result.type)
+            case code if code in _ID_NAMES:
+                self.define(op.result, self._hide(op.result, convert(self._id(op), op.result.type)), _ID_NAMES[code])
+            case "load" | "store" if op in self.variant.wide:
+                if op is self.variant.wide[op].leader:
+                    self._wide(op, self.variant.wide[op], args[0])
+            case "load":
+                self.define(op.result, f"{self.memory.arrays[op.buffer]}[{args[0]}]")
+            case "store":
+                self.out.line(f"{self.memory.arrays[op.buffer]}[{args[0]}] = {args[1]};")
+            case "clear":
+                array, zero = self.memory.arrays[op.buffer], self.text(const(op.buffer.type, 0))
+                self.out.line(f"for (i32 k = 0; k < {op.buffer.length}; k++) {array}[k] = {zero};")
+            case "atomic":
+                self._effect(op, self._atomic(op, args))
+            case "fence":
+                self.out.line(f"{self.expressions.helper('void', 'lw_fence', 'void', *self.dialect.fence)}();")
+            case "check":
+                self._check(op)
+            case "print":
+                self._print(op)
+            case "barrier":
+                self.groups.barrier(op.attr)
+            case "any":
+                self.define(op.result, self.groups.any(args[0], op.attr))
+            case "ballot":
+                self.define(op.result, self.groups.ballot(args[0], op.attr))
+            case "shuffle":
+                self.define(op.result, self.groups.shuffle(args[0], op.result.type, args[1], op.attr))
+            case "div" if root := self._fused_root(op):
+                self._pure(op.result, self.expressions.call("reciprocal_root", F32, F32, self.text(root)))
+            case _:
+                self._pure(op.result, self._hide(op.result, self.expressions.pure(op, args)))
+
+    def _hide(self, value: Value, text: str) -> str:
+        return convert(self.expressions.disguised(text), value.type) if value in self._hidden else text
+
+    def _pure(self, value: Value, expression: str) -> None:
+        is_passing = self._uses[value] == 1 and value in self._used_nearby and not value.name
+        if is_passing and len(expression) <= _LONGEST_INLINE:
+            self._texts[value] = expression
+        else:
+            self.define(value, expression)
+
+    def _fused_root(self, op: Op) -> Value | None:
+        """The x of `1 / sqrt(x)`, if the dialect has a faster way to the same bits."""
+        numerator, root = op.args
+        is_alone = numerator is const(F32, 1) and self._uses[root] == 1 and "reciprocal_root" in self.dialect.operations
+        return next(iter(operands(root, "sqrt")), None) if is_alone else None
+
+    def _wide(self, op: Op, access: WideAccess, offset: str) -> None:
+        """Prints a whole wide access, at its leader."""
+        type, place = op.buffer.type, access.cells[op]
+        vector = self.expressions.vector(type, access.width)
+        first = f"&{self.memory.arrays[op.buffer]}[{offset}]" + f" - {place}" * (place > 0)
+        cells = f"*({self.dialect.spaces[Space.ARGUMENT]}{'const ' * (op.code == 'load')}{vector}*)({first})"
+        members = sorted(access.cells, key=access.cells.__getitem__)
+        if op.code == "store":
+            values = ", ".join(convert(self.text(member.args[1]), type) for member in members)
+            self.out.line(f"{{ {vector} cells = {{{{{values}}}}}; {cells} = cells; }}")
+            return
+        name = self.names.fresh(op.buffer.name)
+        self.out.define(vector, name, cells)
+        for member in members:
+            self.define(member.result, f"{name}.cell[{access.cells[member]}]")
+
+    def _effect(self, op: Op, expression: str) -> None:
+        if self._uses[op.result]:
+            self.define(op.result, expression)
+        else:
+            self.out.line(f"(void){operand(expression)};")
+
+    def _id(self, op: Op) -> str:
+        if op.code == "local_index":
+            return "lw_item"
+        if op.code != "local_id":
+            return f"lw_id{op.attr}"
+        size = self.function.group_size or ()
+        inner, outer = math.prod(size[op.attr + 1 :]), math.prod(size[: op.attr])
+        return "lw_item" + f" / {inner}" * (inner > 1) + f" % {size[op.attr]}" * (outer > 1)
+
+    def _atomic(self, op: Op, args: list[str]) -> str:
+        buffer, kind = op.attr
+        pointer = f"&{self.memory.arrays[buffer]}[{args[0]}]"
+        if self.memory.is_volatile(buffer):
+            pointer = f"({self.dialect.spaces[buffer.space]}{c_type(buffer.type)}*){pointer}"
+        return atomic(self.expressions, kind, buffer.type, buffer.space, pointer, args[1:])
+
+    def _check(self, op: Op) -> None:
+        space = self.dialect.spaces[Space.ARGUMENT]
+        claim = self.expressions.helper(
+            "bool",
+            "lw_is_first_fault",
+            f"{space}u64* fault, u32 number",
+            f"if (*(volatile {space}u32*)fault != 0) return false;",
+            f"return {self.dialect.atomics['compare_exchange.u32']}(({space}u32*)fault, 0u, number) == 0;",
+        )
+        self.reports.append(op)
+        with self.out.braces(f"if (__builtin_expect(!{operand(self.text(op.args[0]))}, 0))"):
+            self.out.site = None
+            words = self._words("lw_fault", op.args[1:])
+            self.out.line(f"if ({claim}(lw_fault, {len(self.reports)})) {{ {words} }}")
+            self.out.line(self.escape)
+
+    def _print(self, op: Op) -> None:
+        space = self.dialect.spaces[Space.ARGUMENT]
+        reserve = self.expressions.helper(
+            f"{space}u64*",
+            "lw_reserve",
+            f"{space}u64* buffer, u32 number, u32 words",
+            "// Testing first keeps the count from wrapping, however much is printed.",
+            f"if (*(volatile {space}u32*)buffer >= {PRINT_WORDS}) return 0;",
+            f"u32 start = 1 + {self.dialect.atomics['add.u32']}(({space}u32*)buffer, words);",
+            f"bool fits = start + words <= {PRINT_WORDS};",
+            f"if (start < {PRINT_WORDS}) buffer[start] = fits ? number : 0;",
+            "return fits ? buffer + start : 0;",
+        )
+        self.reports.append(op)
+        record = f"{space}u64* record = {reserve}(lw_print, {len(self.reports)}, {1 + len(op.args)});"
+        self.out.line(f"{{ {record} if (record) {{ {self._words('record', op.args)} }} }}")
+
+    def _words(self, record: str, values: Sequence[Value]) -> str:
+        return " ".join(f"{record}[{index}] = {self._word(value)};" for index, value in enumerate(values, 1))
+
+    def _word(self, value: Value) -> str:
+        if isinstance(value, Const) and value.type.is_float:
+            return self.expressions.literal(U64, int(value.type.dtype.type(value.value).view(f"u{value.type.size}")))
+        return self.expressions.to_word(self.text(value), value.type) if value.type.is_float else self.text(value)

@@ -1,0 +1,136 @@
+"""Moves contended atomics into local memory.
+
+Each block keeps a copy of a tally, works through a share of the items, and merges its copy into the argument once.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+
+from lanewise.analysis.speculation import Assumptions
+from lanewise.analysis.tallies import find_tallies, identity
+from lanewise.ir import I32, Block, Buffer, Const, Function, Op, Space, Value, const
+from lanewise.transforms.groups.converge import holding
+from lanewise.transforms.scalar.folding import FoldingRewriter
+from lanewise.transforms.scalar.layout import extent, is_large
+
+from .geometry import MOST_THREADS
+from .kernel import Limits
+
+_BLOCKS_FOR_EACH_UNIT = 16
+_MOST_BYTES = 16 * 1024
+_MOST_ITEMS = 1 << 30
+
+
+@dataclasses.dataclass(frozen=True)
+class _Tally:
+    kind: str
+    copy: Buffer
+
+    @property
+    def identity(self) -> Const:
+        return identity(self.kind, self.copy.type)
+
+
+def localise_tallies(function: Function, assumptions: Assumptions, limits: Limits) -> tuple[Function, int | None]:
+    """A group kernel that does the whole launch's work in this many blocks; or the function as it was, and None."""
+    if function.group_size or limits.max_group_size < MOST_THREADS or not _does_little_else(function):
+        return function, None
+    blocks = limits.compute_units * _BLOCKS_FOR_EACH_UNIT
+    copies: dict[Buffer, _Tally] = {}
+    room = min(_MOST_BYTES, limits.local_memory // 2)
+    for buffer, kind in find_tallies(function).items():
+        length = _length(function, assumptions, buffer, room // buffer.type.size, blocks)
+        if length:
+            copies[buffer] = _Tally(kind, Buffer(f"local {buffer.name}", buffer.type, Space.LOCAL, length))
+            room -= length * buffer.type.size
+    if not copies or not assumptions.suppose(-is_large(function, assumptions, _MOST_ITEMS)):
+        return function, None
+    return _Localiser(function, copies, blocks).run(), blocks
+
+
+def _does_little_else(function: Function) -> bool:
+    """A fixed number of blocks would only unbalance a kernel that spends its time in other loops."""
+    around_atomics = holding(function.body, {op for op in function.body.walk() if op.code == "atomic"})
+    return all(op in around_atomics for op in function.body.walk() if op.code == "loop")
+
+
+def _length(function: Function, assumptions: Assumptions, buffer: Buffer, most: int, blocks: int) -> int:
+    """Cells for a copy of `buffer`, or 0 if it has more than `most`, or more than a block has items."""
+    offsets = extent(function, assumptions, buffer)
+    if offsets is None:
+        return 0
+    low, high = offsets
+    length = max(1 << max(assumptions.values(high)).bit_length(), MOST_THREADS)
+    if length > most or not assumptions.worthwhile(low, is_large(function, assumptions, blocks * length)):
+        return 0
+    return length if assumptions.suppose(low, length - 1 - high) else 0
+
+
+class _Localiser(FoldingRewriter):
+    def __init__(self, function: Function, copies: dict[Buffer, _Tally], blocks: int) -> None:
+        super().__init__(function)
+        self.tallies = copies
+        self.blocks = blocks
+        self.ids: dict[int, Value] = {}
+
+    def run(self) -> Function:
+        builder, ndim = self.builder, self.source.ndim
+        self._for_own_cells(lambda buffer, tally, cell: builder.store(tally.copy, cell, tally.identity))
+        builder.emit("barrier")
+        self._items()
+        builder.site = self.source.site
+        builder.emit("barrier")
+        self._for_own_cells(self._flush)
+        return dataclasses.replace(builder.function, group_size=(1,) * (ndim - 1) + (MOST_THREADS,), tile=())
+
+    def _for_own_cells(self, emit: Callable[[Buffer, _Tally, Value], None]) -> None:
+        thread = self.builder.pure("local_index", type=I32)
+        for buffer, tally in self.tallies.items():
+            self._loop(thread, const(I32, tally.copy.length), MOST_THREADS, functools.partial(emit, buffer, tally))
+
+    def _flush(self, buffer: Buffer, tally: _Tally, cell: Value) -> None:
+        """A cell that no item touched may lie outside the argument."""
+        builder = self.builder
+        value = builder.load(tally.copy, cell)
+        with builder.inside(Block()) as flush:
+            builder.emit("atomic", [cell, value], [buffer.type], (buffer, tally.kind))
+        builder.branch(builder.pure("ne", value, tally.identity), flush, Block())
+
+    def _items(self) -> None:
+        source = self.source
+        exact = functools.partial(self.builder.pure, exact=True)
+        steps = [const(I32, step) for step in source.tile or (1,) * source.ndim]
+        lasts = [exact("add", exact("slot", type=I32, attr=axis), const(I32, -1)) for axis in range(source.ndim)]
+        counts = [
+            exact("add", exact("quot", last, step) if step.value > 1 else last, const(I32, 1))
+            for last, step in zip(lasts, steps, strict=True)
+        ]
+
+        def item(number: Value) -> None:
+            for axis in range(source.ndim - 1, 0, -1):
+                outer = exact("quot", number, counts[axis])
+                self.ids[axis] = exact("mul", exact("sub", number, exact("mul", outer, counts[axis])), steps[axis])
+                number = outer
+            self.ids[0] = exact("mul", number, steps[0])
+            self.inline(source.body)
+
+        block = exact("group_id", type=I32, attr=source.ndim - 1)
+        first = exact("add", exact("mul", block, const(I32, MOST_THREADS)), exact("local_index", type=I32))
+        total = functools.reduce(functools.partial(exact, "mul"), counts)
+        self._loop(first, total, self.blocks * MOST_THREADS, item)
+
+    def _loop(self, start: Value, stop: Value, step: int, body: Callable[[Value], None]) -> None:
+        builder, counter = self.builder, Value(I32, name="place")
+        with builder.inside(Block([counter])) as block:
+            builder.emit("break_if", [builder.pure("le", stop, counter)])
+            body(counter)
+            block.yields = [builder.pure("add", counter, const(I32, step), exact=True)]
+        builder.loop([start], block, [])
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if op.code == "global_id":
+            return [self.builder.cast(self.ids[op.attr], op.result.type)]
+        if op.code == "atomic" and (tally := self.tallies.get(op.buffer)):
+            return self.builder.emit("atomic", self.news(op.args), [op.result.type], (tally.copy, tally.kind)).results
+        return self.copy(op)

@@ -1,0 +1,25 @@
+"""Everything that is decided about a kernel before it is printed."""
+
+from dataclasses import dataclass
+
+from lanewise.ir import Function, Op
+
+from .dialects import Dialect
+from .geometry import Layout
+from .kernel import Limits
+from .wide import WideAccess
+
+
+@dataclass(frozen=True)
+class Variant:
+    function: Function
+    dialect: Dialect
+    limits: Limits
+    layout: Layout
+    width: int | None
+    """The size of a warp or native sub-group. None where shuffles, if any, go through local memory."""
+    small_size: bool
+    """Every id fits 31 bits."""
+    launch_slots: int
+    """The slots from this one on are derived on the host."""
+    wide: dict[Op, WideAccess]

@@ -1,0 +1,83 @@
+"""LLVM IR to an object file, for any instruction set, and an object file into this process."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Mapping
+
+import llvmlite
+import llvmlite.binding as llvm
+
+from lanewise.targets.lock import COMPILING
+
+from .isa import Isa
+
+Optimiser = Callable[[llvm.ModuleRef, llvm.TargetMachine], object]
+
+_library_numbers = itertools.count()
+
+
+def target_key(isa: Isa) -> list[str]:
+    """All that an object file depends on, apart from its IR and its optimiser."""
+    return [llvmlite.__version__, str(llvm.llvm_version_info), isa.triple, isa.cpu, isa.feature_string]
+
+
+def emit_object(text: str, isa: Isa, optimise: Optimiser | None = None) -> bytes:
+    """With no optimiser, LLVM also takes its quick way to machine code, which costs a quarter as much."""
+    with COMPILING:
+        machine = _target_machine(isa, optimise is not None)
+        with _parse(text, machine, optimise) as module:
+            return bytes(machine.emit_object(module))
+
+
+def emit_assembly(text: str, isa: Isa, optimise: Optimiser) -> str:
+    with COMPILING:
+        machine = _target_machine(isa, True)
+        with _parse(text, machine, optimise) as module:
+            return str(machine.emit_assembly(module))
+
+
+def load(code: bytes, exports: Iterable[str], imports: Mapping[str, int] | None = None) -> llvm.ResourceTracker:
+    """Links an object file. The result maps `exports` to addresses, and unloads the code when it is dropped.
+
+    Symbols that are not in `imports` come from the process, which has the C and maths libraries because Python does.
+    """
+    builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+    for name in exports:
+        builder.export_symbol(name)
+    for name, address in (imports or {}).items():
+        builder.import_symbol(name, address)
+    with COMPILING:
+        return builder.link(_linker(), f"lanewise{next(_library_numbers)}")
+
+
+def _parse(text: str, machine: llvm.TargetMachine, optimise: Optimiser | None) -> llvm.ModuleRef:
+    # A context of its own, since the global one keeps every constant and type for ever.
+    module = llvm.parse_assembly(text, llvm.create_context())
+    module.triple = machine.triple
+    module.data_layout = str(machine.target_data)
+    module.verify()
+    if optimise is not None:
+        optimise(module, machine)
+    return module
+
+
+@functools.cache
+def _target_machine(isa: Isa, optimises: bool) -> llvm.TargetMachine:
+    _initialise()
+    target = llvm.Target.from_triple(isa.triple)
+    level = 2 if optimises else 0
+    return target.create_target_machine(isa.cpu, isa.feature_string, opt=level, reloc="pic", codemodel="small")
+
+
+@functools.cache
+def _linker() -> llvm.LLJIT:
+    _initialise()
+    # JITLink keeps an object's sections together, which the small code model needs.
+    return llvm.create_lljit_compiler(use_jit_link=True)
+
+
+@functools.cache
+def _initialise() -> None:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    llvm.initialize_native_asmparser()

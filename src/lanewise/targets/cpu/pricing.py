@@ -1,0 +1,152 @@
+"""What a body costs on a gang, and how many lanes that gang should have."""
+
+from collections.abc import Callable
+
+from lanewise.analysis.cost import cost_of, passes_of, sampled
+from lanewise.analysis.shapes import Shapes
+from lanewise.ir import BOOL, OPERATIONS, Block, Op, Space, Value
+from lanewise.ir.algebra import split_constant
+
+from .neighbours import neighbouring_loads
+from .private import LONGEST_CHAIN
+from .small_tables import SmallTables
+from .spans import is_span
+
+_SCALAR_COST = 0.3
+_GATHER_COST = 1.2
+"""For each lane."""
+_LIGHT_BODY = 40
+"""Below this cost, the processor overlaps one gang with the next by itself."""
+_LONG_BLOCK = 80
+_ACCESSES = ("load", "store")
+_PRIVATE_BYTES = 16 * 1024
+"""A wider gang must leave its private arrays room in the first cache."""
+
+
+class Pricer:
+    def __init__(self, tables: SmallTables) -> None:
+        self.tables, self.isa, self.assumptions = tables, tables.isa, tables.assumptions
+
+    def total(self, shapes: Shapes, price: Callable[[Op], float]) -> float:
+        return sampled(cost_of(shapes.function.body, price), self.assumptions)
+
+    def gang_cost(self, shapes: Shapes, width: int) -> float:
+        return self.total(shapes, self.prices(shapes, width))
+
+    def is_gather(self, op: Op, shapes: Shapes) -> bool:
+        """Whether it is a load or store that takes time for each lane."""
+        if op.code not in _ACCESSES or shapes[op.args[0]] == 0 or is_span(shapes, op):
+            return False
+        if op.buffer.space is Space.PRIVATE:
+            return op.buffer.length > LONGEST_CHAIN
+        return shapes.likely[op.args[0]] not in (0, 1) and (op.code == "store" or not self.tables.size(op.buffer))
+
+    def gathers(self, shapes: Shapes) -> Callable[[Op], bool]:
+        return lambda op: self.is_gather(op, shapes)
+
+    def prices(self, shapes: Shapes, width: int) -> Callable[[Op], float]:
+        """Rough cycles for each operation."""
+        blocks = [shapes.function.body, *(block for op in shapes.function.body.walk() for block in op.blocks)]
+        shared = {op for block in blocks for op, run in neighbouring_loads(shapes, block.ops).items() if not run}
+
+        def price(op: Op) -> float:
+            cost = OPERATIONS[op.code].cost
+            if op.code in ("atomic", "print"):
+                return cost * width
+            if self.is_gather(op, shapes) and op not in shared:
+                return _GATHER_COST * width * (2 if op.code == "store" else 1)
+            if op.code in _ACCESSES and shapes[op.args[0]] not in (0, 1):
+                cost = 4
+            types = [value.type for value in (*op.args[:2], *op.results[:1]) if shapes[value] is None]
+            if op.blocks or not types:
+                return cost * _SCALAR_COST
+            bits = max(type.bits if type.is_float else min(type.bits, 32) for type in types)
+            return cost * 0.5 * max(width * bits / self.isa.vector_bits, 1)
+
+        return price
+
+    def best_width(self, shapes: Shapes) -> int:
+        """More vectors to a gang hide latency and share its scalar work, as long as little has to be spilled."""
+        lanes, function = self.isa.lanes, shapes.function
+        if lanes == 1:
+            return 1
+        price = self.prices(shapes, lanes)
+        total = self.total(shapes, price)
+
+        def share(counts: Callable[[Op], bool]) -> float:
+            return self.total(shapes, lambda op: price(op) * counts(op)) / max(total, 1)
+
+        gathers_most = share(self.gathers(shapes)) > 0.4
+        if gathers_most and any(self._walks_apart(loop, shapes) for loop in shapes.divergent_loops):
+            return 1
+        hottest = self._hottest(function.body, 1)[1]
+        pressure = _pressure(hottest, shapes)
+        if gathers_most:
+            # In a search, each gather waits for the one before.
+            vectors = 4 if shapes.divergent_loops else 1
+        elif total < _LIGHT_BODY:
+            sizes = [op.buffer.type.size for op in function.body.walk() if op.code in _ACCESSES and is_span(shapes, op)]
+            vectors = 4 // min(max(sizes, default=4), 4)
+        elif hottest is function.body and (function.tile or share(lambda op: op.code in _ACCESSES) > 0.3):
+            vectors = 2 if pressure <= 8 else 1
+        elif len(_flat(hottest)) >= _LONG_BLOCK and not shapes.divergent_loops:
+            # The processor cannot look past it to the next gang or pass, and spills are off the critical path.
+            vectors = 4 if pressure <= 16 else 2
+        else:
+            room = self.isa.registers / max(pressure, 1)
+            # A wider gang also waits longer for its slowest lane.
+            vectors = 4 if room >= 4 and (pressure <= 5 or not shapes.divergent_loops) else 2 if room >= 1.3 else 1
+        private = sum(buffer.length * buffer.type.size for buffer in function.buffers(Space.PRIVATE))
+        while vectors > 1 and private * vectors * lanes > _PRIVATE_BYTES:
+            vectors //= 2
+        return vectors * lanes
+
+    def _walks_apart(self, loop: Op, shapes: Shapes) -> bool:
+        """Whether each lane steps through a run of memory of its own length, which one lane alone does faster."""
+        body = loop.blocks[0]
+        steps = zip(body.params, map(split_constant, body.yields), strict=True)
+        counters = {param for param, (base, step) in steps if base is param and step and shapes[param] is None}
+        loads = (op for op in body.ops if op.code == "load" and self.is_gather(op, shapes))
+        is_straight = all(shapes[op.args[0]] == 0 for op in body.ops if op.code == "if")
+        return is_straight and any(split_constant(op.args[0])[0] in counters for op in loads)
+
+    def _hottest(self, block: Block, passes: float) -> tuple[float, Block]:
+        ops = _flat(block)
+        candidates = [(passes * len(ops), block)]
+        for op in ops:
+            if op.code == "loop":
+                candidates.append(
+                    self._hottest(op.blocks[0], passes * sampled({(passes_of(op),): 1}, self.assumptions))
+                )
+        return max(candidates, key=lambda candidate: candidate[0])
+
+
+def _flat(block: Block) -> list[Op]:
+    """A block's operations with those of its branches, but not of its loops."""
+    ops = []
+    for op in block.ops:
+        for inner in op.blocks if op.code != "loop" else ():
+            ops += _flat(inner)
+        ops.append(op)
+    return ops
+
+
+def _pressure(block: Block, shapes: Shapes) -> float:
+    """The most vectors of 32-bit lanes that are live at once. What comes from outside can stay in memory."""
+    ops = _flat(block)
+    inside = {*block.params, *(result for op in ops for result in op.results)}
+
+    def weight(value: Value) -> float:
+        if shapes[value] is not None or value not in inside or value.type is BOOL:
+            return 0
+        return 2 if value.type.bits == 64 else 1
+
+    live = set(block.yields)
+    now = peak = sum(map(weight, live))
+    for op in reversed(ops):
+        now -= sum(weight(result) for result in op.results if result in live)
+        needed = {*op.args, *(value for inner in op.blocks if op.code == "if" for value in inner.yields)} - live
+        live |= needed
+        now += sum(map(weight, needed))
+        peak = max(peak, now)
+    return peak

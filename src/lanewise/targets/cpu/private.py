@@ -1,0 +1,95 @@
+"""Private arrays and spills. Cell k of all the lanes is one vector, so LLVM keeps small ones in registers."""
+
+from lanewise.analysis.shapes import OneLane
+from lanewise.ir import I32, Buffer, Const, Op, Value
+
+from .assembler import scalar_type
+from .gang import Gang
+from .gathers import gather, scatter
+
+LONGEST_CHAIN = 24
+"""Up to this length, a varying index is compared with each place in turn."""
+
+
+def _row(gang: Gang, buffer: Buffer, index: str = "i64 0") -> str:
+    frame = gang.frame
+    row, pointer = f"[{frame.pitch} x {scalar_type(buffer.type)}]", frame.pointer(buffer)
+    which = gang.ids["gang", None] if buffer in frame.lasting else 0
+    return gang.asm.let(f"getelementptr [{buffer.length} x {row}], ptr {pointer}, i64 {which}, {index}")
+
+
+def _read(gang: Gang, buffer: Buffer, row: str) -> str:
+    return gang.asm.let(f"load {gang.vector_of(buffer.type)}, ptr {row}, align {buffer.type.size}")
+
+
+def _write(gang: Gang, buffer: Buffer, row: str, value: str, mask: str | None) -> None:
+    if mask is not None:
+        value = gang.select(mask, buffer.type, value, _read(gang, buffer, row))
+    gang.asm.do(f"store {gang.vector_of(buffer.type)} {value}, ptr {row}, align {buffer.type.size}")
+
+
+def _uniform_row(gang: Gang, buffer: Buffer, offset: Value) -> str:
+    if isinstance(offset, Const):
+        # Out of range, it is behind a check that fails, but may be run for no lane.
+        return _row(gang, buffer, f"i64 {offset.value if 0 <= offset.value < buffer.length else 0}")
+    return _row(gang, buffer, f"{scalar_type(offset.type)} {gang.scalar(offset)}")
+
+
+def _is_at(gang: Gang, offset: Value, place: int) -> str:
+    return gang.asm.let(
+        f"icmp eq {gang.vector_of(offset.type)} {gang.vector(offset)}, {gang.splat(offset.type, place)}"
+    )
+
+
+def _cells(gang: Gang, offset: Value) -> str:
+    asm, words, index = gang.asm, gang.vector_of(I32), gang.vector(offset)
+    if offset.type is not I32:
+        index = asm.let(f"trunc {gang.vector_of(offset.type)} {index} to {words}")
+    rows = asm.let(f"mul {words} {index}, {gang.splat(I32, gang.frame.pitch)}")
+    return asm.let(f"add {words} {rows}, {gang.constants(I32, range(gang.width))}")
+
+
+def load(gang: Gang, op: Op) -> str:
+    buffer, offset = op.buffer, op.args[0]
+    if not gang.varies(op.result):
+        return gang.asm.let(f"load {scalar_type(buffer.type)}, ptr {_uniform_row(gang, buffer, offset)}")
+    if gang.shapes[offset] == 0:
+        return _read(gang, buffer, _uniform_row(gang, buffer, offset))
+    if buffer.length > LONGEST_CHAIN:
+        return gather(gang, buffer.type, _row(gang, buffer), I32, _cells(gang, offset))
+    result = _read(gang, buffer, _row(gang, buffer))
+    for place in range(1, buffer.length):
+        cell = _read(gang, buffer, _row(gang, buffer, f"i64 {place}"))
+        result = gang.select(_is_at(gang, offset, place), buffer.type, cell, result)
+    return result
+
+
+def store(gang: Gang, op: Op) -> None:
+    buffer, (offset, value) = op.buffer, op.args
+    is_spill = buffer in gang.frame.spills
+    if gang.shapes.spill_strides.get(buffer, 0) is not None if is_spill else isinstance(gang.shapes, OneLane):
+        gang.asm.do(f"store {scalar_type(buffer.type)} {gang.scalar(value)}, ptr {_uniform_row(gang, buffer, offset)}")
+    elif is_spill:
+        _write(gang, buffer, _row(gang, buffer), gang.vector(value), None)
+    elif gang.shapes[offset] == 0:
+        _write(gang, buffer, _uniform_row(gang, buffer, offset), gang.vector(value), gang.mask)
+    elif buffer.length > LONGEST_CHAIN:
+        scatter(gang, buffer.type, _row(gang, buffer), I32, _cells(gang, offset), gang.vector(value))
+    else:
+        for place in range(buffer.length):
+            chosen = gang.among_on(_is_at(gang, offset, place))
+            _write(gang, buffer, _row(gang, buffer, f"i64 {place}"), gang.vector(value), chosen)
+
+
+def clear(gang: Gang, op: Op, in_loop: bool) -> None:
+    """In a loop, lanes that are off may have left it with the array of an earlier pass."""
+    buffer = op.buffer
+    if not in_loop or (gang.mask is None and gang.width == gang.frame.pitch):
+        size = buffer.length * gang.frame.pitch * buffer.type.size
+        gang.asm.call("void", "llvm.memset.p0.i64", f"ptr {_row(gang, buffer)}", "i8 0", f"i64 {size}", "i1 false")
+    elif buffer.length <= LONGEST_CHAIN:
+        for place in range(buffer.length):
+            _write(gang, buffer, _row(gang, buffer, f"i64 {place}"), "zeroinitializer", gang.mask)
+    else:
+        with gang.asm.count(0, buffer.length) as row:
+            _write(gang, buffer, _row(gang, buffer, f"i64 {row}"), "zeroinitializer", gang.mask)

@@ -1,0 +1,179 @@
+"""Kernels without groups: gangs march along one axis, and a task is one gang or one tile of them."""
+
+import contextlib
+import functools
+import math
+from dataclasses import dataclass, field
+
+from lanewise.analysis.cost import Cost, cost_of
+from lanewise.analysis.ranges import Insets
+from lanewise.analysis.shapes import OneLane, Shapes, along_axis
+from lanewise.ir import I64, Block, Function, Op, Space
+
+from .assembler import Assembler
+from .control import Walker
+from .frame import Frame
+from .gang import Gang
+from .pricing import Pricer
+
+_SHORTEST_ALIGNED_RUN = 16
+"""In gangs. Aligning a run takes a masked gang at each end."""
+
+
+@dataclass
+class Rows:
+    """`general` can run any gang, under a mask. `bulk` runs whole gangs, and whole tiles, inside the insets."""
+
+    axis: int
+    width: int
+    general: Function
+    bulk: Function | None = None
+    insets: Insets = field(default_factory=dict)
+    is_exact: bool = False
+    """A row is one gang, so `general` needs no mask."""
+
+    @property
+    def function(self) -> Function:
+        return self.bulk or self.general
+
+    @functools.cached_property
+    def shapes(self) -> Shapes:
+        return gang_shapes(self.function, self.axis, self.width)
+
+    @property
+    def steps(self) -> list[int]:
+        steps = list(self.function.tile or (1,) * self.general.ndim)
+        steps[self.axis] = self.width
+        return steps
+
+    @property
+    def items_per_task(self) -> int:
+        return math.prod(self.steps)
+
+    def task_cost(self, pricer: Pricer) -> Cost:
+        return cost_of(self.function.body, pricer.prices(self.shapes, self.width))
+
+    def count_tasks(self, asm: Assembler, sizes: list[str]) -> str:
+        tasks = "1"
+        for size, step in zip(sizes, self.steps, strict=True):
+            tasks = asm.i64("mul", tasks, _ceil_div(asm, size, step))
+        return tasks
+
+    def write(self, frame: Frame) -> None:
+        asm, steps = frame.asm, self.steps
+        frame.pitch = self.width
+        sizes = [frame.slot(axis, I64) for axis in range(len(steps))]
+        outer = [axis for axis in range(len(steps)) if axis != self.axis]
+        per_row = _ceil_div(asm, sizes[self.axis], self.width)
+        first_row = asm.i64("udiv", "%first", per_row)
+        end_row = asm.i64("add", asm.i64("udiv", asm.i64("sub", "%last", 1), per_row), 1)
+        with asm.count(first_row, end_row) as row:
+            ids, rest = {}, row
+            for axis in reversed(outer):
+                place = rest
+                if axis != outer[0]:
+                    count = _ceil_div(asm, sizes[axis], steps[axis])
+                    place, rest = asm.i64("urem", rest, count), asm.i64("udiv", rest, count)
+                ids[axis] = asm.i64("mul", place, steps[axis])
+            row_start = asm.i64("mul", row, per_row)
+            start = asm.i64("mul", asm.i64("smax", asm.i64("sub", "%first", row_start), 0), self.width)
+            end = asm.i64("mul", asm.i64("smin", asm.i64("sub", "%last", row_start), per_row), self.width)
+            self._write_row(frame, ids, sizes, start, end)
+
+    def _write_row(self, frame: Frame, ids: dict[int, str], sizes: list[str], start: str, end: str) -> None:
+        asm, end = frame.asm, frame.asm.i64("smin", end, sizes[self.axis])
+        if self.bulk is None:
+            return self._write_general(frame, ids, sizes, start, end)
+        # The bulk body takes the gangs that start at `first` or later, and below `limit`.
+        first = self._first_in_bulk(frame, ids, start, end)
+        inner_end = asm.i64("sub", sizes[self.axis], self.insets.get(self.axis, (0, 0))[1])
+        limit = asm.i64("sub", asm.i64("smin", end, inner_end), self.width - 1)
+        for axis, place in ids.items():
+            before, after = self.insets.get(axis, (0, 0))
+            fits = asm.i64("icmp sle", asm.i64("add", place, self.steps[axis] + after), sizes[axis])
+            inside = asm.let(f"and i1 {fits}, {asm.i64('icmp sge', place, before)}")
+            limit = asm.let(f"select i1 {inside}, i64 {limit}, i64 0")
+        # A loop, so that one copy of the general body serves both ends of the row.
+        head, done, entry = asm.fresh("row"), asm.fresh("after"), asm.block
+        asm.jump(head)
+        asm.start(head)
+        reached = asm.phi("i64", (start, entry))
+        is_early = asm.i64("icmp slt", reached.name, first)
+
+        def bulk() -> list[str]:
+            assert self.bulk is not None
+            with asm.count(reached.name, limit, self.width) as place:
+                self._write_body(frame, self.bulk, {**ids, self.axis: place}, self.width, None)
+            return [asm.i64("add", place, self.width)]
+
+        def general() -> list[str]:
+            stop = asm.let(f"select i1 {is_early}, i64 {asm.i64('smin', first, end)}, i64 {end}")
+            self._write_general(frame, ids, sizes, reached.name, stop)
+            return [stop]
+
+        is_general = asm.let(f"or i1 {is_early}, {asm.i64('icmp sge', reached.name, limit)}")
+        (following,) = asm.either(is_general, ["i64"], general, bulk)
+        reached.sources.append((following, asm.block))
+        asm.branch(asm.i64("icmp slt", following, end), head, done)
+        asm.start(done)
+
+    def _first_in_bulk(self, frame: Frame, ids: dict[int, str], start: str, end: str) -> str:
+        """Past the inset, and where a long run's main store starts a register's worth of memory."""
+        asm, before = frame.asm, self.insets.get(self.axis, (0, 0))[0]
+        first = asm.i64("smax", start, before)
+        anchor = _anchor(self.shapes)
+        if anchor is None or self.width == 1:
+            return first
+        access, steps = anchor
+        gang = Gang(frame, self.shapes, self.width)
+        gang.ids = {("global_id", axis): place for axis, place in {**ids, self.axis: first}.items()}
+        Walker(gang, self.function).block(Block(ops=steps))
+        size = access.buffer.type.size
+        cell = asm.i64("udiv", asm.let(f"ptrtoint ptr {frame.pointer(access.buffer)} to i64"), size)
+        cells = min(self.width, frame.isa.vector_bits // 8 // size)
+        skipped = asm.i64("and", asm.i64("sub", 0, asm.i64("add", cell, gang.scalar(access.args[0]))), cells - 1)
+        is_long = asm.i64("icmp sge", asm.i64("sub", end, start), _SHORTEST_ALIGNED_RUN * self.width)
+        pays = asm.let(f"or i1 {is_long}, {asm.i64('icmp ne', first, start)}")
+        return asm.i64("add", first, asm.let(f"select i1 {pays}, i64 {skipped}, i64 0"))
+
+    def _write_general(self, frame: Frame, ids: dict[int, str], sizes: list[str], start: str, end: str) -> None:
+        """These places of each row of a tile."""
+        asm, ids = frame.asm, dict(ids)
+        width = min(self.width, frame.isa.lanes) if self.bulk else self.width
+        with contextlib.ExitStack() as loops:
+            for axis, first in ids.items():
+                if self.steps[axis] != (self.general.tile[axis] if self.general.tile else 1):
+                    last = asm.i64("smin", asm.i64("add", first, self.steps[axis]), sizes[axis])
+                    ids[axis] = loops.enter_context(asm.count(first, last))
+            place = ids[self.axis] = loops.enter_context(asm.count(start, end, width))
+            self._write_body(frame, self.general, ids, width, None if self.is_exact else asm.i64("sub", end, place))
+
+    def _write_body(self, frame: Frame, body: Function, ids: dict[int, str], width: int, count: str | None) -> None:
+        """`count` is how many items are left in the row, or None if they fill the gang."""
+        gang = Gang(frame, gang_shapes(body, self.axis, width), width)
+        gang.ids = {("global_id", axis): place for axis, place in ids.items()}
+        gang.mask = None if count is None or width == 1 else gang.first_lanes(count)
+        Walker(gang, body).block(body.body)
+
+
+def _anchor(shapes: Shapes) -> tuple[Op, list[Op]] | None:
+    """A contiguous store, or else load, whose offset follows from the ids alone, and the operations that give it."""
+    ops = shapes.function.body.ops
+    accesses = [op for op in ops if op.code in ("load", "store") and op.buffer.space is Space.ARGUMENT]
+    for access in sorted(accesses, key=lambda op: op.code != "store"):
+        needed, steps = {access.args[0]}, []
+        for op in reversed(ops):
+            if not needed.isdisjoint(op.results):
+                needed.update(op.args)
+                steps.append(op)
+        if shapes[access.args[0]] == 1 and access.args[0].type is I64 and all(op.is_pure for op in steps):
+            return access, steps[::-1]
+    return None
+
+
+def gang_shapes(function: Function, axis: int, width: int) -> Shapes:
+    return OneLane(function) if width == 1 else along_axis(function, axis)
+
+
+def _ceil_div(asm: Assembler, size: str, step: int) -> str:
+    return asm.i64("add", asm.i64("udiv", asm.i64("sub", size, 1), step), 1)

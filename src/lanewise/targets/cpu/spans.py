@@ -1,0 +1,123 @@
+"""Loads and stores whose lanes are a small, constant step apart: plain vectors, and shuffles."""
+
+from lanewise.analysis.shapes import Shapes
+from lanewise.ir import BOOL, I32, Op, Space, Type
+
+from .assembler import scalar_type, suffix
+from .gang import Gang
+from .registers import join
+
+_WIDEST_STRIDE = 8
+"""Up to this, loading everything between the lanes beats a gather."""
+
+
+def is_span(shapes: Shapes, op: Op) -> bool:
+    offset = op.args[0]
+    # A narrow offset may have wrapped in a lane 0 that is off.
+    linear = 0 < abs(shapes[offset] or 0) <= _WIDEST_STRIDE and offset.type is not I32
+    return linear and op.buffer.space is not Space.PRIVATE
+
+
+def can_mask(gang: Gang, type: Type) -> bool:
+    return gang.isa.has("avx512bw") or (gang.isa.has("avx2") and type.size >= 4)
+
+
+def moved(gang: Gang, type: Type, pointer: str, cells: int) -> str:
+    return gang.asm.let(f"getelementptr {scalar_type(type)}, ptr {pointer}, i64 {cells}") if cells else pointer
+
+
+def load_span(gang: Gang, type: Type, pointer: str, stride: int) -> str:
+    """Reads nothing before the first lane that is on or after the last. `pointer` is lane 0's."""
+    asm, element = gang.asm, scalar_type(type)
+    if stride == 1:
+        return _load(gang, type, gang.width, pointer, gang.mask)
+    # A register's worth of lanes at a time, from two vectors that overlap.
+    lanes = min(gang.width, max(gang.isa.vector_bits // type.bits, 4))
+    span = abs(stride) * (lanes - 1) + 1
+    size, lowest = 1 << span.bit_length() - 1, min(stride, 0) * (lanes - 1)
+    places = [lane * stride - lowest for lane in range(lanes)]
+    order = [place if place < size else place + 2 * size - span for place in places]
+    ends, parts = _ends(gang, stride), []
+    for first in range(0, gang.width, lanes):
+        loads = []
+        for start in dict.fromkeys(first * stride + lowest + shift for shift in (0, span - size)):
+            mask = ends and _between(gang, range(start, start + size), *ends)
+            loads.append(_load(gang, type, size, moved(gang, type, pointer, start), mask or None))
+        parts.append(asm.shuffle(f"<{size} x {element}>", loads[0], loads[-1], order))
+    return join(asm, element, lanes, parts)
+
+
+def _load(gang: Gang, type: Type, size: int, pointer: str, mask: str | None) -> str:
+    vector = f"<{size} x {scalar_type(type)}>"
+    if mask is None:
+        return gang.asm.let(f"load {vector}, ptr {pointer}, align {type.size}")
+    arguments = (f"ptr align {type.size} {pointer}", f"<{size} x i1> {mask}", f"{vector} zeroinitializer")
+    return gang.asm.call(vector, f"llvm.masked.load.{suffix(vector)}.p0", *arguments)
+
+
+def _ends(gang: Gang, stride: int) -> tuple[str, str] | None:
+    """Under a mask: the lowest cell that a lane reads, from lane 0's, and how much higher the highest is."""
+    if gang.mask is None:
+        return None
+    asm, bits = gang.asm, gang.bits(gang.mask)
+    first, spare = (asm.call("i64", f"llvm.{name}.i64", f"i64 {bits}", "i1 false") for name in ("cttz", "ctlz"))
+    last = asm.i64("sub", 63, spare)
+    return asm.i64("mul", first if stride > 0 else last, stride), asm.i64(
+        "mul", asm.i64("sub", last, first), abs(stride)
+    )
+
+
+def _between(gang: Gang, cells: range, lowest: str, reach: str) -> str:
+    asm, word = gang.asm, "i16" if gang.isa.has("avx512bw") else "i32"
+    vector = f"<{len(cells)} x {word}>"
+
+    def splat(number: str) -> str:
+        single = asm.let(f"insertelement {vector} poison, {word} {asm.let(f'trunc i64 {number} to {word}')}, i32 0")
+        return asm.shuffle(vector, single, "poison", [0] * len(cells))
+
+    places = asm.let(f"sub {vector} <{', '.join(f'{word} {cell}' for cell in cells)}>, {splat(lowest)}")
+    return asm.let(f"icmp ule {vector} {places}, {splat(reach)}")
+
+
+def store_span(gang: Gang, type: Type, pointer: str, stride: int, vectors: list[str], streams: bool = False) -> None:
+    """`vectors` fill the first cells of each step. `pointer` is that of lane 0's first."""
+    asm, element, width, step = gang.asm, scalar_type(type), gang.width, abs(stride)
+    cells, data, mask = f"<{step * width} x {element}>", vectors[0], gang.mask
+    if stride != 1:
+        count = 1 << (len(vectors) - 1).bit_length()
+        vectors = [_sealed(gang, type, vector) for vector in vectors]
+        source = join(asm, element, width, vectors + vectors[:1] * (count - len(vectors)))
+        places = [(lane, field) for lane in range(width)[:: 1 if stride > 0 else -1] for field in range(step)]
+        order = [min(field, len(vectors) - 1) * width + lane for lane, field in places]
+        data = asm.shuffle(f"<{count * width} x {element}>", source, "poison", order)
+        pointer = moved(gang, type, pointer, min(stride, 0) * (width - 1))
+        if mask is not None or len(vectors) < step:
+            order = [lane if field < len(vectors) else width for lane, field in places]
+            mask = asm.shuffle(gang.vector_of(BOOL), gang.on, "zeroinitializer", order)
+    if mask is not None:
+        arguments = (f"{cells} {data}", f"ptr align {type.size} {pointer}", f"<{step * width} x i1> {mask}")
+        asm.call("void", f"llvm.masked.store.{suffix(cells)}.p0", *arguments)
+    elif streams and step * width * type.size % 64 == 0:
+        _stream(gang, cells, data, pointer, type.size)
+    else:
+        asm.do(f"store {cells} {data}, ptr {pointer}, align {type.size}")
+
+
+def _sealed(gang: Gang, type: Type, vector: str) -> str:
+    """LLVM moves a shuffle that spreads bytes above the arithmetic that made them, and then may never finish."""
+    if type.size > 1 or gang.width not in (16, 32) or not gang.isa.has("avx512bw"):
+        return vector
+    cells = f"<{gang.width} x i8>"
+    return gang.asm.let(f'call {cells} asm "", "=v,0"({cells} {vector}) nounwind willreturn memory(none)')
+
+
+def _stream(gang: Gang, cells: str, data: str, pointer: str, size: int) -> None:
+    """Past the caches, so that a line that is about to be filled is not read first. It takes an aligned address."""
+    asm = gang.asm
+    low_bits = asm.i64("and", asm.let(f"ptrtoint ptr {pointer} to i64"), 15)
+    asm.either(
+        asm.i64("icmp eq", low_bits, 0),
+        [],
+        lambda: asm.do(f"store {cells} {data}, ptr {pointer}, align 16, !nontemporal !{{i32 1}}"),
+        lambda: asm.do(f"store volatile {cells} {data}, ptr {pointer}, align {size}"),
+    )

@@ -1,0 +1,96 @@
+"""What each collective gives to each of its items, from the arguments of all of them.
+
+`reduce` and `scan` combine values in the same order as on every other device.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from lanewise.errors import BarrierError
+
+from .numbers import NUMBERS, convert
+
+Calls = Sequence[tuple[Any, ...]]
+"""Each item's arguments, in linear-id order."""
+Combine = Callable[[Any, Any], Any]
+
+_SHUFFLE_SOURCES: dict[str, Callable[[int, int], int]] = {
+    "shuffle": lambda lane, source: source,
+    "shuffle_up": operator.sub,
+    "shuffle_down": operator.add,
+    "shuffle_xor": operator.xor,
+}
+
+
+def results(name: str, calls: Calls, runnable: Callable[[Any], Combine]) -> list[Any]:
+    """`runnable` gives what to call in place of a function of the kernel's."""
+    values = [arguments[0] for arguments in calls]
+    if name in _SHUFFLE_SOURCES:
+        sources = [_SHUFFLE_SOURCES[name](lane, int(arguments[1])) for lane, arguments in enumerate(calls)]
+        return [values[source if 0 <= source < len(values) else lane] for lane, source in enumerate(sources)]
+    if name in ("reduce", "scan"):
+        op = calls[0][1]
+        values = _in_one_type(values, widen=op is operator.add)
+        if name == "scan":
+            return _scan(values, runnable(op), [arguments[2] for arguments in calls], exclusive=calls[0][3])
+        shared = _reduce(values, runnable(op))
+    elif name == "broadcast":
+        shared = values[_agreed_source([int(arguments[1]) for arguments in calls])]
+    elif name == "ballot":
+        shared = np.uint32(sum(bool(value) << lane for lane, value in enumerate(values)))
+    else:
+        shared = any(values) if name == "any" else all(values)
+    return [shared] * len(values)
+
+
+def _in_one_type(values: list[Any], widen: bool) -> list[Any]:
+    """Some items may hold a Python number, such as the 0 that pads a ragged group."""
+    if not isinstance(values[0], NUMBERS):
+        return values
+    samples = list({type(value): value for value in values}.values())
+    dtype = np.result_type(*samples)
+    if widen and dtype.kind in "biu" and dtype.itemsize < 4:
+        dtype = np.dtype(np.uint32 if dtype.kind == "u" else np.int32)
+    elif not any(isinstance(sample, np.generic) for sample in samples):
+        return values
+    return [convert(dtype.type, value) for value in values]
+
+
+def _like(model: Any, value: Any) -> Any:
+    return convert(type(model), value) if isinstance(model, np.generic) else value
+
+
+def _reduce(values: list[Any], op: Combine) -> Any:
+    step = 1
+    while step < len(values):
+        for left in range(0, len(values) - step, 2 * step):
+            values[left] = _like(values[left], op(values[left], values[left + step]))
+        step *= 2
+    return values[0]
+
+
+def _scan(values: list[Any], op: Combine, initials: list[Any], exclusive: bool) -> list[Any]:
+    step = 1
+    while step < len(values):
+        for place, value in enumerate(values):
+            if place & step:
+                values[place] = _like(value, op(values[(place & -step) - 1], value))
+        step *= 2
+    if initials[0] is None and not exclusive:
+        return values
+    starts = [_like(values[0], 0 if initial is None else initial) for initial in initials]
+    if exclusive:
+        return [starts[0], *(_like(value, op(start, value)) for start, value in zip(starts[1:], values, strict=False))]
+    return [_like(value, op(start, value)) for start, value in zip(starts, values, strict=True)]
+
+
+def _agreed_source(sources: list[int]) -> int:
+    for source in sources:
+        if not 0 <= source < len(sources):
+            raise IndexError(f"the source {source} of a broadcast is out of range for {len(sources)} items")
+    if len(set(sources)) > 1:
+        raise BarrierError("the items do not agree on the source of a broadcast")
+    return sources[0]

@@ -1,0 +1,154 @@
+"""Runs one launch: wraps its arguments, visits its items or groups, and turns exceptions into `KernelError`s."""
+
+import bdb
+import contextvars
+import ctypes
+import functools
+import itertools
+import operator
+import traceback
+import types
+from collections.abc import Callable, Container, Iterable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+
+from lanewise.errors import KernelError
+from lanewise.frontend import translate
+from lanewise.frontend.translation import FromEnd
+from lanewise.ir import ArraySpec, RecordSpec, Signature, Spec
+from lanewise.language.item import current_item
+from lanewise.targets.call import Call, TypedKernel
+
+from .arrays import KernelArray
+from .group import run_group
+from .hooks import Hooks
+from .item import Item, Position
+from .races import ItemId, Shadow
+
+_Result = TypeVar("_Result")
+
+
+class Program:
+    """What the launches of one typed kernel share."""
+
+    def __init__(self, kernel: TypedKernel, hooks: Hooks) -> None:
+        self.hooks = hooks
+        self.function = hooks.runnable(kernel.python_function)
+        self._source: tuple[Any, Signature] = kernel.python_function, kernel.signature
+
+    @functools.cached_property
+    def from_end(self) -> Container[FromEnd]:
+        """The position and value of each negative index that is a constant."""
+        return translate(*self._source).from_end
+
+
+class Launch:
+    def __init__(self, call: Call, program: Program) -> None:
+        kernel = call.kernel
+        self.program, self.hooks = program, program.hooks
+        self.call, self.size = call, call.size
+        self.group_size = kernel.function.group_size or (1,) * len(call.size)
+        self.sub_group_size = kernel.signature.sub_group_size
+        self.positions: dict[int, tuple[types.CodeType, list[Any]]] = {}
+        self.arguments: list[Any] = []
+        self.stop: ctypes.c_int | None = None
+
+    def run(self, stop: ctypes.c_int | None, only: Iterable[ItemId] | None = None) -> None:
+        """Runs all groups, or `only` those that start at these items. In a plain kernel each item is a group."""
+        self.stop = stop
+        if only is None:
+            only = itertools.product(*map(range, itertools.repeat(0), self.size, self.group_size))
+        arrays = iter(_kernel_arrays(self.call))
+        pairs = zip(self.call.kernel.signature.arguments, self.call.arguments, strict=True)
+        self.arguments = [_with_arrays(spec, value, arrays) for spec, value in pairs]
+        try:
+            with np.errstate(all="ignore"):
+                contextvars.copy_context().run(self.run_groups, only)
+        except KernelError as error:
+            raise error.with_traceback(self.own_frames(error)) from None
+        finally:
+            self.arguments = []
+
+    def run_groups(self, firsts: Iterable[ItemId]) -> None:
+        for first in firsts:
+            self.poll()
+            if self.call.kernel.function.group_size is None:
+                self.run_item(Item(self, first, {}))
+                continue
+            local_arrays: dict[Any, KernelArray] = {}
+            ids = itertools.product(*map(range, first, map(operator.add, first, self.group_size)))
+            run_group([Item(self, global_id, local_arrays) for global_id in ids])
+
+    def run_item(self, item: Item) -> None:
+        self.as_item(item, functools.partial(self.program.function, *self.arguments))
+
+    def poll(self) -> None:
+        if self.stop is not None and self.stop.value:
+            raise KeyboardInterrupt
+
+    def as_item(self, item: Item, work: Callable[[], _Result], otherwise: tuple[str, int] = ("", 0)) -> _Result:
+        """An exception in `work` becomes the item's fault, at the kernel's innermost line that it passed through."""
+        current_item.set(item)
+        try:
+            return work()
+        except bdb.BdbQuit:
+            raise
+        except Exception as error:
+            if isinstance(error, KernelError) and error.global_id is not None:
+                raise
+            frames = self.own_frames(error)
+            lines = [(frame.f_code.co_filename, lineno) for frame, lineno in traceback.walk_tb(frames)]
+            raise item.error(type(error), _problem(error), *[otherwise, *lines][-1]).with_traceback(frames) from None
+
+    def own_frames(self, error: BaseException) -> types.TracebackType | None:
+        """The traceback of `error` within the kernel's own code, for a post-mortem."""
+        kept = None
+        for frame, lineno in reversed(list(traceback.walk_tb(error.__traceback__))):
+            if frame.f_code.co_filename in self.hooks.filenames:
+                kept = types.TracebackType(kept, frame, frame.f_lasti, lineno)
+        return kept
+
+    def position(self, frame: types.FrameType) -> Position:
+        code = frame.f_code
+        if id(code) not in self.positions:
+            self.positions[id(code)] = code, list(code.co_positions())
+        lineno, _, column, _ = self.positions[id(code)][1][frame.f_lasti // 2]
+        return code.co_filename, lineno, column or 0
+
+
+def _problem(error: Exception) -> str:
+    if error.args:
+        return str(error.args[0]) if len(error.args) == 1 else str(error)
+    return "assertion failed" if isinstance(error, AssertionError) else f"the kernel raised {type(error).__name__}"
+
+
+def _kernel_arrays(call: Call) -> list[KernelArray]:
+    """Arrays that may overlap a written one share a shadow, whose cells are as fine as the finest of them needs."""
+    uses = call.kernel.arrays
+    written = [array for array, use in zip(call.arrays, uses, strict=True) if use.written]
+    is_watched = [any(np.may_share_memory(array, other) for other in written) for array in call.arrays]
+    watched = list(itertools.compress(call.arrays, is_watched))
+    overlapping = [pair for pair in itertools.combinations(watched, 2) if np.may_share_memory(*pair)]
+    shadow = Shadow(min((array.dtype.alignment for pair in overlapping for array in pair), default=1))
+    shared = {id(array) for pair in overlapping for array in pair}
+    arrays = []
+    for array, use, needs_shadow in zip(call.arrays, uses, is_watched, strict=True):
+        own = shadow if id(array) in shared else Shadow(array.dtype.alignment)
+        arrays.append(KernelArray(array, use.name, own if needs_shadow else None))
+    return arrays
+
+
+def _with_arrays(spec: Spec, value: Any, arrays: Iterator[KernelArray]) -> Any:
+    """`value` with the next of `arrays` in place of each of its own."""
+    if isinstance(spec, ArraySpec):
+        return next(arrays)
+    if not isinstance(spec, RecordSpec):
+        return value
+    if isinstance(value, tuple):
+        fields = [_with_arrays(inner, field, arrays) for inner, field in zip(spec.fields, value, strict=True)]
+        return tuple.__new__(spec.kind, fields)
+    record = object.__new__(spec.kind)
+    for name, inner in zip(spec.names, spec.fields, strict=True):
+        object.__setattr__(record, name, _with_arrays(inner, getattr(value, name), arrays))
+    return record

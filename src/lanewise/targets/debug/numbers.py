@@ -1,0 +1,180 @@
+"""CPython's and NumPy's arithmetic, mended only where they would raise and a kernel would not, or the reverse."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lanewise.language import bitcast, count_leading_zeros, mul_high
+
+NUMBERS = (int, float, complex, np.generic)
+_INTEGERS = (int, np.integer, np.bool_)
+_FLOATS = (float, np.floating)
+_LARGEST_EXACT_BITS = 4096
+_NUMPY_NAMES = {
+    "acos": "arccos", "acosh": "arccosh", "asin": "arcsin", "atanh": "arctanh", "pow": "power",
+    **{name: name for name in "cos cosh exp exp2 expm1 fmod log10 log1p log2 sin sinh sqrt tan".split()},
+}  # fmt: skip
+
+
+def convert(kind: type[Any], value: Any = 0) -> Any:
+    """`value` as a store or a cast gives it."""
+    if type(value) is kind:
+        return value
+    if not issubclass(kind, np.integer):
+        return kind(value)
+    limits = np.iinfo(kind)
+    if isinstance(value, _FLOATS):
+        return kind(_saturate(int, value, limits.min, limits.max))
+    if isinstance(value, np.generic):
+        return value.astype(kind)
+    if not limits.min <= value <= limits.max:
+        value = _wrap(value)
+        if not limits.min <= value <= limits.max:
+            raise OverflowError(f"the Python int {value} does not fit {limits.dtype}")
+    return kind(value)
+
+
+def _wrap(number: int) -> int:
+    return (number + 2**63) % 2**64 - 2**63
+
+
+def _saturate(whole: Callable[[Any], int], value: Any, lowest: int, highest: int) -> int:
+    if math.isfinite(value):
+        return min(max(whole(float(value)), lowest), highest)
+    return 0 if math.isnan(value) else highest if value > 0 else lowest
+
+
+def _to_int(whole: Callable[..., Any]) -> Callable[..., Any]:
+    def to_int(*arguments: Any) -> Any:
+        if len(arguments) == 1 and isinstance(arguments[0], _FLOATS):
+            return _saturate(whole, arguments[0], -(2**63), 2**63 - 1)
+        if len(arguments) == 1 and isinstance(arguments[0], _INTEGERS):
+            return int(arguments[0])
+        return whole(*arguments)
+
+    return to_int
+
+
+def _are_integers(a: Any, b: Any) -> bool:
+    return isinstance(a, _INTEGERS) and isinstance(b, _INTEGERS)
+
+
+def _as_numpy(function: Callable[..., Any], *arguments: Any) -> Any:
+    """What IEEE 754 gives where CPython raises, as Python numbers."""
+    result = function(*(np.asarray(float(n) if isinstance(n, int) else n)[()] for n in arguments))
+    return tuple(part.item() for part in result) if isinstance(result, tuple) else result.item()
+
+
+def _division(divide: Callable[..., Any]) -> Callable[..., Any]:
+    def checked(a: Any, b: Any) -> Any:
+        if b != 0:
+            return divide(a, b)
+        if _are_integers(a, b):
+            raise ZeroDivisionError("integer division or modulo by zero")
+        try:
+            return divide(a, b)
+        except ZeroDivisionError:
+            return _as_numpy(divide, a, b)
+
+    return checked
+
+
+def _shift(shift: Callable[..., Any]) -> Callable[..., Any]:
+    def checked(a: Any, b: Any) -> Any:
+        if b < 0:
+            raise ValueError(f"negative shift count {b}")
+        return shift(a, min(b, _LARGEST_EXACT_BITS) if type(a) is int and type(b) is int else b)
+
+    return checked
+
+
+def _power(power: Callable[..., Any]) -> Callable[..., Any]:
+    def checked(a: Any, b: Any) -> Any:
+        # A `uint64` and a signed type combine to `float64`.
+        if _are_integers(a, b) and b < 0 and np.result_type(a, b).kind != "f":
+            raise ValueError(f"an integer to the negative power {b}")
+        if type(a) is int and type(b) is int and b > _LARGEST_EXACT_BITS:
+            return _wrap(pow(a, b, 2**64))
+        try:
+            result = power(a, b)
+        except (ZeroDivisionError, OverflowError):
+            if isinstance(a, np.generic) or isinstance(b, np.generic):
+                raise
+            return _as_numpy(power, a, b)
+        return math.nan if type(result) is complex and complex not in (type(a), type(b)) else result
+
+    return checked
+
+
+def modular_power(base: Any, exponent: Any, modulus: Any) -> int:
+    if exponent < 0:
+        raise ValueError(f"an integer to the negative power {exponent}")
+    return pow(int(base), int(exponent), int(modulus))
+
+
+def magnitude(number: Any) -> Any:
+    return _as_numpy(abs, number) if type(number) is complex else abs(number)
+
+
+def _reciprocal(x: Any) -> Any:
+    return _division(lambda _, divisor: np.reciprocal(divisor))(1, x)
+
+
+def _on_64_bits(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *arguments: function(*(_wrap(a) if type(a) is int and a >> 64 else a for a in arguments))
+
+
+def _never_raising(function: Callable[..., Any], otherwise: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except (ValueError, OverflowError, ZeroDivisionError):
+            return float(otherwise(*arguments))
+
+    return call
+
+
+def _in_float64(ufunc: np.ufunc) -> Callable[..., Any]:
+    return lambda *arguments: ufunc(*map(float, arguments))
+
+
+def _logarithm(x: Any, base: Any = math.e) -> Any:
+    return np.log(float(x)) / np.log(float(base))
+
+
+def _gamma_pole(x: Any) -> float:
+    return math.nan if x < 0 and x == np.floor(x) else math.copysign(math.inf, x)
+
+
+OPERATORS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(operator, f"__{name}__") for name in ("add", "sub", "mul", "matmul", "and", "or", "xor")},
+    "truediv": _division(operator.truediv),
+    "floordiv": _division(operator.floordiv),
+    "mod": _division(operator.mod),
+    "lshift": _shift(operator.lshift),
+    "rshift": _shift(operator.rshift),
+    "pow": _power(operator.pow),
+}
+"""On two numbers, by the name of the operator's method."""
+
+FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    **{whole: _to_int(whole) for whole in (int, round, math.floor, math.ceil, math.trunc)},
+    **{divide: _division(divide) for divide in (divmod, np.divmod, np.divide, np.floor_divide, np.remainder, np.fmod)},
+    **{shift: _shift(shift) for shift in (np.left_shift, np.right_shift)},
+    **{
+        getattr(math, name): _never_raising(getattr(math, name), _in_float64(getattr(np, ufunc)))
+        for name, ufunc in _NUMPY_NAMES.items()
+    },
+    np.power: _power(np.power),
+    np.reciprocal: _reciprocal,
+    **{function: _on_64_bits(function) for function in (bitcast, count_leading_zeros, mul_high)},
+    math.ldexp: _never_raising(lambda x, n: math.ldexp(x, int(n)), lambda x, n: math.copysign(math.inf, x)),
+    math.log: _never_raising(math.log, _logarithm),
+    math.remainder: _never_raising(math.remainder, lambda x, y: math.nan),
+    math.gamma: _never_raising(math.gamma, _gamma_pole),
+    math.lgamma: _never_raising(math.lgamma, lambda x: math.inf),
+}
+"""What a kernel calls in place of each of these."""

@@ -1,0 +1,1 @@
+"""Passes that look at neighbouring work-items together."""

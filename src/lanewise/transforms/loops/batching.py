@@ -1,0 +1,161 @@
+"""Runs the passes of a counted loop several at a time, with their loads first, where they overlap and can be wide.
+
+A check on such a load does not fault in a batch. It ends the batches, and the loop that takes the last few passes
+comes to the same check in its proper order.
+
+A *ragged* batch may reach past the loop's end, and leaves no last passes. Its surplus passes repeat the loads of the
+last real one, and skip the rest.
+"""
+
+import functools
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from lanewise.analysis.access import written_buffers
+from lanewise.analysis.speculation import Assumptions
+from lanewise.ir import I64, Block, Function, Op, Space, Value, const
+from lanewise.ir.algebra import number, operands, split_constant
+from lanewise.ir.operations import SYNC_CODES
+from lanewise.transforms.scalar.layout import is_large
+from lanewise.transforms.scalar.simplify import Simplifier
+
+_BATCH = 4
+_LARGEST_BODY = 120
+_LONGEST_STEP = 8
+"""In cells. Beyond it, a batch's loads have no more in common than any others."""
+
+
+@dataclass(frozen=True)
+class _Counted:
+    """A loop whose `counter` goes up by 1, and which starts each pass by leaving if that has reached `stop`."""
+
+    counter: Value
+    stop: Value
+    early: list[Op]
+    """The operations of a pass that need nothing of the passes before it."""
+    late: list[Op]
+
+
+def batch_loops(
+    function: Function,
+    assumptions: Assumptions,
+    wanted: Callable[[Op], bool] = lambda load: True,
+    most_passes: int = _BATCH,
+    ragged: Collection[Op] = (),
+) -> Function:
+    """Batches the innermost loops that have a `wanted` load which walks through an argument."""
+    loops = (op for op in function.body.walk() if op.code == "loop")
+    found = {op: loop for op in loops if (loop := _counted(function, op, wanted))}
+    long = {op for op in found if not op.attr or assumptions.worthwhile(op.attr.most - 2 * _BATCH)}
+    innermost = {op: found[op] for op in long if long.isdisjoint(op.blocks[0].walk())}
+    if not (innermost and function.disjoint and assumptions.worthwhile(is_large(function, assumptions))):
+        return function
+    return _Batcher(function, innermost, most_passes, ragged).run()
+
+
+def _counted(function: Function, loop: Op, wanted: Callable[[Op], bool]) -> _Counted | None:
+    body = loop.blocks[0]
+    inside = list(body.walk())
+    exits = [op for op in body.ops if op.code == "break_if"]
+    if len(exits) != 1 or len(inside) > _LARGEST_BODY or any(op.code in SYNC_CODES for op in inside):
+        return None
+    test = operands(exits[0].args[0], "le")
+    if not test or _is_inside(test[0], body) or not all(op.is_pure for op in body.ops[: body.ops.index(exits[0])]):
+        return None
+    stop, counter = test
+    following = dict(zip(body.params, body.yields, strict=True)).get(counter, stop)
+    if counter.type is not I64 or split_constant(following) != (counter, 1):
+        return None
+
+    written, waiting = written_buffers(function), set(body.params) - {counter}
+    early: list[Op] = []
+    late: list[Op] = []
+    for op in body.ops:
+        is_free = op.is_pure or op.code == "check" or (op.code == "load" and op.buffer not in written)
+        if is_free and waiting.isdisjoint(op.args):
+            early.append(op)
+        elif op is not exits[0]:
+            late.append(op)
+            waiting.update(op.results)
+    # A load may owe its safety to a check before it, if that is not in a branch or is the user's own.
+    if any(op.code == "check" and (op is outer or op.attr.explicit) for outer in late for op in outer.walk()):
+        return None
+    loads = (op for op in early if op.code == "load" and op.buffer.space is Space.ARGUMENT and wanted(op))
+    walks = any(0 < (_step(op.args[0], counter, body) or 0) <= _LONGEST_STEP for op in loads)
+    return _Counted(counter, stop, early, late) if walks else None
+
+
+def _is_inside(value: Value, body: Block) -> bool:
+    return value in body.params or value.op in body.ops
+
+
+def _step(value: Value, counter: Value, body: Block) -> int | None:
+    """How much `value` grows from one pass to the next, if that is a constant."""
+    if value is counter or not _is_inside(value, body):
+        return int(value is counter)
+    if value.op is None or value.op.code not in ("add", "mul"):
+        return None
+    first, second = (_step(arg, counter, body) for arg in value.op.args)
+    if first is None or second is None:
+        return None
+    if value.op.code == "add" or first == second == 0:
+        return first + second
+    factor = number(value.op.args[1])
+    return None if factor is None else first * factor
+
+
+class _Batcher(Simplifier):
+    def __init__(self, function: Function, loops: dict[Op, _Counted], most_passes: int, ragged: Collection[Op]) -> None:
+        super().__init__(function)
+        self.loops, self.most_passes, self.ragged = loops, most_passes, ragged
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if op not in self.loops:
+            return super().rewrite(op)
+        builder, source, loop = self.builder, op.blocks[0], self.loops[op]
+        fits = self.most_passes * sum(1 for _ in source.walk()) <= _BATCH * _LARGEST_BODY
+        count, stop, is_ragged = self.most_passes if fits else _BATCH, self.new(loop.stop), op in self.ragged
+        # The maximum keeps the difference from wrapping.
+        end = self._plus(builder.pure("max", stop, const(I64, I64.min + count)), 1 - count)
+        position = source.params.index(loop.counter)
+        self._forget(source.walk())
+        with builder.inside(Block([Value(param.type, name=param.name) for param in source.params])) as body:
+            places = [body.params[position]]
+            builder.emit("break_if", [builder.pure("le", stop if is_ragged else end, places[0]), *body.params])
+            while len(places) < count:
+                place = self._plus(places[-1], 1)
+                places.append(builder.pure("min", place, self._plus(stop, -1)) if is_ragged else place)
+            body.yields, late = body.params, Block(ops=loop.late, yields=source.yields)
+            for step, own in enumerate(self._early(loop, places, body.params)):
+                self.bind(source.params, body.yields)
+                self.mapping.update(own)
+                if is_ragged and step:
+                    is_real = builder.pure("lt", places[step - 1], places[step])
+                    body.yields = list(builder.branch(is_real, self.nested(late), Block(yields=body.yields)))
+                else:
+                    body.yields = self.inline(late)
+                body.yields[position] = self._plus(places[step], 1)
+        builder.site = op.site
+        types = [param.type for param in source.params]
+        reached = builder.emit("loop", self.news(op.args), types, op.attr, [body]).results
+        return super().rewrite(Op("loop", reached, [result.type for result in op.results], op.attr, op.site, op.blocks))
+
+    def _plus(self, value: Value, constant: int) -> Value:
+        return self.builder.pure("add", value, const(I64, constant))
+
+    def _early(self, loop: _Counted, places: list[Value], state: list[Value]) -> list[dict[Value, Value]]:
+        """Emits each early operation for all the passes in turn, and gives each pass's values."""
+        builder = self.builder
+        passes = [{loop.counter: place} for place in places]
+        for op in loop.early:
+            builder.site = op.site
+            if op.code == "check" and (self.source.signature.checked or op.attr.explicit):
+                conditions = [own.get(op.args[0], self.new(op.args[0])) for own in passes]
+                passed = functools.reduce(functools.partial(builder.pure, "and"), conditions)
+                builder.emit("break_if", [builder.pure("not", passed), *state])
+                continue
+            for own in passes:
+                self.mapping.update({arg: own[arg] for arg in op.args if arg in own})
+                self.bind(op.results, super().rewrite(op))
+                own.update(zip(op.results, self.news(op.results), strict=True))
+        return passes

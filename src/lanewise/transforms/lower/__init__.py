@@ -1,0 +1,1 @@
+"""Passes that bring a function down to what a target can spell."""

@@ -1,0 +1,32 @@
+"""Spells out the operations that a target has no instruction for, and drops the hints that nothing proved."""
+
+from collections.abc import Collection, Sequence
+
+from lanewise.ir import F32, Function, Op, Value
+from lanewise.transforms.scalar.simplify import Simplifier
+
+from .division import divide
+from .emulation import EMULATIONS
+
+
+def lower(function: Function, emulated: Collection[str]) -> Function:
+    return _Lowering(function, emulated).run()
+
+
+class _Lowering(Simplifier):
+    def __init__(self, function: Function, emulated: Collection[str]) -> None:
+        super().__init__(function)
+        self.emulated = emulated
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        match op.code:
+            case "likely":
+                return self.news(op.args)
+            case "check" if not (self.source.signature.checked or op.attr.explicit):
+                return []
+            case "floordiv" | "mod":
+                x, y = self.news(op.args)
+                return [divide(self.builder, op.code, x, y)]
+            case code if code in self.emulated and (code != "fma" or op.result.type is F32):
+                return [EMULATIONS[code](self.builder, *self.news(op.args))]
+        return super().rewrite(op)

@@ -1,0 +1,61 @@
+"""The base of every pass that turns one function into another."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+
+from lanewise.ir import Block, Builder, Function, Op, Value
+
+
+class Rewriter:
+    """Copies a function operation by operation. A pass overrides `rewrite`, and calls `copy` for the rest."""
+
+    builder_class = Builder
+
+    def __init__(self, function: Function) -> None:
+        self.source = function
+        self.builder = self.builder_class(dataclasses.replace(function, body=Block()))
+        self.mapping: dict[Value, Value] = {}
+
+    def run(self) -> Function:
+        self.inline(self.source.body)
+        return self.builder.function
+
+    def new(self, value: Value) -> Value:
+        """What stands for an old value in the new function."""
+        return self.mapping.get(value, value)
+
+    def news(self, values: Iterable[Value]) -> list[Value]:
+        return [self.new(value) for value in values]
+
+    def bind(self, old: Sequence[Value], new: Sequence[Value]) -> None:
+        for before, after in zip(old, new, strict=True):
+            self.mapping[before] = after
+            if before.name and not after.name and type(after) is Value:
+                after.name = before.name
+
+    def inline(self, block: Block) -> list[Value]:
+        """Rewrites a block's operations into the builder's current block, and gives what it yields."""
+        for op in block.ops:
+            self.builder.site = op.site
+            self.bind(op.results, self.rewrite(op))
+        return self.news(block.yields)
+
+    def nested(self, block: Block) -> Block:
+        """A rewritten copy of a block, with fresh parameters."""
+        site = self.builder.site
+        with self.builder.inside(Block([Value(param.type, name=param.name) for param in block.params])) as copy:
+            self.bind(block.params, copy.params)
+            copy.yields = self.inline(block)
+        self.builder.site = site
+        return copy
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        """Emits what replaces `op`, and gives the values that replace its results."""
+        return self.copy(op)
+
+    def copy(self, op: Op) -> Sequence[Value]:
+        args = self.news(op.args)
+        if op.is_pure:
+            return [self.builder.pure(op.code, *args, type=op.result.type, attr=op.attr, exact=op.exact)]
+        blocks = [self.nested(block) for block in op.blocks]
+        return self.builder.emit(op.code, args, [result.type for result in op.results], op.attr, blocks).results

@@ -1,0 +1,1 @@
+"""Passes over single operations and their values."""

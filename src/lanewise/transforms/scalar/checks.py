@@ -1,0 +1,36 @@
+"""Drops what the ranges settle: checks that cannot fail, comparisons with one answer, and clamps that never bite."""
+
+from collections.abc import Collection, Sequence
+
+from lanewise.analysis.bounds import Passes
+from lanewise.analysis.ranges import Insets, Ranges
+from lanewise.analysis.speculation import Assumptions
+from lanewise.ir import Function, Op, Value, const
+
+from .simplify import Simplifier
+
+
+def remove_checks(
+    function: Function, assumptions: Assumptions, insets: Insets | None = None, hoped: Collection[Op] = ()
+) -> Function:
+    return _Settler(function, Ranges(function, assumptions, insets, hoped)).run()
+
+
+class _Settler(Simplifier):
+    def __init__(self, function: Function, ranges: Ranges) -> None:
+        super().__init__(function)
+        self.ranges = ranges
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if op in self.ranges.passing:
+            return []
+        if op in self.ranges.same:
+            return [self.new(self.ranges.same[op])]
+        if op.is_pure and op.result in self.ranges.defined:
+            low, high = self.ranges.defined[op.result]
+            if isinstance(low, int) and low == high:
+                return [const(op.result.type, low)]
+        results = super().rewrite(op)
+        if op in self.ranges.passes:
+            self.builder.block.ops[-1].attr = Passes(self.ranges.passes[op])
+        return results

@@ -1,0 +1,109 @@
+"""Specialises a kernel on how its arrays lie in memory: unit strides, short axes, and arguments that do not overlap."""
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+
+from lanewise.analysis.access import written_buffers
+from lanewise.analysis.bounds import Bound
+from lanewise.analysis.speculation import Assumptions
+from lanewise.ir import Buffer, Function, Op, Space, Value, const
+
+from .simplify import Simplifier
+
+_LARGE_LAUNCH, _LARGE_LAUNCH_WITH_LOOPS = 4096, 512
+"""Fewer items do not repay a variant of their own."""
+_SMALL = {"stride": 8, "shape": 16, "size": 4}
+"""Up to these, a slot becomes a constant: channels and coordinates get shuffles, and filters' loops unroll."""
+
+
+def specialise_layout(function: Function, assumptions: Assumptions) -> Function:
+    known: dict[int, int] = {}
+    buffers = function.buffers(Space.ARGUMENT)
+    for buffer in buffers:
+        known.update(_unit_stride(function, assumptions, buffer))
+    used = {op.attr for op in function.body.walk() if op.code == "slot"} | set(range(function.ndim))
+    large = is_large(function, assumptions)
+    for index in sorted(used - known.keys()):
+        slot = function.slots[index]
+        if slot.role in _SMALL and not (slot.role == "size" and (function.ndim == 1 or function.group_size)):
+            known.update(_small_constant(function, assumptions, index, _SMALL[slot.role], large))
+    for index, value in known.items():
+        assumptions.fix_slot(index, value)
+    function = dataclasses.replace(function, disjoint=_are_disjoint(function, assumptions, buffers))
+    return _Substitution(function, known).run()
+
+
+def is_large(function: Function, assumptions: Assumptions, items: int | None = None) -> Bound:
+    """The claim that the launch has at least this many items, or by default enough to be worth tuning for."""
+    if items is None:
+        items = _LARGE_LAUNCH_WITH_LOOPS if any(op.code == "loop" for op in function.body.walk()) else _LARGE_LAUNCH
+    total: Bound | None = 1
+    for axis in range(function.ndim):
+        size = assumptions.slot(function, axis)
+        total = None if total is None or size is None else assumptions.product(total, size)
+    return 0 if total is None else total - items
+
+
+def extent(function: Function, assumptions: Assumptions, buffer: Buffer) -> tuple[Bound, Bound] | None:
+    """The least and greatest offsets in an argument, or None if they are too large to reason about."""
+    low: Bound = 0
+    high: Bound = buffer.cells - 1
+    for axis in range(buffer.ndim):
+        length = assumptions.slot(function, buffer.slot + 1 + axis)
+        stride = assumptions.slot(function, buffer.slot + 1 + buffer.ndim + axis)
+        span = None if length is None or stride is None else assumptions.product(length - 1, stride)
+        if span is None or stride is None:
+            return None
+        if assumptions.suppose(stride):
+            high += span
+        else:
+            low, high = low + assumptions.minimum(span, 0), high + assumptions.maximum(span, 0)
+    return low, high
+
+
+def _unit_stride(function: Function, assumptions: Assumptions, buffer: Buffer) -> dict[int, int]:
+    first = buffer.slot + 1 + buffer.ndim
+    for index in reversed(range(first, first + buffer.ndim)):
+        stride = assumptions.slot(function, index)
+        if stride is not None and assumptions.suppose(stride - buffer.cells, buffer.cells - stride, wish=True):
+            return {index: buffer.cells}
+    return {}
+
+
+def _small_constant(
+    function: Function, assumptions: Assumptions, index: int, limit: int, large: Bound
+) -> dict[int, int]:
+    slot = assumptions.slot(function, index)
+    if slot is None or not assumptions.worthwhile(limit - slot, slot + limit, large):
+        return {}
+    value = assumptions.values(slot)[0]
+    return {index: value} if assumptions.suppose(slot - value, value - slot) else {}
+
+
+def _are_disjoint(function: Function, assumptions: Assumptions, buffers: list[Buffer]) -> bool:
+    spans = {}
+    for buffer in buffers if len(buffers) > 1 else []:
+        address, offsets = assumptions.slot(function, buffer.slot), extent(function, assumptions, buffer)
+        if address is None or offsets is None:
+            return False
+        spans[buffer] = (address + offsets[0] * buffer.type.size, address + (offsets[1] + 1) * buffer.type.size)
+    written = written_buffers(function)
+    gaps = [
+        assumptions.maximum(spans[a][0] - spans[b][1], spans[b][0] - spans[a][1])
+        for a, b in itertools.combinations(buffers, 2)
+        if a in written or b in written
+    ]
+    # Where `maximum` gave up, its result is an upper bound and proves nothing.
+    return not any(isinstance(gap, int) for gap in gaps) and assumptions.suppose(*gaps, wish=True)
+
+
+class _Substitution(Simplifier):
+    def __init__(self, function: Function, known: dict[int, int]) -> None:
+        super().__init__(function)
+        self.known = known
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if op.code == "slot" and op.attr in self.known:
+            return [const(op.result.type, self.known[op.attr])]
+        return super().rewrite(op)
