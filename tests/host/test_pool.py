@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import ctypes
+import dataclasses
 import os
 import signal
 import struct
@@ -13,6 +14,7 @@ import pytest
 
 import lanewise as lw
 from lanewise.drivers.host import native, pool
+from lanewise.drivers.host.native import records
 from lanewise.drivers.host.program import Variant
 from lanewise.targets.cpu import isa, jit
 from lanewise.targets.cpu.store import Binary
@@ -52,7 +54,7 @@ def runs_of():
         slots = struct.pack("3q", tasks, cycles, ctypes.cast(run, ctypes.c_void_p).value)
         flag = None if stop is None else ctypes.addressof(stop)
         outcome = native.execute_function()(variant.address, pool.pool_address(threads), slots, flag)
-        assert outcome == (native.CANCELLED if stop else native.DONE)
+        assert outcome == (native.CANCELLED if stop else records.DONE)
         return sorted(runs)
 
     return runs_of
@@ -82,9 +84,11 @@ def test_a_flag_stops_a_launch(runs_of):
     assert len(runs_of(10**6, 10**12, 2, work=lambda *_: setattr(stop, "value", 1), stop=stop)) <= 2
 
 
-@pytest.mark.parametrize("name", ["neon", "sse4"])
-def test_the_pool_compiles_for_each_processor(name):
-    assert jit.emit_object(native.source(isa.ALL[name]), isa.ALL[name]).startswith(b"\x7fELF")
+@pytest.mark.parametrize(("system", "processor"), isa.TRIPLES)
+def test_the_pool_compiles_for_each_platform(system, processor):
+    target = dataclasses.replace(isa.ALL["neon" if processor == "aarch64" else "sse4"], system=system)
+    code = jit.emit_object(native.module_for(target).text, target)
+    assert code.startswith(b"\xcf\xfa\xed\xfe" if system == "darwin" else b"\x7fELF")
 
 
 @pytest.mark.parametrize(

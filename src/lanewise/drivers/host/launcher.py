@@ -14,7 +14,7 @@ from lanewise.frontend import MISSING, Capture
 from lanewise.ir import storage_type
 
 from . import native
-from .native import records
+from .native import abi, records
 from .program import Variant
 
 SIZE, ARGUMENTS, GROUP_SIZE, DEVICE = range(4)
@@ -132,6 +132,6 @@ _new_builtin = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_ob
 
 @functools.cache
 def _method_address() -> int:
-    method = records.Method(b"launch", native.symbols()["launch"], _METH_FASTCALL)
+    method = abi.Method(b"launch", native.symbols()["launch"], _METH_FASTCALL)
     native.keep_for_ever(method)
     return ctypes.addressof(method)

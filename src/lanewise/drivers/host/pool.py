@@ -10,7 +10,7 @@ from pathlib import Path
 from lanewise.errors import DeviceError
 
 from . import native
-from .native import records
+from .native.pool import CACHE_LINE, Pool, Seat
 
 MAX_THREADS = 4096
 MAX_GROUP_SIZE = 1024
@@ -64,10 +64,10 @@ def _read(path: Path) -> str:
 @functools.cache
 def pool_address(threads: int) -> int:
     """The pool of this many threads, the caller included."""
-    seat_bytes = threads * ctypes.sizeof(records.Seat)
-    memory = ctypes.create_string_buffer(seat_bytes + records.CACHE_LINE)
-    seats = (ctypes.addressof(memory) | records.CACHE_LINE - 1) + 1
-    pool = records.Pool(threads=threads, seats=seats)
+    seat_bytes = threads * ctypes.sizeof(Seat)
+    memory = ctypes.create_string_buffer(seat_bytes + CACHE_LINE)
+    seats = (ctypes.addressof(memory) | CACHE_LINE - 1) + 1
+    pool = Pool(threads=threads, seats=seats)
     native.keep_for_ever((pool, memory))
     main_thread = ctypes.c_ulong.from_address(native.symbols()["main_thread"])
     main_thread.value = threading.main_thread().ident or 0

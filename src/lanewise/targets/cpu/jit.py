@@ -18,7 +18,7 @@ _library_numbers = itertools.count()
 
 def target_key(isa: Isa) -> list[str]:
     """All that an object file depends on, apart from its IR and its optimiser."""
-    return [llvmlite.__version__, str(llvm.llvm_version_info), isa.triple, isa.cpu, isa.feature_string]
+    return [llvmlite.__version__, str(llvm.llvm_version_info), isa.triple, isa.feature_string]
 
 
 def emit_object(text: str, isa: Isa, optimise: Optimiser | None = None) -> bytes:
@@ -65,8 +65,8 @@ def _parse(text: str, machine: llvm.TargetMachine, optimise: Optimiser | None) -
 def _target_machine(isa: Isa, optimises: bool) -> llvm.TargetMachine:
     _initialise()
     target = llvm.Target.from_triple(isa.triple)
-    level = 2 if optimises else 0
-    return target.create_target_machine(isa.cpu, isa.feature_string, opt=level, reloc="pic", codemodel="small")
+    cpu, level = "x86-64" if isa.processor == "x86_64" else "generic", 2 if optimises else 0
+    return target.create_target_machine(cpu, isa.feature_string, opt=level, reloc="pic", codemodel="small")
 
 
 @functools.cache

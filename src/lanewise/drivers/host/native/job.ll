@@ -3,25 +3,8 @@
 ; Whatever stops a job is a Python exception: a fault, a failed print, or what a signal handler raised. The first one
 ; is kept in the job, and the caller raises it when every thread has left.
 
-declare i64 @llvm.umin.i64(i64, i64)
-declare i64 @llvm.umax.i64(i64, i64)
-declare ptr @malloc(i64)
-declare void @free(ptr)
-declare ptr @PyEval_SaveThread()
-declare void @PyEval_RestoreThread(ptr)
-declare i32 @PyGILState_Ensure()
-declare void @PyGILState_Release(i32)
-declare i64 @PyThread_get_thread_ident()
-declare i32 @PyErr_CheckSignals()
-declare void @PyErr_Clear()
-declare void @PyErr_Fetch(ptr, ptr, ptr)
-declare void @PyErr_Restore(ptr, ptr, ptr)
-declare ptr @PyErr_NoMemory()
-declare ptr @PyObject_CallFunction(ptr, ptr, ...)
-declare void @Py_DecRef(ptr)
-
 ; Python runs signal handlers on this thread only.
-@main_thread = global i64 0
+@main_thread = global $long 0
 @report_format = private constant [4 x i8] c"LLL\00"
 
 ; Runs a launch, if the variant accepts it. Called with the GIL. Gives DECLINED, DONE, CANCELLED, or FAILED with
@@ -183,9 +166,9 @@ done:
 
 ; On the main thread, makes `poll` look for signals after a while.
 define internal void @watch_signals(ptr %worker) nounwind {
-  %thread = call i64 @PyThread_get_thread_ident()
-  %main = load i64, ptr @main_thread
-  %is_main = icmp eq i64 %thread, %main
+  %thread = call $long @PyThread_get_thread_ident()
+  %main = load $long, ptr @main_thread
+  %is_main = icmp eq $long %thread, %main
   %now = call i64 @microseconds()
   %soon = add i64 %now, $SIGNAL_MICROSECONDS
   %due = select i1 %is_main, i64 %soon, i64 -1

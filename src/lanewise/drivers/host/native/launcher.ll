@@ -4,20 +4,6 @@
 ; `source`. It may put an object in that list, or a number in the slots, at `target`. It gives NEXT, or ends the
 ; shortcut: with DECLINED if the launch is not the kind that it was made for, else with DONE or FAILED.
 
-declare ptr @getenv(ptr)
-declare i32 @strcmp(ptr, ptr)
-declare ptr @PyBool_FromLong(i64)
-declare ptr @PyBytes_AsString(ptr)
-declare ptr @PyDict_GetItem(ptr, ptr)
-declare i32 @PyErr_ExceptionMatches(ptr)
-declare i64 @PyLong_AsLongLongAndOverflow(ptr, ptr)
-declare ptr @PyObject_CallFunctionObjArgs(ptr, ...)
-declare ptr @PyObject_GetAttr(ptr, ptr)
-declare i32 @PyObject_RichCompareBool(ptr, ptr, i32)
-declare ptr @PyTuple_GetItem(ptr, i64)
-declare i64 @PyTuple_Size(ptr)
-@PyExc_Exception = external global ptr
-
 ; A METH_FASTCALL function of four arguments. `shortcuts` is a tuple of tuples, each of which starts with the bytes of
 ; its steps. Gives whether one of them ran the launch.
 define ptr @launch(ptr %shortcuts, ptr %arguments, i64 %count) nounwind {

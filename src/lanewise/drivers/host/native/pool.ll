@@ -6,13 +6,6 @@
 ; A helper's seat goes IDLE or ASLEEP -> OFFERED -> WORKING (-> AWAITED) -> IDLE. The caller withdraws an offer that has
 ; not been taken up, so a helper that is slow to wake, or was never started, delays nobody.
 
-declare i32 @$YIELD()
-declare i64 @PyThread_start_new_thread(ptr, ptr)
-declare ptr @PyThread_allocate_lock()
-declare i32 @PyThread_acquire_lock(ptr, i32)
-declare i32 @PyThread_acquire_lock_timed(ptr, i64, i32)
-declare void @PyThread_release_lock(ptr)
-
 ; The caller's side. While another job has the pool, it works through its own alone, and keeps asking.
 define internal void @run_on_pool(ptr %worker, ptr %pool) nounwind {
 entry:
@@ -108,7 +101,7 @@ start:
   store ptr %alarm, ptr %seat->alarm
   %finished = call ptr @new_held_lock()
   store ptr %finished, ptr %seat->finished
-  call i64 @PyThread_start_new_thread(ptr @serve, ptr %seat)
+  call $long @PyThread_start_new_thread(ptr @serve, ptr %seat)
   ret void
 wake:
   %lock = load ptr, ptr %seat->alarm
@@ -271,7 +264,7 @@ wait:
   br i1 %eager, label %look, label %give_way
 give_way:
   ; The thread that this one waits for may be in line for the same core.
-  call i32 @$YIELD()
+  call i32 @$yield()
   %patient = icmp ult i64 %waited, $SPIN_MICROSECONDS
   br i1 %patient, label %look, label %unchanged
 changed:

@@ -1,37 +1,20 @@
-"""The records that the native code reads and writes."""
+"""The records and constants of job.ll and launcher.ll."""
 
 import ctypes
 from ctypes import c_bool, c_int32, c_int64, c_void_p
 
+from .pool import CACHE_LINE
+
+DECLINED, NEXT, DONE, FAILED, CANCELLED = range(5)
+PY_EQ = 2
+CYCLES_FOR_A_THREAD = 10_000  # A thread must have this much to do to be worth inviting.
+CYCLES_FOR_A_GRAIN = 3_000
+GRAINS_FOR_A_THREAD = 64
+CYCLES_BETWEEN_POLLS = 20_000_000
+SIGNAL_MICROSECONDS = 50_000  # Looking for signals takes the GIL, which another thread may keep for 5 ms.
 MAX_OBJECTS = 128
 MAX_SLOTS = 512
 """A launch that needs more of either than a `Frame` has takes no shortcut."""
-
-CACHE_LINE = 128
-"""Two lines on x86-64, where neighbours are fetched in pairs, and one on Apple's processors."""
-
-
-class Pool(ctypes.Structure):
-    _fields_ = [
-        ("threads", c_int64),
-        ("seats", c_void_p),
-        ("padding", ctypes.c_byte * CACHE_LINE),  # Helpers read the fields above while callers write the one below.
-        ("busy", c_int32),
-    ]
-
-
-class Seat(ctypes.Structure):
-    """A thread's place in the pool. All zeros is a seat whose thread has not been started."""
-
-    _fields_ = [
-        ("share", c_int64),
-        ("state", c_int32),
-        ("job", c_void_p),
-        ("index", c_int64),
-        ("alarm", c_void_p),  # The helper sleeps on this lock,
-        ("finished", c_void_p),  # and the caller on this one.
-        ("padding", ctypes.c_byte * (CACHE_LINE - 48)),
-    ]
 
 
 class Variant(ctypes.Structure):
@@ -86,37 +69,3 @@ class Frame(ctypes.Structure):
         ("owned_count", c_int64),
         ("owned", c_void_p * MAX_OBJECTS),
     ]
-
-
-class Object(ctypes.Structure):
-    """A Python object. Floats, complex numbers and NumPy's scalars hold their value at `contents`."""
-
-    _fields_ = [
-        ("counts", ctypes.c_byte * (object.__basicsize__ - 8)),
-        ("type", c_void_p),
-        ("contents", c_int64),
-    ]
-
-
-class Array(ctypes.Structure):
-    """The start of a NumPy array, as NumPy's C interface fixes it."""
-
-    _fields_ = [
-        ("header", ctypes.c_byte * object.__basicsize__),
-        ("data", c_void_p),
-        ("ndim", c_int32),
-        ("shape", c_void_p),
-        ("strides", c_void_p),
-        ("base", c_void_p),
-        ("dtype", c_void_p),
-        ("flags", c_int32),
-    ]
-
-
-class Method(ctypes.Structure):
-    """CPython's `PyMethodDef`."""
-
-    _fields_ = [("name", ctypes.c_char_p), ("function", c_void_p), ("flags", c_int32), ("doc", ctypes.c_char_p)]
-
-
-ALL = (Pool, Seat, Variant, Job, Worker, Step, Frame, Object, Array)

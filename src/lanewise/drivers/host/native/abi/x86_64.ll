@@ -1,10 +1,5 @@
 ; What the pool needs from an x86-64 processor.
 
-declare i64 @llvm.readcyclecounter()
-declare void @llvm.x86.sse2.pause()
-declare void @llvm.x86.sse.stmxcsr(ptr)
-declare void @llvm.x86.sse.ldmxcsr(ptr)
-
 ; A steady clock. The time stamp counter runs at 2 to 4 GHz, and nothing here needs its rate more exactly.
 define internal i64 @microseconds() nounwind {
   %ticks = call i64 @llvm.readcyclecounter()

@@ -1,10 +1,5 @@
 ; What the pool needs from an AArch64 processor.
 
-declare i64 @llvm.read_volatile_register.i64(metadata)
-declare void @llvm.aarch64.hint(i32)
-declare i64 @llvm.aarch64.get.fpcr()
-declare void @llvm.aarch64.set.fpcr(i64)
-
 ; A steady clock, from the generic timer.
 define internal i64 @microseconds() nounwind {
   %ticks = call i64 @llvm.read_volatile_register.i64(metadata !{!"cntvct_el0"})
