@@ -6,11 +6,13 @@
 
 `--devices cpu-avx2,opencl`, or LANEWISE_TEST_DEVICES, narrows all three. Two marks skip a device by name:
 `skip_on("debug", reason="...")` takes back ends or devices, and `needs("float64", "exact")` fields of `Device`.
+Two skip a system: `posix(reason="it forks")` skips Windows, and `linux(reason="it reads /proc")` macOS too.
 """
 
 import os
 import platform
 import shutil
+import sys
 import tempfile
 
 import pytest
@@ -22,6 +24,7 @@ os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")  # Or PoCL builds a
 import testing_devices  # noqa: E402
 
 _FIXTURES = ("device", "backend_device", "compiled_device")
+_SYSTEM_MARKS = {"posix": os.name == "posix", "linux": sys.platform == "linux"}
 
 
 def pytest_addoption(parser):
@@ -35,9 +38,17 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "skip_on(*devices, reason): skip on these devices or back ends")
     config.addinivalue_line("markers", "needs(*fields): skip on a device where one of these fields is false")
+    for mark in _SYSTEM_MARKS:
+        config.addinivalue_line("markers", f"{mark}(reason): skip on any other system")
     if not hasattr(config, "workerinput"):  # The workers of pytest-xdist inherit the folder.
         cache = os.environ["LANEWISE_CACHE"] = tempfile.mkdtemp(prefix="lanewise-tests-")
         config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers():
+        if not _SYSTEM_MARKS.get(mark.name, True):
+            pytest.skip(f"{mark.name} only: {mark.kwargs['reason']}")
 
 
 def pytest_generate_tests(metafunc):
