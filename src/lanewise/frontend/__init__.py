@@ -1,6 +1,7 @@
 """From a Python function and a signature to typed IR, by partial evaluation of its source."""
 
-from .translation import MISSING, Capture, Translation, Trap
+from .objects.structure import MISSING
+from .translation import Capture, Translation, Trap
 from .translator import translate
 
 __all__ = ["MISSING", "Capture", "Translation", "Trap", "translate"]

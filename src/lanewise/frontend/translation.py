@@ -1,13 +1,12 @@
 """What the front end gives back."""
 
-import types
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from lanewise.ir import Function
+from lanewise.ir import Function, Site
 
-MISSING: Any = object()
-"""The value of a name that is not bound, such as a global that would hide a built-in."""
+from .objects.keys import is_same_constant
+from .objects.structure import MISSING, cell_value
 
 Role = tuple[int | str, ...]
 """Tells apart the indexes of one expression: an array's ndim, the axis and any slice's end; or a tuple's length."""
@@ -17,20 +16,30 @@ FromEnd = tuple[str, int, int, int, Role]
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Capture:
-    """Something outside the kernel that it depends on. The translation holds while `current() is value`."""
+    """Something outside the kernel that its translation depends on. `current() is value` implies `holds()`."""
 
-    kind: Literal["global", "cell", "attribute"]
+    kind: Literal["global", "cell", "attribute", "state"]
     holder: Any
-    """A dictionary of globals, a closure's cell, or an object: a module, class, function or instance."""
+    """A dictionary, a closure's cell, or any object with attributes. For a state, the function that reads it."""
     name: str
-    value: Any
+    value: object
+    title: str
+    site: Site
+    """What the kernel calls it, and where it first reads it."""
 
-    def current(self) -> Any:
+    def current(self) -> object:
         if self.kind == "global":
             return self.holder.get(self.name, MISSING)
         if self.kind == "cell":
             return cell_value(self.holder)
-        return getattr(self.holder, self.name, MISSING)
+        return self.holder() if self.kind == "state" else getattr(self.holder, self.name, MISSING)
+
+    def holds(self) -> bool:
+        """Whether the translation is still valid, as far as this goes."""
+        try:
+            return is_same_constant(self.current(), self.value)
+        except Exception:  # The user's code raised it. Translating again reports that, at its line.
+            return False
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,10 +57,3 @@ class Translation:
     captures: tuple[Capture, ...]
     warnings: tuple[Trap, ...]
     from_end: frozenset[FromEnd]
-
-
-def cell_value(cell: types.CellType) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return MISSING

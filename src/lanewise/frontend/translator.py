@@ -8,6 +8,7 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
+from lanewise.compiling import compile_work
 from lanewise.errors import Error, LaunchError
 from lanewise.ir import ArraySpec, Buffer, ConstSpec, RecordSpec, Signature, Site, Spec, Value
 
@@ -26,6 +27,7 @@ _EXTRA_PYTHON_FRAMES = 6000
 """Enough for the deepest calls and branches that the limits allow."""
 
 
+@compile_work
 def translate(function: types.FunctionType, signature: Signature) -> Translation:
     """Raises `CompileError`, or `LaunchError` for a group size that does not suit the kernel."""
     with _deep_recursion():

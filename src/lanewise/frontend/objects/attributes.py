@@ -12,7 +12,6 @@ from lanewise.frontend.builtins.numbers import NUMBER_METHODS
 from lanewise.frontend.builtins.registry import compiles
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal
-from lanewise.frontend.translation import MISSING
 from lanewise.frontend.values.classes import (
     Array,
     Bound,
@@ -29,8 +28,9 @@ from lanewise.frontend.values.conversions import real_and_imaginary, scalar
 from lanewise.frontend.values.kinds import DTYPES, REAL_KIND, WEAK
 from lanewise.frontend.values.operators import fold
 
-from .captures import class_member, lift, note, note_attribute, outer_name
+from .captures import lift, note, note_attribute, outer_name
 from .records import replace
+from .structure import MISSING, class_member
 from .variables import read_name
 
 _STRING_METHODS = frozenset({"endswith", "lower", "startswith", "strip", "upper"})

@@ -10,16 +10,13 @@ import numpy as np
 from lanewise.frontend.arrays.buffers import table_of
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal
-from lanewise.frontend.translation import MISSING, Capture, cell_value
+from lanewise.frontend.translation import Capture
 from lanewise.frontend.values.classes import Frame, Record
 from lanewise.frontend.values.kinds import KINDS
 
+from .structure import MISSING, cell_value, class_member, field_names, is_frozen_dataclass, is_record_class  # noqa: F401
+
 _FIXED_PACKAGES = frozenset({"builtins", "cmath", "dataclasses", "functools", "lanewise", "math", "numpy", "operator"})
-
-
-def class_member(kind: type, name: str) -> Any:
-    """What the class or a base defines, with no descriptor run."""
-    return next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), MISSING)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +33,7 @@ class _Member:
 
 def note(cx: Context, kind: Literal["global", "cell", "attribute"], holder: Any, name: str, value: Any) -> None:
     if (id(holder), name) not in cx.captures:
-        cx.captures[id(holder), name] = Capture(kind, holder, name, value)
+        cx.captures[id(holder), name] = Capture(kind, holder, name, value, name, cx.site)
 
 
 def note_attribute(cx: Context, holder: Any, name: str) -> None:
@@ -102,15 +99,3 @@ def _lift_contents(cx: Context, value: Any, name: str) -> Any:
         return tuple(lift(cx, item, f"{name}[{index}]") for index, item in enumerate(value))
     names = field_names(kind)
     return Record(kind, names, tuple(lift(cx, getattr(value, part, None), f"{name}.{part}") for part in names))
-
-
-def is_frozen_dataclass(kind: Any) -> bool:
-    return dataclasses.is_dataclass(kind) and kind.__dataclass_params__.frozen  # type: ignore[union-attr]
-
-
-def is_record_class(kind: type) -> bool:
-    return (issubclass(kind, tuple) and hasattr(kind, "_fields")) or is_frozen_dataclass(kind)
-
-
-def field_names(kind: Any) -> tuple[str, ...]:
-    return kind._fields if issubclass(kind, tuple) else tuple(field.name for field in dataclasses.fields(kind))

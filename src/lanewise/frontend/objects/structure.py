@@ -1,0 +1,106 @@
+"""Takes records apart: tuples, frozen dataclasses, and instances of a subclass of a tuple or a number.
+
+Each keeps its class in a kernel, so that the methods and operators that the class wrote are the ones compiled.
+"""
+
+import dataclasses
+import enum
+import functools
+import types
+from typing import Any
+
+import numpy as np
+
+MISSING: Any = object()
+"""The value of a name that is not bound, such as a global that would hide a built-in."""
+
+NUMBER = "__number__"
+"""The name of the one field of a number's subclass."""
+
+_NUMBERS = frozenset({bool, int, float, complex, *(np.dtype(code).type for code in "?bhilqBHILQefdFD")})
+
+
+@dataclasses.dataclass(frozen=True)
+class Unreadable:
+    """Stands for an attribute that is no field, and that a kernel cannot take. Only reading it is an error."""
+
+    kind: type
+
+
+def class_member(kind: type, name: str) -> Any:
+    """What the class or a base defines, with no descriptor run."""
+    return next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), MISSING)
+
+
+def cell_value(cell: types.CellType) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return MISSING
+
+
+def is_frozen_dataclass(kind: type) -> bool:
+    return dataclasses.is_dataclass(kind) and kind.__dataclass_params__.frozen  # type: ignore[attr-defined]
+
+
+def is_record_class(kind: type) -> bool:
+    """Whether it has named fields."""
+    return (issubclass(kind, tuple) and hasattr(kind, "_fields")) or is_frozen_dataclass(kind)
+
+
+def field_names(kind: Any) -> tuple[str, ...]:
+    return kind._fields if issubclass(kind, tuple) else tuple(field.name for field in dataclasses.fields(kind))
+
+
+def number_base(kind: type) -> type | None:
+    """The class of numbers that `kind` is, or derives from."""
+    return next((base for base in kind.__mro__ if base in _NUMBERS), None)
+
+
+def parts_of(value: Any) -> dict[str, Any] | None:
+    """A record's fields by name, then the attributes that this instance has besides. None for any other value.
+
+    A tuple without names has the fields "0", "1"... No method of the value's class runs, unless it is a dataclass.
+    """
+    kind = type(value)
+    if kind in _NUMBERS:
+        return None
+    if issubclass(kind, tuple):
+        items = tuple(tuple.__iter__(value))
+        names = getattr(kind, "_fields", ())
+        parts = dict(zip(names if len(names) == len(items) else map(str, range(len(items))), items, strict=True))
+    elif base := number_base(kind):
+        parts = {NUMBER: _as_base(base, value)}
+    elif is_frozen_dataclass(kind):
+        parts = {name: getattr(value, name, None) for name in field_names(kind)}
+    else:
+        return None
+    if not isinstance(value, enum.Enum):
+        for name, part in getattr(value, "__dict__", {}).items():
+            if name not in parts:
+                if _can_pass(part, (value,)):
+                    parts[name] = part
+                elif not isinstance(class_member(kind, name), functools.cached_property):
+                    parts[name] = Unreadable(type(part))
+    return parts
+
+
+def _as_base(base: Any, value: Any) -> object:
+    if issubclass(base, np.generic):
+        return np.frombuffer(np.generic.tobytes(value), base)[0]
+    return getattr(base, f"__{base.__name__}__")(value)
+
+
+def _can_pass(value: object, enclosing: tuple[object, ...]) -> bool:
+    """Whether a launch takes it on every device."""
+    if type(value) is np.ndarray:
+        return value.dtype.type in _NUMBERS and value.dtype.isnative and value.flags.aligned
+    if isinstance(value, int):
+        return -(2**63) <= int.__int__(value) < 2**63
+    if type(value) in _NUMBERS or isinstance(value, str | np.dtype | type | types.FunctionType | types.NoneType):
+        return True
+    if any(value is outer for outer in enclosing) or not (isinstance(value, tuple) or is_record_class(type(value))):
+        return isinstance(value, types.BuiltinFunctionType | np.ufunc)
+    fields = value if isinstance(value, tuple) else (getattr(value, name, None) for name in field_names(type(value)))
+    own = getattr(value, "__dict__", {}).values()
+    return all(_can_pass(part, (*enclosing, value)) for part in (*fields, *own))
