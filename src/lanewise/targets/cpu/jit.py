@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import sys
 from collections.abc import Callable, Iterable, Mapping
 
 import llvmlite
@@ -66,14 +67,19 @@ def _target_machine(isa: Isa, optimises: bool) -> llvm.TargetMachine:
     _initialise()
     target = llvm.Target.from_triple(isa.triple)
     cpu, level = "x86-64" if isa.processor == "x86_64" else "generic", 2 if optimises else 0
-    return target.create_target_machine(cpu, isa.feature_string, opt=level, reloc="pic", codemodel="small")
+    reloc, model = ("pic", "small") if _has_jitlink(isa.system) else ("static", "large")
+    return target.create_target_machine(cpu, isa.feature_string, opt=level, reloc=reloc, codemodel=model)
 
 
 @functools.cache
 def _linker() -> llvm.LLJIT:
     _initialise()
-    # JITLink keeps an object's sections together, which the small code model needs.
-    return llvm.create_lljit_compiler(use_jit_link=True)
+    return llvm.create_lljit_compiler(use_jit_link=_has_jitlink(sys.platform))
+
+
+def _has_jitlink(system: str) -> bool:
+    """JITLink keeps an object's sections together. LLVM's older linker may put them any distance apart."""
+    return system != "win32"
 
 
 @functools.cache
