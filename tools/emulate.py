@@ -31,6 +31,7 @@ class Guest:
     conda_platform: str
     conda_packages: tuple[str, ...] = ()
     wheel_platform: str
+    constraints: tuple[str, ...] = ()
     site_packages: str
 
     def __init__(self, folder: Path) -> None:
@@ -57,9 +58,8 @@ class Guest:
             # Unlike pip, uv reads the dependencies' markers for the platform that it installs for.
             install = ["uv", "pip", "install", "--quiet", "--link-mode=copy", "--reinstall-package=lanewise"]
             platform = ["--python-version", VERSION, "--python-platform", self.wheel_platform, "--only-binary=:all:"]
-            subprocess.run(
-                [*install, *platform, "--target", self.root / self.site_packages, f"{wheel}[test]"], check=True
-            )
+            target = ["--target", self.root / self.site_packages]
+            subprocess.run([*install, *platform, *target, f"{wheel}[test]", *self.constraints], check=True)
 
     def start(self, *arguments: str, cwd: str | None = None) -> subprocess.Popen[bytes]:
         """Its output is a pipe, since Wine gives Python no usable handle for a file."""
@@ -78,6 +78,7 @@ class Windows(Guest):
     emulator = "wine"
     conda_platform = "win-64"
     wheel_platform = "x86_64-pc-windows-msvc"
+    constraints = ("typer<0.28",)  # Later ones load a library that needs bcryptprimitives.dll, which Wine 8 lacks.
     site_packages = "Lib/site-packages"
 
     def __init__(self, folder: Path) -> None:
