@@ -3,7 +3,6 @@
 import concurrent.futures
 import ctypes
 import dataclasses
-import os
 import signal
 import struct
 import sys
@@ -13,13 +12,11 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.drivers.host import native, pool
+from lanewise.drivers.host import cores, native, pool
 from lanewise.drivers.host.native import records
 from lanewise.drivers.host.program import Variant
 from lanewise.targets.cpu import isa, jit
 from lanewise.targets.cpu.store import Binary
-
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc or forks")
 
 CALLING_BACK = """
 ; The slots are the count of tasks, their cycles, and a function that stands in for the work.
@@ -97,18 +94,19 @@ def test_the_pool_compiles_for_each_platform(system, processor):
 def test_thread_count(monkeypatch, ours, openmp, expected):
     monkeypatch.setenv("LANEWISE_THREADS", ours)
     monkeypatch.setenv("OMP_NUM_THREADS", openmp)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {1, 3, 5, 7}, raising=False)
-    monkeypatch.setattr(pool, "cgroup_quotas", lambda: [16])
-    assert pool.thread_count() == expected
+    monkeypatch.setattr(cores, "given", lambda: {1, 3, 5, 7})
+    monkeypatch.setattr(cores, "cgroup_quotas", lambda: [16])
+    assert cores.thread_count() == expected
 
 
 @pytest.mark.parametrize("text", ["0", "-1", "two", "2.5", "99999"])
 def test_a_bad_thread_count(monkeypatch, text):
     monkeypatch.setenv("LANEWISE_THREADS", text)
     with pytest.raises(lw.DeviceError, match="LANEWISE_THREADS"):
-        pool.thread_count()
+        cores.thread_count()
 
 
+@pytest.mark.linux(reason="control groups are Linux's")
 @pytest.mark.parametrize(
     ("groups", "files", "expected"),
     [
@@ -125,7 +123,7 @@ def test_control_groups(tmp_path, groups, files, expected):
     for name, text in {"proc/self/cgroup": groups, **{f"sys/fs/cgroup/{n}": t for n, t in files.items()}}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    assert pool.cgroup_quotas(tmp_path) == expected
+    assert cores.cgroup_quotas(tmp_path) == expected
 
 
 def test_python_threads_launch_at_once():
@@ -164,7 +162,7 @@ def works(count=100_000):
 """
 
 
-@linux_only
+@pytest.mark.posix(reason="it sends SIGINT to one process")
 def test_ctrl_c_stops_an_endless_loop_on_any_thread(scripts):
     process = scripts.start(
         WAITING
@@ -192,7 +190,7 @@ for count, endless in [(1, 0), (100_000, 0), (100_000, -1), (100_000, slice(None
     assert scripts.output(process) == ""
 
 
-@linux_only
+@pytest.mark.linux(reason="it forks, and reads /proc")
 def test_fork_and_exit_while_another_thread_launches(scripts):
     text = """
 import multiprocessing, warnings
@@ -216,7 +214,7 @@ print(process.exitcode)
     assert scripts.run(WAITING + text, LANEWISE_THREADS=3) == "0"
 
 
-@linux_only
+@pytest.mark.linux(reason="it reads /proc")
 def test_a_million_launches_leave_memory_flat_and_the_pool_asleep(scripts):
     text = """
 import re
@@ -258,14 +256,13 @@ for _ in range(100):
     assert scripts.run(WAITING + text, LANEWISE_THREADS=2) == "1 asleep"
 
 
-@linux_only
 def test_the_caller_s_rounding_mode_is_neither_used_nor_changed():
     @lw.kernel
     def third(x):
         x[lw.global_id(0)] /= 3
 
-    libm = ctypes.CDLL("libm.so.6")
-    upward = 0x400000 if "neon" in isa.available() else 0x800
+    libm = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
+    upward = 0x400000 if "neon" in isa.available() else 0x200 if sys.platform == "win32" else 0x800
     arrays = [np.arange(count, dtype=np.float32) for count in (50, 50, 200_000, 200_000)]
     expected = [x / 3 for x in arrays]
     for x in arrays:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import lanewise as lw
+from lanewise.drivers.host.cores import given
 
 from . import Report
 from .stencil import GHOST, INTERIOR, Outcome, describe, initial_slab, prepare, reference, stencil
@@ -18,7 +19,7 @@ class SharedError(lw.LaunchError):
 
 def share_cores(node: Any) -> None:
     """Divides the cores among the ranks that may run on them, unless the user has set a thread count."""
-    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
+    cores = given()
     sharers = sum(bool(cores & theirs) for theirs in node.allgather(cores))
     if "OMP_NUM_THREADS" not in os.environ:
         os.environ.setdefault("LANEWISE_THREADS", str(max(len(cores) // sharers, 1)))

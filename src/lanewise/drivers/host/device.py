@@ -12,7 +12,7 @@ from lanewise.errors import DeviceError
 from lanewise.targets.call import Call
 from lanewise.targets.cpu import isa
 
-from . import pool, program
+from . import cores, pool, program
 
 _VENDORS = {"GenuineIntel": "Intel", "AuthenticAMD": "AMD"}
 
@@ -25,7 +25,7 @@ class CpuBackend(HostBackend):
         if isa_name and isa_name not in available:
             raise DeviceError(f"This processor does not run {isa_name!r}; choose from {', '.join(available)}.")
         self.isa = available[isa_name or next(iter(available))]
-        self.threads = threads or pool.thread_count()
+        self.threads = threads or cores.thread_count()
         self.info = host_info(self.threads)
 
     def prepare(self, call: Call) -> Callable[[ctypes.c_int | None], object]:

@@ -96,6 +96,8 @@ define internal void @offer(ptr %worker, ptr %seat, i64 %index) nounwind {
   %state = atomicrmw xchg ptr %seat->state, i32 $OFFERED acq_rel
   switch i32 %state, label %done [ i32 $UNSTARTED, label %start  i32 $ASLEEP, label %wake ]
 start:
+  %pool = load ptr, ptr %job->pool
+  store ptr %pool, ptr %seat->pool
   store i64 %index, ptr %seat->index
   %alarm = call ptr @new_held_lock()
   store ptr %alarm, ptr %seat->alarm
@@ -142,6 +144,14 @@ done:
 define internal void @serve(ptr %seat) nounwind {
   %worker = alloca [$Worker x i8], align 8
   call i64 @enter_float_mode()
+  %pool = load ptr, ptr %seat->pool
+  %set_affinity = load ptr, ptr %pool->set_affinity
+  %stays = icmp eq ptr %set_affinity, null
+  br i1 %stays, label %wait, label %move
+move:
+  %mask = load ptr, ptr %pool->mask
+  %mask_bytes = load i64, ptr %pool->mask_bytes
+  call i32 %set_affinity(i32 0, i64 %mask_bytes, ptr %mask)
   br label %wait
 wait:
   %offered = call i1 @spin_while(ptr %seat, i32 $IDLE)

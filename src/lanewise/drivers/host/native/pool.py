@@ -14,6 +14,9 @@ class Pool(ctypes.Structure):
     _fields_ = [
         ("threads", c_int64),
         ("seats", c_void_p),
+        ("set_affinity", c_void_p),  # Null, or the function by which a new helper moves to the cores of `mask`.
+        ("mask", ctypes.c_char_p),
+        ("mask_bytes", c_int64),
         ("padding", ctypes.c_byte * CACHE_LINE),  # Helpers read the fields above while callers write the one below.
         ("busy", c_int32),
     ]
@@ -26,8 +29,9 @@ class Seat(ctypes.Structure):
         ("share", c_int64),
         ("state", c_int32),
         ("job", c_void_p),
+        ("pool", c_void_p),
         ("index", c_int64),
         ("alarm", c_void_p),  # The helper sleeps on this lock,
         ("finished", c_void_p),  # and the caller on this one.
-        ("padding", ctypes.c_byte * (CACHE_LINE - 48)),
+        ("padding", ctypes.c_byte * (CACHE_LINE - 56)),
     ]
