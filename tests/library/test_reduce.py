@@ -116,7 +116,7 @@ def test_dtype_and_initial():
 def test_nan_infinity_and_zeros():
     assert math.isnan(lw.reduce(np.float32([1, np.nan, 2] * 20)))
     assert lw.reduce(np.float32([1, np.inf, 2] * 20)) == np.inf
-    assert_same(lw.reduce(np.float32([-0.0] * 40)), np.float32(-0.0))
+    assert_same(lw.reduce(np.float32([-0.0] * 40), initial=-0.0), np.float32(-0.0))
 
 
 def test_an_empty_array_gives_the_identity_or_initial(backend_device):

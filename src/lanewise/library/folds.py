@@ -1,7 +1,9 @@
 """What `reduce` and `scan` share: the operator, the types that it works in, and the value that it starts from."""
 
 import functools
+import math
 import operator
+import types
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -26,6 +28,12 @@ _ON_BOOLS: dict[Any, Any] = {np.add: operator.or_, np.multiply: operator.and_}
 _SIMPLE = (*_UFUNCS, *_UFUNCS.values(), min, max, np.minimum, np.maximum, np.fmin, np.fmax)
 """These never fault, and take an instruction or two."""
 _MOST_ROWS_OF_A_FUNCTION = 4
+_ASSOCIATIVE = frozenset(
+    "add mul multiply and_ or_ xor iadd imul iand ior ixor bitwise_and bitwise_or bitwise_xor logical_and logical_or "
+    "logical_xor min max minimum maximum fmin fmax gcd lcm hypot logaddexp logaddexp2 copysign".split()
+)
+"""Among the ufuncs and Python's built-in functions. A function of the user's is taken on trust."""
+_ASSOCIATIVE_ON_BOOLS = frozenset({"eq", "ne", "equal", "not_equal"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,8 +54,12 @@ class Fold:
     def start(self, initial: Any) -> np.generic | None:
         return None if initial is None else scalar(initial, self.accumulator, "initial")
 
+    @property
+    def has_identity(self) -> bool:
+        return self.ufunc is not None and self.ufunc.identity is not None
+
     def identity(self, needed_by: str) -> np.generic:
-        if self.ufunc is None or self.ufunc.identity is None:
+        if self.ufunc is None or not self.has_identity:
             raise LaunchError(f"{needed_by} needs initial=, because op={_name(self.op)} has no known identity.")
         return self.ufunc.reduce(np.empty(0, self.dtype), dtype=self.dtype)
 
@@ -75,7 +87,15 @@ def combine(op: Any, left: Any, right: Any, dtype: Any) -> Any:
     return dtype.type(result)
 
 
-def make_fold(op: Any, x: Any, dtype: Any, out: Any) -> Fold:
+def element(x: Any, index: int, op: Any, dtype: Any, start: Any) -> Any:
+    """How the kernels read `x`. Python's `min` and `max` keep a NaN only if it comes first, and pass over any other."""
+    value = dtype.type(x[index])
+    if op in (min, max) and dtype.kind == "f" and value != value and (start is not None or index > 0):
+        return dtype.type(math.inf if op is min else -math.inf)
+    return value
+
+
+def make_fold(op: Any, x: Any, dtype: Any, out: Any, commutes: bool) -> Fold:
     if not callable(op):
         raise LaunchError(f"op={op!r} must be a function of two values, such as operator.add or max.")
     ufunc = op if isinstance(op, np.ufunc) else next((_UFUNCS[known] for known in _UFUNCS if known is op), None)
@@ -87,12 +107,29 @@ def make_fold(op: Any, x: Any, dtype: Any, out: Any) -> Fold:
         raise LaunchError(f"dtype={result} cannot hold the {source} values of x; pass a complex type.")
     if out is not None and out.dtype != result:
         raise LaunchError(f"out has dtype {out.dtype}, but the result is {result}; pass such an array, or dtype=.")
+    _check_laws(op, source if dtype is None else result, commutes)
     is_arithmetic = op in _ARITHMETIC
     if is_arithmetic and result.kind == "b":
         op = _ON_BOOLS[ufunc]
     # As in NumPy's sum, float16 is only the result's type: a running total would stall at 2,048.
     accumulator = np.dtype(np.float32) if is_arithmetic and result == np.float16 else result
     return Fold(op, result, accumulator, ufunc)
+
+
+def _check_laws(op: Any, dtype: np.dtype[Any], commutes: bool) -> None:
+    if not isinstance(op, np.ufunc | types.BuiltinFunctionType):
+        return
+    name = _name(op)
+    if name not in _ASSOCIATIVE and not (dtype.kind == "b" and name in _ASSOCIATIVE_ON_BOOLS):
+        law = "associative"
+    elif commutes and name == "copysign":
+        law = "commutative"
+    else:
+        return
+    raise LaunchError(
+        f"op={name} is not {law}, so it has no meaning in parallel; for the result from first to last, use "
+        f"{'functools.reduce(op, x)' if commutes else 'itertools.accumulate(x, op)'} on the host."
+    )
 
 
 def _result_type(op: Any, ufunc: np.ufunc | None, source: np.dtype[Any], asked: np.dtype[Any] | None) -> np.dtype[Any]:

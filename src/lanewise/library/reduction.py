@@ -22,7 +22,7 @@ from lanewise.runtime.kernel.definition import kernel
 from lanewise.runtime.schedule.queue import Queue
 
 from .arguments import check_output
-from .folds import Fold, combine, make_fold
+from .folds import Fold, combine, element, make_fold
 from .job import Job
 
 COLUMNS = 32
@@ -65,8 +65,9 @@ def reduce(
     """
     job = Job(queue, x=x, out=out)
     source, target = job.arrays
-    fold = make_fold(op, source, dtype, target)
-    start = fold.start(initial)
+    fold = make_fold(op, source, dtype, target, commutes=True)
+    # As in NumPy, so that the greatest common divisor of -5 alone is 5, and a sum of -0.0 is 0.0.
+    start = fold.start(fold.identity("") if initial is None and fold.has_identity else initial)
     if target is not None:
         if target.size != 1:
             raise LaunchError(f"out has shape {target.shape}, but must have exactly one element.")
@@ -118,17 +119,19 @@ def _run_passes(job: Job, x: Any, fold: Fold, start: np.generic | None, result: 
         whole, rest = divmod(x.size, block.size(batches))
         totals = job.small_scratch("totals", whole * COLUMNS + min(rest, COLUMNS), fold.accumulator)
         size = ((whole + (rest > 0)) * block.strips, COLUMNS)
-        job.launch(fold.with_checks(reduce_blocks), size, x, totals, fold.op, block, batches, group_size=group_size)
+        job.launch(
+            fold.with_checks(reduce_blocks), size, x, totals, fold.op, start, block, batches, group_size=group_size
+        )
         x = totals
     arguments = (x, result, fold.op, fold.accumulator, start, block, block.batches_to_cover(x.size))
     job.launch(fold.with_checks(reduce_last_block), group_size, *arguments, group_size=group_size)
 
 
 @kernel
-def reduce_blocks(x: Any, totals: Any, op: lw.Const[Any], block: lw.Const[Block], batches: int) -> None:
+def reduce_blocks(x: Any, totals: Any, op: lw.Const[Any], start: Any, block: lw.Const[Block], batches: int) -> None:
     """Turns each block into one row."""
     strip, column = lw.global_id()
-    total = _block_total(x, op, totals.dtype, block, batches)
+    total = _block_total(x, op, totals.dtype, start, block, batches)
     place = strip // block.strips * COLUMNS + column
     if strip % block.strips == 0 and place < totals.size:
         totals[place] = total
@@ -139,7 +142,7 @@ def reduce_last_block(
     x: Any, result: Any, op: lw.Const[Any], dtype: Any, start: Any, block: lw.Const[Block], batches: int
 ) -> None:
     strip, column = lw.local_id()
-    total = _block_total(x, op, dtype, block, batches)
+    total = _block_total(x, op, dtype, start, block, batches)
     for half in (16, 8, 4, 2, 1):
         partner = lw.sub_group.shuffle_down(total, half)
         if strip == 0 and column < half and column + half < x.size:
@@ -148,12 +151,12 @@ def reduce_last_block(
         result[0] = total if start is None else combine(op, start, total, dtype)
 
 
-def _block_total(x: Any, op: Any, dtype: Any, block: Block, batches: int) -> Any:
+def _block_total(x: Any, op: Any, dtype: Any, start: Any, block: Block, batches: int) -> Any:
     """Gives each item of a block's first strip its column's total, which means nothing if the column is empty."""
     strip, column = lw.global_id()
     strip_size = batches * block.rows * COLUMNS
     first = strip * strip_size
-    total = _strip_total(x, first, min(first + strip_size, x.size), op, dtype, block)
+    total = _strip_total(x, first, min(first + strip_size, x.size), op, dtype, start, block)
     if block.strips > 1:
         totals = lw.local_array((block.strips, COLUMNS), dtype)
         totals[lw.local_id(0), column] = total
@@ -165,15 +168,15 @@ def _block_total(x: Any, op: Any, dtype: Any, block: Block, batches: int) -> Any
     return total
 
 
-def _strip_total(x: Any, first: int, end: int, op: Any, dtype: Any, block: Block) -> Any:
+def _strip_total(x: Any, first: int, end: int, op: Any, dtype: Any, start: Any, block: Block) -> Any:
     column = lw.global_id(1)
     batch_size = block.rows * COLUMNS
 
-    def batch_total(start: int, is_whole: bool) -> Any:
+    def batch_total(top: int, is_whole: bool) -> Any:
         return _join(
             block.rows,
-            lambda row: dtype.type(x[start + row * COLUMNS]),
-            lambda row: is_whole or start + row * COLUMNS < end,
+            lambda row: element(x, top + row * COLUMNS, op, dtype, start),
+            lambda row: is_whole or top + row * COLUMNS < end,
             op,
             dtype,
         )

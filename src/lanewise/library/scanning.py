@@ -18,7 +18,7 @@ from lanewise.runtime.kernel.definition import Kernel, kernel
 from lanewise.runtime.schedule.queue import Queue
 
 from .arguments import check_output
-from .folds import Fold, combine, make_fold
+from .folds import Fold, combine, element, make_fold
 from .job import Job
 
 COLUMNS = 32
@@ -57,7 +57,7 @@ def scan(
     source, target = job.arrays
     if source.ndim != 1:
         raise LaunchError(f"x has shape {source.shape}, but scan takes a 1-D array; reshape it.")
-    fold = make_fold(op, source, dtype, target)
+    fold = make_fold(op, source, dtype, target, commutes=False)
     start = fold.start(initial)
     head = fold.identity("An exclusive scan") if exclusive and start is None else start
     if target is not None:
@@ -92,13 +92,13 @@ def _run_passes(job: Job, x: Any, out: Any, fold: Fold, start: np.generic | None
     before = job.small_scratch("before", earlier, fold.accumulator)
     if earlier:
         totals = job.small_scratch("totals", earlier, fold.accumulator)
-        launch(total_segments, earlier, totals)
+        launch(total_segments, earlier, totals, start)
         _run_passes(job, totals, before, fold, None)
     launch(scan_segments, earlier + 1, out, before, start)
 
 
 @kernel(sub_group_size=COLUMNS)
-def total_segments(x: Any, totals: Any, op: lw.Const[Any], schedule: lw.Const[Schedule]) -> None:
+def total_segments(x: Any, totals: Any, start: Any, op: lw.Const[Any], schedule: lw.Const[Schedule]) -> None:
     segment = _segment(schedule)
     if segment >= totals.size:
         return
@@ -106,7 +106,7 @@ def total_segments(x: Any, totals: Any, op: lw.Const[Any], schedule: lw.Const[Sc
     total, has_total = dtype.type(0), False
     for batch in range(SEGMENT_ROWS // schedule.rows):
         first = segment * SEGMENT + batch * schedule.rows * COLUMNS + column
-        values = tuple(dtype.type(x[first + row * COLUMNS]) for row in range(schedule.rows))
+        values = tuple(element(x, first + row * COLUMNS, op, dtype, start) for row in range(schedule.rows))
         for value in values:
             row_total = lw.sub_group.reduce(value, lambda a, b: combine(op, a, b, dtype))
             total = combine(op, total, row_total, dtype) if has_total else row_total
@@ -126,10 +126,10 @@ def scan_segments(x: Any, out: Any, before: Any, start: Any, op: lw.Const[Any], 
     if start is not None:
         carry, has_carry = combine(op, start, carry, dtype) if has_carry else start, True
     # Lanes past the end repeat a real element, so that `op` meets no value that is not the caller's.
-    last = x[x.size - 1]
+    last = element(x, x.size - 1, op, dtype, start)
     for first in range(segment * SEGMENT, min((segment + 1) * SEGMENT, x.size), schedule.rows * COLUMNS):
         places = tuple(first + row * COLUMNS + column for row in range(schedule.rows))
-        values = tuple(dtype.type(x[place] if place < x.size else last) for place in places)
+        values = tuple(element(x, place, op, dtype, start) if place < x.size else last for place in places)
         for place, value in zip(places, values):  # noqa: B905 - both have one entry a row
             running = lw.sub_group.scan(value, lambda a, b: combine(op, a, b, dtype))
             if has_carry:
