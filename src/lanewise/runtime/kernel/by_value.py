@@ -26,9 +26,8 @@ import numpy as np
 import numpy.typing as npt
 from cloudpickle.cloudpickle import _dynamic_class_reduce
 
-from lanewise.frontend import MISSING
-from lanewise.frontend.objects.captures import field_names, is_frozen_dataclass, is_record_class
-from lanewise.frontend.translation import cell_value
+from lanewise.frontend.objects import structure
+from lanewise.frontend.objects.structure import MISSING, cell_value, field_names, is_frozen_dataclass, number_base
 
 from .annotations import evaluated_annotations
 from .definition import Kernel, Options, Origin
@@ -84,8 +83,8 @@ class Packer(cloudpickle.Pickler):
             return _frozen, (np.array(value),)
         if isinstance(value, enum.Enum):
             return member_of, (type(value), value._name_, value._value_)
-        if is_record_class(type(value)):
-            items, attributes = parts_of(value)
+        if is_record(value):
+            items, attributes = take_apart(value)
             return new_record, (type(value), items), attributes, None, None, fill_record
         if isinstance(value, TypeVar):
             return _type_variable, (value.__name__,)
@@ -146,16 +145,28 @@ def has_own_name(value: Callable[..., object]) -> bool:
     return found is value
 
 
-def parts_of(record: object) -> tuple[Sequence[object], Attributes]:
-    """The items and the attributes of a tuple or a frozen dataclass."""
+def is_record(value: object) -> bool:
+    """A frozen dataclass, a named tuple, or the user's subclass of a tuple or a number."""
+    kind = type(value)
+    is_derived = isinstance(value, tuple) or number_base(kind) is not None
+    return structure.is_record_class(kind) or (is_derived and not goes_by_name(kind))
+
+
+def take_apart(record: object) -> tuple[Sequence[object], Attributes]:
+    """A tuple's items or a number's value, and its attributes."""
     names = field_names(type(record)) if is_frozen_dataclass(type(record)) else ()
     fields = {name: getattr(record, name) for name in names if hasattr(record, name)}
-    return tuple(record) if isinstance(record, tuple) else (), fields | getattr(record, "__dict__", {})
+    items = list(tuple.__iter__(record)) if isinstance(record, tuple) else []
+    if number_base(type(record)) and (parts := structure.parts_of(record)):
+        items = [parts[structure.NUMBER]]
+    return items, fields | getattr(record, "__dict__", {})
 
 
 def new_record(kind: type, items: Iterable[object]) -> object:
     """Its constructor is not run, since that might change the fields."""
-    return tuple.__new__(kind, items) if issubclass(kind, tuple) else object.__new__(kind)
+    if issubclass(kind, tuple):
+        return tuple.__new__(kind, items)
+    return (number_base(kind) or object).__new__(kind, *items)  # type: ignore[arg-type]
 
 
 def fill_record(record: object, attributes: Attributes) -> None:
@@ -244,7 +255,7 @@ def _fill_enum(kind: type[enum.Enum], state: tuple[Attributes, dict[str, Attribu
 
 
 def member_of(kind: type[enum.Enum], name: str | None, value: object) -> enum.Enum:
-    return kind[name] if name in kind.__members__ else kind(value)
+    return kind[name] if name and name in kind.__members__ else kind(value)
 
 
 def _new_function(bytecode: bytes, source: str, module_name: str) -> types.FunctionType:

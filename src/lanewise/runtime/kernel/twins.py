@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from cloudpickle.cloudpickle import _get_or_create_tracker_id
 
-from lanewise.frontend.objects.captures import field_names, is_record_class
+from lanewise.frontend.objects.structure import field_names, is_record_class
 
 from . import by_value
 from .by_value import Definition
@@ -112,18 +112,18 @@ class _Reunpacker(by_value.Unpacker):
         return self._copies[index]
 
 
-def _replaced(value: object, replace: Callable[[object], object]) -> object:
-    """With `replace` applied to each callable in it, and to the class of each record and enum member. Arrays stay themselves."""
-    kind = type(value)
-    if kind is tuple:
-        return tuple(_replaced(item, replace) for item in value)  # type: ignore[attr-defined]
-    if is_record_class(kind):
-        items, attributes = by_value.parts_of(value)
-        record = by_value.new_record(replace(kind), (_replaced(item, replace) for item in items))  # type: ignore[arg-type]
-        by_value.fill_record(record, {name: _replaced(part, replace) for name, part in attributes.items()})
-        return record
+def _replaced(value: object, replace: Callable[[object], object], outer: tuple[object, ...] = ()) -> object:
+    """With `replace` applied to each callable in it, and to the class of each record and enum member."""
+    kind, inner = type(value), functools.partial(_replaced, replace=replace, outer=(*outer, value))
     if isinstance(value, enum.Enum):
         return by_value.member_of(replace(kind), value._name_, value._value_)  # type: ignore[arg-type]
+    if kind is tuple:
+        return tuple(map(inner, value))  # type: ignore[call-overload]
+    if by_value.is_record(value) and not any(value is holder for holder in outer):
+        items, attributes = by_value.take_apart(value)
+        record = by_value.new_record(replace(kind), map(inner, items))  # type: ignore[arg-type]
+        by_value.fill_record(record, {name: inner(part) for name, part in attributes.items()})
+        return record
     return replace(value) if callable(value) else value
 
 
