@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from benchmarks.contenders import THREADS
+from benchmarks.machine import THREADS
 
 
 def read_bandwidth(values: np.ndarray, repeats: int = 5) -> float:

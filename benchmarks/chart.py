@@ -5,14 +5,18 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-STYLES = (("#1f6fb2", "o"), ("#e69f00", "s"), ("#777777", "D"), ("#009e73", "^"))
+from benchmarks.report import Row
+from benchmarks.suites import CASES
+
+STYLES = (("#1f6fb2", "o"), ("#e69f00", "s"), ("#777777", "D"), ("#009e73", "^"), ("#cc79a7", "v"), ("#56b4e9", "P"))
 
 
-def draw(report: dict, picture: Path) -> None:
-    cases = {name: row for name, row in report["cases"].items() if row["ratio"]}
+def draw(title: str, rows: dict[str, Row], picture: Path) -> None:
+    cases = {name: row for name, row in rows.items() if row["ratio"] and CASES[name].in_mean}
+    contenders = list(dict.fromkeys(contender for row in cases.values() for contender in row["timings"]))
     figure = Figure(figsize=(8, 1.4 + 0.3 * len(cases)), layout="constrained")
     axes = figure.subplots()
-    for contender, (colour, marker) in zip(report["contenders"], STYLES, strict=False):
+    for contender, (colour, marker) in zip(contenders, STYLES, strict=False):
         speeds = [relative_speed(row, contender) for row in cases.values()]
         layer = 4 if contender == "Lanewise" else 3
         axes.scatter(speeds, list(cases), color=colour, marker=marker, label=contender, zorder=layer)
@@ -26,13 +30,13 @@ def draw(report: dict, picture: Path) -> None:
     axes.margins(x=0.12)
     axes.grid(axis="y", color="#eeeeee")
     axes.set_xlabel("Speed relative to the fastest rival (right is faster)")
-    axes.set_title(f"{report['processor']}, {report['threads']} threads, {report['mode']} mode", fontsize=10)
+    axes.set_title(title, fontsize=10)
     axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside lower center", ncols=len(report["contenders"]), frameon=False)
+    figure.legend(loc="outside lower center", ncols=len(contenders), frameon=False)
     figure.savefig(picture, dpi=110)
 
 
-def relative_speed(row: dict, contender: str) -> float:
+def relative_speed(row: Row, contender: str) -> float:
     timings = row["timings"]
     if contender not in timings:
         return np.nan

@@ -1,31 +1,33 @@
-"""How Lanewise and each peer run a case. Each offers its configurations, and is timed at the best of them."""
+"""How Lanewise and each peer run a case on the CPU. Each offers its configurations, and is timed at the best."""
 
 import ctypes
+import dataclasses
 import functools
-import hashlib
+import importlib.metadata
 import importlib.util
 import os
 import shutil
-import subprocess
-import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
 import lanewise as lw
-from benchmarks.cases import Case
+from benchmarks import ispc
+from benchmarks.cases import Case, Launch, c_arguments
+from benchmarks.machine import PEERS
 
-ROOT = Path(__file__).resolve().parent.parent
-SOURCES = ROOT / "benchmarks" / "peers"
-PEERS = Path(os.environ.get("LANEWISE_PEERS", ROOT / ".peers")).resolve()
-THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 INSTALL = "run benchmarks/install-peers.sh"
 
-Configurations = dict[str, Callable[[], object]]
-"""By label, functions that run the case once, wait, and leave the result in `case.output`."""
+Run = Callable[[], object]
+Configurations = dict[str, Run]
+"""By label, functions that run the case once and wait."""
+
+
+def in_turn(runs: Iterable[Run]) -> Run:
+    steps = list(runs)
+    return steps[0] if len(steps) == 1 else lambda: [step() for step in steps]
 
 
 @dataclass(frozen=True)
@@ -33,17 +35,23 @@ class Contender:
     name: str
     fast: bool = False
     environment: dict[str, str] = field(default_factory=dict)
+    import_path: tuple[str, ...] = ()
+    """Goes ahead of its process's `sys.path`."""
 
     def missing(self) -> str | None:
         """Why it cannot run here."""
         return None
 
+    def version(self) -> str:
+        raise NotImplementedError
+
     def configurations(self, case: Case) -> Configurations:
         """Empty where it has no twin of the case."""
         raise NotImplementedError
 
-    def result(self, case: Case, run: Callable[[], object]) -> np.ndarray:
-        case.output[...] = 0
+    def result(self, case: Case, run: Run, start: np.ndarray) -> np.ndarray:
+        """The output after one run, if it was `start` before."""
+        case.output[...] = start
         run()
         return case.output
 
@@ -52,48 +60,46 @@ class Contender:
 class Lanewise(Contender):
     checked: bool = True
 
+    def version(self) -> str:
+        return f"from {lw.__path__[0]}" if self.import_path else ""
+
     def configurations(self, case: Case) -> Configurations:
-        kernel = case.kernel.options(checked=self.checked, fast_math=self.fast)
-        launch = functools.partial(lw.launch, kernel, case.size, *case.arguments)
-        return {"": functools.partial(launch, group_size=case.group_size, device="cpu")}
+        options = functools.cache(lambda kernel: kernel.options(checked=self.checked, fast_math=self.fast))
+
+        def bound(launch: Launch) -> Run:
+            arguments = options(launch.kernel), launch.size, *launch.arguments
+            return functools.partial(lw.launch, *arguments, group_size=launch.group_size, device="cpu")
+
+        return {"": in_turn(bound(step) if isinstance(step, Launch) else step for step in case.steps)}
 
 
 @dataclass(frozen=True)
 class Ispc(Contender):
-    widest: str = "avx512"
+    targets: tuple[str, ...] = ()
+    """Default: the processor's best."""
 
     def missing(self) -> str | None:
-        if not (PEERS / "bin" / "ispc").exists():
-            return f"there is no ispc in {PEERS}; {INSTALL}"
+        if not ispc.COMPILER.exists():
+            return None if ispc.LIBRARIES.exists() else f"there is no ispc in {PEERS}; {INSTALL}"
         return None if shutil.which("cc") else "its task runtime needs a C compiler with OpenMP"
 
+    def version(self) -> str:
+        return ispc.version()
+
     def configurations(self, case: Case) -> Configurations:
-        if case.group_size:
-            return {}
-        arguments = [_to_ctypes(argument) for argument in case.twin_arguments]
-        flag_sets = {"": ()} | (_ISPC_FAST_FLAGS if self.fast else {})
+        flag_sets = {"": ()} | ({"fast": ispc.FAST_FLAGS} if self.fast else {})
         return {
-            f"{target} {label}".strip(): functools.partial(_ispc_library(target, flags)[case.twin], *arguments)
-            for target in self._targets()
+            _label(twin.function if len(case.ispc) > 1 else "", target, label): functools.partial(
+                ispc.library(case.source(".ispc"), target, flags)[twin.function], *map(_to_ctypes, c_arguments(twin))
+            )
+            for twin in case.ispc
+            for target in self.targets or ispc.targets()
             for label, flags in flag_sets.items()
         }
 
-    def _targets(self) -> list[str]:
-        from lanewise.targets.cpu import isa
 
-        usable = [name for name in _ISPC_TARGETS if name in isa.available()]
-        if self.widest != "avx512":
-            usable = [self.widest]
-        return [target for name in usable[:2] for target in _ISPC_TARGETS[name]]
-
-
-_ISPC_TARGETS = {
-    "avx512": ("avx512skx-i32x16", "avx512skx-i32x8"),
-    "avx2": ("avx2-i32x8", "avx2-i32x16"),
-    "sse4": ("sse4-i32x4", "sse4-i32x8"),
-    "neon": ("neon-i32x4", "neon-i32x8"),
-}
-_ISPC_FAST_FLAGS = {"fast": ("--opt=fast-math", "--math-lib=fast", "-DUNMASKED", "-DINV_SQRT=rsqrt")}
+def _label(*parts: str) -> str:
+    return " ".join(filter(None, parts))
 
 
 def _to_ctypes(argument: np.ndarray | np.generic) -> object:
@@ -102,30 +108,32 @@ def _to_ctypes(argument: np.ndarray | np.generic) -> object:
     return np.ctypeslib.as_ctypes_type(argument.dtype)(argument.item())
 
 
-@functools.cache
-def _ispc_library(target: str, flags: tuple[str, ...]) -> ctypes.CDLL:
-    sources, tasks = sorted(SOURCES.glob("*.ispc")), SOURCES / "ispc_tasks.c"
-    command = [
-        str(PEERS / "bin" / "ispc"),
-        "-O3",
-        "--pic",
-        "--woff",
-        f"--target={target}",
-        f"-DTHREADS={THREADS}",
-        *flags,
-    ]
-    key = hashlib.sha256(repr((command, [path.read_bytes() for path in (*sources, tasks)])).encode()).hexdigest()
-    library = ROOT / "build" / "ispc" / f"{target}-{key[:12]}.so"
-    if not library.exists():
-        library.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=library.parent) as folder:
-            objects = [Path(folder, f"{source.stem}.o") for source in sources]
-            for source, compiled in zip(sources, objects, strict=True):
-                subprocess.run([*command, source, "-o", compiled], check=True)
-            linked = Path(folder, library.name)
-            subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-fopenmp", tasks, *objects, "-o", linked], check=True)
-            linked.replace(library)
-    return ctypes.CDLL(str(library))
+def regrouped(
+    twins: Sequence[Sequence[Launch]], shapes: Callable[[tuple[int, ...]], list[tuple[int, ...] | None]]
+) -> dict[str, list[Launch]]:
+    """Each twin in each shape of group that its largest launch can have. The shapes of a size come in NumPy's order.
+
+    A launch keeps a group that it names, and takes its own first shape where it cannot have the one that is tried.
+    """
+    forms = {}
+    for twin in twins:
+        free = [launch.size for launch in twin if not launch.group_size]
+        for shape in shapes(max(free, key=np.prod)) if free else [twin[0].group_size]:
+            label = _label(twin[0].kernel if len(twins) > 1 else "", "x".join(map(str, (shape or ["auto"])[::-1])))
+            forms[label] = [
+                launch
+                if launch.group_size
+                else dataclasses.replace(
+                    launch, group_size=shape if shape in shapes(launch.size) else shapes(launch.size)[0]
+                )
+                for launch in twin
+            ]
+    return forms
+
+
+def dividing(size: tuple[int, ...], shapes: Iterable[tuple[int, ...]]) -> list[tuple[int, ...]]:
+    padded = dict.fromkeys((1,) * (len(size) - len(shape)) + shape for shape in shapes if len(shape) <= len(size))
+    return [shape for shape in padded if not np.mod(size, shape).any()]
 
 
 @dataclass(frozen=True)
@@ -142,62 +150,67 @@ class IntelOpenCL(Contender):
             return f"there is no intel-opencl-rt in {PEERS}; {INSTALL}"
         return None if importlib.util.find_spec("pyopencl") else f"PyOpenCL is not installed; {INSTALL}"
 
+    def version(self) -> str:
+        return _opencl_context().devices[0].driver_version
+
     def configurations(self, case: Case) -> Configurations:
         import pyopencl as cl
 
+        if not case.opencl:
+            return {}
         queue = cl.CommandQueue(_opencl_context())
-        arguments = [_to_opencl(argument) for argument in case.twin_arguments]
-        output = arguments[[argument is case.output for argument in case.twin_arguments].index(True)]
-        option_sets = {"": ""} | ({"fast": "-cl-fast-relaxed-math"} if self.fast else {})
+        launches = [launch for twin in case.opencl for launch in twin]
+        arrays = {id(a): a for launch in launches for a in launch.arguments if isinstance(a, np.ndarray)}
+        buffers = {key: _to_opencl(array) for key, array in arrays.items()}
+
+        def bound(program: cl.Program, launch: Launch) -> Run:
+            kernel = cl.Kernel(program, launch.kernel)
+            kernel.set_args(*(buffers.get(id(argument), argument) for argument in c_arguments(launch)))
+            group = launch.group_size and launch.group_size[::-1]
+            return functools.partial(cl.enqueue_nd_range_kernel, queue, kernel, launch.size[::-1], group)
+
         configurations: Configurations = {}
-        for label, options in option_sets.items():
-            kernel = cl.Kernel(_opencl_program(options), case.twin)
-            kernel.set_args(*arguments)
-            for group in _work_groups(case):
-                run = _OpenCLRun(queue, kernel, case.size[::-1], group, arguments, output)
-                configurations[f"{'x'.join(map(str, group or ['auto']))} {label}".strip()] = run
+        for flags, options in ({"": ""} | ({"fast": "-cl-fast-relaxed-math"} if self.fast else {})).items():
+            with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+                program = cl.Program(_opencl_context(), case.source(".cl")).build(options)
+            for label, twin in regrouped(case.opencl, _work_groups).items():
+                run = in_turn([*(bound(program, launch) for launch in twin), queue.finish])
+                configurations[_label(label, flags)] = _OpenCLRun(run, queue, buffers)
         return configurations
 
-    def result(self, case: Case, run: "_OpenCLRun") -> np.ndarray:  # type: ignore[override]
+    def result(self, case: Case, run: "_OpenCLRun", start: np.ndarray) -> np.ndarray:  # type: ignore[override]
         import pyopencl as cl
 
-        cl.enqueue_copy(run.queue, run.output, np.zeros_like(case.output))
+        cl.enqueue_copy(run.queue, run.buffers[id(case.output)], start)
         run()
-        cl.enqueue_copy(run.queue, case.output, run.output)
+        cl.enqueue_copy(run.queue, case.output, run.buffers[id(case.output)])
         return case.output
 
 
+@dataclass(frozen=True)
 class _OpenCLRun:
-    def __init__(self, queue, kernel, size, group, arguments, output):
-        import pyopencl as cl
-
-        self.enqueue = functools.partial(cl.enqueue_nd_range_kernel, queue, kernel, size, group)
-        self.queue, self.arguments, self.output = queue, arguments, output
+    run: Run
+    queue: object
+    buffers: dict[int, object]
+    """By the `id` of the array that each copies."""
 
     def __call__(self) -> None:
-        self.enqueue()
-        self.queue.finish()
+        self.run()
 
 
-def _work_groups(case: Case) -> list[tuple[int, ...] | None]:
-    if case.group_size:
-        return [case.group_size[::-1]]
-    size = case.size[::-1]
-    shapes = [(64,), (256,), (1024,), (4096,), (size[0],), (16, 16), (64, 4), (size[0], 8), (64, 4, 4), (size[0], 4, 4)]
-    padded = dict.fromkeys(shape + (1,) * (len(size) - len(shape)) for shape in shapes if len(shape) <= len(size))
-    limit = _opencl_context().devices[0].max_work_group_size
-    return [None, *(group for group in padded if np.prod(group) <= limit and not np.mod(size, group).any())]
+def _work_groups(size: tuple[int, ...]) -> list[tuple[int, ...] | None]:
+    row, limit = size[-1], _opencl_context().devices[0].max_work_group_size
+    shapes = [(64,), (256,), (1024,), (4096,), (row,), (16, 16), (4, 64), (8, row), (4, 4, 64), (4, 4, row)]
+    return [None, *(shape for shape in dividing(size, shapes) if np.prod(shape) <= limit)]
 
 
-def _to_opencl(argument: np.ndarray | np.generic) -> object:
+def _to_opencl(array: np.ndarray) -> object:
     """A buffer on a page of NumPy's memory, so that it has huge pages wherever the other contenders' arrays do."""
     import pyopencl as cl
 
-    if not isinstance(argument, np.ndarray):
-        return argument
-    memory = np.empty(argument.nbytes + 4096, np.uint8)
-    aligned = memory[-memory.ctypes.data % 4096 :][: argument.nbytes]
-    aligned[:] = argument.reshape(-1).view(np.uint8)
+    memory = np.empty(array.nbytes + 4096, np.uint8)
+    aligned = memory[-memory.ctypes.data % 4096 :][: array.nbytes]
+    aligned[:] = array.reshape(-1).view(np.uint8)
     return cl.Buffer(_opencl_context(), cl.mem_flags.USE_HOST_PTR, hostbuf=aligned)
 
 
@@ -209,24 +222,41 @@ def _opencl_context():
     return cl.Context(platform.get_devices(cl.device_type.CPU))
 
 
-@functools.cache
-def _opencl_program(options: str):
-    import pyopencl as cl
-
-    source = "\n".join(path.read_text() for path in sorted(SOURCES.glob("*.cl")))
-    with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-        return cl.Program(_opencl_context(), source).build(options)
-
-
 @dataclass(frozen=True)
 class Numba(Contender):
     def missing(self) -> str | None:
         return None if importlib.util.find_spec("numba") else f"it is not installed; {INSTALL}"
+
+    def version(self) -> str:
+        return importlib.metadata.version("numba")
 
     def configurations(self, case: Case) -> Configurations:
         # Numba fixes a function's flags when it is decorated.
         os.environ["BENCHMARK_FAST"] = str(int(self.fast))
         from benchmarks.peers import numba_kernels
 
-        twin = getattr(numba_kernels, case.twin, None)
-        return {"": functools.partial(twin, *case.twin_arguments)} if twin else {}
+        return {
+            f"form {number}" if len(case.numba) > 1 else "": functools.partial(
+                twin.function(numba_kernels), *c_arguments(twin)
+            )
+            for number, twin in enumerate(case.numba, 1)
+        }
+
+
+@dataclass(frozen=True)
+class PyTorch(Contender):
+    def missing(self) -> str | None:
+        return None if importlib.util.find_spec("torch") else "it is not installed; pip install torch"
+
+    def version(self) -> str:
+        return importlib.metadata.version("torch")
+
+    def configurations(self, case: Case) -> Configurations:
+        import torch
+
+        return {
+            twin.function.__name__: functools.partial(
+                twin.function, torch, *(torch.from_numpy(a) if isinstance(a, np.ndarray) else a for a in twin.arguments)
+            )
+            for twin in case.torch
+        }

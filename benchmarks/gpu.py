@@ -1,72 +1,50 @@
-"""Times Lanewise against the same plain kernels in CUDA C: python -m benchmarks.gpu [NAMES] [--fast] [--json]
+"""Times Lanewise against CUDA C and PyTorch: python -m benchmarks.gpu [--suite NAME] [CASES] [--fast] [--json]
 
-It needs an NVIDIA GPU, the `cuda` extra and CuPy, which launches the twins and keeps the time for both sides.
+It needs an NVIDIA GPU, the `cuda` extra and CuPy, which launches the twins and keeps the time for all sides.
 """
 
+import functools
+import importlib.metadata
 import itertools
-import json
 import re
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
-from pathlib import Path
-from typing import Annotated, Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated
 
 import numpy as np
 import typer
 
 import lanewise as lw
-from benchmarks.cases import CASES, Case
-from benchmarks.kernels.core import increment
-from benchmarks.tables import print_table
+from benchmarks import report
+from benchmarks.cases import Case, Launch, c_arguments
+from benchmarks.contenders import Configurations, Run, dividing, in_turn, regrouped
+from benchmarks.machine import ROOT
+from benchmarks.programs.small import advance, increment
+from benchmarks.suites import CASES, SUITES, choose
 
-PEERS = Path(__file__).parent / "peers"
-QUALIFIERS = {"kernel": 'extern "C" __global__', "global": "", "local": "__shared__", "restrict": "__restrict__"}
-SCALES = {
-    "noise": 8192,
-    "mandelbrot": 4096,
-    "black_scholes": 2**26,
-    "stencil": 512,
-    "nbody": 2**17,
-    "tree_reduce": 2**28,
-    "tiled_matmul": 4096,
-    "sharpen": 8192,
-    "nearest": 2**21,
-    "sparse_matvec": 2**22,
-    "hash_digits": 2**26,
-    "histogram": 2**24,
-    "ray_trace": 4096,
+QUALIFIERS = {
+    "kernel": 'extern "C" __global__',
+    "global": "",
+    "local": "__shared__",
+    "constant": "__device__ const",  # __constant__ serves one address of a warp at a time.
+    "restrict": "__restrict__",
 }
-TWIN_BLOCKS = {
-    1: [(128,), (256,), (1024,)],
-    2: [(256, 1), (64, 4), (32, 8), (16, 16)],
-    3: [(128, 1, 1), (64, 4, 1), (32, 4, 2)],
-}
-LAUNCHES = 4
+BLOCKS = [(256,), (128,), (64,), (512,), (1024,), (4, 64), (8, 32), (4, 32), (16, 16), (2, 4, 32)]
+RUNS = 4
 """Queued back to back in each timing, so that the GPU never waits for Python."""
 
-Launch = Callable[[], object]
 
-
-def build_case(name: str) -> Case:
-    return CASES["stencil_256" if name == "stencil" else name](n=SCALES[name])
-
-
-def compile_twins(architecture: str, fast: bool) -> bytes:
+def compile_twin(case: Case, architecture: str, fast: bool) -> bytes:
     """The OpenCL C twins as a cubin, with NVRTC's default flags or its fastest."""
     from cuda.core import Program, ProgramOptions
 
-    text = "".join((PEERS / name).read_text() for name in ("core.cl", "wider.cl"))
-    text = re.sub(rf"\b({'|'.join(QUALIFIERS)})\b", lambda match: QUALIFIERS[match[0]], text)
+    text = re.sub(rf"\b({'|'.join(QUALIFIERS)})\b", lambda match: QUALIFIERS[match[0]], case.source(".cl"))
     text = re.sub(r"\((\w+)\)\{", r"\1{", text)  # C's compound literals, as C++ writes them
+    header = (ROOT / "benchmarks" / "peers" / "opencl_as_cuda.h").read_text()
     options = ProgramOptions(arch=architecture, device_as_default_execution_space=True, use_fast_math=fast or None)
-    return bytes(Program((PEERS / "opencl_as_cuda.h").read_text() + text, "c++", options).compile("cubin").code)
-
-
-@lw.kernel
-def advance(values: Any, time: float) -> None:
-    values[lw.global_id(0)] += np.float32(time)
+    return bytes(Program(header + text, "c++", options).compile("cubin").code)
 
 
 class Bench:
@@ -76,65 +54,83 @@ class Bench:
         self.cupy, self.fast, self.repeats = cupy, fast, repeats
         self.stream = cupy.cuda.Stream(non_blocking=True).use()
         self.queue = lw.Queue.from_native(self.stream)
-        with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
-            file.write(compile_twins(f"sm_{cupy.cuda.Device().compute_capability}", fast))
-            file.flush()
-            self.twins = cupy.RawModule(path=file.name)
-            self.twins.compile()
 
-    def seconds(self, launch: Launch) -> float:
+    def seconds(self, run: Run) -> float:
         start, end = self.cupy.cuda.Event(), self.cupy.cuda.Event()
-        launch()
+        run()
         start.record()
-        for _ in range(LAUNCHES):
-            launch()
+        for _ in range(RUNS):
+            run()
         end.record()
         self.queue.wait()
         end.synchronize()
-        return self.cupy.cuda.get_elapsed_time(start, end) / 1e3 / LAUNCHES
+        return self.cupy.cuda.get_elapsed_time(start, end) / 1e3 / RUNS
 
-    def contenders(self, case: Case) -> tuple[dict[str, Launch], Any]:
-        """Launches by name, and the device array that all of them write."""
-        arrays = {id(a): a for a in (*case.arguments, *case.twin_arguments) if isinstance(a, np.ndarray)}
-        on_device = {key: self.cupy.asarray(array) for key, array in arrays.items()}
-        ours = [lw.asarray(on_device[id(a)]) if id(a) in on_device else a for a in case.arguments]
-        theirs = tuple(on_device.get(id(a), a) for a in case.twin_arguments)
+    def lanewise(self, case: Case, on_device: dict[int, object], checked: bool) -> Configurations:
+        options = functools.cache(lambda kernel: kernel.options(fast_math=self.fast, checked=checked))
+        wrapped = functools.cache(lambda key: lw.asarray(on_device[key]))
 
-        def lanewise(**options: bool) -> Launch:
-            kernel = case.kernel.options(**options)
-            return lambda: self.queue.launch(kernel, case.size, *ours, group_size=case.group_size)
+        def bound(launch: Launch) -> Run:
+            arguments = [wrapped(id(a)) if id(a) in on_device else a for a in launch.arguments]
+            kernel = options(launch.kernel)
+            return functools.partial(self.queue.launch, kernel, launch.size, *arguments, group_size=launch.group_size)
 
-        def twin(block: tuple[int, ...]) -> Launch:
-            function = self.twins.get_function(case.twin)
-            grid = tuple(length // step for length, step in zip(case.size[::-1], block, strict=True))
-            return lambda: function(grid, block, theirs)
+        return {"": in_turn(map(bound, case.launches))}
 
-        launches = {
-            "Lanewise": lanewise(fast_math=self.fast, checked=not self.fast),
-            "unchecked": lanewise(fast_math=self.fast, checked=False),
-        }
-        blocks = [case.group_size[::-1]] if case.group_size else TWIN_BLOCKS[len(case.size)]
-        return launches | {"x".join(map(str, block)): twin(block) for block in blocks}, on_device[id(case.output)]
+    def cuda_c(self, case: Case, on_device: dict[int, object]) -> Configurations:
+        with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
+            file.write(compile_twin(case, f"sm_{self.cupy.cuda.Device().compute_capability}", self.fast))
+            file.flush()
+            module = self.cupy.RawModule(path=file.name)
+            module.compile()
 
-    def measure(self, case: Case) -> dict[str, Any]:
-        launches, output = self.contenders(case)
-        turns = [{name: self.seconds(launch) for name, launch in launches.items()} for _ in range(self.repeats)]
-        times = {name: statistics.median(turn[name] for turn in turns) for name in launches}
-        ours, unchecked = times.pop("Lanewise"), times.pop("unchecked")
-        block = min(times, key=times.__getitem__)
-        results = []
-        for name in ("Lanewise", block):
-            output.fill(0)
-            launches[name]()
-            results.append(output.copy())
+        def bound(launch: Launch) -> Run:
+            block = launch.group_size[::-1]
+            grid = tuple(length // step for length, step in zip(launch.size[::-1], block, strict=True))
+            arguments = tuple(on_device.get(id(a), a) for a in c_arguments(launch))
+            return functools.partial(module.get_function(launch.kernel), grid, block, arguments)
+
+        forms = regrouped(case.opencl, lambda size: dividing(size, BLOCKS))
+        return {label: in_turn(map(bound, twin)) for label, twin in forms.items()}
+
+    def pytorch(self, case: Case, on_device: dict[int, object]) -> Configurations:
+        import torch
+
+        torch.cuda.set_stream(torch.cuda.ExternalStream(self.stream.ptr))
+        torch.backends.cudnn.allow_tf32 = False
+        torch.backends.cudnn.benchmark = True
         return {
-            "seconds": ours,
-            "twin_seconds": times[block],
-            "twin_block": block,
-            "ratio": times[block] / ours,
-            "checks": ours / unchecked,
-            "agrees": case.agrees(*results),
+            twin.function.__name__: functools.partial(
+                twin.function,
+                torch,
+                *(torch.from_dlpack(on_device[id(a)]) if id(a) in on_device else a for a in twin.arguments),
+            )
+            for twin in case.torch
         }
+
+    def measure(self, case: Case) -> report.Row:
+        calls = [*case.launches, *itertools.chain(*case.opencl), *case.torch]
+        arrays = {id(a): a for call in calls for a in call.arguments if isinstance(a, np.ndarray)}
+        on_device = {key: self.cupy.asarray(array) for key, array in arrays.items()}
+        output = on_device[id(case.output)]
+        start = output.copy()
+        rival, twins = ("CUDA C", self.cuda_c) if case.opencl else ("PyTorch", self.pytorch)
+        field = {"Lanewise": self.lanewise(case, on_device, checked=not self.fast)}
+        if not self.fast:
+            field["Unchecked"] = self.lanewise(case, on_device, checked=False)
+        field[rival] = twins(case, on_device)
+        labels = {name: min(runs, key=lambda label: self.seconds(runs[label])) for name, runs in field.items()}
+        chosen = {name: field[name][label] for name, label in labels.items()}
+        turns = [{name: self.seconds(run) for name, run in chosen.items()} for _ in range(self.repeats)]
+        results, timings = {}, {}
+        for name, run in chosen.items():
+            output[...] = start
+            run()
+            results[name] = output.copy()
+            seconds = statistics.median(turn[name] for turn in turns)
+            agrees = case.agrees(results["Lanewise"], results[name])
+            timings[name] = report.Timing(seconds=seconds, configuration=labels[name], agrees=agrees)
+        return report.row_of(timings, [rival])
 
     def launch_costs(self, count: int = 5000) -> dict[str, float]:
         """The host's seconds for each of many small launches that are queued and then waited for."""
@@ -163,43 +159,38 @@ class Bench:
         return best
 
 
-def show(report: dict[str, Any]) -> None:
-    title = f"{report['device']}, mode {report['mode']}: median times in ms"
-    rows = []
-    for name, row in report["cases"].items():
-        twin = f"{row['twin_seconds'] * 1e3:.3f} ({row['twin_block']}){'' if row['agrees'] else ' DISAGREES'}"
-        rows.append((name, f"{row['seconds'] * 1e3:.3f}", twin, f"{row['ratio']:.2f}x", f"{row['checks'] - 1:+.0%}"))
-    print_table(title, ("Kernel", "Lanewise", "CUDA C (best block)", "Speed-up", "Checks cost"), rows)
-    print(f"Geometric mean: {report['ratio']:.2f}x; checks cost {report['checks'] - 1:+.1%}")
-    print("A queued launch: " + "; ".join(f"{name} {t * 1e6:.2f} µs" for name, t in report["launch"].items()))
+def peer_versions(rows: dict[str, report.Row]) -> dict[str, str]:
+    from cuda.bindings import nvrtc
+
+    versions = {"CUDA C": "by NVRTC {}.{}".format(*nvrtc.nvrtcVersion()[1:])}
+    if any("PyTorch" in row["timings"] for row in rows.values()):
+        versions["PyTorch"] = importlib.metadata.version("torch")
+    return versions
 
 
 def main(
-    names: Annotated[list[str] | None, typer.Argument(help=f"Any of {', '.join(SCALES)}. Default: all.")] = None,
+    names: Annotated[list[str] | None, typer.Argument(help="Default: every case of the suites.")] = None,
+    suite: Annotated[list[str] | None, typer.Option(help=f"{', '.join(SUITES)} or all. Default: core, wider.")] = None,
     fast: Annotated[bool, typer.Option("--fast", help="fast_math=True, checked=False against fast math.")] = False,
     repeats: Annotated[int, typer.Option(min=1, help="Turns that each contender gets.")] = 5,
+    verbose: Annotated[bool, typer.Option("--verbose", help="Name each peer's fastest configuration.")] = False,
     as_json: Annotated[bool, typer.Option("--json")] = False,
 ) -> None:
     """Speed-up is the twin's time, at the best of several block shapes, over Lanewise's. Exits 1 on a mismatch."""
-    if unknown := set(names or ()) - set(SCALES):
-        raise typer.BadParameter(f"no benchmark is named {', '.join(sorted(unknown))}; there are {', '.join(SCALES)}")
-    device = lw.device("cuda")
+    names = choose("gpu", suite or [], names or [])
+    device, mode = lw.device("cuda"), "fast" if fast else "default"
     bench = Bench(fast, repeats)
-    rows = {name: bench.measure(build_case(name)) for name in names or SCALES}
-    report = {
-        "device": device.name,
-        "mode": "fast" if fast else "default",
-        "cases": rows,
-        "ratio": statistics.geometric_mean(row["ratio"] for row in rows.values()),
-        "checks": statistics.geometric_mean(row["checks"] for row in rows.values()),
-        "launch": bench.launch_costs(),
-    }
+    with ThreadPoolExecutor() as threads:  # Making the inputs takes longer than the kernels do.
+        cases = list(threads.map(lambda name: CASES[name](CASES[name].gpu), names))
+    rows = {name: bench.measure(case) for name, case in zip(names, cases, strict=True)}
+    versions, launch = peer_versions(rows), bench.launch_costs()
     if as_json:
-        print(json.dumps(report, indent=2))
+        report.print_json(rows, device=device.name, mode=mode, versions=versions, launch=launch)
     else:
-        show(report)
-    if not all(row["agrees"] for row in rows.values()):
-        raise typer.Exit(1)
+        report.show(f"{device.name}, mode {mode}; median times in ms", rows, versions, verbose)
+        costs = "; ".join(f"{name} {seconds * 1e6:.2f} µs" for name, seconds in launch.items())
+        print(f"A queued launch, against CuPy {bench.cupy.__version__}: {costs}")
+    report.exit_if_any_disagree(rows)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Times a small launch, a cold compile, and a new process with a warm cache: python -m benchmarks.latency [--json]"""
 
 import compileall
+import importlib.metadata
 import importlib.util
 import json
 import os
@@ -13,12 +14,13 @@ from typing import Annotated
 import typer
 
 import lanewise as lw
-from benchmarks.contenders import ROOT, THREADS
+from benchmarks.machine import ROOT, THREADS
 from benchmarks.tables import print_table
 
 CONTENDERS = {"Lanewise": "lanewise", "Numba": "numba", "Taichi": "taichi"}
 MEASURES = {
-    "small_launch": ("A small launch, µs", 1e6),
+    "small_launch": ("A small launch, against a serial loop, µs", 1e6),
+    "parallel_launch": ("The same, against a parallel loop, µs", 1e6),
     "cold_compile": ("First noise from a cold cache, ms", 1e3),
     "warm_process": ("A new process until noise is drawn, ms", 1e3),
 }
@@ -39,8 +41,8 @@ def one_turn(module: str) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as cache:
         cold_compile, _ = probe(module, "noise", cache)
         _, warm_process = probe(module, "noise", cache)
-        small_launch, _ = probe(module, "launch", cache)
-    return {"small_launch": small_launch, "cold_compile": cold_compile, "warm_process": warm_process}
+        launches = {task: probe(module, task, cache)[0] for task in ("small_launch", "parallel_launch")}
+    return launches | {"cold_compile": cold_compile, "warm_process": warm_process}
 
 
 def main(
@@ -53,14 +55,16 @@ def main(
     turns = [{name: one_turn(module) for name, module in present.items()} for _ in range(repeats)]
     best = {measure: {name: min(turn[name][measure] for turn in turns) for name in present} for measure in MEASURES}
     missing = [name for name in CONTENDERS if name not in present]
+    versions = {name: importlib.metadata.version(module) for name, module in present.items() if name != "Lanewise"}
     if as_json:
-        print(json.dumps({"seconds": best, "missing": missing}, indent=2))
+        print(json.dumps({"seconds": best, "versions": versions, "missing": missing}, indent=2))
         return
     rows = []
     for measure, (label, scale) in MEASURES.items():
         ours = best[measure]["Lanewise"]
-        rows.append([label, *(f"{seconds * scale:.2f} ({seconds / ours:.2f}x)" for seconds in best[measure].values())])
-    print_table(f"Best of {repeats}, with each time over Lanewise's", ["", *present], rows)
+        rows.append([label, *(f"{seconds * scale:.2f} ({seconds / ours:.2f}×)" for seconds in best[measure].values())])
+    peers = "".join(f"; {name} {version}" for name, version in versions.items())
+    print_table(f"Best of {repeats}, with each time over Lanewise's{peers}", ["", *present], rows)
     for name in missing:
         print(f"{name} is missing: pip install {CONTENDERS[name]}")
 

@@ -12,24 +12,31 @@ SIDE = 768
 
 def lanewise_calls():
     import lanewise as lw
-    from benchmarks.kernels.core import increment
+    from benchmarks.programs.small import increment
     from lanewise.demos.noise import turbulence
 
-    return lambda a: lw.launch(increment, SMALL, a), lambda image: lw.launch(turbulence, image.shape, image)
+    launches = dict.fromkeys(("small_launch", "parallel_launch"), lambda a: lw.launch(increment, SMALL, a))
+    return launches | {"noise": lambda image: lw.launch(turbulence, image.shape, image)}
 
 
 def numba_calls():
-    from benchmarks.peers.numba_kernels import increment, noise
+    from benchmarks.peers.numba_kernels import increment, increment_in_parallel, noise_with
 
-    table = permutation()
-    return lambda a: increment(a), lambda image: noise(table, image, np.int32(SIDE))
+    return {
+        "small_launch": lambda a: increment(a),
+        "parallel_launch": lambda a: increment_in_parallel(a),
+        "noise": lambda image: noise_with(permutation())(image, np.int32(SIDE)),
+    }
 
 
 def taichi_calls():
-    from benchmarks.peers.taichi_kernels import increment, noise
+    from benchmarks.peers.taichi_kernels import increment, increment_in_parallel, noise
 
-    table = permutation()
-    return lambda a: increment(a), lambda image: noise(table, image, SIDE)
+    return {
+        "small_launch": lambda a: increment(a),
+        "parallel_launch": lambda a: increment_in_parallel(a),
+        "noise": lambda image: noise(permutation(), image, SIDE),
+    }
 
 
 def permutation():
@@ -38,15 +45,15 @@ def permutation():
 
 
 def main(contender, task):
-    increment, noise = {"lanewise": lanewise_calls, "numba": numba_calls, "taichi": taichi_calls}[contender]()
-    if task == "launch":
+    call = {"lanewise": lanewise_calls, "numba": numba_calls, "taichi": taichi_calls}[contender]()[task]
+    if task != "noise":
         small = np.zeros(SMALL, np.float32)
-        increment(small)
-        seconds = min(timeit.repeat(lambda: increment(small), number=2000, repeat=20)) / 2000
+        call(small)
+        seconds = min(timeit.repeat(lambda: call(small), number=2000, repeat=20)) / 2000
         assert (small == 1 + 2000 * 20).all()
     else:
         image = np.zeros((SIDE, SIDE), np.float32)
-        seconds = timeit.timeit(lambda: noise(image), number=1)
+        seconds = timeit.timeit(lambda: call(image), number=1)
         assert 0.1 < image.mean() < 0.5
     print(seconds, time.time())
 

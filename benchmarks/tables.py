@@ -11,5 +11,5 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
     table = Table(*header, box=box.MARKDOWN)
     for row in rows:
         table.add_row(*row)
-    print(title)
+    print(title, flush=True)
     Console(width=200).print(table)

@@ -2,20 +2,25 @@
 
 import multiprocessing
 import os
+import sys
 import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from unittest import mock
 
 import numpy as np
 
-from benchmarks.cases import CASES, Case
-from benchmarks.contenders import THREADS, Contender
+from benchmarks.cases import Case
+from benchmarks.contenders import Configurations, Contender, Run
+from benchmarks.machine import THREADS
+from benchmarks.suites import CASES
 
 _THREAD_VARIABLES = ("LANEWISE_THREADS", "OMP_NUM_THREADS", "NUMBA_NUM_THREADS")
+_HOPELESS = 2
+"""A configuration that takes this many times as long as the best is not tried again."""
 
-# In a worker's process: the configuration to time, and the case that owns the memory it points into.
-_prepared: tuple[Callable[[], object], Case]
+# In a worker's process: the case, which owns the memory that the configurations point into, and its first output.
+_loaded: tuple[Case, np.ndarray, Configurations]
+_chosen: Run
 
 
 class Worker:
@@ -23,8 +28,9 @@ class Worker:
         self.contender = contender
         self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
         environment = dict.fromkeys(_THREAD_VARIABLES, str(THREADS)) | contender.environment
-        with mock.patch.dict(os.environ, environment):
-            self._process.submit(_fall_idle).result()
+        path = [*contender.import_path, *sys.path]
+        with mock.patch.dict(os.environ, environment), mock.patch.object(sys, "path", path):
+            self.version = self._process.submit(contender.version)
 
     def __enter__(self) -> "Worker":
         return self
@@ -32,43 +38,57 @@ class Worker:
     def __exit__(self, *_: object) -> None:
         self._process.shutdown()
 
-    def prepare(self, name: str, rounds: int) -> tuple[str, np.ndarray] | None:
-        """Picks the fastest configuration of a case, and gives its label and result; None if there is no twin."""
-        return self._process.submit(_prepare, self.contender, name, rounds).result()
+    def load(self, name: str) -> Future[bool]:
+        """Builds and compiles a case, which all workers may do at once. False if there is no twin."""
+        return self._process.submit(_load, self.contender, name)
+
+    def choose(self, rounds: int) -> tuple[str, np.ndarray]:
+        """Picks the fastest configuration, and gives its label and result."""
+        return self._process.submit(_choose, self.contender, rounds).result()
 
     def time(self, budget: float) -> float:
         """The seconds of the best run, in a turn of about `budget` seconds."""
         return self._process.submit(_take_turn, budget).result()
 
 
-def best_time(run: Callable[[], object], budget: float) -> float:
-    """The best of at least two runs: the first may find its threads asleep and its caches cold."""
+def best_time(run: Run, budget: float) -> float:
+    """The best of at least two runs, unless one is long: the first may find its threads asleep and its caches cold."""
     times: list[float] = []
-    deadline = time.perf_counter() + budget
-    while len(times) < 2 or time.perf_counter() < deadline:
+    while sum(times) < budget or (len(times) < 2 and sum(times) < 0.05):
         start = time.perf_counter()
         run()
         times.append(time.perf_counter() - start)
     return min(times)
 
 
-def _prepare(contender: Contender, name: str, rounds: int) -> tuple[str, np.ndarray] | None:
-    global _prepared
+def _load(contender: Contender, name: str) -> bool:
+    global _loaded
     case = CASES[name]()
-    configurations = contender.configurations(case)
-    if not configurations:
-        return None
-    trials = [(best_time(run, 0.01), label) for _ in range(rounds) for label, run in configurations.items()]
-    _, label = min(trials)
-    _prepared = configurations[label], case
-    result = contender.result(case, configurations[label])
+    start, configurations = case.output.copy(), contender.configurations(case)
+    _loaded = case, start, configurations
+    for run in list(configurations.values())[:1]:
+        run()
+    _fall_idle()
+    return bool(configurations)
+
+
+def _choose(contender: Contender, rounds: int) -> tuple[str, np.ndarray]:
+    global _chosen
+    case, start, configurations = _loaded
+    best = dict.fromkeys(configurations, float("inf"))
+    for _ in range(rounds):
+        if len(best) > 1:
+            best = {label: min(seconds, best_time(configurations[label], 0.01)) for label, seconds in best.items()}
+            best = {label: seconds for label, seconds in best.items() if seconds < _HOPELESS * min(best.values())}
+    label = min(best, key=best.__getitem__)
+    _chosen = configurations[label]
+    result = contender.result(case, _chosen, start)
     _fall_idle()
     return label, result
 
 
 def _take_turn(budget: float) -> float:
-    run, _ = _prepared
-    seconds = best_time(run, budget)
+    seconds = best_time(_chosen, budget)
     _fall_idle()
     return seconds
 

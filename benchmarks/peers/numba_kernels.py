@@ -17,6 +17,7 @@ GHOST = 16
 STRIP = 256
 OPTIONS = {"fastmath": os.environ.get("BENCHMARK_FAST") == "1", "error_model": "numpy"}
 inline = numba.njit(forceinline=True, **OPTIONS)
+serial = numba.njit(cache="NUMBA_CACHE_DIR" in os.environ, **OPTIONS)
 parallel = numba.njit(parallel=True, cache="NUMBA_CACHE_DIR" in os.environ, **OPTIONS)
 
 
@@ -67,29 +68,33 @@ def stack_floats(typing_context):
     return numba.types.CPointer(numba.float32)(), generate
 
 
-@parallel
-def noise(p, out, n):
-    pitch = f32(20) / f32(n)
-    for j in prange(n):
-        row, y = out[j], f32(-10) + f32(j) * pitch
-        total = stack_floats()
-        for first in range(0, n, STRIP):
-            frequency, amplitude = f32(1), f32(1)
-            for i in range(STRIP):
-                total[i] = 0
-            for _ in range(8):
+def noise_with(p):
+    """The permutation is a constant of the twin."""
+
+    @parallel
+    def noise(out, n):
+        pitch = f32(20) / f32(n)
+        for j in prange(n):
+            row, y = out[j], f32(-10) + f32(j) * pitch
+            total = stack_floats()
+            for first in range(0, n, STRIP):
+                frequency, amplitude = f32(1), f32(1)
                 for i in range(STRIP):
-                    x = f32(-10) + f32(i32(first + i)) * pitch
-                    total[i] += abs(amplitude * perlin(p, frequency * x, frequency * y, frequency * f32(0.6)))
-                frequency *= f32(1.99)
-                amplitude *= f32(0.6)
-            for i in range(min(STRIP, n - first)):
-                row[u64(first + i)] = total[i] * f32(0.5)
+                    total[i] = 0
+                for _ in range(8):
+                    for i in range(STRIP):
+                        x = f32(-10) + f32(i32(first + i)) * pitch
+                        total[i] += abs(amplitude * perlin(p, frequency * x, frequency * y, frequency * f32(0.6)))
+                    frequency *= f32(1.99)
+                    amplitude *= f32(0.6)
+                for i in range(min(STRIP, n - first)):
+                    row[u64(first + i)] = total[i] * f32(0.5)
+
+    return noise
 
 
 @parallel
-def mandelbrot(out, w, h, limit):
-    dx, dy = f32(3) / f32(w), f32(2) / f32(h)
+def mandelbrot(out, dx, dy, limit, w, h):
     for j in prange(h):
         row, ci = out[j], f32(-1) + f32(j) * dy
         for i in range(w):
@@ -153,7 +158,13 @@ def nbody(x, y, z, m, acc, soften2, n):
         acc[0, i], acc[1, i], acc[2, i] = ax, ay, az
 
 
-@parallel
+@serial
 def increment(a):
+    for i in range(a.size):
+        a[i] += f32(1)
+
+
+@parallel
+def increment_in_parallel(a):
     for i in prange(a.size):
         a[i] += f32(1)

@@ -56,5 +56,12 @@ def noise(p: ti.types.ndarray(ti.i32, 1), out: ti.types.ndarray(ti.f32, 2), n: t
 
 @ti.kernel
 def increment(a: ti.types.ndarray(ti.f32, 1)):
+    ti.loop_config(serialize=True)
+    for i in range(a.shape[0]):
+        a[i] = a[i] + 1
+
+
+@ti.kernel
+def increment_in_parallel(a: ti.types.ndarray(ti.f32, 1)):
     for i in a:
         a[i] = a[i] + 1

@@ -1,63 +1,93 @@
 """The benchmarks compare like with like. Nothing here asserts a time."""
 
-import importlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
-import numpy as np
 import pytest
 
 import lanewise as lw
 
 ROOT = Path(__file__).parents[2]
-SMALL = {
-    "noise": 40,
-    "mandelbrot": 40,
-    "black_scholes": 1000,
-    "stencil_64": 9,
-    "nbody": 100,
-    "tree_reduce": 1024,
-    "tiled_matmul": 48,
-    "sharpen": 37,
-    "nearest": 100,
-    "sparse_matvec": 300,
-    "hash_digits": 1000,
-    "histogram": 5000,
-    "ray_trace": 64,
-}
+with mock.patch.object(sys, "path", [str(ROOT), *sys.path]):
+    from benchmarks import contenders, ispc
+    from benchmarks.cases import c_arguments
+    from benchmarks.suites import CASES
+
+TINY = {name: program(program.tiny) for name, program in CASES.items() if program.cpu}
 
 
-@pytest.fixture
-def cases(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT)
-    return importlib.import_module("benchmarks.cases").CASES
+def having(peer):
+    return [name for name, case in TINY.items() if getattr(case, peer)]
 
 
-@pytest.fixture(scope="module")
-def twins():
+def fresh(name):
+    return CASES[name](CASES[name].tiny)
+
+
+def assert_agrees(name, theirs):
+    case = fresh(name)
+    assert not case.agrees(case.output, theirs)
+    assert case.agrees(case.run(), theirs)
+
+
+def run_benchmark(*arguments, peers):
+    command = [sys.executable, "-m", "benchmarks.cpu", "--repeats", "1", *arguments]
+    environment = os.environ | {"LANEWISE_PEERS": str(peers), "COLUMNS": "1000"}
+    return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+
+
+pytestmark = pytest.mark.filterwarnings("error::lanewise.KernelWarning")
+
+
+@pytest.mark.parametrize("name", having("opencl"))
+def test_a_kernel_agrees_with_its_opencl_twins(name):
     devices = [device for device in lw.devices() if device.backend == "opencl"]
     if not devices:
         pytest.skip("there is no OpenCL device")
-    source = "\n".join(path.read_text() for path in (ROOT / "benchmarks" / "peers").glob("*.cl"))
-    return lw.Module.from_source(source, devices[0]), devices[0]
+    module = lw.Module.from_source(TINY[name].source(".cl"), devices[0])
+    for form in range(len(TINY[name].opencl)):
+        case = fresh(name)
+        for launch in case.opencl[form]:
+            arguments = c_arguments(launch)
+            lw.launch(module[launch.kernel], launch.size, *arguments, group_size=launch.group_size, device=devices[0])
+        assert_agrees(name, case.output)
 
 
-@pytest.mark.filterwarnings("error::lanewise.KernelWarning")
-@pytest.mark.parametrize("name", SMALL)
-def test_a_kernel_agrees_with_its_opencl_twin(cases, twins, name):
-    module, opencl = twins
-    ours, theirs = cases[name](n=SMALL[name]), cases[name](n=SMALL[name])
-    lw.launch(ours.kernel, ours.size, *ours.arguments, group_size=ours.group_size, device="cpu")
-    lw.launch(module[theirs.twin], theirs.size, *theirs.twin_arguments, group_size=theirs.group_size, device=opencl)
-    assert ours.agrees(ours.output, theirs.output)
-    assert not ours.agrees(np.zeros_like(ours.output), theirs.output)
+@pytest.mark.parametrize("name", having("ispc"))
+def test_a_kernel_agrees_with_its_ispc_twins(name):
+    peer = contenders.Ispc("ISPC", targets=tuple(ispc.targets()[:1]))
+    if reason := peer.missing():
+        pytest.skip(reason)
+    case = fresh(name)
+    for run in peer.configurations(case).values():
+        assert_agrees(name, peer.result(case, run, TINY[name].output))
 
 
 def test_missing_peers_are_named(tmp_path):
-    command = [sys.executable, "-m", "benchmarks.cpu", "stencil_64", "--repeats", "1", "--json"]
-    report = json.loads(subprocess.check_output(command, cwd=ROOT, env=os.environ | {"LANEWISE_PEERS": str(tmp_path)}))
+    report = json.loads(run_benchmark("stencil_64", "--json", peers=tmp_path).stdout)
     assert list(report["missing"]) == ["ISPC", "Intel OpenCL"]
     assert report["cases"]["stencil_64"]["ratio"] is None and report["geometric_means"] == {}
+
+
+def test_another_checkout_runs_its_own_source(tmp_path):
+    shutil.copytree(lw.__path__[0], tmp_path / "lanewise")
+    table = run_benchmark("stencil_64", "--against", tmp_path, peers=tmp_path)
+    assert table.returncode == 0 and f"Other checkout from {tmp_path.resolve() / 'lanewise'}" in table.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--suite", "cor"], "no suite is named cor"),
+        (["--suite", "core", "sharpen"], "no benchmark is named sharpen"),
+        (["--against", "docs"], "docs has no package lanewise"),
+    ],
+)
+def test_a_wrong_name_is_refused(tmp_path, arguments, message):
+    refusal = run_benchmark(*arguments, peers=tmp_path)
+    assert refusal.returncode == 2 and message in refusal.stderr

@@ -1,23 +1,24 @@
 """Both sides of the GPU benchmark compile, which needs no GPU."""
 
-import importlib
+import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from gpu.printing import generated, ptx_of
 
-
-@pytest.fixture
-def benchmark_module(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2])
-    return importlib.import_module("benchmarks.gpu")
+with mock.patch.object(sys, "path", [str(Path(__file__).parents[2]), *sys.path]):
+    from benchmarks.gpu import compile_twin
+    from benchmarks.suites import CASES
 
 
-def test_each_kernel_and_its_twin(benchmark_module, monkeypatch):
+@pytest.mark.parametrize("name", [name for name, program in CASES.items() if program.gpu and program.in_mean])
+def test_a_kernel_and_its_twins(name):
     pytest.importorskip("cuda.core")
-    twins = benchmark_module.compile_twins("sm_90", fast=False)
-    for name, scale in benchmark_module.SCALES.items():
-        monkeypatch.setitem(benchmark_module.SCALES, name, 32 if name == "stencil" else min(scale // 32, 2**14))
-        case = benchmark_module.build_case(name)
-        kernel = generated(case.kernel, case.size, *case.arguments, group_size=case.group_size)
-        assert f".entry {kernel.entry}" in ptx_of(kernel) and case.twin.encode() in twins
+    case = CASES[name](CASES[name].tiny)
+    for launch in {launch.kernel: launch for launch in case.launches}.values():
+        kernel = generated(launch.kernel, launch.size, *launch.arguments, group_size=launch.group_size)
+        assert f".entry {kernel.entry}" in ptx_of(kernel)
+    if case.opencl:
+        cubin = compile_twin(case, "sm_90", fast=False)
+        assert all(launch.kernel.encode() in cubin for twin in case.opencl for launch in twin)

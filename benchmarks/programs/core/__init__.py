@@ -1,0 +1,1 @@
+"""Regular arithmetic on floats, and two kernels with barriers."""

@@ -1,0 +1,1 @@
+"""Bytes, private arrays, gathers, integer division, atomics and records."""

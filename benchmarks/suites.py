@@ -1,0 +1,81 @@
+"""Every benchmark, by suite. `CASES["noise"]()` builds one at its size for the CPU."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import typer
+
+from benchmarks.cases import Case
+from benchmarks.programs.core import barriers, black_scholes, mandelbrot, nbody, noise, stencil
+from benchmarks.programs.wider import hash_digits, histogram, nearest, ray_trace, sharpen, sparse_matvec
+
+
+@dataclass(frozen=True)
+class Program:
+    build: Callable[[int], Case]
+    """Takes the problem's scale, and makes the same inputs in every process."""
+    tiny: int
+    cpu: int | None
+    gpu: int | None = None
+    in_mean: bool = True
+
+    def __call__(self, n: int | None = None) -> Case:
+        return self.build(n or self.cpu or self.gpu or self.tiny)
+
+
+@dataclass(frozen=True)
+class Suite:
+    rivals: tuple[str, ...]
+    """On the CPU. The fastest of them counts."""
+    programs: dict[str, Program]
+
+
+SUITES = {
+    "core": Suite(
+        ("ISPC", "Intel OpenCL"),
+        {
+            "noise": Program(noise.case, 40, 768, 8192),
+            "mandelbrot": Program(mandelbrot.case, 40, 1024, 4096),
+            "black_scholes": Program(black_scholes.case, 1000, 2**22, 2**26),
+            "stencil": Program(stencil.case, 12, None, 512),
+            "stencil_64": Program(stencil.case, 12, 64),
+            "stencil_256": Program(stencil.case, 12, 256),
+            "nbody": Program(nbody.case, 100, 8192, 2**17),
+            "tree_reduce": Program(barriers.tree_case, 1024, 2**24, 2**28),
+            "tiled_matmul": Program(barriers.matmul_case, 48, 512, 4096),
+        },
+    ),
+    "wider": Suite(
+        ("ISPC", "Intel OpenCL"),
+        {
+            "sharpen": Program(sharpen.case, 37, 2048, 8192),
+            "nearest": Program(nearest.case, 100, 2**14, 2**21),
+            "sparse_matvec": Program(sparse_matvec.case, 300, 2**18, 2**22),
+            "hash_digits": Program(hash_digits.case, 1000, 2**21, 2**26),
+            "histogram": Program(histogram.case, 20_000, 2**20, 2**24),
+            "ray_trace": Program(ray_trace.case, 64, 1024, 4096),
+            "nearest_naive": Program(partial(nearest.case, twin="nearest_naive"), 100, 2**14, 2**21, False),
+            "hash_digits_naive": Program(
+                partial(hash_digits.case, twin="hash_digits_naive"), 1000, 2**21, 2**26, False
+            ),
+            "histogram_naive": Program(partial(histogram.case, naive=True), 20_000, 2**20, 2**24, False),
+        },
+    ),
+}
+CASES = {name: program for suite in SUITES.values() for name, program in suite.programs.items()}
+SUITE_OF = {name: title for title, suite in SUITES.items() for name in suite.programs}
+
+
+def choose(device: str, suites: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The cases that a command asks for, of those with a size for `device`, which is "cpu" or "gpu"."""
+    if unknown := set(suites) - {*SUITES, "all"}:
+        raise typer.BadParameter(f"no suite is named {', '.join(sorted(unknown))}; there are {', '.join(SUITES)}, all")
+    if not suites:
+        suites = ["all"] if names else ["core", "wider"]
+    offered = [name for name in CASES if getattr(CASES[name], device) and {SUITE_OF[name], "all"} & set(suites)]
+    if unknown := set(names) - set(offered):
+        raise typer.BadParameter(f"no benchmark is named {', '.join(sorted(unknown))}; there are {', '.join(offered)}")
+    if not offered:
+        raise typer.BadParameter(f"{', '.join(suites)} has no benchmark for the {device.upper()}")
+    return list(names) or offered
