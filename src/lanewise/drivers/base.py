@@ -9,7 +9,7 @@ import ctypes
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 
@@ -79,6 +79,11 @@ class Memory:
 
 Place = tuple[Memory, int]
 """An allocation, and an offset into it in bytes."""
+
+
+class Allocator(Protocol):
+    def allocate(self, nbytes: int) -> Memory: ...
+    def free(self, memory: Memory) -> None: ...
 
 
 class Marker(ABC):
@@ -170,6 +175,8 @@ class GpuBackend(Backend):
 
     dlpack_device: tuple[int, int]
     """DLPack's type and number for the device."""
+    largest_allocation: int | None = None
+    """In bytes, if the driver has such a limit."""
 
     @abstractmethod
     def allocate(self, nbytes: int) -> Memory:

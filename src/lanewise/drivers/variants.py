@@ -17,7 +17,7 @@ from lanewise.targets.call import Call
 from lanewise.targets.lock import COMPILING
 from lanewise.transforms import pipeline
 
-from .base import GpuBackend, Launch, Memory, Place, Revise, Stream
+from .base import Allocator, GpuBackend, Launch, Memory, Place, Revise, Stream
 
 WORD_BYTES = 8
 
@@ -151,7 +151,7 @@ class CompilingBackend(GpuBackend):
 
 
 @contextlib.contextmanager
-def printing(backend: GpuBackend, stream: Stream, kernel: GpuKernel) -> Iterator[Memory]:
+def printing(backend: Allocator, stream: Stream, kernel: GpuKernel) -> Iterator[Memory]:
     """A print buffer for the launch in the block. At the end it waits, and prints what the kernel wrote there."""
     buffer = backend.allocate(PRINT_WORDS * WORD_BYTES)
     try:

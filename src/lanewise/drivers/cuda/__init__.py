@@ -8,8 +8,9 @@ def find_devices() -> list[GpuBackend]:
     try:
         import cuda.bindings.driver  # noqa: F401
     except ImportError:
-        raise DeviceError('the CUDA packages are not installed; run pip install "lanewise[cuda]".') from None
-    from .context import start_driver
-    from .device import CudaBackend
+        raise DeviceError(
+            'the CUDA packages are not installed; run pip install "lanewise[cuda]", or "lanewise[cuda12]" for CUDA 12.'
+        ) from None
+    from .device import usable_devices
 
-    return [CudaBackend(number) for number in range(start_driver())]
+    return list(usable_devices())

@@ -1,36 +1,18 @@
 """Calls into the CUDA driver, with a device's primary context current and errors raised as Lanewise's."""
 
+import ctypes
 import functools
 import os
-import threading
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from cuda.bindings import driver
 
+from lanewise.drivers.base import Memory
 from lanewise.errors import DeviceError, DeviceMemoryError
 
 Result = driver.CUresult
-
-_OLDEST_DRIVER = 13_000
-_NEEDS_DRIVER = "install NVIDIA's driver, release 580 or later."
-
-
-def start_driver() -> int:
-    """Gives the count of devices."""
-    try:
-        (result,) = driver.cuInit(0)
-    except RuntimeError:
-        raise DeviceError(f"there is no NVIDIA driver; with an NVIDIA GPU, {_NEEDS_DRIVER}") from None
-    if result == Result.CUDA_ERROR_NO_DEVICE:
-        raise DeviceError("NVIDIA's driver sees no GPU; check that one is installed, and CUDA_VISIBLE_DEVICES.")
-    if result == Result.CUDA_ERROR_NOT_INITIALIZED:
-        raise DeviceError('CUDA cannot start in a forked child; start workers with multiprocessing\'s "spawn".')
-    if result:
-        raise DeviceError(f"NVIDIA's driver did not start ({result.name}); {_NEEDS_DRIVER}")
-    if (version := checked("cuda", driver.cuDriverGetVersion())) < _OLDEST_DRIVER:
-        raise DeviceError(f"NVIDIA's driver is for CUDA {version // 1000}.{version % 1000 // 10}; {_NEEDS_DRIVER}")
-    return int(checked("cuda", driver.cuDeviceGetCount()))
 
 
 def checked(device_id: str, returned: tuple[Any, ...]) -> Any:
@@ -43,47 +25,72 @@ def checked(device_id: str, returned: tuple[Any, ...]) -> Any:
     raise DeviceError(f"The driver of {device_id} failed ({result.name}); restart the program if it goes on.")
 
 
-class _Pushes(threading.local):
-    def __init__(self) -> None:
-        self.stack: list[bool] = []
-
-
 class Context:
-    """A device's primary context, which PyTorch, CuPy and JAX use too. A `with` block makes it current.
+    """A device's primary context, which PyTorch, CuPy and JAX use too, and its memory.
 
-    A thread that has another device's context current gets that back afterwards.
+    A `with` block makes it current, and then gives the thread back what it had, even if that was none: those libraries
+    take their current device from it.
     """
 
-    def __init__(self, device: Any, device_id: str) -> None:
-        self._device = device
-        self.device_id = device_id
+    def __init__(self, number: int) -> None:
+        self.number, self.device_id = number, f"cuda:{number}"
+        self.device = checked(self.device_id, driver.cuDeviceGet(number))
+        self.architecture = "sm_{}{}".format(*(self.attribute(f"COMPUTE_CAPABILITY_{x}") for x in ("MAJOR", "MINOR")))
         self._process = os.getpid()
-        self._pushes = _Pushes()
+
+    def attribute(self, suffix: str) -> int:
+        which = getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{suffix}")
+        return int(checked(self.device_id, driver.cuDeviceGetAttribute(which, self.device)))
 
     @functools.cached_property
-    def handle(self) -> Any:
+    def handle(self) -> driver.CUcontext:
         """Retained on first use and never released, since a context takes time and memory to make."""
-        return checked(self.device_id, driver.cuDevicePrimaryCtxRetain(self._device))
+        return checked(self.device_id, driver.cuDevicePrimaryCtxRetain(self.device))
 
     def __enter__(self) -> None:
-        current = int(checked(self.device_id, driver.cuCtxGetCurrent()))
-        is_other = current != int(self.handle)
-        if is_other:
-            checked(self.device_id, (driver.cuCtxPushCurrent if current else driver.cuCtxSetCurrent)(self.handle))
-        self._pushes.stack.append(is_other and bool(current))
+        checked(self.device_id, driver.cuCtxPushCurrent(self.handle))
 
     def __exit__(self, *_: object) -> None:
-        if self._pushes.stack.pop():
-            driver.cuCtxPopCurrent()
+        driver.cuCtxPopCurrent()
 
-    def call(self, function: Callable[..., Any], *args: Any) -> Any:
+    def call(self, function: Callable[..., tuple[object, ...]], *args: object) -> Any:
         with self:
             return checked(self.device_id, function(*args))
 
-    def release(self, function: str, *args: Any) -> None:
+    def release(self, function: str, *args: object) -> None:
         """For finalisers, which can do nothing about a failure, and must leave the driver alone in a forked child."""
         try:
             if os.getpid() == self._process:
                 self.call(getattr(driver, function), *args)
         except Exception:  # While the interpreter shuts down, even this module's names may be gone.
             pass
+
+    def allocate(self, nbytes: int) -> Memory:
+        return Memory(nbytes, int(self.call(driver.cuMemAlloc, nbytes)))
+
+    def allocate_host(self, nbytes: int) -> Memory:
+        flags = driver.CU_MEMHOSTALLOC_PORTABLE | driver.CU_MEMHOSTALLOC_DEVICEMAP
+        pointer = int(self.call(driver.cuMemHostAlloc, nbytes, flags))
+        address = int(self.call(driver.cuMemHostGetDevicePointer, pointer, 0))
+        cells = (ctypes.c_uint8 * nbytes).from_address(pointer)
+        return Memory(nbytes, address, pointer, np.asarray(memoryview(cells).cast("B")))
+
+    def allocate_copy(self, data: bytes) -> Memory:
+        """It waits, on a stream of its own."""
+        memory = self.allocate(max(len(data), 1))
+        stream = self.call(driver.cuStreamCreate, driver.CUstream_flags.CU_STREAM_NON_BLOCKING)
+        try:
+            self.call(
+                driver.cuMemcpyHtoDAsync, memory.address, np.frombuffer(data, np.uint8).ctypes.data, len(data), stream
+            )
+            self.call(driver.cuStreamSynchronize, stream)
+        finally:
+            self.release("cuStreamDestroy", stream)
+        return memory
+
+    def free(self, memory: Memory) -> None:
+        """Both calls wait for the device, so work that other libraries have queued on the memory is safe."""
+        if memory.host is None:
+            self.release("cuMemFree", memory.address)
+        else:
+            self.release("cuMemFreeHost", memory.native)

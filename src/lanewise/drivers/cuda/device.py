@@ -1,50 +1,45 @@
 """One CUDA device: what it can do, and its memory."""
 
-import ctypes
-import functools
-from typing import Any
-
-import numpy as np
 from cuda.bindings import driver
 
 from lanewise.drivers.base import DeviceInfo, ForeignKernel, Memory, Place, Stream
 from lanewise.drivers.variants import CompilingBackend, Variant
-from lanewise.errors import LaunchError
+from lanewise.errors import DeviceError, LaunchError
 from lanewise.targets.c import GpuKernel, Limits
 
-from . import kernels
+from . import kernels, versions
 from .context import Context, checked
-from .stream import Clock, CudaStream, Spares
+from .stream import CudaStream, Spares
 
 _DLPACK_CUDA = 2
 _DEFAULT_STREAMS, _PER_THREAD_STREAM = (0, 1), 2
 
 
+def usable_devices() -> list["CudaBackend"]:
+    """Beside a GPU that kernels compile for, one that they do not says so at its first launch."""
+    found = [CudaBackend(number) for number in range(versions.start_driver())]
+    if found and not any(backend.architecture in versions.architectures() for backend in found):
+        versions.check_architecture(found[0].architecture)
+    return found
+
+
 class CudaBackend(CompilingBackend):
     def __init__(self, number: int) -> None:
-        name = f"cuda:{number}"
-        device = checked(name, driver.cuDeviceGet(number))
-
-        def attribute(suffix: str) -> int:
-            which = getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{suffix}")
-            return int(checked(name, driver.cuDeviceGetAttribute(which, device)))
-
-        self.number = number
+        context = self.context = Context(number)
+        name, device, attribute = context.device_id, context.device, context.attribute
         self.dlpack_device = (_DLPACK_CUDA, number)
-        self.context = Context(device, name)
-        self.architecture = f"sm_{attribute('COMPUTE_CAPABILITY_MAJOR')}{attribute('COMPUTE_CAPABILITY_MINOR')}"
+        self.architecture = context.architecture
         self.limits = Limits(
             name=name,
             max_group_size=attribute("MAX_THREADS_PER_BLOCK"),
             local_memory=attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
             compute_units=attribute("MULTIPROCESSOR_COUNT"),
         )
-        version = checked(name, driver.cuDriverGetVersion())
         self.info = DeviceInfo(
             id=name,
             name=checked(name, driver.cuDeviceGetName(256, device)).partition(b"\0")[0].decode(),
             vendor="NVIDIA",
-            platform=f"CUDA {version // 1000}.{version % 1000 // 10}",
+            platform="CUDA {}.{}".format(*versions.of_driver()),
             backend="cuda",
             kind="gpu",
             compute_units=self.limits.compute_units,
@@ -56,33 +51,21 @@ class CudaBackend(CompilingBackend):
         self.spares = Spares()
 
     @property
-    def native(self) -> Any:
+    def native(self) -> object:
         from cuda.core import Device
 
-        return Device(self.number)
-
-    @functools.cached_property
-    def clock(self) -> Clock:
-        return Clock(CudaStream(self))
+        return Device(self.context.number)
 
     def allocate(self, nbytes: int) -> Memory:
-        return Memory(nbytes, int(self.context.call(driver.cuMemAlloc, nbytes)))
+        return self.context.allocate(nbytes)
 
     def allocate_host(self, nbytes: int) -> Memory:
-        flags = driver.CU_MEMHOSTALLOC_PORTABLE | driver.CU_MEMHOSTALLOC_DEVICEMAP
-        pointer = int(self.context.call(driver.cuMemHostAlloc, nbytes, flags))
-        address = int(self.context.call(driver.cuMemHostGetDevicePointer, pointer, 0))
-        cells = (ctypes.c_uint8 * nbytes).from_address(pointer)
-        return Memory(nbytes, address, pointer, np.asarray(memoryview(cells).cast("B")))
+        return self.context.allocate_host(nbytes)
 
     def free(self, memory: Memory) -> None:
-        """Both calls wait for the device, so work that other libraries have queued on the memory is safe."""
-        if memory.host is None:
-            self.context.release("cuMemFree", memory.address)
-        else:
-            self.context.release("cuMemFreeHost", memory.native)
+        self.context.free(memory)
 
-    def native_memory(self, place: Place, nbytes: int, owner: object) -> Any:
+    def native_memory(self, place: Place, nbytes: int, owner: object) -> object:
         from cuda.core import Buffer
 
         return Buffer.from_handle(place[0].address + place[1], nbytes, owner=owner)
@@ -97,35 +80,39 @@ class CudaBackend(CompilingBackend):
         return int(number)
 
     def new_stream(self, profile: bool) -> Stream:
-        return CudaStream(self)
+        return CudaStream(self.context, self.spares)
 
-    def for_stream(self, native: Any) -> "CudaBackend | None":
+    def for_stream(self, native: object) -> "CudaBackend | None":
         handle = _handle_of(native)
         if handle not in _DEFAULT_STREAMS:
-            number = int(checked(self.info.id, driver.cuStreamGetDevice(handle)))
+            checked(self.info.id, driver.cuCtxPushCurrent(checked(self.info.id, driver.cuStreamGetCtx(handle))))
+            number = int(driver.cuCtxGetDevice()[1])
+            driver.cuCtxPopCurrent()
         elif (index := getattr(getattr(native, "device", None), "index", None)) is not None:
             number = index
         else:  # Every device has a default stream, and this one does not say whose it is.
             result, current = driver.cuCtxGetDevice()
             number = 0 if result else int(current)
-        return self if number == self.number else None
+        return self if number == self.context.number else None
 
-    def adopt_stream(self, native: Any, profile: bool) -> Stream:
-        return CudaStream(self, _handle_of(native, per_thread=True), native)
+    def adopt_stream(self, native: object, profile: bool) -> Stream:
+        return CudaStream(self.context, self.spares, _handle_of(native, per_thread=True), native)
 
     def load(self, kernel: GpuKernel) -> Variant:
-        return kernels.CudaVariant(self, kernel)
+        return kernels.CudaVariant(self.context, kernel)
 
     def load_module(self, code: bytes, name: str) -> dict[str, ForeignKernel]:
-        return kernels.load_module(self, code, name)
+        if versions.of_driver() < (12, 4):  # It cannot list a module's kernels or their parameters.
+            raise DeviceError("A Module needs a driver for CUDA 12.4; install NVIDIA's release 550 or later.")
+        return kernels.load_module(self.context, code, name)
 
 
-def _handle_of(stream: Any, per_thread: bool = False) -> int:
+def _handle_of(stream: object, per_thread: bool = False) -> int:
     protocol = getattr(stream, "__cuda_stream__", None)
     if protocol is not None:
         handle = (protocol() if callable(protocol) else protocol)[1]
     elif type(stream).__name__.endswith("Stream"):
-        handle = stream.cuda_stream if hasattr(stream, "cuda_stream") else stream.ptr
+        handle = getattr(stream, "cuda_stream" if hasattr(stream, "cuda_stream") else "ptr")
     else:
         raise LaunchError(f"A {type(stream).__name__} cannot be adopted; pass a PyTorch, CuPy or cuda.core stream.")
     if handle == _PER_THREAD_STREAM and not per_thread:

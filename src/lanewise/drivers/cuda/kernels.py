@@ -8,7 +8,7 @@ import struct
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from cuda.bindings import driver
@@ -19,10 +19,7 @@ from lanewise.errors import CompileError, DeviceError, LaunchError
 from lanewise.targets.c import Geometry, GpuKernel
 
 from . import nvrtc
-from .context import Result, checked
-
-if TYPE_CHECKING:
-    from .device import CudaBackend
+from .context import Context, Result, checked
 
 _ATTRIBUTES = driver.CUfunction_attribute
 _EXTRA = struct.Struct("6Q")
@@ -58,35 +55,34 @@ class CudaLaunch(Launch):
 class _Module:
     """Loaded code and its tables, which last as long as any launch of them."""
 
-    def __init__(self, backend: "CudaBackend", handle: Any) -> None:
-        self.backend, self.handle = backend, handle
+    def __init__(self, context: Context, handle: Any) -> None:
+        self.context, self.handle = context, handle
         self.tables: list[Memory] = []
 
     def __del__(self) -> None:
-        self.backend.context.release("cuModuleUnload", self.handle)
+        self.context.release("cuModuleUnload", self.handle)
         for table in self.tables:
-            self.backend.free(table)
+            self.context.free(table)
 
 
 class CudaVariant(Variant):
-    def __init__(self, backend: "CudaBackend", kernel: GpuKernel) -> None:
+    def __init__(self, context: Context, kernel: GpuKernel) -> None:
         super().__init__(kernel)
-        self._architecture = backend.architecture
+        self._architecture = context.architecture
         try:
-            cubin = nvrtc.cached_cubin(kernel.source, kernel.options, backend.architecture)
+            cubin = nvrtc.cached_cubin(kernel.source, kernel.options, context.architecture)
         except nvrtc.BuildError as error:
             raise DeviceError(f"NVRTC cannot compile kernel {kernel.function.name}; use another device.") from error
-        call = backend.context.call
-        self._module = _Module(backend, call(driver.cuModuleLoadData, cubin))
+        call = context.call
+        self._module = _Module(context, call(driver.cuModuleLoadData, cubin))
         self._function = call(driver.cuModuleGetFunction, self._module.handle, kernel.entry.encode())
         if kernel.dynamic_local_bytes:
             limit = _ATTRIBUTES.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             call(driver.cuFuncSetAttribute, self._function, limit, kernel.dynamic_local_bytes)
         for position, parameter in enumerate(kernel.parameters):
             if parameter.data is not None:
-                table = backend.allocate(max(parameter.data.nbytes, 1))
+                table = context.allocate_copy(parameter.data.tobytes())
                 self._module.tables.append(table)
-                backend.new_stream(profile=False).upload((table, 0), parameter.data.reshape(-1).view(np.uint8))
                 self.tables[position] = table.address
         self._codes = [parameter.dtype.char for parameter in kernel.parameters]
         self._layout = struct.Struct("".join(self._codes))  # C's own alignment, which is the kernel's.
@@ -114,7 +110,7 @@ class CudaVariant(Variant):
 class _ForeignKernel(ForeignKernel):
     def __init__(self, module: _Module, function: Any, name: str) -> None:
         self._module, self._function, self._name = module, function, name
-        context = module.backend.context
+        context = module.context
         context.call(driver.cuFuncLoad, function)
         limit = _ATTRIBUTES.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
         self._most_threads = int(context.call(driver.cuFuncGetAttribute, limit, function))
@@ -162,9 +158,9 @@ class _ForeignKernel(ForeignKernel):
         return (grid[0], grid[1], grid[2]), (block[0], block[1], block[2])
 
 
-def load_module(backend: "CudaBackend", code: bytes, name: str) -> dict[str, ForeignKernel]:
-    module = _Module(backend, _load_image(backend, _image(code, name, backend.architecture), name))
-    call = backend.context.call
+def load_module(context: Context, code: bytes, name: str) -> dict[str, ForeignKernel]:
+    module = _Module(context, _load_image(context, _image(code, name, context.architecture), name))
+    call = context.call
     count = call(driver.cuModuleGetFunctionCount, module.handle)
     functions = call(driver.cuModuleEnumerateFunctions, count, module.handle) if count else []
     symbols = [call(driver.cuFuncGetName, function).decode() for function in functions]
@@ -198,15 +194,15 @@ def _stated_length(binary: bytes) -> int:
     return int(max(segments + segment_size * segment_count, sections + section_size * section_count))
 
 
-def _load_image(backend: "CudaBackend", image: bytes, name: str) -> Any:
+def _load_image(context: Context, image: bytes, name: str) -> Any:
     log = bytearray(_LOG_BYTES)
     options = [driver.CUjit_option.CU_JIT_ERROR_LOG_BUFFER, driver.CUjit_option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
-    with backend.context:
+    with context:
         result, handle = driver.cuModuleLoadDataEx(image, len(options), options, [log, len(log)])
     if result and result != Result.CUDA_ERROR_OUT_OF_MEMORY:
         details = log.partition(b"\0")[0].decode(errors="replace") or result.name
-        raise CompileError(f"{name} does not load on {backend.info.id} ({backend.architecture}):\n{details}", name)
-    return checked(backend.info.id, (result, handle))
+        raise CompileError(f"{name} does not load on {context.device_id} ({context.architecture}):\n{details}", name)
+    return checked(context.device_id, (result, handle))
 
 
 def _plain_name(symbol: str) -> str:

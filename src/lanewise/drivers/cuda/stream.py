@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from cuda.bindings import driver
@@ -16,11 +16,8 @@ from lanewise.drivers.variants import WORD_BYTES, printing
 from lanewise.errors import KernelError, LaunchError
 from lanewise.targets.c import FAULT_WORDS, GpuKernel
 
-from .context import Result, checked
+from .context import Context, Result, checked
 from .kernels import CudaLaunch
-
-if TYPE_CHECKING:
-    from .device import CudaBackend
 
 _FILLS = {1: driver.cuMemsetD8Async, 2: driver.cuMemsetD16Async, 4: driver.cuMemsetD32Async}
 _FAULT_BYTES = FAULT_WORDS * WORD_BYTES
@@ -37,11 +34,12 @@ class Spares:
     """By whether they keep time."""
     fault_rings: list["_FaultRing"] = field(default_factory=list)
     stages: list[Memory] = field(default_factory=list)
+    clock: "Clock | None" = None
 
 
 class CudaMarker(Marker):
-    def __init__(self, backend: "CudaBackend", stream: Any, timed: bool = False) -> None:
-        self._context, self._spares = backend.context, backend.spares.events[timed]
+    def __init__(self, context: Context, spares: Spares, stream: Any, timed: bool = False) -> None:
+        self._context, self._spares = context, spares.events[timed]
         flags = driver.CUevent_flags.CU_EVENT_DEFAULT if timed else driver.CUevent_flags.CU_EVENT_DISABLE_TIMING
         self.event = _spare(self._spares, lambda: self._context.call(driver.cuEventCreate, flags))
         self._context.call(driver.cuEventRecord, self.event, stream)
@@ -88,18 +86,18 @@ class _FaultRing:
     A launch only takes the next buffer. Those that were taken are copied back together, before the next marker.
     """
 
-    def __init__(self, backend: "CudaBackend") -> None:
-        self.device = backend.allocate(MAX_PENDING_LAUNCHES * _FAULT_BYTES)
+    def __init__(self, context: Context) -> None:
+        self.device = context.allocate(MAX_PENDING_LAUNCHES * _FAULT_BYTES)
         self.addresses = list(range(self.device.address, self.device.address + self.device.nbytes, _FAULT_BYTES))
-        self.mirror = backend.allocate_host(self.device.nbytes)
+        self.mirror = context.allocate_host(self.device.nbytes)
         assert self.mirror.host is not None
         self.words = self.mirror.host.view(np.uint64).reshape(MAX_PENDING_LAUNCHES, FAULT_WORDS)
         self.claims = self.words[:, 0].data
 
 
 class CudaStream(Stream):
-    def __init__(self, backend: "CudaBackend", handle: int | None = None, owner: object = None) -> None:
-        self._backend, self._call = backend, backend.context.call
+    def __init__(self, context: Context, spares: Spares, handle: int | None = None, owner: object = None) -> None:
+        self._context, self._spares, self._call = context, spares, context.call
         self._ring: _FaultRing | None = None
         self._unread: deque[tuple[int, int, GpuKernel]] = deque()
         self._taken = self._mirrored = 0
@@ -114,17 +112,19 @@ class CudaStream(Stream):
 
     def __del__(self) -> None:
         if self._ring is not None and not self._unread:
-            self._backend.spares.fault_rings.append(self._ring)
+            self._spares.fault_rings.append(self._ring)
         if hasattr(self, "_created"):
-            self._backend.context.release("cuStreamDestroy", self._stream)
+            self._context.release("cuStreamDestroy", self._stream)
 
     def __cuda_stream__(self) -> tuple[int, int]:
         return 0, self.handle
 
     @property
     def native(self) -> Any:
-        device = self._backend.native
-        with self._backend.context:
+        from cuda.core import Device
+
+        device = Device(self._context.number)
+        with self._context:
             device.set_current()
             return device.create_stream(self)  # Which keeps this object, and so the stream, alive.
 
@@ -145,21 +145,21 @@ class CudaStream(Stream):
                 self._enqueue_in_context(enqueue)
 
         def run_and_print(ticket: int) -> None:
-            with printing(self._backend, self, launch.owner.kernel) as buffer:
+            with printing(self._context, self, launch.owner.kernel) as buffer:
                 launch.print.value = buffer.address  # type: ignore[union-attr]
                 run(ticket)
 
         return run_and_print if launch.prints else run
 
     def _enqueue_in_context(self, enqueue: Callable[[], Any]) -> None:
-        with self._backend.context:
+        with self._context:
             returned = enqueue()
         if returned[0] == Result.CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES:
             raise LaunchError("The kernel needs too many registers for this group_size; use a smaller one.")
-        checked(self._backend.info.id, returned)
+        checked(self._context.device_id, returned)
 
     def _new_ring(self) -> _FaultRing:
-        ring = _spare(self._backend.spares.fault_rings, lambda: _FaultRing(self._backend))
+        ring = _spare(self._spares.fault_rings, lambda: _FaultRing(self._context))
         self.fill((ring.device, 0), b"\0", ring.device.nbytes)
         self._ring = ring
         return ring
@@ -180,16 +180,16 @@ class CudaStream(Stream):
             offset = first * _FAULT_BYTES
             self.copy((self._ring.mirror, offset), (self._ring.device, offset), count * _FAULT_BYTES)
             self._mirrored += count
-        return CudaMarker(self._backend, self._stream)
+        return CudaMarker(self._context, self._spares, self._stream)
 
     def timed_marker(self) -> CudaMarker:
-        return CudaMarker(self._backend, self._stream, timed=True)
+        return CudaMarker(self._context, self._spares, self._stream, timed=True)
 
     def wait_for(self, marker: CudaMarker) -> None:
         self._call(driver.cuStreamWaitEvent, self._stream, marker.event, 0)
 
     def timed(self, work: Callable[[], object]) -> Callable[[], tuple[int, int]]:
-        clock = self._backend.clock
+        clock = self._spares.clock = self._spares.clock or Clock(CudaStream(self._context, self._spares))
         start = self.timed_marker()
         work()
         end = self.timed_marker()
@@ -206,7 +206,7 @@ class CudaStream(Stream):
         def through(stage: Memory, start: int, part: np.ndarray[Any, Any]) -> None:
             stage.host[: part.size] = part  # type: ignore[index]
             self._copy(_address(destination) + start, stage.address, part.size)
-            CudaMarker(self._backend, self._stream).wait()
+            CudaMarker(self._context, self._spares, self._stream).wait()
 
         if not self._staged(source, through):
             self._call(driver.cuMemcpyHtoDAsync, _address(destination), source.ctypes.data, source.size, self._stream)
@@ -215,7 +215,7 @@ class CudaStream(Stream):
     def download(self, destination: np.ndarray[Any, Any], source: Place) -> None:
         def through(stage: Memory, start: int, part: np.ndarray[Any, Any]) -> None:
             self._copy(stage.address, _address(source) + start, part.size)
-            CudaMarker(self._backend, self._stream).wait()
+            CudaMarker(self._context, self._spares, self._stream).wait()
             part[:] = stage.host[: part.size]  # type: ignore[index]
 
         if not self._staged(destination, through):
@@ -228,13 +228,13 @@ class CudaStream(Stream):
 
         The driver stages too, but on one thread, whose copying is several times slower than the bus.
         """
-        with self._backend.context:
+        with self._context:
             if array.size < _STAGE_THREADS * _STAGE_BYTES or not driver.cuMemHostGetFlags(array.ctypes.data)[0]:
                 return False
-        spares = self._backend.spares.stages
+        spares = self._spares.stages
 
         def move(start: int) -> None:
-            stage = _spare(spares, lambda: self._backend.allocate_host(_STAGE_BYTES))
+            stage = _spare(spares, lambda: self._context.allocate_host(_STAGE_BYTES))
             try:
                 through(stage, start, array[start : start + _STAGE_BYTES])
             finally:

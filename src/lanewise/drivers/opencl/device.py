@@ -4,29 +4,28 @@ import contextlib
 import ctypes
 import re
 import sys
-import threading
+import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import cast
 
-import numpy as np
 import pyopencl as cl
 
 from lanewise.drivers.base import DeviceInfo, ForeignKernel, Memory, Place, Stream
 from lanewise.drivers.variants import CompilingBackend, Variant
-from lanewise.errors import LaunchError
+from lanewise.errors import KernelWarning, LaunchError
 from lanewise.targets.c import GpuKernel, Limits
 
 from . import kernels, pocl
+from .context import Context
 from .errors import translated
 from .stream import OpenClStream
 
 _DLPACK_OPENCL = 4
 _SUB_GROUP_SIZES_INTEL = 0x4108
 _MOST_IN_A_GROUP = 1024
-_ADDRESS_STEP = 4096
 
 
-def usable_devices() -> Iterator[Any]:
+def usable_devices() -> Iterator[cl.Device]:
     """One platform that fails does not hide the others."""
     platforms = []
     with contextlib.suppress(cl.Error):
@@ -41,7 +40,7 @@ def usable_devices() -> Iterator[Any]:
 
 
 class OpenClBackend(CompilingBackend):
-    def __init__(self, device: Any, number: int, context: Any = None) -> None:
+    def __init__(self, device: cl.Device, number: int) -> None:
         self.device = device
         self.dlpack_device = (_DLPACK_OPENCL, number)
         self.limits = _limits(device, f"opencl:{number}")
@@ -60,85 +59,74 @@ class OpenClBackend(CompilingBackend):
             float64=self.limits.float64,
             exact=self.limits.exact,
         )
-        self._context = context
-        self._own_queue: Any = None
-        self._twins: dict[Any, OpenClBackend] = {}
-        self._next_address = _ADDRESS_STEP
-        self._lock = threading.Lock()
+        self.largest_allocation = device.max_mem_alloc_size
+        self.context = Context(device, self.info.id)
+        self._twins: dict[cl.Context, OpenClBackend] = {}
+        self._has_warned = False
 
     @property
-    def native(self) -> Any:
+    def native(self) -> cl.Device:
         return self.device
 
-    @property
-    def context(self) -> Any:
-        """Made on first use, since on a GPU a context takes time and memory."""
-        with self._lock, translated(self.info.id):
-            if self._context is None:
-                self._context = cl.Context([self.device])
-            if self._own_queue is None:
-                self._own_queue = cl.CommandQueue(self._context, self.device)
-        return self._context
-
     def allocate(self, nbytes: int) -> Memory:
-        with translated(self.info.id):
-            buffer = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, nbytes)
-            # A driver may put off the allocation until the first use, and would then fail in the middle of a queue.
-            cl.enqueue_fill_buffer(self._own_queue, buffer, b"\0", 0, 1).wait()
-        with self._lock:
-            address = self._next_address
-            self._next_address += (nbytes // _ADDRESS_STEP + 1) * _ADDRESS_STEP
-        return Memory(nbytes, address, buffer)
+        return self.context.allocate(nbytes)
 
     def allocate_host(self, nbytes: int) -> Memory:
-        """It stays mapped, and OpenCL lets no kernel use a mapped buffer, so launches copy it at page-locked speed."""
-        with translated(self.info.id):
-            buffer = cl.Buffer(self.context, cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR, nbytes)
-            access: Any = cl.map_flags.READ | cl.map_flags.WRITE
-            mapped = cl.enqueue_map_buffer(self._own_queue, buffer, access, 0, (nbytes,), np.dtype(np.uint8))[0]
-        return Memory(nbytes, 0, buffer, mapped)
+        return self.context.allocate_host(nbytes)
 
     def free(self, memory: Memory) -> None:
-        """PyOpenCL releases a buffer with its last reference, and the driver keeps it for commands that are queued."""
+        self.context.free(memory)
 
-    def native_memory(self, place: Place, nbytes: int, owner: object) -> Any:
-        return kernels.buffer_at(self, place)
+    def native_memory(self, place: Place, nbytes: int, owner: object) -> cl.Buffer:
+        return self.context.buffer_at(place)
 
     def new_stream(self, profile: bool) -> Stream:
         with translated(self.info.id):
-            properties: Any = cl.command_queue_properties.PROFILING_ENABLE if profile else 0
-            return OpenClStream(self, cl.CommandQueue(self.context, self.device, properties))
+            properties = cast(cl.command_queue_properties, cl.command_queue_properties.PROFILING_ENABLE * profile)
+            return OpenClStream(self.context, cl.CommandQueue(self.context.native, self.device, properties))
 
-    def for_stream(self, native: Any) -> "OpenClBackend | None":
+    def for_stream(self, native: object) -> "OpenClBackend | None":
         if not isinstance(native, cl.CommandQueue):
             raise LaunchError(f"A {type(native).__name__} cannot be adopted; pass a pyopencl.CommandQueue.")
         if native.device != self.device:
             return None
-        with self._lock, translated(self.info.id):
-            if self._context is None:  # With no context of its own yet, it can share arrays with that one.
-                self._context = native.context
-            if native.context == self._context:
-                return self
-            if native.context not in self._twins:
-                self._twins[native.context] = OpenClBackend(self.device, self.dlpack_device[1], native.context)
-            return self._twins[native.context]
+        # With no context of its own yet, it takes that one, and so can share arrays with it.
+        if self.context.join(native.context).context == native.context:
+            return self
+        twin = self._twins.setdefault(native.context, OpenClBackend(self.device, self.dlpack_device[1]))
+        twin.context.join(native.context)
+        return twin
 
-    def adopt_stream(self, native: Any, profile: bool) -> Stream:
+    def adopt_stream(self, native: cl.CommandQueue, profile: bool) -> Stream:
         flags = cl.command_queue_properties
         if native.properties & flags.OUT_OF_ORDER_EXEC_MODE_ENABLE:
             raise LaunchError("The command queue is out of order, and a Queue is in order; make it without that flag.")
         if profile and not native.properties & flags.PROFILING_ENABLE:
             raise LaunchError("profile=True needs a command queue that was made with PROFILING_ENABLE.")
-        return OpenClStream(self, native)
+        return OpenClStream(self.context, native)
 
     def load(self, kernel: GpuKernel) -> Variant:
-        return kernels.OpenClVariant(self, kernel)
+        if not (self.limits.exact or self._has_warned):
+            self._has_warned = True
+            warnings.warn(_inexactness(self.limits), KernelWarning, stacklevel=1)
+        return kernels.OpenClVariant(self.context, kernel)
 
     def load_module(self, code: bytes, name: str) -> dict[str, ForeignKernel]:
-        return kernels.load_module(self, code, name)
+        return kernels.load_module(self.context, code, name)
 
 
-def _limits(device: Any, name: str) -> Limits:
+def _inexactness(limits: Limits) -> str:
+    lacks = {
+        "correctly rounded division and square root": limits.rounds_division,
+        "subnormal numbers": limits.subnormals,
+    }
+    return (
+        f"{limits.name} lacks {', and '.join(what for what, has in lacks.items() if not has)} in float32, so its "
+        'results may differ from those of other devices; where the bits matter, use float64 or device="cpu".'
+    )
+
+
+def _limits(device: cl.Device, name: str) -> Limits:
     extensions = set(device.extensions.split())
     exactness = cl.device_fp_config.DENORM | cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
     is_pocl = device.platform.name == "Portable Computing Language"
@@ -158,7 +146,7 @@ def _limits(device: Any, name: str) -> Limits:
     )
 
 
-def _intel_sub_group_sizes(device: Any) -> tuple[int, ...]:
+def _intel_sub_group_sizes(device: cl.Device) -> tuple[int, ...]:
     """PyOpenCL does not know this query, so it goes to the OpenCL library that PyOpenCL is linked with."""
     library = ctypes.CDLL("OpenCL" if sys.platform == "win32" else cl._cl.__file__)
     sizes = (ctypes.c_size_t * 16)()

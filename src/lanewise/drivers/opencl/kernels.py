@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -17,10 +17,8 @@ from lanewise.errors import CompileError, DeviceError, LaunchError
 from lanewise.targets.c import Geometry, GpuKernel
 from lanewise.targets.lock import COMPILING
 
+from .context import Context
 from .errors import translated
-
-if TYPE_CHECKING:
-    from .device import OpenClBackend
 
 _SCALAR_TYPES = {
     **{"char": "i1", "short": "i2", "int": "i4", "long": "i8", "float": "f4", "double": "f8"},
@@ -54,22 +52,22 @@ class OpenClLaunch(Launch):
 
 
 class OpenClVariant(Variant):
-    def __init__(self, backend: "OpenClBackend", kernel: GpuKernel) -> None:
+    def __init__(self, context: Context, kernel: GpuKernel) -> None:
         super().__init__(kernel)
         try:
-            self._program = _build(backend, kernel.source, kernel.options)
+            self._program = _build(context, kernel.source, kernel.options)
         except _BuildError as error:
-            problem = f"The driver of {backend.info.id} cannot compile kernel {kernel.function.name}"
+            problem = f"The driver of {context.device_id} cannot compile kernel {kernel.function.name}"
             raise DeviceError(f"{problem}; update the driver, or use another device.") from error
-        with translated(backend.info.id):
+        with translated(context.device_id):
             self._function = Function(cl.Kernel(self._program, kernel.entry))
             limit = cl.kernel_work_group_info.WORK_GROUP_SIZE
-            self.most_threads = self._function.kernel.get_work_group_info(limit, backend.device)
+            self.most_threads = self._function.kernel.get_work_group_info(limit, context.device)
             for position, parameter in enumerate(kernel.parameters):
                 if parameter.data is not None:
                     flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
                     cells = parameter.data.tobytes() or b"\0"
-                    self.tables[position] = cl.Buffer(backend.context, flags, hostbuf=cells)
+                    self.tables[position] = cl.Buffer(context.native, flags, hostbuf=cells)
 
     def array_value(self, place: Place) -> Any:
         return place[0].native
@@ -97,14 +95,14 @@ class OpenClVariant(Variant):
 
 
 class _ForeignKernel(ForeignKernel):
-    def __init__(self, backend: "OpenClBackend", kernel: Any) -> None:
-        self._backend, self._function, self._name = backend, Function(kernel), kernel.function_name
+    def __init__(self, context: Context, kernel: Any) -> None:
+        self._context, self._function, self._name = context, Function(kernel), kernel.function_name
         wanted = cl.kernel_arg_info.ADDRESS_QUALIFIER, cl.kernel_arg_info.TYPE_NAME
         self._count = kernel.num_args
         self._declarations = []
         with contextlib.suppress(cl.Error):
             self._declarations = [[kernel.get_arg_info(i, what) for what in wanted] for i in range(self._count)]
-        required = kernel.get_work_group_info(cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE, backend.device)
+        required = kernel.get_work_group_info(cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE, context.device)
         self._required_group = tuple(required) if any(required) else None
 
     def prepare(
@@ -114,7 +112,7 @@ class _ForeignKernel(ForeignKernel):
             raise LaunchError(f"Kernel {self._name} takes {self._count} arguments, not {len(arguments)}.")
         for position, (space, type_name) in enumerate(self._declarations):
             self._check(position, arguments[position], space, type_name)
-        values = [value if isinstance(value, np.generic) else buffer_at(self._backend, value) for value in arguments]
+        values = [value if isinstance(value, np.generic) else self._context.buffer_at(value) for value in arguments]
         group = group_size[::-1] if group_size else self._required_group and self._required_group[: len(size)]
         return OpenClLaunch(self._function, size[::-1], group, values)
 
@@ -131,22 +129,7 @@ class _ForeignKernel(ForeignKernel):
             raise LaunchError(f"{problem} {type_name}; pass a {'NumPy scalar' if dtype is None else f'np.{dtype}'}.")
 
 
-def buffer_at(backend: "OpenClBackend", place: Place) -> Any:
-    """A buffer that starts at this place."""
-    memory, offset = place
-    if offset == 0:
-        return memory.native
-    alignment = backend.device.mem_base_addr_align // 8
-    if offset % alignment:
-        raise LaunchError(
-            f"This view starts {offset} bytes into its array, and a buffer on {backend.info.id} must start at a "
-            f"multiple of {alignment}; pass the whole array and an offset, or a copy."
-        )
-    with translated(backend.info.id):
-        return memory.native.get_sub_region(offset, memory.nbytes - offset)
-
-
-def load_module(backend: "OpenClBackend", code: bytes, name: str) -> dict[str, ForeignKernel]:
+def load_module(context: Context, code: bytes, name: str) -> dict[str, ForeignKernel]:
     source, options = code.decode(errors="replace") + "\n", []
     if Path(name).is_file():
         folder = str(Path(name).resolve().parent)
@@ -154,24 +137,23 @@ def load_module(backend: "OpenClBackend", code: bytes, name: str) -> dict[str, F
     program = None
     # A binary from PyOpenCL's cache does not describe its parameters, and NVIDIA fails to if a kernel has none.
     with contextlib.suppress(_BuildError):
-        program = _build(backend, source, [*options, "-cl-kernel-arg-info"], cache_dir=False)
+        program = _build(context, source, [*options, "-cl-kernel-arg-info"], cache_dir=False)
     try:
-        program = program or _build(backend, source, options, cache_dir=False)
+        program = program or _build(context, source, options, cache_dir=False)
     except _BuildError as error:
-        raise CompileError(f"{name} does not compile as OpenCL C on {backend.info.id}:\n{error}", name) from None
-    with translated(backend.info.id):
+        raise CompileError(f"{name} does not compile as OpenCL C on {context.device_id}:\n{error}", name) from None
+    with translated(context.device_id):
         names = filter(None, program.kernel_names.split(";"))
-        return {entry: _ForeignKernel(backend, cl.Kernel(program, entry)) for entry in names}
+        return {entry: _ForeignKernel(context, cl.Kernel(program, entry)) for entry in names}
 
 
 class _BuildError(Exception):
     """Its text is the compiler's log."""
 
 
-def _build(backend: "OpenClBackend", source: str, options: Sequence[str], **caching: Any) -> Any:
-    context = backend.context
+def _build(context: Context, source: str, options: Sequence[str], **caching: Any) -> Any:
     with COMPILING, warnings.catch_warnings(action="ignore"):  # PyOpenCL warns of any line in a compiler's log.
         try:
-            return cl.Program(context, source).build(list(options), [backend.device], **caching)
+            return cl.Program(context.native, source).build(list(options), [context.device], **caching)
         except cl.Error as error:
             raise _BuildError(str(error)) from None

@@ -3,7 +3,7 @@
 import functools
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -13,11 +13,9 @@ from lanewise.drivers.variants import printing
 from lanewise.errors import KernelError
 from lanewise.targets.c import FAULT_WORDS, GpuKernel
 
+from .context import Context
 from .errors import translated
 from .kernels import OpenClLaunch
-
-if TYPE_CHECKING:
-    from .device import OpenClBackend
 
 
 class OpenClMarker(Marker):
@@ -47,9 +45,9 @@ class _FaultBuffer:
 
 
 class OpenClStream(Stream):
-    def __init__(self, backend: "OpenClBackend", queue: Any) -> None:
+    def __init__(self, context: Context, queue: Any) -> None:
         self.handle = queue.int_ptr
-        self._backend, self._queue, self._id = backend, queue, backend.info.id
+        self._context, self._queue, self._id = context, queue, context.device_id
         self._clean: list[_FaultBuffer] = []
         self._unread: deque[tuple[int, GpuKernel, _FaultBuffer, Any]] = deque()
         self._commands: list[Any] | None = None
@@ -65,7 +63,7 @@ class OpenClStream(Stream):
             return functools.partial(self._launch, launch)
 
         def run(ticket: int) -> None:
-            with printing(self._backend, self, variant.kernel) as buffer:
+            with printing(self._context, self, variant.kernel) as buffer:
                 launch.values[position] = buffer.native
                 self._launch(launch, ticket)
 
@@ -77,7 +75,7 @@ class OpenClStream(Stream):
             if variant is None or variant.fault_position is None:
                 self._queued(launch.enqueue(self._queue))
                 return
-            fault = self._clean.pop() if self._clean else _FaultBuffer(self._backend.context)
+            fault = self._clean.pop() if self._clean else _FaultBuffer(self._context.native)
             launch.values[variant.fault_position] = fault.buffer
             self._queued(launch.enqueue(self._queue))
             read = cl.enqueue_copy(self._queue, fault.words, fault.buffer, is_blocking=False)

@@ -103,6 +103,12 @@ class Gpu:
     def _take_new(self, size: int, page_locked: bool, nbytes: int) -> Memory:
         info = self.backend.info
         allocate = self.backend.allocate_host if page_locked else self.backend.allocate
+        largest = self.backend.largest_allocation or info.global_memory
+        if largest < nbytes <= info.global_memory:
+            raise DeviceMemoryError(
+                f"The driver of {info.id} allows one array at most {largest:,} bytes, and this one needs {nbytes:,}; "
+                "split it into several."
+            )
         if nbytes <= info.global_memory:
             with contextlib.suppress(DeviceMemoryError):
                 return allocate(size)
