@@ -142,3 +142,13 @@ def test_dlpack_streams_follow_the_standard(backend_device):
     with pytest.raises(BufferError, match="stream=0"):
         array.__dlpack__(stream=0)
     assert not hasattr(lw.empty(1, np.int8, device=backend_device, memory="shared"), "__cuda_array_interface__")
+
+
+@pytest.mark.parametrize("address", [0, 40])
+def test_a_null_pointer_is_refused(address):
+    class Null:
+        __array_interface__ = {"version": 3, "data": (address, False), "shape": (8,), "typestr": "<u4"}
+
+    for value in [Null(), OnlyDlpack(np.asarray(Null()))] if address else [Null()]:
+        with pytest.raises(lw.LaunchError, match="`x`.*cannot share its memory .it has none"):
+            lw.launch(mix, 8, value, numbers(), ONE)

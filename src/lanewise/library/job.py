@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 
 from lanewise.errors import LaunchError
-from lanewise.runtime.binding.launches import NativeWork
-from lanewise.runtime.binding.placement import Uses, check_reach
+from lanewise.runtime.binding.placement import check_reach
 from lanewise.runtime.dispatch import queue_for
-from lanewise.runtime.kernel.definition import Kernel
 from lanewise.runtime.memory.allocation import Kind
 from lanewise.runtime.memory.array import Array
 from lanewise.runtime.memory.creation import empty
@@ -34,9 +32,8 @@ class Job:
         self.device = self._queue._device
         self.launch = self._queue.launch
         self.copy = self._queue.copy
+        self.run_native = self._queue._run_native
         self.fill = self._queue.fill
-        self.key: Hashable = None
-        """If it is set, and the call turns out to be one piece of GPU work, `Queue._repeat` finds that under it."""
         *input_names, output_name = arrays
         self.arrays: list[Any] = list(map(self._adopt, input_names, self._inputs))
         """Each as a NumPy array or an `lw.Array`."""
@@ -69,16 +66,6 @@ class Job:
             return np.empty(shape, dtype)
         is_shared = any(isinstance(value, Array) and value.memory == "shared" for value in self._inputs)
         return empty(shape, dtype, device=self.device, memory="shared" if is_shared else "device")
-
-    def launch_whole(self, kernel: Kernel, size: Any, *args: Any, group_size: Any = None) -> None:
-        """A launch that is all of the call's work."""
-        if self.key is None:
-            self.launch(kernel, size, *args, group_size=group_size)
-        else:
-            self._queue._launch(kernel, size, args, group_size, self.key, self.arrays)
-
-    def run_native(self, work: NativeWork, uses: Uses, is_whole: bool) -> None:
-        self._queue._run_native(work, uses, self.key if is_whole else None)
 
     def read(self, scratch: Array) -> Any:
         """The first element of scratch in "host" memory. Only this queue writes it, so one wait is enough."""

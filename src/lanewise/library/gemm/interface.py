@@ -1,6 +1,5 @@
 """The two functions of `lw.blas`."""
 
-from collections.abc import Hashable
 from typing import Any
 
 from lanewise.errors import LaunchError
@@ -37,18 +36,8 @@ def gemm(
     `op` is "N" for the matrix itself, "T" for its transpose or "C" for its conjugate transpose. With `beta=0`, `c` is
     never read. Only `backend="lanewise"` gives the same bits on every device.
     """
-    # A small product costs less than its checks, so a call that this queue has seen before skips them.
-    key: Hashable = (id(a), id(b), id(c), alpha, beta, trans_a, trans_b, backend)
-    try:
-        if isinstance(queue, Queue) and queue._repeat(key):
-            return c
-    except TypeError:  # An option is not hashable.
-        key = None
-
     job = Job(queue, a=a, b=b, c=c)
     left, right, result = job.arrays
-    if queue is not None and c is not None and left is a and right is b and result is c:
-        job.key = key  # The queue forgets it when one of the job's arrays dies, so they must be those of the ids.
     shape = result_shape(left, right, result, trans_a, trans_b)
     scalars = scalar(alpha, left.dtype, "alpha"), scalar(beta, left.dtype, "beta")
     if result is not None:

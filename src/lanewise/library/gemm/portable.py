@@ -30,7 +30,7 @@ def multiply(job: Job, product: Product) -> None:
     elif worth_tiling and device.backend != "debug" and (tile := tiled.choose_tile(device, c)):
         tiled.multiply(job, left, right, c, alpha, beta, tile)
     else:
-        job.launch_whole(multiply_plainly, c.shape, left, right, c, alpha, beta)
+        job.launch(multiply_plainly, c.shape, left, right, c, alpha, beta)
 
 
 def scale(job: Job, product: Product) -> None:

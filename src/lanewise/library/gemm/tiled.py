@@ -68,7 +68,7 @@ def multiply(job: Job, left: Factor, right: Factor, c: Any, alpha: Any, beta: An
     down, across = tile.group_counts(c)
     along_k = tuple(abs(side.matrix.strides[0]) < abs(side.matrix.strides[1]) for side in (left, right))
     size = (down, across * tile.items)
-    job.launch_whole(multiply_tiles, size, left, right, c, alpha, beta, tile, along_k, group_size=(1, tile.items))
+    job.launch(multiply_tiles, size, left, right, c, alpha, beta, tile, along_k, group_size=(1, tile.items))
 
 
 @kernel(checked=False)

@@ -34,8 +34,7 @@ class Vendor(ABC):
         if row_major:  # The BLAS computes c.T = op(b).T @ op(a).T.
             inputs, first, second, m, n = inputs[::-1], second, first, n, m
         work = self.prepare(ColumnMajorCall(first, second, ldc, m, n, product.k), product.alpha, product.beta)
-        is_in_place = a is product.a and b is product.b and c is product.c
-        job.run_native(work, [*inputs, ("c", c, True)], is_whole=is_in_place)
+        job.run_native(work, [*inputs, ("c", c, True)])
         if c is not product.c:
             job.copy(product.c, c)
 

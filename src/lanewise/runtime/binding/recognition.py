@@ -142,7 +142,7 @@ class Pattern:
         else:
             self._loans.append(f"{name}_loan")
             self._steps.append(f"{name}_loan = borrow({name})")
-            self._key[f"{name}_loan.key"] = array._key
+            self._key[f"{name}_loan[:5]"] = array._key
 
     def _expect_type(self, name: str, value: Any) -> None:
         test = f"{name} is not None" if value is None else f"type({name}) is not {self._named(type(value))}"

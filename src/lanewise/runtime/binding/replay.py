@@ -9,7 +9,7 @@ from typing import Any
 
 from lanewise.drivers.base import Revise
 from lanewise.runtime.device import Device
-from lanewise.runtime.interop import imports
+from lanewise.runtime.interop import dlpack, imports
 from lanewise.runtime.memory.view import View
 from lanewise.runtime.schedule.task import Task
 from lanewise.runtime.schedule.timeline import Timeline
@@ -61,6 +61,8 @@ class Replays(dict[Hashable, Replay]):
         """From its second time on, so that launches whose arrays always change do not push the others out."""
         task, call, uses, launch = prepared
         assert launch is not None
+        if any(history.lender for history in (*task.reads, *task.writes)):
+            return
         arrays = [array._key for _, array, _ in uses if isinstance(array, View)]
         if not self._is_seen((kernel, call and call.size, *arrays)):
             return
@@ -101,7 +103,7 @@ class Replays(dict[Hashable, Replay]):
         if others := tuple(other for other in self.recognisers.pop(kernel, ()) if other is not recogniser):
             self.recognisers[kernel] = others
 
-    def _borrow(self, value: Any) -> imports.Loan:
+    def _borrow(self, value: Any) -> dlpack.Export:
         stream = self._timeline.stream
         if imports.gpu_of(value, "") is not self._device or stream is None:
             raise Unrecognisable
@@ -109,4 +111,4 @@ class Replays(dict[Hashable, Replay]):
             self._timeline.poll()
             with contextlib.suppress(TypeError):
                 self._lenders[id(value)] = value
-        return imports.Loan(value, "", self._device, stream)
+        return imports.borrow(value, "", self._device, stream)

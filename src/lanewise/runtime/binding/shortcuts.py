@@ -145,6 +145,8 @@ class _Writer(launcher.Steps):
         self.expect_like(source, spec.value, functools.partial(_has_key, type(spec.value), spec.key))
 
     def add_array(self, source: int, spec: ArraySpec, value: Any) -> None:
+        if imports.lender_of(value, "") is not None:
+            raise _NoShortcut
         if type(value) is not np.ndarray:
             self.expect_type(source, type(value))
             view = operator.methodcaller("_idle_view", self.device) if isinstance(value, Array) else _foreign_view

@@ -1,87 +1,99 @@
-"""DLPack capsules for a GPU's memory.
+"""DLPack's capsules: reading other libraries', and making our own.
 
-NumPy makes and consumes them, told that the memory is the host's. It never touches the bytes, and its deleters are
-native code, which a consumer may call on any thread and while the interpreter shuts down.
+NumPy makes ours, told that the memory is the host's. It never touches the bytes, and its deleters are native code,
+which a consumer may call on any thread and while the interpreter shuts down. It does not read those of others: some
+releases take every array as read-only, and all of them put new memory in place of a null pointer.
 """
 
 import ctypes
 import struct
-from collections.abc import Hashable
-from typing import Any, Self
+from typing import NamedTuple, Protocol
 
 import numpy as np
+import numpy.typing as npt
+
+from lanewise.runtime.memory.layout import Shape, dense_strides
 
 CPU, CUDA, CUDA_HOST, OPENCL, ROCM_HOST, CUDA_MANAGED = 1, 2, 3, 4, 11, 13
 HOST_TYPES = (CPU, CUDA_HOST, ROCM_HOST)
 VERSION = (1, 0)
 
 _VERSIONED = b"dltensor_versioned"
-_TENSOR_OFFSET, _FLAGS_OFFSET, _IS_COPIED = 32, 24, 2
+_TENSOR_OFFSET, _FLAGS_OFFSET, _IS_READ_ONLY, _IS_COPIED = 32, 24, 1, 2
 """In a DLManagedTensorVersioned. A DLManagedTensor starts with its DLTensor."""
 _TENSOR = struct.Struct("PQiIPPQ")
 """A DLTensor: data, device, ndim, dtype, shape, strides and byte_offset."""
 _DEVICE_OFFSET = 8
-_TensorBytes = ctypes.c_char * _TENSOR.size
+_TYPE_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
+_NUMPY_WRITES_VERSIONS = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
 
-_name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
-_pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
+capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 
 
-class Tensor:
-    """A producer's capsule, which keeps its memory alive."""
-
-    def __init__(self, producer: Any, **options: Any) -> None:
-        try:
-            self._capsule = producer.__dlpack__(max_version=VERSION, **options)
-        except TypeError:  # A producer from before version 1.
-            self._capsule = producer.__dlpack__(**options)
-        self._start, self._flags = _locate(self._capsule)
-        self.is_versioned = self._flags is not None
-        """Only then can it say that it is read-only."""
-
-    def key(self) -> Hashable:
-        """All that it says of its array, at a fraction of the cost of `consume`."""
-        data, device, ndim, dtype, shape, strides, offset = _TENSOR.unpack(_TensorBytes.from_address(self._start))
-        axes = (ctypes.c_int64 * ndim).from_address
-        return data + offset, device, dtype, bytes(axes(shape)), strides and bytes(axes(strides)), self._flags
-
-    def consume(self) -> Self:
-        """Sets `address`, `readonly`, `shape`, `strides` and `dtype`."""
-        device = _device_at(self._start)
-        true_device, device[:] = device[:], (CPU, 0)
-        try:
-            self._array = np.from_dlpack(self)
-        finally:
-            device[:] = true_device
-        self.address, self.readonly = self._array.__array_interface__["data"]
-        self.shape, self.strides, self.dtype = self._array.shape, self._array.strides, self._array.dtype
-        return self
-
-    def __dlpack__(self, **_: Any) -> Any:
-        return self._capsule
+class Producer(Protocol):
+    def __dlpack__(self, **options: object) -> object: ...
 
 
-def relabel(capsule: Any, device: tuple[int, int] | None = None, copied: bool = False) -> Any:
-    """Corrects what NumPy wrote in a new capsule."""
-    if device is not None:
-        _device_at(_locate(capsule)[0])[:] = device
-    if copied and _name_of(capsule) == _VERSIONED:
-        ctypes.c_uint64.from_address(_pointer_of(capsule, _VERSIONED) + _FLAGS_OFFSET).value |= _IS_COPIED
+class Export(NamedTuple):
+    """What another library says of its array."""
+
+    address: int
+    shape: Shape
+    strides: Shape
+    """In bytes."""
+    dtype: np.dtype[np.generic]
+    readonly: bool | None
+    """None if its protocol cannot say."""
+    owner: object
+    """It keeps the memory alive."""
+
+
+def type_word(dtype: np.dtype[np.generic]) -> int:
+    """A DLDataType as one integer: its code, its bits and one lane."""
+    return _TYPE_CODES[dtype.kind] | 8 * dtype.itemsize << 8 | 1 << 16
+
+
+_DTYPES = {type_word(dtype): dtype for dtype in map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split())}
+
+
+def read(producer: Producer, **options: object) -> Export:
+    """The capsule is never marked as used, so its own destructor gives the memory back."""
+    try:
+        capsule = producer.__dlpack__(max_version=VERSION, **options)
+    except TypeError:  # A producer from before version 1.
+        capsule = producer.__dlpack__(**options)
+    start, flags = _locate(capsule)
+    data, _, ndim, word, lengths, steps, offset = _TENSOR.unpack(ctypes.string_at(start, _TENSOR.size))
+    if (dtype := _DTYPES.get(word)) is None:
+        raise BufferError("NumPy has no such type")
+    axes = (ctypes.c_int64 * ndim).from_address
+    shape = tuple(axes(lengths))
+    strides = tuple(step * dtype.itemsize for step in axes(steps)) if steps else dense_strides(shape, dtype.itemsize)
+    readonly = None if flags is None else bool(flags & _IS_READ_ONLY)
+    return Export(data and data + offset, shape, strides, dtype, readonly, capsule)
+
+
+def write(
+    array: npt.NDArray[np.number], max_version: tuple[int, int] | None, device: tuple[int, int], copied: bool
+) -> object:
+    """A capsule for an array that is really on that device."""
+    capsule = array.__dlpack__(max_version=max_version) if _NUMPY_WRITES_VERSIONS else array.__dlpack__()
+    start, flags = _locate(capsule)
+    (ctypes.c_int32 * 2).from_address(start + _DEVICE_OFFSET)[:] = list(device)
+    if copied and flags is not None:
+        ctypes.c_uint64.from_address(start - _TENSOR_OFFSET + _FLAGS_OFFSET).value |= _IS_COPIED
     return capsule
 
 
-def _device_at(tensor: int) -> Any:
-    return (ctypes.c_int32 * 2).from_address(tensor + _DEVICE_OFFSET)
-
-
-def _locate(capsule: Any) -> tuple[int, int | None]:
+def _locate(capsule: object) -> tuple[int, int | None]:
     """The address of its DLTensor, and its flags if it has a version."""
-    name = _name_of(capsule)
+    name = capsule_name(capsule)
     if name not in (b"dltensor", _VERSIONED):
         raise BufferError("its capsule has been used already")
-    start = _pointer_of(capsule, name)
+    start = capsule_pointer(capsule, name)
     if name != _VERSIONED:
         return start, None
     if ctypes.c_uint32.from_address(start).value != VERSION[0]:

@@ -1,6 +1,7 @@
 """Hands an array's memory to other libraries, behind the work that is pending on it."""
 
-from typing import Any
+import inspect
+from typing import Literal
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from lanewise.runtime.schedule.task import ORDER, Task, nothing
 from . import dlpack, imports
 
 _DO_NOT_WAIT = -1
+_Pair = tuple[int, int]
 
 
 def host_of(array: View) -> Device:
@@ -31,12 +33,12 @@ def to_numpy(array: View) -> NumpyArray:
     return result
 
 
-def order_of(array: layout.Strided) -> Any:
+def order_of(array: layout.Strided) -> Literal["C", "F"]:
     return "F" if layout.is_contiguous(array, "F") and not layout.is_contiguous(array, "C") else "C"
 
 
 def can_share_with_host(array: View) -> bool:
-    return array._allocation.host is not None and array.memory != "shared"
+    return array._allocation.host is not None and array.memory != "shared" and not _is_for_jax()
 
 
 def share_with_host(array: View) -> NumpyArray:
@@ -45,7 +47,7 @@ def share_with_host(array: View) -> NumpyArray:
     return array._on_host().view()
 
 
-def native(array: View) -> Any:
+def native(array: View) -> object:
     if array.memory == "shared":
         return None
     if can_share_with_host(array):
@@ -63,7 +65,9 @@ def dlpack_device(array: View) -> tuple[int, int]:
     return gpu.backend.dlpack_device if gpu is not None and array._allocation.host is None else (dlpack.CPU, 0)
 
 
-def to_dlpack(array: View, stream: Any, max_version: Any, dl_device: Any, copy: bool | None) -> Any:
+def to_dlpack(
+    array: View, stream: int | None, max_version: _Pair | None, dl_device: _Pair | None, copy: bool | None
+) -> object:
     own = dlpack_device(array)
     wanted = own if dl_device is None else (int(dl_device[0]), int(dl_device[1]))
     if wanted == (dlpack.CPU, 0):
@@ -73,24 +77,24 @@ def to_dlpack(array: View, stream: Any, max_version: Any, dl_device: Any, copy: 
         if not shares and copy is False:
             raise BufferError(f'"{array.memory}" memory of {array.device.id} can be exported here only as a copy.')
         values = share_with_host(array) if shares else to_numpy(array)
-        return dlpack.relabel(values.__dlpack__(max_version=max_version), copied=not shares)
+        return dlpack.write(values, max_version, wanted, copied=not shares)
     if wanted != own or own[0] != dlpack.CUDA:
         raise BufferError(f"An array on {array.device.id} cannot go to DLPack device {wanted}; use its to_numpy().")
     if not (stream is None or (isinstance(stream, int) and (stream > 0 or stream == _DO_NOT_WAIT))):
         raise BufferError(f"stream={stream!r} must be a CUDA stream's handle, 1 for the default stream, or -1.")
-    if copy:
+    if copied := bool(copy) or _is_for_jax():
         source, array = array, View._new(array.shape, array.dtype, array.device, order=order_of(array))
         blocking_queue(array.device).copy(array, source).wait()
     if stream != _DO_NOT_WAIT:
         _hold_back(array, stream or 1)
     _give_away(array)
     layout_only = (array._address, array.shape, array.strides, array.dtype, array._readonly, array)
-    return dlpack.relabel(numpy_at(*layout_only).__dlpack__(max_version=max_version), own, copied=bool(copy))
+    return dlpack.write(numpy_at(*layout_only), max_version, own, copied)
 
 
-def cuda_array_interface(array: View) -> dict[str, Any]:
+def cuda_array_interface(array: View) -> dict[str, object]:
     gpu = array.device._gpu
-    if gpu is None or array.device.backend != "cuda" or array.memory == "shared":
+    if gpu is None or array.device.backend != "cuda" or array.memory == "shared" or _is_for_jax():
         raise AttributeError(f'"{array.memory}" memory of {array.device.id} has no __cuda_array_interface__.')
     settle(array)
     _give_away(array)
@@ -114,6 +118,17 @@ def _hold_back(array: View, handle: int) -> None:
         timeline.hold_back(consumer, array.device._gpu, ticket)
 
 
+def _is_for_jax() -> bool:
+    """JAX's arrays must never change, yet it shares any memory that it is given, and no protocol says who is asking."""
+    frame, package = inspect.currentframe(), "lanewise"
+    while frame is not None and package == "lanewise":
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        frame = frame.f_back
+    return package == "jax"
+
+
 def _give_away(array: View) -> None:
+    if (lender := array._allocation.lender) is not None:
+        lender.use(written=False)
     for block in array._allocation.blocks.values():
         block.exported = True

@@ -2,7 +2,8 @@
 
 import contextlib
 import types
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -12,30 +13,25 @@ from lanewise.runtime.device import Device, device
 from lanewise.runtime.memory import layout
 from lanewise.runtime.memory.allocation import Allocation
 from lanewise.runtime.memory.gpu import Block
-from lanewise.runtime.memory.view import NumpyArray, View, element_type, numpy_at
+from lanewise.runtime.memory.view import NumpyArray, Operand, View, bytes_under, element_type, numpy_at
 
-from . import dlpack
+from . import dlpack, pytorch
 
-_LAZY_VIEWS = {"is_neg": "resolve_neg", "is_conj": "resolve_conj"}
-"""PyTorch's, which DLPack cannot describe."""
-_REFUSALS = (AttributeError, BufferError, KeyError, RuntimeError, TypeError, ValueError)
+if TYPE_CHECKING:
+    from lanewise.drivers.cuda.device import CudaBackend
+
 _LEGACY_STREAM = 1
 """What both protocols call CUDA's stream 0, which they forbid."""
+_LOWEST_ADDRESS = 2**16
+"""Systems keep the pages below this empty, so an address there is a null pointer with an offset."""
 
 
-def gpu_of(value: Any, name: str) -> Device | None:
+def gpu_of(value: object, name: str) -> Device | None:
     """The GPU that holds a foreign array; None if it is on the host, or is no array."""
     if isinstance(value, np.ndarray | type):
         return None
-    if getattr(value, "requires_grad", False):
-        raise LaunchError(
-            f"Argument `{name}` requires grad, and Lanewise does not differentiate kernels; pass its .detach(), "
-            "inside a torch.autograd.Function if you need gradients."
-        )
-    for test, remedy in _LAZY_VIEWS.items():
-        if callable(is_lazy := getattr(value, test, None)) and is_lazy():
-            raise LaunchError(f"Argument `{name}` is a view whose signs are not in its memory; pass its .{remedy}().")
-    try:
+    with _explained(value, name):
+        pytorch.check_meaning(value, name)
         if hasattr(value, "__dlpack_device__"):
             kind, number = map(int, value.__dlpack_device__())
             if kind in dlpack.HOST_TYPES:
@@ -46,14 +42,11 @@ def gpu_of(value: Any, name: str) -> Device | None:
         interface = getattr(value, "__cuda_array_interface__", None)
         if interface is None:
             return None
-        driver: Any = device("cuda")._backend
         address = interface["data"][0]
-        return device(f"cuda:{driver.device_of_pointer(address)}" if address else "cuda")
-    except _REFUSALS as error:
-        raise _explained(error, value, name) from None
+        return device(f"cuda:{_driver(device('cuda')).device_of_pointer(address)}" if address else "cuda")
 
 
-def host_array(value: Any, name: str) -> NumpyArray | None:
+def host_array(value: object, name: str) -> NumpyArray | None:
     """A NumPy view of an array on the host; None if it is no array."""
     if isinstance(value, np.ndarray):
         if isinstance(value, np.ma.MaskedArray):
@@ -61,65 +54,77 @@ def host_array(value: Any, name: str) -> NumpyArray | None:
         return np.asarray(value)
     if isinstance(value, np.generic | type):
         return None
-    try:
+    with _explained(value, name):
         # The buffer protocol comes first because it always says whether the memory is read-only, as JAX's is.
         with contextlib.suppress(TypeError, BufferError):
-            return np.asarray(memoryview(value))
+            return np.asarray(memoryview(value))  # type: ignore[arg-type]
         if hasattr(value, "__dlpack__"):
-            tensor = dlpack.Tensor(value).consume()
-            readonly = tensor.is_versioned and tensor.readonly
-            return numpy_at(tensor.address, tensor.shape, tensor.strides, tensor.dtype, readonly, tensor)
-        return np.asarray(value) if hasattr(value, "__array_interface__") else None
-    except _REFUSALS as error:
-        raise _explained(error, value, name) from None
+            address, shape, strides, dtype, readonly, owner = _with_memory(_read_capsule(value, name))
+            return numpy_at(address, shape, strides, dtype, bool(readonly), owner)
+        if (interface := getattr(value, "__array_interface__", None)) is None:
+            return None
+        if isinstance(data := interface.get("data"), tuple):
+            _check_address(data[0], interface["shape"])
+        return np.asarray(value)
 
 
-class Loan:
-    """Keeps an array on `home` alive. What is added to the stream from now on runs behind the array's pending work."""
-
-    __slots__ = ("_readonly", "_tensor", "_value", "key")
-
-    def __init__(self, value: Any, name: str, home: Device, stream: Stream) -> None:
-        if hasattr(value, "__dlpack_device__"):
-            tensor: Any = dlpack.Tensor(value, stream=stream.handle or _LEGACY_STREAM)
-            interface = None if tensor.is_versioned else getattr(value, "__cuda_array_interface__", None)
-            description, readonly = tensor.key(), bool(interface and interface["data"][1])
-        else:
-            tensor = _read_interface(value, name, home, stream)
-            description, readonly = tuple(vars(tensor).values()), bool(tensor.readonly)
-        self._value, self._tensor, self._readonly = value, tensor, readonly
-        self.key = description, readonly
-        """All that a launch reads of it."""
-
-    def read(self) -> tuple[Any, bool]:
-        """What has its `address`, `shape`, `strides` and `dtype`, and whether it is read-only."""
-        tensor = self._tensor
-        if isinstance(tensor, dlpack.Tensor) and tensor.consume().is_versioned:
-            return tensor, bool(tensor.readonly)
-        return tensor, self._readonly
+def on_host(value: object, name: str) -> Operand | None:
+    """Like `host_array`, but an array whose library must hear of each use becomes a view that has a lender."""
+    array = host_array(value, name)
+    if array is None or not array.flags.aligned or (lender := lender_of(value, name)) is None:
+        return array
+    low, count = layout.extent(array)
+    allocation = Allocation(device("cpu"), "host", count, host=bytes_under(array))
+    allocation.lender = lender
+    return View._over(allocation, -low, array.shape, array.strides, array.dtype, not array.flags.writeable)
 
 
-def gpu_array(value: Any, name: str, home: Device, stream: Stream) -> View:
-    """A view that holds a `Loan` of it."""
+def lender_of(value: object, name: str) -> pytorch.Lender | None:
+    return pytorch.Lender(value, name) if pytorch.is_tensor(value) else None
+
+
+def borrow(value: object, name: str, home: Device, stream: Stream) -> dlpack.Export:
+    """An array on `home`. What is added to the stream from now on runs behind the array's pending work."""
+    # A library orders the stream of its current device, whichever device the array is on.
+    with _explained(value, name), _driver(home).context:
+        if not hasattr(value, "__dlpack_device__"):
+            return _with_memory(_read_interface(value.__cuda_array_interface__, value, name, home, stream))  # type: ignore[attr-defined]
+        export = _with_memory(_read_capsule(value, name, stream=stream.handle or _LEGACY_STREAM))
+        if export.readonly is None and (interface := getattr(value, "__cuda_array_interface__", None)):
+            return export._replace(readonly=bool(interface["data"][1]))
+        return export
+
+
+def gpu_array(value: object, name: str, home: Device, stream: Stream) -> View:
+    """A view of what `borrow` gives."""
     assert home._gpu is not None
-    try:
-        loan = Loan(value, name, home, stream)
-        tensor, readonly = loan.read()
-    except _REFUSALS as error:
-        raise _explained(error, value, name) from None
-    dtype = element_type(tensor.dtype, f"The dtype of `{name}`")
-    low, count = layout.extent(tensor)
-    if count and any(number % dtype.alignment for number in (tensor.address, *tensor.strides)):
+    export = borrow(value, name, home, stream)
+    dtype = element_type(export.dtype, f"The dtype of `{name}`")
+    low, count = layout.extent(export)
+    if count and any(number % dtype.alignment for number in (export.address, *export.strides)):
         raise LaunchError(f"Argument `{name}` is not aligned to {dtype.alignment} bytes; pass a copy of it.")
-    block = Block(home._gpu, Memory(count, tensor.address + low), owner=loan)
+    block = Block(home._gpu, Memory(count, export.address + low), owner=(export, value))
     allocation = Allocation(home, "device", count, block=block)
-    view = View._over(allocation, -low, tensor.shape, tensor.strides, dtype, readonly)
-    view._key = loan.key
+    allocation.lender = lender_of(value, name)
+    view = View._over(allocation, -low, export.shape, export.strides, dtype, bool(export.readonly))
+    view._key = export[:5]
     return view
 
 
-def _read_interface(value: Any, name: str, home: Device, stream: Stream) -> Any:
-    interface = value.__cuda_array_interface__
+def stream_at(handle: int, home: Device) -> Stream:
+    """The CUDA stream that a protocol names by its handle."""
+    return _driver(home).adopt_stream(types.SimpleNamespace(__cuda_stream__=(0, handle)), profile=False)
+
+
+def _read_capsule(value: object, name: str, **options: object) -> dlpack.Export:
+    if pytorch.is_tensor(value):
+        return pytorch.read(value, name, **options)
+    return dlpack.read(cast(dlpack.Producer, value), **options)
+
+
+def _read_interface(
+    interface: Mapping[str, Any], owner: object, name: str, home: Device, stream: Stream
+) -> dlpack.Export:
     if interface.get("mask") is not None:
         raise LaunchError(f"Argument `{name}` is a masked array; pass its data.")
     producer = interface.get("stream")
@@ -130,21 +135,33 @@ def _read_interface(value: Any, name: str, home: Device, stream: Stream) -> Any:
     shape, dtype = layout.integers(interface["shape"]), np.dtype(interface["typestr"])
     strides = layout.integers(interface.get("strides") or layout.dense_strides(shape, dtype.itemsize))
     address, readonly = interface["data"]
-    return types.SimpleNamespace(address=address or 0, readonly=readonly, shape=shape, strides=strides, dtype=dtype)
+    return dlpack.Export(address or 0, shape, strides, dtype, bool(readonly), owner)
 
 
-def stream_at(handle: int, home: Device) -> Stream:
-    """The CUDA stream that a protocol names by its handle."""
-    assert home._gpu is not None
-    return home._gpu.backend.adopt_stream(types.SimpleNamespace(__cuda_stream__=(0, handle)), profile=False)
+def _with_memory(export: dlpack.Export) -> dlpack.Export:
+    _check_address(export.address, export.shape)
+    return export._replace(address=export.address or _LOWEST_ADDRESS)  # NumPy takes no null pointer for an empty array.
 
 
-def _explained(error: Exception, value: Any, name: str) -> Error:
-    if isinstance(error, Error):
-        return error
-    kind = f"a {type(value).__name__}" + (f" of {value.dtype}" if hasattr(value, "dtype") else "")
-    reason = str(error).partition("\n")[0].rstrip(".")
-    return LaunchError(
-        f"Argument `{name}` is {kind} that cannot share its memory ({reason}); pass a dense array whose values "
-        "exist, in a type that NumPy has, such as float32."
-    )
+def _check_address(address: int | None, shape: layout.Shape) -> None:
+    if (address or 0) < _LOWEST_ADDRESS and 0 not in shape:
+        raise BufferError("it has none")
+
+
+def _driver(home: Device) -> "CudaBackend":
+    return cast("CudaBackend", home._backend)
+
+
+@contextlib.contextmanager
+def _explained(value: object, name: str) -> Iterator[None]:
+    try:
+        yield
+    except Error:
+        raise
+    except (AttributeError, BufferError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        kind = f"a {type(value).__name__}" + (f" of {value.dtype}" if hasattr(value, "dtype") else "")
+        reason = str(error).partition("\n")[0].rstrip(".")
+        raise LaunchError(
+            f"Argument `{name}` is {kind} that cannot share its memory ({reason}); pass a dense array whose values "
+            "exist, in a type that NumPy has, such as float32."
+        ) from None

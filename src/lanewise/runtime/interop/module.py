@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -78,7 +78,12 @@ class ModuleFunction:
         return f"<kernel {self._name} of a lanewise.Module on {self._device.id}>"
 
     def _bind(
-        self, device: Device, size: Any, args: Sequence[Any], group_size: Any, adopt: Callable[..., Operand | None]
+        self,
+        device: Device,
+        size: object,
+        args: Sequence[object],
+        group_size: object,
+        adopt: Callable[..., Operand | None],
     ) -> tuple[tuple[int, ...], Uses, Callable[[Sequence[Place]], Launch]]:
         """The checked size, the arrays, and what makes the launch from their places."""
         if device is not self._device:
@@ -97,7 +102,7 @@ class ModuleFunction:
         return size, uses, prepare
 
 
-def _use(name: str, value: Any, adopt: Callable[..., Operand | None]) -> tuple[str, Operand, bool]:
+def _use(name: str, value: object, adopt: Callable[..., Operand | None]) -> tuple[str, Operand, bool]:
     array = adopt(value, name)
     if array is None:
         raise LaunchError(

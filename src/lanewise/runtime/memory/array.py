@@ -155,7 +155,7 @@ class Array(View):
     def _idle_view(self, device: Device) -> NumpyArray | None:
         """A NumPy view that a blocking launch on `device` may use at once, if any. Other work waits while it lives."""
         allocation = self._allocation
-        if allocation.device is not device:
+        if allocation.device is not device or allocation.lender is not None:
             return None
         view = self._on_host().view()
         allocation.loans.append(weakref.ref(view, allocation.loans.remove))

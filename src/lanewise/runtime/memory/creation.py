@@ -78,6 +78,7 @@ def asarray(obj: Any, *, device: DeviceChoice = None, memory: Kind = "device", c
     dtype = element_type(source.dtype.newbyteorder("="), "The dtype of `obj`")
     can_share = kind != "shared" and not copy and (given is not None or copy is None)
     if can_share and (array := _shared_with(source, home, kind)) is not None:
+        array._allocation.lender = array._allocation.lender or imports.lender_of(obj, "obj")
         return array
     if copy is False:
         raise LaunchError(f'copy=False, but `obj` must be copied to become "{kind}" memory of {home.id}; drop it.')

@@ -195,7 +195,7 @@ class Queue:
             return value
         home = imports.gpu_of(value, name)
         if home is None:
-            return imports.host_array(value, name)
+            return imports.on_host(value, name)
         queue = self if home is self._device else blocking_queue(home)
         assert queue._stream is not None
         queue._timeline.poll()  # Nothing else would let go of earlier tensors while their library runs out of memory.

@@ -4,7 +4,7 @@ import threading
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from lanewise.errors import LaunchError
 
@@ -29,10 +29,18 @@ Point = tuple["Timeline", int]
 """The end of one task: its queue's timeline, and its ticket there."""
 
 
+class Lender(Protocol):
+    """The library that owns an allocation's memory, and must hear of each use."""
+
+    def use(self, written: bool) -> None:
+        """Raises `LaunchError` if the memory may not be used now."""
+
+
 class History:
     """The work that the next use of an allocation may have to wait for."""
 
     kind: str
+    lender: Lender | None = None
 
     def __init__(self) -> None:
         self.writer: Timeline | None = None

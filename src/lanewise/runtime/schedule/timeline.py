@@ -23,7 +23,7 @@ from lanewise.errors import DeviceError, LaunchError
 from . import lifetimes
 from .event import Event
 from .faults import FaultLog, Handler
-from .task import HISTORIES, ORDER, Point, Task
+from .task import HISTORIES, ORDER, Point, Task, nothing
 
 if TYPE_CHECKING:
     from lanewise.runtime.memory.gpu import Gpu
@@ -73,6 +73,9 @@ class Timeline:
         times: list[int] | None = [] if self.profile else None
         on_worker = on_worker or not self.inline
         job = None
+        for history in (*task.reads, *task.writes):
+            if history.lender is not None:
+                history.lender.use(written=history in task.writes and task.run is not nothing)
         try:
             with ORDER:
                 ticket = self.submitted + 1
