@@ -14,6 +14,7 @@ import platform
 import shutil
 import sys
 import tempfile
+from unittest import mock
 
 import pytest
 
@@ -22,6 +23,9 @@ os.environ.pop("LANEWISE_DEVICE", None)
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")  # Or PoCL builds a kernel anew for each group size.
 
 import testing_devices  # noqa: E402
+import testing_platforms  # noqa: E402
+
+from lanewise.targets.cpu import jit  # noqa: E402
 
 _FIXTURES = ("device", "backend_device", "compiled_device")
 _SYSTEM_MARKS = {"posix": os.name == "posix", "linux": sys.platform == "linux"}
@@ -76,6 +80,19 @@ def _names_for(fixture, config):
     if fixture != "device":
         names = testing_devices.first_of_each_backend(names)
     return [name for name in names if name != "debug" or fixture != "compiled_device"]
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _check_what_is_linked():
+    """This process may happen to have a symbol that others lack, such as a helper in libgcc."""
+    load = jit.load
+
+    def checked_load(code, exports, imports=None):
+        testing_platforms.assert_links_on(sys.platform, code, imports or ())
+        return load(code, exports, imports)
+
+    with mock.patch.object(jit, "load", checked_load):
+        yield
 
 
 def _open(request):

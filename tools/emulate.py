@@ -91,7 +91,9 @@ class Windows(Guest):
         }
 
     def adapt(self) -> None:
-        (self.root / "DLLs/_wmi.pyd").unlink(missing_ok=True)  # Without it, `platform` asks nothing that Wine lacks.
+        # Wine 8 has neither WMI's answers nor CopyFile2. Without them, `platform` and `shutil` take other ways.
+        (self.root / "DLLs/_wmi.pyd").unlink(missing_ok=True)
+        (self.root / self.site_packages / "wine.pth").write_text("import _winapi; vars(_winapi).pop('CopyFile2', 0)\n")
         if not (self.folder / "wine").exists():
             subprocess.run(["wine", "winecfg", "-v", "win10"], env=self.environment, capture_output=True, check=True)
 

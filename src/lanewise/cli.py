@@ -1,6 +1,7 @@
 """The `lanewise` command. It exits with 1 when a result is wrong, and with 2 for a bad argument."""
 
 import contextlib
+import io
 import json
 import os
 import sys
@@ -41,6 +42,13 @@ DEVICE_FIELDS = (
     "id name vendor platform backend kind compute_units max_group_size sub_group_sizes local_memory global_memory "
     "float64 exact"
 ).split()
+
+
+@app.callback()
+def tolerate_any_console() -> None:
+    # A file's or a device's name may have letters that the console's code page lacks.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 @app.command()

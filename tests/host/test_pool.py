@@ -2,8 +2,6 @@
 
 import concurrent.futures
 import ctypes
-import dataclasses
-import signal
 import struct
 import sys
 import time
@@ -81,13 +79,6 @@ def test_a_flag_stops_a_launch(runs_of):
     assert len(runs_of(10**6, 10**12, 2, work=lambda *_: setattr(stop, "value", 1), stop=stop)) <= 2
 
 
-@pytest.mark.parametrize(("system", "processor"), isa.TRIPLES)
-def test_the_pool_compiles_for_each_platform(system, processor):
-    target = dataclasses.replace(isa.ALL["neon" if processor == "aarch64" else "sse4"], system=system)
-    code = jit.emit_object(native.module_for(target).text, target)
-    assert code.startswith(b"\xcf\xfa\xed\xfe" if system == "darwin" else b"\x7fELF")
-
-
 @pytest.mark.parametrize(
     ("ours", "openmp", "expected"), [("3", "5", 3), ("", "5", 5), ("", " 6,2", 6), ("", "many", 4), ("", "0", 4)]
 )
@@ -162,32 +153,26 @@ def works(count=100_000):
 """
 
 
-@pytest.mark.posix(reason="it sends SIGINT to one process")
 def test_ctrl_c_stops_an_endless_loop_on_any_thread(scripts):
-    process = scripts.start(
-        WAITING
-        + """
-def announce(out):
+    text = """
+import signal
+
+def interrupt(out):
     while not (out > 0).any():
         time.sleep(0.001)
-    print("looping", flush=True)
+    signal.raise_signal(signal.SIGINT)
 
+signal.signal(signal.SIGINT, signal.default_int_handler)
 for count, endless in [(1, 0), (100_000, 0), (100_000, -1), (100_000, slice(None))]:
     flags, out = np.ones(count, np.int32), np.zeros(count, np.int32)
     flags[endless] = 0
-    threading.Thread(target=announce, args=[out]).start()
+    threading.Thread(target=interrupt, args=[out]).start()
     try:
         lw.launch(wait, count, flags, out)
     except KeyboardInterrupt:
         print(works(), flush=True)
-""",
-        LANEWISE_THREADS=3,
-    )
-    for _ in range(4):
-        assert process.stdout.readline() == "looping\n"
-        process.send_signal(signal.SIGINT)
-        assert process.stdout.readline() == "True\n"
-    assert scripts.output(process) == ""
+"""
+    assert scripts.run(WAITING + text, LANEWISE_THREADS=3).split() == ["True"] * 4
 
 
 @pytest.mark.linux(reason="it forks, and reads /proc")

@@ -9,9 +9,10 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from lanewise.compiling import COMPILING
 from lanewise.drivers.base import Backend, DeviceInfo, GpuBackend
+from lanewise.drivers.host.cores import SettingError
 from lanewise.errors import DeviceError, LaunchError
-from lanewise.targets.lock import COMPILING
 
 from .display import html_table
 from .memory.gpu import Gpu
@@ -118,9 +119,9 @@ def _probe(backend: str) -> list[Device] | str:
                 module = importlib.import_module(f"lanewise.drivers.{_MODULES[backend]}")
                 try:
                     _found[backend] = [_device_over(found) for found in module.find_devices()]
+                except SettingError:  # The user can still mend it, so it is not remembered.
+                    raise
                 except DeviceError as error:
-                    if backend == "cpu":  # A bad LANEWISE_THREADS, which the user can still mend.
-                        raise
                     _found[backend] = str(error)
     return _found[backend]
 

@@ -15,11 +15,15 @@ _BINDING_VARIABLES = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_A
 _OPENMP_LIBRARY = re.compile(r"/.*/lib[gi]?omp[^/\n]*\.so[.\d]*$", re.MULTILINE)
 
 
+class SettingError(DeviceError):
+    """The machine is fit to run kernels, but an environment variable has a bad value."""
+
+
 def thread_count() -> int:
     """LANEWISE_THREADS, else OMP_NUM_THREADS, else as many cores as this process may use."""
     if chosen := os.environ.get("LANEWISE_THREADS", "").strip():
         if not _is_count(chosen):
-            raise DeviceError(f"LANEWISE_THREADS is {chosen!r}; set it to a whole number from 1 to {MAX_THREADS}")
+            raise SettingError(f"LANEWISE_THREADS is {chosen!r}; set it to a whole number from 1 to {MAX_THREADS}")
         return int(chosen)
     # OpenMP allows a count for each level of nesting. The variable is not ours, so a bad value is not our error.
     outermost = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()

@@ -1,16 +1,19 @@
 """The `cpu` device."""
 
+import contextlib
 import ctypes
 import functools
 import os
 import platform
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import llvmlite.binding as llvm
+
 from lanewise.drivers.base import DeviceInfo, HostBackend
-from lanewise.errors import DeviceError
 from lanewise.targets.call import Call
-from lanewise.targets.cpu import isa
+from lanewise.targets.cpu import isa, jit
 
 from . import cores, pool, program
 
@@ -19,12 +22,8 @@ _VENDORS = {"GenuineIntel": "Intel", "AuthenticAMD": "AMD"}
 
 class CpuBackend(HostBackend):
     def __init__(self, isa_name: str | None = None, threads: int | None = None) -> None:
-        available = isa.available()
-        if not available:
-            raise DeviceError('The cpu device needs an x86-64 processor with SSE4, or an AArch64 one; use "debug".')
-        if isa_name and isa_name not in available:
-            raise DeviceError(f"This processor does not run {isa_name!r}; choose from {', '.join(available)}.")
-        self.isa = available[isa_name or next(iter(available))]
+        self.isa = isa.chosen(isa_name)
+        jit.require_executable_memory()
         self.threads = threads or cores.thread_count()
         self.info = host_info(self.threads)
 
@@ -37,10 +36,10 @@ def find_devices() -> list[CpuBackend]:
 
 
 def host_info(threads: int = 1) -> DeviceInfo:
-    vendor = _processor().get("vendor_id", platform.machine())
+    vendor, name = _processor()
     return DeviceInfo(
         id="cpu",
-        name=_processor().get("model name") or platform.processor() or platform.machine(),
+        name=name,
         vendor=_VENDORS.get(vendor, vendor),
         platform=f"{platform.system()} {platform.machine()}",
         backend="cpu",
@@ -54,19 +53,23 @@ def host_info(threads: int = 1) -> DeviceInfo:
 
 
 @functools.cache
-def _processor() -> dict[str, str]:
-    """What Linux says of the first core; nothing elsewhere."""
-    try:
-        with Path("/proc/cpuinfo").open() as file:
+def _processor() -> tuple[str, str]:
+    """Its vendor and name. Where the system has no name for it, LLVM's does: "apple-m2", "neoverse-v1"."""
+    facts = {"vendor_id": platform.machine(), "model name": llvm.get_host_cpu_name()}
+    if sys.platform == "win32":
+        facts["vendor_id"] = platform.processor().rpartition(" ")[2]
+    elif sys.platform == "darwin":
+        facts["vendor_id"] = "Intel" if platform.machine() == "x86_64" else "Apple"
+    elif sys.platform == "linux":
+        with contextlib.suppress(OSError), Path("/proc/cpuinfo").open() as file:
             lines = file.read(4096).partition("\n\n")[0].splitlines()
-    except OSError:
-        return {}
-    return {name.strip(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
+            facts |= {name.strip(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
+    return facts["vendor_id"], facts["model name"]
 
 
 def _physical_memory() -> int:
-    if hasattr(os, "sysconf"):
+    if sys.platform != "win32":
         return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    kilobytes = ctypes.c_ulonglong()
-    ctypes.CDLL("kernel32").GetPhysicallyInstalledSystemMemory(ctypes.byref(kilobytes))
-    return 1024 * kilobytes.value
+    status = (ctypes.c_uint64 * 8)(64)  # A MEMORYSTATUSEX starts with its size. The total is its second word.
+    ctypes.CDLL("kernel32").GlobalMemoryStatusEx(status)
+    return int(status[1])

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import llvmlite.binding as llvm
 
+from lanewise.errors import DeviceError
+
 TRIPLES = {
     ("linux", "x86_64"): "x86_64-unknown-linux-gnu",
     ("linux", "aarch64"): "aarch64-unknown-linux-gnu",
@@ -65,11 +67,31 @@ ALL = {
 
 @functools.cache
 def available() -> dict[str, Isa]:
-    """Those that this machine runs, best first, and last "serial". Empty on a processor that is not supported."""
-    if llvm.get_process_triple().startswith(("aarch64", "arm64")):
-        usable = [ALL["neon"]]
-    else:
+    """Those that this machine runs, best first, and last "serial". Empty on a machine that is not supported."""
+    processor = _processor()
+    if (sys.platform, processor) not in TRIPLES or sys.maxsize < 2**32:
+        return {}
+    usable = [dataclasses.replace(isa, system=sys.platform) for isa in ALL.values() if isa.processor == processor]
+    if processor == "x86_64":
         present = {name for name, enabled in llvm.get_host_cpu_features().items() if enabled}
-        usable = [isa for isa in ALL.values() if isa.features <= present]
+        usable = [isa for isa in usable if isa.features <= present]
     usable += [dataclasses.replace(isa, name="serial", serial=True) for isa in usable[:1]]
-    return {isa.name: dataclasses.replace(isa, system=sys.platform) for isa in usable}
+    return {isa.name: isa for isa in usable}
+
+
+def chosen(name: str | None = None) -> Isa:
+    """The one of this name, or the best."""
+    if not available():
+        raise DeviceError(
+            "compiled kernels need 64-bit Python on x86-64 with SSE4.2 (Linux, macOS or Windows) or on AArch64 (Linux "
+            f'or macOS), but this is {llvm.get_host_cpu_name()} ({_processor()}) on {sys.platform}; use device="debug".'
+        )
+    if name and name not in available():
+        raise DeviceError(f"This processor does not run {name!r}; choose from {', '.join(available())}.")
+    return available()[name or next(iter(available()))]
+
+
+def _processor() -> str:
+    """Of this process, which may be an emulated one."""
+    name: str = llvm.get_process_triple().partition("-")[0]
+    return "aarch64" if name == "arm64" else name

@@ -1,14 +1,17 @@
 """LLVM IR to an object file, for any instruction set, and an object file into this process."""
 
+import ctypes
 import functools
 import itertools
+import mmap
 import sys
 from collections.abc import Callable, Iterable, Mapping
 
 import llvmlite
 import llvmlite.binding as llvm
 
-from lanewise.targets.lock import COMPILING
+from lanewise.compiling import COMPILING, compile_work
+from lanewise.errors import DeviceError
 
 from .isa import Isa
 
@@ -22,19 +25,19 @@ def target_key(isa: Isa) -> list[str]:
     return [llvmlite.__version__, str(llvm.llvm_version_info), isa.triple, isa.feature_string]
 
 
+@compile_work
 def emit_object(text: str, isa: Isa, optimise: Optimiser | None = None) -> bytes:
     """With no optimiser, LLVM also takes its quick way to machine code, which costs a quarter as much."""
-    with COMPILING:
-        machine = _target_machine(isa, optimise is not None)
-        with _parse(text, machine, optimise) as module:
-            return bytes(machine.emit_object(module))
+    machine = _target_machine(isa, optimise is not None)
+    with _parse(text, machine, optimise) as module:
+        return bytes(machine.emit_object(module))
 
 
+@compile_work
 def emit_assembly(text: str, isa: Isa, optimise: Optimiser) -> str:
-    with COMPILING:
-        machine = _target_machine(isa, True)
-        with _parse(text, machine, optimise) as module:
-            return str(machine.emit_assembly(module))
+    machine = _target_machine(isa, True)
+    with _parse(text, machine, optimise) as module:
+        return str(machine.emit_assembly(module))
 
 
 def load(code: bytes, exports: Iterable[str], imports: Mapping[str, int] | None = None) -> llvm.ResourceTracker:
@@ -42,6 +45,7 @@ def load(code: bytes, exports: Iterable[str], imports: Mapping[str, int] | None 
 
     Symbols that are not in `imports` come from the process, which has the C and maths libraries because Python does.
     """
+    require_executable_memory()
     builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
     for name in exports:
         builder.export_symbol(name)
@@ -49,6 +53,25 @@ def load(code: bytes, exports: Iterable[str], imports: Mapping[str, int] | None 
         builder.import_symbol(name, address)
     with COMPILING:
         return builder.link(_linker(), f"lanewise{next(_library_numbers)}")
+
+
+@functools.cache
+def require_executable_memory() -> None:
+    """Tries what the linker will do, since LLVM ends the process if it is refused."""
+    size = ctypes.c_size_t(mmap.PAGESIZE)
+    if sys.platform == "win32":
+        allocate = ctypes.CDLL("kernel32").VirtualAlloc
+        allocate.restype = ctypes.c_void_p
+        allowed = bool(allocate(None, size, 0x3000, 0x20))  # MEM_COMMIT | MEM_RESERVE, PAGE_EXECUTE_READ
+    else:
+        with mmap.mmap(-1, size.value, mmap.MAP_PRIVATE) as page:
+            address = ctypes.c_void_p(ctypes.addressof(ctypes.c_char.from_buffer(page)))
+            allowed = ctypes.CDLL(None).mprotect(address, size, mmap.PROT_READ | mmap.PROT_EXEC) == 0
+    if not allowed:
+        raise DeviceError(
+            "this process may not make memory executable, as a compiler must (see systemd's MemoryDenyWriteExecute, "
+            "SELinux's execmem, macOS's hardened runtime or Windows' code guard); allow that, or use device=\"debug\"."
+        )
 
 
 def _parse(text: str, machine: llvm.TargetMachine, optimise: Optimiser | None) -> llvm.ModuleRef:

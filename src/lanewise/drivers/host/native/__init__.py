@@ -10,9 +10,9 @@ import pkgutil
 from collections.abc import Callable
 from pathlib import Path
 
+from lanewise.compiling import COMPILING
 from lanewise.targets import cache
 from lanewise.targets.cpu import isa, jit
-from lanewise.targets.lock import COMPILING
 
 from . import abi
 from .records import CANCELLED as CANCELLED
@@ -31,7 +31,7 @@ def symbols() -> dict[str, int]:
 
 @functools.cache
 def _load() -> dict[str, int]:
-    target = list(isa.available().values())[-1]
+    target = isa.chosen("serial")
     module = module_for(target)
     code = cache.cached("pool", [*jit.target_key(target), module.text], lambda: jit.emit_object(module.text, target))
     library = jit.load(code, module.exports, {name: abi.address_of(name) for name in module.imports})

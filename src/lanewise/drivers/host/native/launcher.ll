@@ -27,8 +27,8 @@ try:
   %following = add i64 %index, 1
   switch i32 %outcome, label %next [ i32 $DONE, label %answer  i32 $FAILED, label %failed ]
 answer:
-  %ran = phi i64 [ 0, %next ], [ 1, %try ]
-  %result = call ptr @PyBool_FromLong(i64 %ran)
+  %ran = phi $long [ 0, %next ], [ 1, %try ]
+  %result = call ptr @PyBool_FromLong($long %ran)
   ret ptr %result
 failed:
   ret ptr null
