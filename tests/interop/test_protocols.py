@@ -11,6 +11,7 @@ from runtime.kernels import KINDS, ONE, ZERO, mix, numbers, slow_steps, slowly_a
 import lanewise as lw
 
 cuda_only = pytest.mark.skip_on("cpu", "debug", "opencl", reason="it is CUDA's")
+numpy_2_1 = pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.1.0", reason="NumPy 2.0 lacks DLPack 1")
 
 
 class OnlyDlpack:
@@ -42,13 +43,13 @@ def test_foreign_host_arrays_are_written_in_place(backend_device, wrap):
     assert np.array_equal(values[1::2], numbers(16)[1::2] * 31 + 1)
 
 
-@pytest.mark.parametrize("wrap", [OnlyDlpack, memoryview, lw.asarray])
+@pytest.mark.parametrize("wrap", [pytest.param(OnlyDlpack, marks=numpy_2_1), memoryview, lw.asarray])
 def test_read_only_stays_read_only(wrap):
     values = numbers()
     values.flags.writeable = False
     with pytest.raises(lw.LaunchError, match="read-only"):
         lw.launch(mix, 8, numbers(), wrap(values), ONE)
-    assert not np.from_dlpack(lw.asarray(wrap(values))).flags.writeable
+    assert not np.asarray(lw.asarray(wrap(values))).flags.writeable
 
 
 def test_a_producer_lives_as_long_as_its_array():
@@ -79,8 +80,31 @@ def test_what_cannot_be_shared_says_why():
             lw.launch(mix, 8, value, numbers(), ONE)
 
 
+@numpy_2_1
+def test_an_export_says_that_it_is_read_only():
+    values = numbers()
+    values.flags.writeable = False
+    with pytest.raises(lw.LaunchError, match="read-only"):
+        lw.launch(mix, 8, numbers(), OnlyDlpack(lw.asarray(values)), ONE)
+
+
+class OnHost(OnlyDlpack):
+    """Asks for the host's memory, as `np.from_dlpack(array, device="cpu")` does in newer releases."""
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(dl_device=(1, 0), **options)
+
+    def __dlpack_device__(self):
+        return 1, 0
+
+
+def test_numpy_takes_an_export():
+    array = lw.asarray(numbers())
+    assert np.shares_memory(np.from_dlpack(array), np.asarray(array))
+
+
 @pytest.mark.parametrize("memory", KINDS)
-@pytest.mark.parametrize("export", [np.asarray, lambda array: np.from_dlpack(array, device="cpu")])
+@pytest.mark.parametrize("export", [np.asarray, lambda array: np.asarray(lw.asarray(OnHost(array)))])
 def test_an_export_waits_and_shares_only_what_stays_on_the_host(backend_device, memory, export):
     array = lw.zeros(2, np.uint32, device=backend_device, memory=memory)
     lw.Queue(backend_device).launch(slowly_add, 1, array, slow_steps(backend_device), ONE)
@@ -91,7 +115,7 @@ def test_an_export_waits_and_shares_only_what_stays_on_the_host(backend_device, 
     assert array[1] == (9 if shares else 0)
     if not shares:
         with pytest.raises(BufferError):
-            np.from_dlpack(array, device="cpu", copy=False)
+            array.__dlpack__(dl_device=(1, 0), copy=False)
         with pytest.raises(ValueError, match="copies"):
             np.asarray(array, copy=False)
     del array

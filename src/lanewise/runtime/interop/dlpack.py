@@ -25,7 +25,6 @@ _TENSOR = struct.Struct("PQiIPPQ")
 """A DLTensor: data, device, ndim, dtype, shape, strides and byte_offset."""
 _DEVICE_OFFSET = 8
 _TYPE_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
-_NUMPY_WRITES_VERSIONS = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
 
 capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
 capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
@@ -80,7 +79,8 @@ def write(
     array: npt.NDArray[np.number], max_version: tuple[int, int] | None, device: tuple[int, int], copied: bool
 ) -> object:
     """A capsule for an array that is really on that device."""
-    capsule = array.__dlpack__(max_version=max_version) if _NUMPY_WRITES_VERSIONS else array.__dlpack__()
+    # NumPy 2.0 knows no `max_version`. Its TypeError makes the consumer ask again without one.
+    capsule = array.__dlpack__(max_version=max_version) if max_version else array.__dlpack__()
     start, flags = _locate(capsule)
     (ctypes.c_int32 * 2).from_address(start + _DEVICE_OFFSET)[:] = list(device)
     if copied and flags is not None:
