@@ -11,6 +11,7 @@ from lanewise.analysis.speculation import Specialiser
 from lanewise.drivers.host import program
 from lanewise.targets import c
 from lanewise.targets.cpu import isa
+from lanewise.transforms.options import Options
 
 
 def compile_for_aarch64(call):
@@ -22,7 +23,7 @@ def compile_for_cuda(call):
     from lanewise.drivers.cuda.nvrtc import compile_source
 
     slots = call.kernel.slots(call, call.arrays, [array.ctypes.data for array in call.arrays])
-    kernel = c.generate(call.kernel.function, Specialiser().assume(slots), "cuda", c.Limits())
+    kernel = c.generate(call.kernel.function, Specialiser().assume(slots), "cuda", c.Limits(), Options())
     assert compile_source(kernel.source.encode(), kernel.options, "sm_90")
 
 

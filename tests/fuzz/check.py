@@ -1,6 +1,5 @@
 """Runs the module that a program prints as, on one target, and compares it with the oracle."""
 
-import contextlib
 import linecache
 import random
 import re
@@ -17,8 +16,9 @@ from conformance.support import differences
 import lanewise as lw
 from fuzz.data import Data
 from fuzz.oracle import Oracle
+from lanewise.drivers.base import Backend
 from lanewise.targets.debug.arrays import KernelArray
-from lanewise.transforms import pipeline
+from lanewise.transforms.options import OPTIONAL, Options
 
 _FILENAME = "<fuzzed kernel>"
 _BAD_CONSTANT = re.compile(r"A Python int has 64 bits|The index -?\d+ is out of range for a tuple")
@@ -47,21 +47,21 @@ class Failure(NamedTuple):
 
 
 def every_target(devices):
-    return [Target(device, disabled) for device in devices for disabled in [(), *zip(pipeline.OPTIONAL, strict=True)]]
+    return [Target(device, disabled) for device in devices for disabled in [(), *zip(OPTIONAL, strict=True)]]
 
 
 def target_for(seed, devices):
     """Mostly as users get it; otherwise without one optional pass, or without several."""
     rng = random.Random(f"target {seed}")
-    count = rng.choices([0, 1, rng.randint(1, len(pipeline.OPTIONAL))], [6, 3, 1])[0]
-    return Target(rng.choice(devices), tuple(rng.sample(sorted(pipeline.OPTIONAL), count)))
+    count = rng.choices([0, 1, rng.randint(1, len(OPTIONAL))], [6, 3, 1])[0]
+    return Target(rng.choice(devices), tuple(rng.sample(sorted(OPTIONAL), count)))
 
 
 def check(source, target):
     """A `Failure`, or None if the device agrees with CPython."""
     try:
-        with warnings.catch_warnings(action="ignore"), _disabled(target.disabled):
-            module = _load(source)
+        with warnings.catch_warnings(action="ignore"), mock.patch.object(Backend, "options", Options(target.disabled)):
+            module = load(source)
             kernel = lw.kernel(**module.OPTIONS)(module.kernel)
             failures = (_compare(module, kernel, *launch, target.device) for launch in module.LAUNCHES)
             with testing_devices.compiled_as_if(module.AS_IF):
@@ -75,16 +75,7 @@ def check(source, target):
         return Failure(f"{type(error).__name__} in {place.name}", "".join(traceback.format_exception(error, limit=-8)))
 
 
-@contextlib.contextmanager
-def _disabled(passes):
-    pipeline.DISABLED.update(passes)
-    try:
-        yield
-    finally:
-        pipeline.DISABLED.clear()
-
-
-def _load(source):
+def load(source):
     linecache.cache[_FILENAME] = len(source), None, source.splitlines(keepends=True), _FILENAME
     module = types.ModuleType(__name__)
     exec(compile(source, _FILENAME, "exec"), vars(module))

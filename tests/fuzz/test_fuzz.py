@@ -16,15 +16,15 @@ REGRESSIONS = sorted(Path(__file__).with_name("regressions").glob("*.txt"))
 
 PLANTED_BUGS = {
     "narrowing takes every integer to fit 32 bits": """
-from lanewise.passes import narrow
+from lanewise.transforms.lower import narrow
 narrow._Narrower._fitting = lambda self, *intervals: narrow.I32
 """,
     "the ranges take every clamp and remainder to be idle": """
-from lanewise.passes import ranges
+from lanewise.analysis import ranges
 ranges.Ranges._unchanged = lambda self, op, x, y: 0
 """,
     "simplifying reuses a load after a store": """
-from lanewise.passes import simplify
+from lanewise.transforms.scalar import simplify
 forget = simplify.Simplifier._forget
 simplify.Simplifier._forget = lambda self, ops: forget(self, [op for op in ops if op.code != "store"])
 """,

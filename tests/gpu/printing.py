@@ -7,6 +7,7 @@ import testing_devices
 
 from lanewise.analysis.speculation import Specialiser
 from lanewise.targets import c
+from lanewise.transforms.options import Options
 
 only_gpus = pytest.mark.skip_on("cpu", reason="it tests the C printer")
 
@@ -14,7 +15,7 @@ only_gpus = pytest.mark.skip_on("cpu", reason="it tests the C printer")
 def generated(kernel, size, *arguments, group_size=None, dialect="cuda", **limits):
     call = testing_devices.call_of(kernel, size, *arguments, group_size=group_size)
     slots = call.kernel.slots(call, call.arrays, [(place + 1) << 40 for place in range(len(call.arrays))])
-    return c.generate(call.kernel.function, Specialiser().assume(slots), dialect, c.Limits(**limits))
+    return c.generate(call.kernel.function, Specialiser().assume(slots), dialect, c.Limits(**limits), Options())
 
 
 def ptx_of(kernel):

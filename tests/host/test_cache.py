@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.drivers.base import Backend
 from lanewise.targets import cache
 from lanewise.targets.cpu import jit, store
-from lanewise.transforms import pipeline
+from lanewise.transforms.options import OPTIONAL, Options
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="it needs owners, modes and resource limits")
 
@@ -59,7 +60,7 @@ def test_what_changes_the_code_changes_the_key(folder, compiles, monkeypatch):
         with pytest.raises(AssertionError, match="another text"):
             run(lookup((1.0, 2.0), message="another text"), (0, 2))
         assert len(compiles) == 6
-    monkeypatch.setattr(pipeline, "DISABLED", set(pipeline.OPTIONAL))
+    monkeypatch.setattr(Backend, "options", Options(without=OPTIONAL))
     run(lookup((1.0, 2.0)))
     monkeypatch.setattr(store, "compiler_digest", lambda: b"another release")
     run(lookup((1.0, 2.0)))

@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterator
 
 from lanewise.ir import BOOL, Block, Const, Op, Value, const
+from lanewise.ir.bounds import Bound, is_moderate, least
 
-from .bounds import Bound, is_moderate, least
 from .intervals import Arithmetic, Interval, whole
 from .speculation import Assumptions
 

@@ -1,12 +1,12 @@
 """Rough running times, for choosing between forms of a kernel and for telling the pool how long a launch is."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 
-from lanewise.ir import OPERATIONS, Block, Op
+from lanewise.ir import Block, Op
+from lanewise.ir.bounds import Bound
 
-from .bounds import Bound
 from .speculation import Assumptions
 
 _UNKNOWN_PASSES = 32
@@ -15,17 +15,16 @@ Cost = dict[tuple[Bound, ...], float]
 
 
 def plain_cost(op: Op) -> float:
-    return OPERATIONS[op.code].cost
+    return op.cost
 
 
 def passes_of(op: Op) -> Bound:
     """How often an operation's blocks run."""
-    passes: Bound = 1 if op.code != "loop" else op.attr.most if op.attr else _UNKNOWN_PASSES
-    return passes
+    return 1 if op.code != "loop" else _UNKNOWN_PASSES if op.passes is None else op.passes
 
 
 def cost_of(block: Block, price: Callable[[Op], float] = plain_cost) -> Cost:
-    total: Cost = Counter()  # type: ignore[assignment]
+    total: Cost = defaultdict(float)
     for op in block.ops:
         total[()] += price(op)
         passes = passes_of(op)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from lanewise.ir import Op, Type
+from lanewise.ir.bounds import Bound, is_moderate, least, most
 
-from .bounds import Bound, is_moderate, least, most
 from .speculation import Assumptions
 
 Interval = tuple[Bound, Bound]

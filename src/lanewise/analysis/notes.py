@@ -4,34 +4,39 @@ from lanewise.ir import F64, Function, Op, Site, Space
 
 from .shapes import Shapes
 
+_MOVES = ("slot", "select", "cast", "bitcast")
 
-def notes(function: Function, shapes: Shapes) -> list[tuple[Site, str]]:
-    """`shapes` compares the items that run side by side: the lanes of a vector, or the threads of a warp."""
-    found = ((op.site, _note(function, op, shapes)) for op in function.body.walk())
+
+def notes(function: Function, shapes: Shapes, side_by_side: bool = True) -> list[tuple[Site, str]]:
+    """`shapes` compares neighbouring items, which may run side by side: as lanes of a vector, or threads of a warp."""
+    found = ((op.site, _note(function, op, shapes, side_by_side)) for op in function.body.walk())
     return list(dict.fromkeys((site, note) for site, note in found if note))
 
 
-def _note(function: Function, op: Op, shapes: Shapes) -> str | None:
+def _note(function: Function, op: Op, shapes: Shapes, side_by_side: bool) -> str | None:
+    if op.is_pure and op.result.type is F64 and op.code not in ("slot", "select"):
+        return "float64 arithmetic"
+    if op.site.routine:  # Its branches and tables are for rare inputs, and are not the user's to change.
+        return None
     match op.code:
-        case "if" if shapes[op.args[0]] != 0:
+        case "if" if side_by_side and shapes[op.args[0]] != 0:
             return "divergent branch"
-        case "break_if" if shapes[op.args[0]] != 0:
+        case "break_if" if side_by_side and shapes[op.args[0]] != 0:
             return "divergent loop"
         case "check":
-            return f"check stayed ({op.attr.kind.__name__})"
+            return f"check stayed ({op.fault.kind.__name__})"
         case "load" | "store" if op.buffer.space is not Space.PRIVATE:
-            return f"{_pattern(function, op, shapes)} {op.code} of {op.buffer.name}"
+            return f"{_pattern(function, op, shapes, side_by_side)} {op.code} of {op.buffer.name}"
         case "atomic":
-            return f"atomic {op.attr[1]} on {op.buffer.name}"
-    if op.is_pure and op.code not in ("slot", "select") and any(value.type is F64 for value in op.results):
-        return "float64 arithmetic"
-    return None
+            return f"atomic {op.atomic.kind} on {op.buffer.name}"
+    is_wide = op.is_pure and op.code not in _MOVES and op.result.type.is_integer and op.result.type.bits == 64
+    return "64-bit integer lanes" if side_by_side and is_wide and shapes[op.result] is None else None
 
 
-def _pattern(function: Function, op: Op, shapes: Shapes) -> str:
+def _pattern(function: Function, op: Op, shapes: Shapes, side_by_side: bool) -> str:
     stride = shapes[op.args[0]]
     if stride is None:
-        return "gather" if op.code == "load" else "scatter"
+        return "indexed" if not side_by_side else "gather" if op.code == "load" else "scatter"
     if stride == 0:
         return "uniform"
     items = function.tile[-1] if function.tile else 1

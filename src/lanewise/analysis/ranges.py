@@ -10,8 +10,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from lanewise.ir import BOOL, I64, OPERATIONS, Block, Function, Op, Undefined, Value
 from lanewise.ir.algebra import split_constant
+from lanewise.ir.bounds import Bound, least, most
 
-from .bounds import Bound, least, most
 from .conditions import Knowledge
 from .intervals import Interval, is_narrow, whole
 from .recurrences import Recurrences
@@ -65,7 +65,7 @@ class Ranges(Knowledge):
                 self.operands[op] = [self.here(op.args[0])]
 
     def _check(self, op: Op) -> None:
-        wanted = self.function.signature.checked or op.attr.explicit
+        wanted = self.function.signature.checked or op.fault.explicit
         if wanted and self._prove(op.args[0], True):
             self.passing.add(op)
         else:
@@ -79,7 +79,7 @@ class Ranges(Knowledge):
     def _result(self, op: Op) -> Interval | None:
         if op.code == "load" and (data := op.buffer.data) is not None and data.size:
             return int(data.min()), int(data.max())
-        if not op.is_pure or any(arg.type.is_float for arg in op.args):
+        if not op.is_pure or op.code == "call" or any(arg.type.is_float for arg in op.args):
             return None
         if not op.args:
             return self._launch_value(op)
@@ -112,18 +112,18 @@ class Ranges(Knowledge):
     def _launch_value(self, op: Op) -> Interval | None:
         group = self.function.group_size or ()
         if op.code == "slot":
-            slot = self.assumptions.slot(self.function, op.attr)
+            slot = self.assumptions.slot(self.function, op.slot)
             return None if slot is None else (slot, slot)
         if op.code == "local_id":
-            return 0, group[op.attr] - 1
+            return 0, group[op.axis] - 1
         if op.code == "local_index":
             return 0, math.prod(group) - 1
-        size = self.assumptions.slot(self.function, op.attr)
+        size = self.assumptions.slot(self.function, op.axis)
         if size is None:
             return 0, I64.max - 1
         if op.code == "group_id":
-            return 0, (self.assumptions.quotient(size, group[op.attr]) or size) - 1
-        before, after = self.insets.get(op.attr, (0, 0))
+            return 0, (self.assumptions.quotient(size, group[op.axis]) or size) - 1
+        before, after = self.insets.get(op.axis, (0, 0))
         return before, size - 1 - after
 
     def _branch(self, op: Op) -> None:

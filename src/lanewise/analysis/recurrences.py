@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from lanewise.ir import Const, Op, Undefined, Value
+from lanewise.ir.bounds import Bound, is_moderate, least, most
 
-from .bounds import Bound, is_moderate, least, most
 from .conditions import Knowledge
 from .intervals import Interval, is_narrow, whole
 

@@ -10,11 +10,13 @@ import functools
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from lanewise.ir import BOOL, Block, Buffer, Const, Function, Op, Space, Undefined, Value
 from lanewise.ir.algebra import number
 
 Stride = int | None
+_Variable = TypeVar("_Variable", Value, Buffer)
 ID_CODES = frozenset({"global_id", "local_id", "local_index"})
 _LARGEST_STRIDE = 1 << 16
 _LONG_RUN_BITS = 5
@@ -37,7 +39,7 @@ class Neighbours:
 class Shapes:
     def __init__(self, function: Function, neighbours: Neighbours) -> None:
         self.function, self.neighbours = function, neighbours
-        self.strides: dict[Value, Stride] = {}
+        self.strides: dict[Value, Stride] = dict.fromkeys(function.body.params)
         self.spill_strides: dict[Buffer, Stride] = {}
         self.divergent_loops: set[Op] = set()
         self._settled = False
@@ -85,7 +87,7 @@ class Shapes:
         for index, result in enumerate(op.results, 1):
             self.strides[result] = None if op in self.divergent_loops else self._join(e.args[index] for e in exits)
 
-    def _lower(self, table: dict, key: Value | Buffer, sources: list[Value]) -> None:
+    def _lower(self, table: dict[_Variable, Stride], key: _Variable, sources: list[Value]) -> None:
         """Meets what is known of a variable with more of its sources; a change calls for another round."""
         strides = {self[source] for source in sources if not isinstance(source, Undefined)}
         if key in table:
@@ -110,7 +112,7 @@ class Shapes:
         if op.code == "atomic":
             return None
         if op.code in ("any", "ballot", "shuffle"):
-            shared = op.attr is None or op.attr >= (self.neighbours.width or 1 << 30)
+            shared = op.scope is None or op.scope >= (self.neighbours.width or 1 << 30)
             if op.code == "shuffle":
                 return 0 if strides[0] == 0 or (shared and strides[1] == 0) else None
             return 0 if shared else None
@@ -136,7 +138,9 @@ class Shapes:
                 return strides[0] << factor
             case "select" if strides[0] == 0 and strides[1] == strides[2]:
                 return strides[1]
-            case "cast" if op.result.type.bits >= 32 and (op.result.type.bits <= op.args[0].type.bits or op.attr):
+            case "cast" if op.result.type.bits >= 32 and (
+                op.result.type.bits <= op.args[0].type.bits or op.is_near_zero
+            ):
                 return strides[0]
             case "shr" if factor is not None and 0 <= factor < 31 and self._stays_in_run(op.args[0], 1 << factor):
                 return 0
@@ -168,7 +172,9 @@ def _is_multiple(value: Value, factor: int) -> bool:
 def along_axis(function: Function, axis: int) -> Shapes:
     """The shapes of a kernel without groups, for items that are next to each other along `axis`."""
     step = function.tile[axis] if function.tile else 1
-    return Shapes(function, Neighbours(lambda op: step if op.attr == axis else 0, in_lockstep=True))
+    return Shapes(
+        function, Neighbours(lambda op: step if op.code != "local_index" and op.axis == axis else 0, in_lockstep=True)
+    )
 
 
 def run_strides(group_size: tuple[int, ...], width: int | None) -> Callable[[Op], Stride]:
@@ -177,12 +183,12 @@ def run_strides(group_size: tuple[int, ...], width: int | None) -> Callable[[Op]
     def id_stride(op: Op) -> Stride:
         if op.code == "local_index":
             return 1
-        if group_size[op.attr] == 1:
+        if group_size[op.axis] == 1:
             return 0
-        inner = math.prod(group_size[op.attr + 1 :])
+        inner = math.prod(group_size[op.axis + 1 :])
         if width and inner % width == 0:
             return 0
-        never_wraps = math.prod(group_size[: op.attr]) == 1 or (width and group_size[op.attr] % width == 0)
+        never_wraps = math.prod(group_size[: op.axis]) == 1 or (width and group_size[op.axis] % width == 0)
         return 1 if inner == 1 and never_wraps else None
 
     return id_stride

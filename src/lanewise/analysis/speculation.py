@@ -7,11 +7,10 @@ variant, so this one turns it down.
 
 import operator
 from collections.abc import Callable, Container, Sequence
-from typing import Any
+from typing import Any, Literal
 
-from lanewise.ir import Function
-
-from .bounds import LIMIT, Atom, Bound, Form, Terms, atoms_of, is_moderate, least, most, sample_value
+from lanewise.ir import Function, Number
+from lanewise.ir.bounds import LIMIT, Atom, Bound, Form, Terms, atoms_of, is_moderate, least, most, sample_value
 
 _EXACT_VARIANTS = 5
 """After this many, a new variant must suit every launch sampled so far, so their number stays small."""
@@ -34,16 +33,16 @@ class Specialiser:
     """Hands out the assumptions for each new variant of one function."""
 
     def __init__(self) -> None:
-        self._samples: list[Sequence[Any]] = []
+        self._samples: list[Sequence[Number]] = []
 
-    def assume(self, slots: Sequence[Any]) -> "Assumptions":
+    def assume(self, slots: Sequence[Number]) -> "Assumptions":
         self._samples.append(tuple(slots))
         exact = len(self._samples) <= _EXACT_VARIANTS
         return Assumptions(self._samples[-1:] if exact else list(self._samples), keeps_wishes=exact)
 
 
 class Assumptions:
-    def __init__(self, samples: list[Sequence[Any]], keeps_wishes: bool = True) -> None:
+    def __init__(self, samples: list[Sequence[Number]], keeps_wishes: bool = True) -> None:
         self.samples = samples
         self.keeps_wishes = keeps_wishes
         self.facts: dict[Terms, int] = {}
@@ -115,7 +114,9 @@ class Assumptions:
         atom.least, atom.most = max(atom.least, -tier), min(atom.most, tier)
         return Form(0, ((atom, 1),))
 
-    def _atom(self, code: Any, a: Bound, b: Bound, lowest: int, highest: int) -> Bound | None:
+    def _atom(
+        self, code: Literal["min", "max", "mul", "div"], a: Bound, b: Bound, lowest: int, highest: int
+    ) -> Bound | None:
         key = (code, (a, b))
         if key not in self._atoms:
             values = tuple(map(_EVALUATE[code], self.values(a), self.values(b)))
@@ -163,7 +164,7 @@ class Assumptions:
         corners = [x // max(y, 1) for x in (least(a), most(a)) for y in (least(b), most(b))]
         return self._atom("div", a, b, min(corners), max(corners))
 
-    def predicate(self, changed: Container[int] | None = None) -> Callable[[Sequence[Any]], bool]:
+    def predicate(self, changed: Container[int] | None = None) -> Callable[[Sequence[Number]], bool]:
         """The guard as a Python function of the slots, or the part of it that reads the `changed` ones."""
 
         def matters(*claims: Bound) -> bool:
@@ -179,7 +180,7 @@ class Assumptions:
         lines.append(f"    return {' and '.join(tests) or True}")
         namespace: dict[str, Any] = {}
         exec("\n".join(lines), namespace)
-        accepts: Callable[[Sequence[Any]], bool] = namespace["accepts"]
+        accepts: Callable[[Sequence[Number]], bool] = namespace["accepts"]
         return accepts
 
 

@@ -3,8 +3,10 @@
 A histogram is one, and so is a counter. A back end may work in copies of it, and merge those into it afterwards.
 """
 
-from lanewise.ir import Buffer, Const, Function, Space, Type, Value, const
-from lanewise.ir.nodes import MEMORY_CODES
+from lanewise.ir import Buffer, Const, Function, Space, Type, const
+from lanewise.ir.operations import ACCESSES
+
+from .access import used_values
 
 _MERGEABLE = frozenset({"add", "min", "max", "and", "or", "xor"})
 
@@ -12,14 +14,14 @@ _MERGEABLE = frozenset({"add", "min", "max", "and", "or", "xor"})
 def find_tallies(function: Function, float_sums: bool = False) -> dict[Buffer, str]:
     """Each tally, with its one kind of atomic. Sums of floats count under `fast_math`, or if asked for."""
     ops = list(function.body.walk())
-    if not function.disjoint or any(op.code == "fence" for op in ops):
+    if any(op.code == "fence" for op in ops):
         return {}
     used = used_values(function)
     kinds: dict[Buffer, set[str]] = {}
     for op in ops:
-        if op.code in MEMORY_CODES and op.buffer.space is Space.ARGUMENT:
+        if op.has(ACCESSES) and op.buffer.space is Space.ARGUMENT and function.is_alone(op.buffer):
             is_blind = op.code == "atomic" and op.result not in used
-            kinds.setdefault(op.buffer, set()).add(op.attr[1] if is_blind else op.code)
+            kinds.setdefault(op.buffer, set()).add(op.atomic.kind if is_blind else op.code)
     # Partial sums of floats round differently from any order of single additions.
     for_floats = {"add"} if function.signature.fast_math or float_sums else set()
     return {
@@ -32,8 +34,3 @@ def find_tallies(function: Function, float_sums: bool = False) -> dict[Buffer, s
 def identity(kind: str, type: Type) -> Const:
     """What a copy of a tally starts as."""
     return const(type, -0.0 if type.is_float else {"min": type.max, "max": type.min, "and": -1}.get(kind, 0))
-
-
-def used_values(function: Function) -> set[Value]:
-    uses = (values for op in function.body.walk() for values in (op.args, *(block.yields for block in op.blocks)))
-    return {value for values in uses for value in values}

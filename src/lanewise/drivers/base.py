@@ -15,6 +15,7 @@ import numpy as np
 
 from lanewise.errors import KernelError
 from lanewise.targets.call import Call
+from lanewise.transforms.options import Options
 
 if TYPE_CHECKING:
     from lanewise.targets.c.kernel import GpuKernel
@@ -46,6 +47,8 @@ class Backend(ABC):  # noqa: B024 - each of the two kinds below has its own meth
     """One device. Any thread may call it."""
 
     info: DeviceInfo
+    options = Options()
+    """For its compiles."""
 
     @property
     def native(self) -> Any:

@@ -15,7 +15,6 @@ from lanewise.ir import Slot
 from lanewise.targets.c import PRINT_WORDS, Geometry, GpuKernel, Limits, generate
 from lanewise.targets.call import Call
 from lanewise.targets.lock import COMPILING
-from lanewise.transforms import pipeline
 
 from .base import Allocator, GpuBackend, Launch, Memory, Place, Revise, Stream
 
@@ -127,7 +126,7 @@ class CompilingBackend(GpuBackend):
         return variant.kernel, variant.assembly()
 
     def _choose(self, call: Call, places: Sequence[Place]) -> tuple[_Program, Variant, Sequence[Any]]:
-        typed, key = call.kernel, (self, frozenset(pipeline.DISABLED))
+        typed, key = call.kernel, (self, self.options)
         slots = typed.slots(call, call.arrays, [memory.address + offset for memory, offset in places])
         program: _Program = typed.programs.get(key) or typed.programs.setdefault(key, _Program(call))
         variant = program.find(slots)
@@ -142,7 +141,7 @@ class CompilingBackend(GpuBackend):
     def _compile(self, call: Call, assumptions: Any) -> Variant:
         function, limits = call.kernel.function, self.limits
         while True:
-            variant = self.load(generate(function, assumptions, self.info.backend, limits))
+            variant = self.load(generate(function, assumptions, self.info.backend, limits, self.options))
             _, (x, y, z) = variant.kernel.geometry(assumptions.samples[-1])
             if function.group_size or variant.most_threads is None or x * y * z <= variant.most_threads:
                 return variant

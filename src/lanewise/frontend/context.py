@@ -8,6 +8,7 @@ from lanewise.ir import (
     BOOL,
     I32,
     OPERATIONS,
+    Attribute,
     Block,
     Buffer,
     Builder,
@@ -20,7 +21,7 @@ from lanewise.ir import (
     Value,
     const,
 )
-from lanewise.ir.constants import evaluate
+from lanewise.ir.evaluation import fold
 from lanewise.ir.messages import MAX_REPORTED_VALUES, Message, Site
 
 from .limits import MAX_OPERATIONS
@@ -79,22 +80,22 @@ class Context(Builder):
         code: str,
         args: Sequence[Value] = (),
         types: Sequence[Type] = (),
-        attr: Any = None,
+        attr: Attribute = None,
         blocks: Sequence[Block] = (),
     ) -> Op:
         self.spend()
         return super().emit(code, args, types, attr, blocks)
 
-    def pure(self, code: str, *args: Value, type: Type | None = None, attr: Any = None, exact: bool = False) -> Value:
+    def pure(
+        self, code: str, *args: Value, type: Type | None = None, attr: Attribute = None, exact: bool = False
+    ) -> Value:
         """Folds an operation on known values, which is how expressions of constants become constants."""
         if args and isinstance(args[0], Const):
             if code == "select":
                 return args[1] if args[0].value else args[2]
-            if code == "likely":
-                return args[0]
             known = [arg for arg in args if isinstance(arg, Const)]
             if len(known) == len(args):
-                result = evaluate(code, known, type or (BOOL if OPERATIONS[code].compares else args[-1].type))
+                result = fold(code, known, type or (BOOL if OPERATIONS[code].compares else args[-1].type))
                 if result is not None:
                     return result
         return super().pure(code, *args, type=type, attr=attr, exact=exact)

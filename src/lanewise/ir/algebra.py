@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
-from . import BOOL, F32, F64, I64, Builder, Const, Type, Undefined, Value, const
+from . import BOOL, F32, F64, I64, Builder, Const, Number, Type, Undefined, Value, const
 
 Rule = Callable[..., Value | None]
 RULES: dict[str, Rule] = {}
@@ -19,7 +18,7 @@ def _rule(*codes: str) -> Callable[[Rule], Rule]:
     return register
 
 
-def number(value: Value) -> Any:
+def number(value: Value) -> Number:
     """A constant's number, else None."""
     return value.value if isinstance(value, Const) else None
 

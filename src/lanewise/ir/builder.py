@@ -2,10 +2,9 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from .messages import Fault, Site
-from .nodes import Block, Buffer, Function, Op, Space, Value, const
+from .nodes import Attribute, Block, Buffer, Function, Op, Space, Value, const
 from .operations import OPERATIONS
 from .signature import ArraySpec, Signature
 from .types import BOOL, I64, Type, storage_type
@@ -35,14 +34,16 @@ class Builder:
         code: str,
         args: Sequence[Value] = (),
         types: Sequence[Type] = (),
-        attr: Any = None,
+        attr: Attribute = None,
         blocks: Sequence[Block] = (),
     ) -> Op:
         op = Op(code, args, types, attr, self.site, blocks)
         self.block.ops.append(op)
         return op
 
-    def pure(self, code: str, *args: Value, type: Type | None = None, attr: Any = None, exact: bool = False) -> Value:
+    def pure(
+        self, code: str, *args: Value, type: Type | None = None, attr: Attribute = None, exact: bool = False
+    ) -> Value:
         """A pure operation. Only conversions and operations without arguments need a `type`."""
         op = self.emit(code, args, [type or (BOOL if OPERATIONS[code].compares else args[-1].type)], attr)
         op.exact = exact

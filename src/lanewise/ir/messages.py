@@ -7,7 +7,6 @@ word is its value modulo 2**64, a bool's is 0 or 1, and a float's is its bits, z
 import linecache
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -28,13 +27,15 @@ class Site:
     column: int = 0
     function: str = ""
     caller: "Site | None" = None
+    routine: str = ""
+    """The function of the math library that the code came from, if any."""
 
 
 @dataclass(frozen=True, slots=True)
 class Field:
     """A run-time value in a message, formatted as `f"{value!conversion:spec}"`."""
 
-    kind: type[Any] = int
+    kind: type = int
     """`bool`, `int`, `float`, `complex` or a NumPy scalar type. A complex number takes two words."""
     spec: str = ""
     conversion: str = ""

@@ -3,16 +3,19 @@
 import enum
 import functools
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from .messages import Site
-from .operations import OPERATIONS
+from .bounds import Bound, Passes
+from .messages import Fault, Message, Site
+from .operations import ACCESSES, OPERATIONS, ORDERS, READS
 from .signature import Signature, Slot
-from .types import BOOL, F32, Type
+from .types import BOOL, F32, Number, Type
+
+_T = TypeVar("_T")
 
 
 class Value:
@@ -31,7 +34,7 @@ class Const(Value):
 
     __slots__ = ("value",)
 
-    def __init__(self, type: Type, value: Any) -> None:
+    def __init__(self, type: Type, value: Number) -> None:
         super().__init__(type)
         self.value = value
 
@@ -45,7 +48,7 @@ class Undefined(Value):
 _CONSTANTS: dict[tuple[Type, int | bytes], Const] = {}
 
 
-def const(type: Type, value: Any) -> Const:
+def const(type: Type, value: Number) -> Const:
     """The one `Const` with these bits. Integers wrap, floats round, and `.value` is a Python number."""
     key: int | bytes
     if type.is_float:
@@ -63,16 +66,19 @@ def undefined(type: Type) -> Undefined:
 
 
 class Op:
-    """One operation; `operations.py` says what each `code` means."""
+    """One operation; `operations.py` says what each `code` means, and which property gives its attribute.
 
-    __slots__ = ("code", "args", "results", "attr", "blocks", "site", "exact")
+    `attr` is that attribute for code that only copies or compares it.
+    """
+
+    __slots__ = ("code", "args", "results", "attr", "blocks", "site", "exact", "traits")
 
     def __init__(
         self,
         code: str,
         args: Sequence[Value],
         types: Sequence[Type],
-        attr: Any,
+        attr: "Attribute",
         site: Site,
         blocks: Sequence["Block"] = (),
         exact: bool = False,
@@ -84,6 +90,7 @@ class Op:
         self.blocks = list(blocks)
         self.site = site
         self.exact = exact  # The mathematical result is known to fit its integer type wherever it is used.
+        self.traits = READS | ORDERS if type(attr) is Atomic and attr.kind == "load" else OPERATIONS[code].traits
 
     @property
     def result(self) -> Value:
@@ -91,12 +98,62 @@ class Op:
 
     @property
     def is_pure(self) -> bool:
-        return OPERATIONS[self.code].pure
+        return not self.traits
+
+    def has(self, traits: int) -> bool:
+        """Whether it has any of them."""
+        return bool(self.traits & traits)
+
+    @property
+    def cost(self) -> float:
+        return self.callee.routine.cost if self.code == "call" else OPERATIONS[self.code].cost
+
+    def _attribute(self, kind: type[_T]) -> _T:
+        assert isinstance(self.attr, kind), f"`{self.code}` has no {kind.__name__}"
+        return self.attr
+
+    @property
+    def slot(self) -> int:
+        return self._attribute(int)
+
+    @property
+    def axis(self) -> int:
+        return self._attribute(int)
+
+    @property
+    def scope(self) -> int | None:
+        """None for the group, or a power of two for runs of that many linear ids. A group's last run may be short."""
+        return None if self.attr is None else self._attribute(int)
 
     @property
     def buffer(self) -> "Buffer":
-        """The memory that a `load`, `store`, `atomic` or `clear` touches."""
-        return self.attr[0] if self.code == "atomic" else self.attr
+        return self.attr.buffer if isinstance(self.attr, Atomic) else self._attribute(Buffer)
+
+    @property
+    def atomic(self) -> "Atomic":
+        return self._attribute(Atomic)
+
+    @property
+    def callee(self) -> "Callee":
+        return self._attribute(Callee)
+
+    @property
+    def fault(self) -> Fault:
+        return self._attribute(Fault)
+
+    @property
+    def message(self) -> Message:
+        return self._attribute(Message)
+
+    @property
+    def passes(self) -> Bound | None:
+        """For a loop that is known to end, the most whole passes that it makes."""
+        return None if self.attr is None else self._attribute(Passes).most
+
+    @property
+    def is_near_zero(self) -> bool:
+        """Narrowing has found a cast's argument to be within 2**30 of zero."""
+        return self.attr is True
 
     def walk(self) -> Iterator["Op"]:
         """This operation and all inside it, in program order."""
@@ -127,14 +184,14 @@ class Space(enum.Enum):
 
 @dataclass(eq=False, slots=True)
 class Buffer:
-    """Flat memory of one cell type, never `BOOL`. Views and axes are offset arithmetic in the front end."""
+    """Memory of one cell type, never `BOOL`."""
 
     name: str
     type: Type
     space: Space
     length: int = 0
     """In cells; unknown, and 0, for an argument."""
-    data: np.ndarray[Any, Any] | None = None
+    data: np.ndarray | None = None
     """A table's cells."""
     slot: int = -1
     """An argument's address slot, which points at element zero: a negative stride gives negative offsets."""
@@ -143,9 +200,40 @@ class Buffer:
     """Cells in one element of an argument: 2 if it is complex."""
 
 
+class Atomic(NamedTuple):
+    buffer: Buffer
+    kind: str
+    """One of `ATOMIC_KINDS`."""
+
+
+@dataclass(eq=False)
+class Routine:
+    """A function from its block's parameters to what that yields. It ends for any input, and reads only tables."""
+
+    name: str
+    body: Block
+
+    @functools.cached_property
+    def cost(self) -> float:
+        """Without its branches and loops, which are for rare inputs."""
+        return sum(op.cost for op in self.body.ops)
+
+    @functools.cached_property
+    def size(self) -> int:
+        return sum(1 for _ in self.body.walk())
+
+
+class Callee(NamedTuple):
+    routine: Routine
+    result: int
+
+
+Attribute = int | Buffer | Atomic | Callee | Fault | Message | Passes | None
+
+
 @dataclass(eq=False)
 class Function:
-    """One work-item of a kernel, with everything inlined. Passes return a new one and leave their input alone."""
+    """One work-item of a kernel, with its helpers inlined. Passes return a new one and leave their input alone."""
 
     name: str
     site: Site
@@ -161,8 +249,8 @@ class Function:
 
     The body itself copes with a last tile that is not full. In a group kernel, `group_size` then counts tiles.
     """
-    disjoint: bool = False
-    """No argument that is written overlaps another argument."""
+    alias_classes: Mapping[Buffer, int] = field(default_factory=dict)
+    """A write to an argument shows only in those of its class, and one that is left out is in class 0."""
 
     @property
     def ndim(self) -> int:
@@ -170,8 +258,13 @@ class Function:
 
     def buffers(self, *spaces: Space) -> list[Buffer]:
         """The buffers in use, in these spaces or in all, in order of first use."""
-        used = dict.fromkeys(op.buffer for op in self.body.walk() if op.code in MEMORY_CODES)
+        used = dict.fromkeys(op.buffer for op in self.body.walk() if op.has(ACCESSES))
         return [buffer for buffer in used if not spaces or buffer.space in spaces]
 
+    def memory_of(self, buffer: Buffer) -> Buffer | int:
+        """Equal for two buffers if a write to one may show in the other."""
+        return self.alias_classes.get(buffer, 0) if buffer.space is Space.ARGUMENT else buffer
 
-MEMORY_CODES = frozenset({"load", "store", "atomic", "clear"})
+    def is_alone(self, buffer: Buffer) -> bool:
+        """Whether it is the only buffer of its memory."""
+        return all(other is buffer or self.memory_of(other) != self.memory_of(buffer) for other in self.arguments)

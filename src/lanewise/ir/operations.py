@@ -1,10 +1,31 @@
-"""The one table of operations: their types, their meaning, and what they cost.
+"""The one table of operations: their types, traits, meaning and cost.
 
 A pure operation never traps and may run where its result is not needed. Where its meaning says "unspecified", any
 value may come out; the front end guards such cases with a `check` or a `select`.
 """
 
+import enum
 from dataclasses import dataclass
+
+
+class Trait(enum.IntFlag):
+    """What an operation does, apart from giving its results. One with none is *pure*."""
+
+    READS = enum.auto()
+    WRITES = enum.auto()
+    """With `READS`: the memory in `Op.buffer`."""
+    ORDERS = enum.auto()
+    """Other items' writes may show after it, and this item's to them."""
+    SYNCHRONISES = enum.auto()
+    """All the items of `Op.scope` enter it together."""
+    FAULTS = enum.auto()
+    PRINTS = enum.auto()
+    STEERS = enum.auto()
+    """It runs blocks, or leaves one."""
+
+
+READS, WRITES, ORDERS, SYNCHRONISES, FAULTS, PRINTS, STEERS = map(int, Trait)
+ACCESSES, REPORTS = READS | WRITES, FAULTS | PRINTS
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,23 +34,25 @@ class Operation:
     """The arguments' common type: any of b(ool), i(nteger), f(loat). Empty where the verifier has a rule of its own."""
     arity: int | None
     meaning: str
-    pure: bool = True
+    traits: int = 0
+    attribute: str = ""
+    """The property of `Op` that gives its attribute, if it has one."""
     commutes: bool = False
     compares: bool = False
     cost: int = 1
     """Rough cycles for one vector, for heuristics."""
 
 
-def _effect(arity: int | None, meaning: str, cost: int = 1) -> Operation:
-    return Operation("", arity, meaning, pure=False, cost=cost)
+def _effect(traits: int, attribute: str, arity: int | None, meaning: str, cost: int = 1) -> Operation:
+    return Operation("", arity, meaning, traits, attribute, cost=cost)
 
 
 OPERATIONS: dict[str, Operation] = {
     # The launch. All but `slot` give an i64, or an i32 once narrowed.
-    "slot": Operation("", 0, "the launch's slot number `attr`; narrowing may give it a smaller integer type", cost=0),
-    "global_id": Operation("", 0, "the id along axis `attr`; group kernels compute it from the next two", cost=0),
-    "group_id": Operation("", 0, "the group's place along axis `attr`", cost=0),
-    "local_id": Operation("", 0, "the place in the group along axis `attr`", cost=0),
+    "slot": Operation("", 0, "that slot of the launch, in a smaller integer type if narrowed", 0, "slot", cost=0),
+    "global_id": Operation("", 0, "the id along that axis; not in group kernels", 0, "axis", cost=0),
+    "group_id": Operation("", 0, "the group's place along that axis", 0, "axis", cost=0),
+    "local_id": Operation("", 0, "the place in the group along that axis", 0, "axis", cost=0),
     "local_index": Operation("", 0, "the linear id in the group", cost=0),
     # Arithmetic. Integers wrap; floats round to nearest even, once, and keep subnormals.
     "add": Operation("if", 2, "a + b", commutes=True),
@@ -76,43 +99,44 @@ OPERATIONS: dict[str, Operation] = {
         "",
         1,
         "integers wrap; to a float rounds once; a float truncates and saturates, NaN to 0, unless `exact` says that it "
-        "fits; never to bool. Narrowing sets `attr` where the argument is within 2**30 of zero",
+        "fits; never to bool",
+        attribute="is_near_zero",
     ),
     "bitcast": Operation("", 1, "the same bits, between a float and an integer of one size", cost=0),
     "from_half": Operation("", 1, "the f32 of a float16's u16 bits"),
     "to_half": Operation("", 1, "the u16 bits of an f32 rounded to float16"),
-    # Memory. `attr` is the buffer, and the first argument a signed offset in cells.
-    "load": _effect(1, "the cell"),
-    "store": _effect(2, "writes the second argument"),
+    # These two stand for several operations each, until a pass spells them out.
+    "element": Operation("", None, "the offset of the element with these indexes, one for each axis", 0, "buffer"),
+    "call": Operation("", None, "one result of a routine of the math library", 0, "callee"),
+    # Memory. The first argument is a signed offset in cells.
+    "load": _effect(READS, "buffer", 1, "the cell"),
+    "store": _effect(WRITES, "buffer", 2, "writes the second argument"),
     "atomic": _effect(
-        None, "attr is (buffer, kind); takes (offset), (offset, v) or (offset, expected, v); gives the old value", 20
-    ),
-    "clear": _effect(0, "zeroes a private buffer"),
-    "fence": _effect(0, "orders this item's accesses for the whole device", 20),
-    # Reports.
-    "check": _effect(None, "takes (condition, *global ids, *values); if it is false the item faults with `attr`"),
-    "print": _effect(None, "prints the `Message` in `attr` with its arguments", 100),
-    # Groups. `attr` is the scope: None for the group, or a power of two for runs of that many linear ids, of which
-    # the group's last may be short. Either all items of a scope reach the operation together, or none does.
-    "barrier": _effect(0, "waits for the scope, and orders its local and global accesses"),
-    "any": _effect(1, "whether the argument is true for some item of the scope; orders no memory"),
-    "shuffle": _effect(2, "a as the item at place b in the run has it; 0 <= b < attr; unspecified if there is none", 2),
-    "ballot": _effect(1, "a u32 with bit k set if the argument is true at place k of the run"),
-    # Control.
-    "if": _effect(1, "runs its first block if the argument is true, else its second; gives what that block yields"),
-    "loop": _effect(
+        ACCESSES | ORDERS,
+        "atomic",
         None,
-        "runs its block on the arguments, then on what the block yields, until a `break_if` gives the results. "
-        "If it is known to end, passes set `attr` to a `Passes`",
+        "takes (offset), (offset, v) or (offset, expected, v); gives the old value",
+        20,
     ),
-    "break_if": _effect(None, "takes (condition, *results); stands directly in a loop's block, never inside an `if`"),
-    "items": _effect(
-        None, "the CPU's own: runs its block for each item of the group, or for the first (count) of them"
+    "clear": _effect(WRITES, "buffer", 0, "zeroes a private buffer"),
+    "fence": _effect(ORDERS, "", 0, "orders this item's accesses for the whole device", 20),
+    # Reports.
+    "check": _effect(FAULTS, "fault", None, "takes (condition, *global ids, *values); faults if the first is false"),
+    "print": _effect(PRINTS, "message", None, "prints the message with its arguments", 100),
+    # Groups. Either all items of a scope reach the operation together, or none does.
+    "barrier": _effect(SYNCHRONISES | ORDERS, "scope", 0, "waits for the scope"),
+    "any": _effect(SYNCHRONISES, "scope", 1, "whether the argument is true for some item of the scope"),
+    "shuffle": _effect(SYNCHRONISES, "scope", 2, "a as the item at place b of the run has it, if there is one", 2),
+    "ballot": _effect(SYNCHRONISES, "scope", 1, "a u32 with bit k set if the argument is true at place k of the run"),
+    # Control.
+    "if": _effect(STEERS, "", 1, "runs its first block if the argument is true, else its second; gives what it yields"),
+    "loop": _effect(
+        STEERS, "passes", None, "runs its block on the arguments, then on what that yields, until a `break_if` holds"
     ),
+    "break_if": _effect(STEERS, "", None, "takes (condition, *the loop's results); stands directly in a loop's block"),
+    "items": _effect(STEERS, "", None, "the CPU's own: runs its block for the group's items, or the first (count)"),
 }
 
 ATOMIC_KINDS = ("add", "min", "max", "and", "or", "xor", "exchange", "compare_exchange", "load", "store")
 """`store` gives the old value too. On floats, `min` and `max` write v only if `v < old` or `v > old`, and
 `compare_exchange` compares bits."""
-
-SYNC_CODES = frozenset({"barrier", "any", "shuffle", "ballot"})

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -11,14 +11,14 @@ from .types import I64, Type, storage_type
 
 @dataclass(frozen=True, slots=True)
 class ScalarSpec:
-    dtype: np.dtype[Any]
+    dtype: np.dtype
     weak: bool = False
     """A Python `bool`, `int`, `float` or `complex`, whose dtype is the 64-bit one."""
 
 
 @dataclass(frozen=True, slots=True)
 class ArraySpec:
-    dtype: np.dtype[Any]
+    dtype: np.dtype
     ndim: int
 
 
@@ -26,7 +26,7 @@ class ArraySpec:
 class RecordSpec:
     """A tuple, `NamedTuple` or frozen dataclass."""
 
-    kind: type[Any]
+    kind: type
     names: tuple[str, ...]
     """The fields' names; "0", "1"... for a plain tuple."""
     fields: tuple["Spec", ...]
@@ -36,7 +36,7 @@ class RecordSpec:
 class ConstSpec:
     key: Hashable
     """Stands for the value in comparisons, by type and bits, since `1 == 1.0` and `0.0 == -0.0`."""
-    value: Any = field(compare=False)
+    value: object = field(compare=False)
 
 
 Spec = ScalarSpec | ArraySpec | RecordSpec | ConstSpec

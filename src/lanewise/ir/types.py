@@ -8,13 +8,16 @@ from typing import Any
 
 import numpy as np
 
+Number = Any
+"""A bool, an integer or a float, Python's or NumPy's. Which of them follows from the `Type` beside it."""
+
 
 class Type:
     """One of the singletons below; compare with `is`."""
 
     def __init__(self, name: str, dtype: type[np.generic]) -> None:
         self.name = name
-        self.dtype: np.dtype[Any] = np.dtype(dtype)
+        self.dtype: np.dtype = np.dtype(dtype)
         self.size = self.dtype.itemsize
         self.is_float = self.dtype.kind == "f"
         self.is_integer = self.dtype.kind in "iu"
@@ -36,8 +39,10 @@ I8, I16, I32, I64 = Type("i8", np.int8), Type("i16", np.int16), Type("i32", np.i
 U8, U16, U32, U64 = Type("u8", np.uint8), Type("u16", np.uint16), Type("u32", np.uint32), Type("u64", np.uint64)
 F32, F64 = Type("f32", np.float32), Type("f64", np.float64)
 
-_INTEGERS = {(t.bits, t.is_signed): t for t in (I8, I16, I32, I64, U8, U16, U32, U64)}
-_STORAGE: dict[np.dtype[Any], Type] = {
+TYPES = {t.name: t for t in (BOOL, I8, I16, I32, I64, U8, U16, U32, U64, F32, F64)}
+
+_INTEGERS = {(t.bits, t.is_signed): t for t in TYPES.values() if t.is_integer}
+_STORAGE: dict[np.dtype, Type] = {
     **{t.dtype: t for t in (*_INTEGERS.values(), F32, F64)},
     np.dtype(np.bool_): U8,
     np.dtype(np.float16): U16,
@@ -50,6 +55,6 @@ def integer_type(bits: int, signed: bool) -> Type:
     return _INTEGERS[bits, signed]
 
 
-def storage_type(dtype: np.dtype[Any]) -> Type:
+def storage_type(dtype: np.dtype) -> Type:
     """The type of the memory cells that hold `dtype`; a complex number takes two. `KeyError` if it is unsupported."""
     return _STORAGE[dtype]

@@ -1,7 +1,7 @@
 """Checks the invariants of the IR. A failure is a bug in Lanewise, never in the user's kernel.
 
 1. A value is defined once, before its uses, in the block that uses it or one around it.
-2. Arguments and results have the count and types that `operations.py` gives.
+2. Arguments, results and the attribute have the count and types that `operations.py` gives.
 3. Both blocks of an `if` yield its result types, and a loop's block yields its parameters' types.
 4. A `break_if` stands directly in a loop's block, and gives that loop's result types.
 5. Nothing writes a table, and only group kernels use local memory, local ids and synchronisation.
@@ -11,23 +11,24 @@ from collections.abc import Sequence
 
 from .messages import MAX_REPORTED_VALUES
 from .nodes import Block, Const, Function, Op, Space, Undefined, Value
-from .operations import ATOMIC_KINDS, OPERATIONS, SYNC_CODES
+from .operations import ATOMIC_KINDS, OPERATIONS, SYNCHRONISES
 from .types import BOOL, F32, I32, I64, U16, U32, Type
 
-_GROUP_CODES = SYNC_CODES | {"group_id", "local_id", "local_index"}
+_GROUP_IDS = ("group_id", "local_id", "local_index")
 
 
 class InvalidIR(AssertionError):
     pass
 
 
-def verify(function: Function) -> None:
-    _verify_block(function, function.body, None, set(), set())
+def verify(function: Function, after: str = "parsing") -> None:
+    try:
+        _verify_block(function, function.body, None, set(), set())
+    except AssertionError as error:
+        raise InvalidIR(f"After {after}: {error}") from None
 
 
-def _verify_block(function: Function, block: Block, owner: Op | None, outer: set[Value], seen: set[Value]) -> None:
-    visible = set(outer)
-
+def _verify_block(function: Function, block: Block, owner: Op | None, visible: set[Value], seen: set[Value]) -> None:
     def define(values: Sequence[Value]) -> None:
         if seen.intersection(values):
             raise InvalidIR("a value is defined twice")
@@ -44,12 +45,13 @@ def _verify_block(function: Function, block: Block, owner: Op | None, outer: set
         use(op.args, place)
         if OPERATIONS[op.code].arity not in (None, len(op.args)) or not _is_well_typed(op, owner):
             raise InvalidIR(f"{place} has wrong types: {_types(op.args)} -> {_types(op.results)}")
-        if op.code in _GROUP_CODES and function.group_size is None:
+        if (op.has(SYNCHRONISES) or op.code in _GROUP_IDS) and function.group_size is None:
             raise InvalidIR(f"{place} is outside a group kernel")
         for inner in op.blocks:
             _verify_block(function, inner, op, visible, seen)
         define(op.results)
     use(block.yields, "a yield")
+    visible.difference_update(block.params, *(op.results for op in block.ops))
 
 
 def _types(values: Sequence[Value]) -> list[Type]:
@@ -59,6 +61,10 @@ def _types(values: Sequence[Value]) -> list[Type]:
 def _is_well_typed(op: Op, owner: Op | None) -> bool:
     args, results = _types(op.args), _types(op.results)
     operation = OPERATIONS[op.code]
+    if operation.attribute:
+        getattr(op, operation.attribute)  # The property asserts the attribute's type.
+    elif op.attr is not None:
+        return False
     if operation.operands:
         type = args[0]
         kind = "f" if type.is_float else "i" if type.is_integer else "b"
@@ -78,13 +84,18 @@ def _is_well_typed(op: Op, owner: Op | None) -> bool:
             return (args, results) == ([U16], [F32])
         case "to_half":
             return (args, results) == ([F32], [U16])
+        case "element":
+            return args == [I64] * op.buffer.ndim and results == [I64]
+        case "call":
+            body = op.callee.routine.body
+            return args == _types(body.params) and results == [body.yields[op.callee.result].type]
         case "load":
             return args[0].is_signed and results == [op.buffer.type]
         case "store":
             return args[0].is_signed and args[1] is op.buffer.type and op.buffer.space is not Space.TABLE
         case "atomic":
-            values = [op.buffer.type] * {"load": 0, "compare_exchange": 2}.get(op.attr[1], 1)
-            return op.attr[1] in ATOMIC_KINDS and args[1:] == values and results == [op.buffer.type]
+            values = [op.buffer.type] * {"load": 0, "compare_exchange": 2}.get(op.atomic.kind, 1)
+            return op.atomic.kind in ATOMIC_KINDS and args[1:] == values and results == [op.buffer.type]
         case "clear":
             return op.buffer.space is Space.PRIVATE
         case "check":

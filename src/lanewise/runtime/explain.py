@@ -107,10 +107,10 @@ def _explanation(device: Device, call: Call, places: Sequence[Place]) -> Explana
     if device.backend == "cpu":
         from lanewise.drivers.host.program import inspect
 
-        compiled = inspect(call, backend.isa)
+        compiled = inspect(call, backend.isa, backend.options)
         module = compiled.module
         title += f": {backend.isa.name}, {module.lanes} work-item{'s' * (module.lanes > 1)} at a time on each thread"
-        return Explanation(title, module.function, compiled.notes(), module.text, compiled.assembly)
+        return Explanation(title, module.function, module.notes(), module.text, compiled.assembly)
     python = "".join(f"{line.text}\n" for _, lines in _excerpts(function.site, []) for line in lines)
     return Explanation(f"{title}: it runs as it is written", function, [], python, str)
 

@@ -1,81 +1,64 @@
-"""The passes, in order. There are three stages, and a back end makes its own choices between them."""
+"""How a target's list of steps is run, and the steps that every such list starts with."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
-from lanewise.analysis.ranges import Insets
-from lanewise.analysis.shapes import Shapes
 from lanewise.analysis.speculation import Assumptions
-from lanewise.ir import Function, Op, verify
+from lanewise.compiling import stop_if_abandoned
+from lanewise.ir import Function, verify
 
-from .items.interior import specialise_interior
-from .items.tiling import Tile, best_tile
-from .loops.batching import batch_loops
-from .loops.hoisting import hoist_loads
 from .loops.unroll import unroll
-from .lower.lowering import lower
-from .lower.narrow import narrow
+from .lower.expansion import expand_calls, flatten_indexes
+from .options import Options
 from .scalar.checks import remove_checks
 from .scalar.fast_math import relax
 from .scalar.layout import specialise_layout
 
-OPTIONAL = ("layout", "unroll", "checks", "interior", "coarsen", "loops", "narrow")
-DISABLED: set[str] = set()
-"""Tests name optional passes here, to show that results do not depend on them."""
-
 
 @dataclass(frozen=True)
-class Target:
-    native: frozenset[str] = frozenset()
-    """Which of `scale` and `rsqrt` it has instructions for."""
-    emulated: frozenset[str] = frozenset()
-    """Which of `fma` (on f32), `from_half` and `to_half` it has none for."""
+class Abilities:
+    """What the passes need to know of a target."""
+
+    has_rsqrt: bool
+    emulated: frozenset[str]
+    """Which of `scale`, `fma` (on f32), `from_half` and `to_half` it has no instruction for."""
+    shares_routines: bool
 
 
-def prepare(function: Function, assumptions: Assumptions, target: Target) -> Function:
-    function = _run("layout", specialise_layout, _verified(function), assumptions)
-    function = _run("unroll", unroll, function)
-    function = _run("checks", remove_checks, function, assumptions)
-    return _run("fast_math", relax, function, target.native)
+@dataclass
+class Draft:
+    """A variant on its way through the steps. A target adds fields for what its own steps decide."""
+
+    function: Function
+    assumptions: Assumptions
+    abilities: Abilities
+
+    def functions(self) -> Iterable[Function]:
+        return [self.function]
 
 
-def specialise_bulk(
-    function: Function, assumptions: Assumptions, lane_axis: int, axes: list[int], factors: tuple[int, ...]
-) -> tuple[Function, Insets, Tile | None]:
-    """The body for a large launch away from its borders, how far away, and a tile of it along one of `axes`."""
-    insets: Insets = {}
-    if "interior" not in DISABLED:
-        function, insets = specialise_interior(function, assumptions)
-    tile = None if "coarsen" in DISABLED else best_tile(function, assumptions, lane_axis, axes, factors)
-    return _verified(function), insets, tile
+_Draft = TypeVar("_Draft", bound=Draft)
+Step = tuple[str, Callable[[_Draft], Function | None]]
+"""A name, and what either gives the draft's next function or changes the draft in place."""
+
+COMMON: list[Step[Draft]] = [
+    ("flatten", lambda draft: flatten_indexes(draft.function)),
+    ("layout", lambda draft: specialise_layout(draft.function, draft.assumptions)),
+    ("unroll", lambda draft: unroll(draft.function)),
+    ("expand", lambda draft: expand_calls(draft.function, draft.abilities.shares_routines)),
+    ("checks", lambda draft: remove_checks(draft.function, draft.assumptions)),
+    ("fast_math", lambda draft: relax(draft.function, draft.abilities.has_rsqrt)),
+]
 
 
-def tune_loops(
-    function: Function, assumptions: Assumptions, is_slow: Callable[[Function], Callable[[Op], bool]]
-) -> Function:
-    """Hoists and batches the loads that `is_slow` picks out of a function."""
-    function = _run("loops", hoist_loads, function, is_slow(function))
-    return _run("loops", batch_loops, function, assumptions, is_slow(function))
-
-
-def finish(
-    function: Function,
-    assumptions: Assumptions,
-    target: Target,
-    shapes: Shapes | None = None,
-    insets: Insets | None = None,
-) -> Function:
-    function = _run("narrow", narrow, function, assumptions, shapes, insets)
-    return _run("lower", lower, function, target.emulated | ({"scale"} - target.native))
-
-
-def _run(name: str, step: Callable[..., Function], function: Function, *arguments: Any) -> Function:
-    return function if name in DISABLED else _verified(step(function, *arguments))
-
-
-def _verified(function: Function) -> Function:
-    if os.environ.get("LANEWISE_VERIFY"):
-        verify(function)
-    return function
+def run(steps: Sequence[Step[_Draft]], draft: _Draft, options: Options) -> _Draft:
+    verifies = os.environ.get("LANEWISE_VERIFY")
+    for name, step in [("translate", lambda draft: None), *steps]:
+        stop_if_abandoned()
+        if name not in options.without:
+            draft.function = step(draft) or draft.function
+            for function in draft.functions() if verifies else ():
+                verify(function, after=name)
+    return draft

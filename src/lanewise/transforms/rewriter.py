@@ -13,11 +13,11 @@ class Rewriter:
 
     def __init__(self, function: Function) -> None:
         self.source = function
-        self.builder = self.builder_class(dataclasses.replace(function, body=Block()))
+        self.builder = self.builder_class(dataclasses.replace(function, body=Block(function.body.params)))
         self.mapping: dict[Value, Value] = {}
 
     def run(self) -> Function:
-        self.inline(self.source.body)
+        self.builder.function.body.yields = self.inline(self.source.body)
         return self.builder.function
 
     def new(self, value: Value) -> Value:

@@ -28,7 +28,7 @@ class CpuBackend(HostBackend):
         self.info = host_info(self.threads)
 
     def prepare(self, call: Call) -> Callable[[ctypes.c_int | None], object]:
-        return program.prepare(call, self.isa, self.threads)
+        return program.prepare(call, self.isa, self.threads, self.options)
 
 
 def find_devices() -> list[CpuBackend]:

@@ -3,16 +3,15 @@
 import ctypes
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from lanewise.analysis.speculation import Assumptions, Specialiser
-from lanewise.ir import Fault, Function, Message, Site
+from lanewise.compiling import compile_work
+from lanewise.ir import Fault, Function, Message, Number, Site
 from lanewise.targets.call import Call, TypedKernel
 from lanewise.targets.cpu import jit
 from lanewise.targets.cpu.isa import Isa
 from lanewise.targets.cpu.store import Binary, Store
-from lanewise.targets.lock import COMPILING
-from lanewise.transforms import pipeline
+from lanewise.transforms.options import Options
 
 from . import native, pool
 from .native import records
@@ -21,9 +20,9 @@ _Plan = ctypes.PYFUNCTYPE(ctypes.c_int32, ctypes.c_char_p, ctypes.c_void_p)
 _PlanResult = ctypes.c_int64 * 2
 
 
-def prepare(call: Call, isa: Isa, threads: int) -> Callable[[ctypes.c_int | None], None]:
+def prepare(call: Call, isa: Isa, threads: int, options: Options) -> Callable[[ctypes.c_int | None], None]:
     """`HostBackend.prepare` for one instruction set and thread count."""
-    variant, cells = _choose(call, isa)
+    variant, cells = _choose(call, isa, options)
     return functools.partial(_run, call, variant, pool.pool_address(threads), cells)
 
 
@@ -34,14 +33,14 @@ def _run(call: Call, variant: "Variant", pool_address: int, cells: bytes, stop: 
         raise KeyboardInterrupt
 
 
-def _choose(call: Call, isa: Isa) -> tuple["Variant", bytes]:
+def _choose(call: Call, isa: Isa, options: Options) -> tuple["Variant", bytes]:
     """The variant for a launch, and its slots as native code reads them."""
     slots = _slots(call)
     cells = call.kernel.layout.pack(*slots)
-    return program_of(call.kernel, isa).variant_for(slots, cells), cells
+    return program_of(call.kernel, isa, options).variant_for(slots, cells), cells
 
 
-def _slots(call: Call) -> tuple[Any, ...]:
+def _slots(call: Call) -> tuple[Number, ...]:
     return call.kernel.slots(call, call.arrays, [array.ctypes.data for array in call.arrays])
 
 
@@ -70,30 +69,31 @@ def _report(reports: list[tuple[Fault | Message, Site]], ndim: int, index: int, 
     print(attr.render(words), end="")
 
 
-def program_of(kernel: TypedKernel, isa: Isa) -> "Program":
-    key = ("cpu", isa.name, frozenset(pipeline.DISABLED))
+def program_of(kernel: TypedKernel, isa: Isa, options: Options) -> "Program":
+    key = ("cpu", isa.name, options)
     if key not in kernel.programs:
-        kernel.programs.setdefault(key, Program(kernel, isa, key[-1]))
+        kernel.programs.setdefault(key, Program(kernel, isa, options))
     program: Program = kernel.programs[key]
     return program
 
 
 class Program:
-    def __init__(self, kernel: TypedKernel, isa: Isa, disabled_passes: frozenset[str]) -> None:
+    def __init__(self, kernel: TypedKernel, isa: Isa, options: Options) -> None:
         self.variants: tuple[Variant, ...] = ()
         self._function = kernel.function
-        self._isa = isa
+        self._isa, self._options = isa, options
         self._specialiser = Specialiser()
-        self._store = Store(kernel.function, isa, disabled_passes)
+        self._store = Store(kernel.function, isa, options)
 
-    def variant_for(self, slots: Sequence[Any], cells: bytes) -> Variant:
-        variant = self._find(cells)
+    def variant_for(self, slots: Sequence[Number], cells: bytes) -> Variant:
+        return self._find(cells) or self._add(slots, cells)
+
+    @compile_work
+    def _add(self, slots: Sequence[Number], cells: bytes) -> Variant:
+        variant = self._find(cells)  # Another thread may have been compiling it.
         if variant is None:
-            with COMPILING:
-                variant = self._find(cells)  # Another thread may have been compiling it.
-                if variant is None:
-                    variant = self._load_or_compile(self._specialiser.assume(slots), cells)
-                    self.variants += (variant,)
+            variant = self._load_or_compile(self._specialiser.assume(slots), cells)
+            self.variants += (variant,)
         return variant
 
     def _find(self, cells: bytes) -> Variant | None:
@@ -111,7 +111,7 @@ class Program:
             if variant.accepts(cells):
                 return variant
             taken.add(number)
-        binary = Compilation(self._function, assumptions, self._isa).binary()
+        binary = Compilation(self._function, assumptions, self._isa, self._options).binary()
         variant = Variant(binary, self._function.ndim)
         assert variant.accepts(cells), "a variant turned down the launch that it was compiled for"
         self._store.add(row, taken, binary)
@@ -121,33 +121,32 @@ class Program:
 class Compilation:
     """The stages of one variant. A process that finds all its variants on disk never imports the code generator."""
 
-    def __init__(self, function: Function, assumptions: Assumptions, isa: Isa) -> None:
+    @compile_work
+    def __init__(self, function: Function, assumptions: Assumptions, isa: Isa, options: Options) -> None:
         from lanewise.targets.cpu import generator
 
         self._generator, self._assumptions, self._isa = generator, assumptions, isa
-        with COMPILING:
-            self.module = generator.generate(function, assumptions, isa)
+        self.module = generator.generate(function, assumptions, isa, options)
 
+    @compile_work
     def binary(self) -> Binary:
         module, assumptions = self.module, self._assumptions
         code = jit.emit_object(module.text, self._isa, self._generator.optimise_module)
-        reports = [(op.attr, op.site) for op in module.reports]
+        reports = [(op.fault if op.code == "check" else op.message, op.site) for op in module.reports]
         return Binary(
             code, module.scratch_bytes, module.bounded, reports, assumptions.samples, assumptions.keeps_wishes
         )
 
+    @compile_work
     def assembly(self) -> str:
         return jit.emit_assembly(self.module.text, self._isa, self._generator.optimise_module)
 
-    def notes(self) -> list[tuple[Site, str]]:
-        return self._generator.notes(self.module)
 
-
-def inspect(call: Call, isa: Isa) -> Compilation:
+def inspect(call: Call, isa: Isa, options: Options) -> Compilation:
     """The variant that would run `call`."""
-    return Compilation(call.kernel.function, _choose(call, isa)[0].assumptions(), isa)
+    return Compilation(call.kernel.function, _choose(call, isa, options)[0].assumptions(), isa, options)
 
 
 def compile_for(call: Call, isa: Isa) -> bytes:
     """The object file that a first launch of `call` gets, for any instruction set. It runs nothing."""
-    return Compilation(call.kernel.function, Specialiser().assume(_slots(call)), isa).binary().code
+    return Compilation(call.kernel.function, Specialiser().assume(_slots(call)), isa, Options()).binary().code

@@ -128,7 +128,7 @@ def _inexactness(limits: Limits) -> str:
 
 def _limits(device: cl.Device, name: str) -> Limits:
     extensions = set(device.extensions.split())
-    exactness = cl.device_fp_config.DENORM | cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
+    is_nvidia = "cl_nv_pragma_unroll" in extensions
     is_pocl = device.platform.name == "Portable Computing Language"
     # A sub-group's operations are barriers to PoCL, and it miscompiles those in branches.
     has_sub_groups = {"cl_intel_subgroups", "cl_intel_required_subgroup_size"} <= extensions and not is_pocl
@@ -139,11 +139,23 @@ def _limits(device: cl.Device, name: str) -> Limits:
         private_memory=pocl.stack_bytes() // 2 if is_pocl else None,
         float64="cl_khr_fp64" in extensions,
         atomics64="cl_khr_int64_base_atomics" in extensions,
-        exact=device.single_fp_config & exactness == exactness,
+        subnormals=bool(device.single_fp_config & cl.device_fp_config.DENORM),
+        rounds_division=bool(device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT),
+        fence="nvidia" if is_nvidia else _fence_version(device),
+        nvidia_compiler=is_nvidia,
         sub_group_sizes=_intel_sub_group_sizes(device) if has_sub_groups else (),
         free_barriers=not is_pocl,
         compute_units=device.max_compute_units,
     )
+
+
+def _fence_version(device: cl.Device) -> str:
+    """The version of OpenCL C in which a fence can order memory for the whole device, if there is one."""
+    if device.version.startswith("OpenCL 3"):
+        features = {feature.name for feature in device.opencl_c_features}
+        if {"__opencl_c_atomic_scope_device", "__opencl_c_atomic_order_seq_cst"} <= features:
+            return "CL3.0"
+    return "CL2.0" if device.opencl_c_version.startswith("OpenCL C 2") else ""
 
 
 def _intel_sub_group_sizes(device: cl.Device) -> tuple[int, ...]:

@@ -25,7 +25,7 @@ from lanewise.frontend.values.kinds import PART_TYPE, part_count
 from lanewise.ir import BOOL, I64, U8, Buffer, Const, Space, Type, Value, const
 from lanewise.language import routines
 
-from .indexes import ONE, ZERO, index_value, is_rising, plus, range_length, times, whole_number
+from .indexes import ONE, ZERO, index_value, is_rising, moved, plus, range_length, whole_number
 
 
 @dataclass(eq=False)
@@ -90,7 +90,7 @@ def view_of(cx: Context, array: Array, index: Any) -> Array:
             else:
                 first = _from_start(cx, part, extent, axis)
                 cx.require(cx.pure("within", first, extent), IndexError, *message)
-            offset = plus(cx, offset, times(cx, first, stride))
+            offset = moved(cx, array, offset, first, stride)
     name = array.name if not array.name or array.name.startswith("a view") else f"a view of {array.name}"
     return Array(name, array.kind, array.buffers, array.selector, offset, tuple(shape), tuple(strides))
 
@@ -195,7 +195,7 @@ def _require_length(cx: Context, array: Array, count: int, before: str, after: s
 
 
 def _row(cx: Context, array: Array, place: Value) -> Array:
-    offset = plus(cx, array.offset, times(cx, place, array.strides[0]))
+    offset = moved(cx, array, array.offset, place, array.strides[0])
     return Array(array.name, array.kind, array.buffers, array.selector, offset, array.shape[1:], array.strides[1:])
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal
-from lanewise.frontend.values.classes import category_of, describe, integer, is_int_enum, kind_of
+from lanewise.frontend.values.classes import Array, category_of, describe, integer, is_int_enum, kind_of
 from lanewise.frontend.values.conversions import advice_for_number, convert
 from lanewise.ir import I64, U64, Const, Value, const
 
@@ -53,6 +53,20 @@ def times(cx: Context, a: Value, b: Value) -> Value:
     if a is ZERO or b is ZERO:
         return ZERO
     return b if a is ONE else a if b is ONE else cx.pure("mul", a, b, exact=True)
+
+
+def moved(cx: Context, array: Array, offset: Value, count: Value, stride: Value) -> Value:
+    """`offset + count * stride`. It is an `element` wherever the argument and its axis are known, as most are."""
+    buffer, origin, step, source = array.buffers[0], offset.op, ONE, stride.op
+    while source is not None and source.code == "mul":  # The stride of a slice.
+        step, source = times(cx, step, source.args[1]), source.args[0].op
+    axis = source.slot - (buffer.slot + 1 + buffer.ndim) if source is not None and source.code == "slot" else -1
+    has_indexes = offset is ZERO or (origin is not None and origin.code == "element" and origin.buffer is buffer)
+    if count is ZERO or not (has_indexes and 0 <= axis < buffer.ndim):
+        return plus(cx, offset, times(cx, count, stride))
+    indexes = [ZERO] * buffer.ndim if origin is None else list(origin.args)
+    indexes[axis] = plus(cx, indexes[axis], times(cx, count, step))
+    return cx.pure("element", *indexes, attr=buffer)
 
 
 def is_rising(cx: Context, step: Value) -> Value:

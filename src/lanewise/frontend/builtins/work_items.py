@@ -8,12 +8,13 @@ from lanewise.frontend.arrays import buffers
 from lanewise.frontend.arrays.access import in_buffer, view_of
 from lanewise.frontend.arrays.indexes import constant_integer
 from lanewise.frontend.context import Context
+from lanewise.frontend.objects.structure import field_names, is_record_class
 from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.values.classes import Array, Scalar, describe, integer, tuple_items
 from lanewise.frontend.values.conversions import convert, number
 from lanewise.frontend.values.kinds import CATEGORY, DTYPES, name_of
 from lanewise.frontend.values.tuples import read_tuple
-from lanewise.ir import ATOMIC_KINDS, I64, Buffer, Space, const
+from lanewise.ir import ATOMIC_KINDS, I64, Atomic, Buffer, Space, const
 from lanewise.language import atomic, ids, memory
 
 from .numbers import kind_from
@@ -62,7 +63,18 @@ def _allocate(make: Callable[..., Array], cx: Context, shape: Any, dtype: Any) -
     extents = tuple(constant_integer(part, "An array's shape") for part in ((shape,) if given is None else given))
     if not all(0 <= extent < 2**40 for extent in extents):
         raise Refusal(f"An array cannot have the shape {extents}: use small extents that are not negative.")
-    return make(cx, cx.frame.scope.assigned_to.get(cx.node, make.__name__), kind_from(dtype), extents)
+    if isinstance(dtype, type) and is_record_class(dtype):
+        first = field_names(dtype)[0]
+        raise Refusal(
+            f"An array holds numbers, and {dtype.__name__} is a record: make an array for each field, such as "
+            f"`{first} = lw.{make.__name__}({extents[0] if given is None else extents}, np.float32)`."
+        )
+    return make(
+        cx,
+        cx.frame.scope.assigned_to.get(cx.node, f"the {make.__name__} of line {cx.site.lineno}"),
+        kind_from(dtype),
+        extents,
+    )
 
 
 compiles(memory.local_array)(partial(_allocate, buffers.local_array))
@@ -95,7 +107,9 @@ def _atomic(kind: str, cx: Context, a: Any, index: Any, *values: Any) -> Any:
     operands = [convert(cx, number(value, "An atomic"), a.kind).value for value in values]
 
     def access(buffer: Buffer) -> Scalar:
-        return Scalar(a.kind, (cx.emit("atomic", [element.offset, *operands], [buffer.type], (buffer, kind)).result,))
+        return Scalar(
+            a.kind, (cx.emit("atomic", [element.offset, *operands], [buffer.type], Atomic(buffer, kind)).result,)
+        )
 
     return in_buffer(cx, element, access)
 

@@ -7,20 +7,43 @@ import numpy as np
 
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal
+from lanewise.ir import Block, Callee, Routine, Value
 from lanewise.language.mathlib import COMPLEX_FUNCTIONS, FUNCTIONS
 
-from .classes import Scalar, known_value, number_kind
-from .conversions import convert, real_and_imaginary
-from .kinds import REAL_KIND, Kind, typed, working_kind
+from .classes import Scalar, as_variable, known_value, number_kind
+from .conversions import convert, real_and_imaginary, scalar
+from .joins import Layout, build, flatten, layout_of
+from .kinds import PART_TYPE, REAL_KIND, Kind, typed, working_kind
+
+_ROUTINES = {*FUNCTIONS.values(), *COMPLEX_FUNCTIONS.values()}
+"""These become `call` operations. The rest of the library is inlined."""
 
 
 def call_library(cx: Context, function: Callable[..., Any], *args: Any) -> Any:
-    """Inlines `function`, or runs it here if its arguments are known, which gives the same bits."""
+    """Compiles a call of `function`, or runs it here if its arguments are known, which gives the same bits."""
     known = [known_value(arg) for arg in args]
-    if any(type(arg) is Scalar for arg in known):
+    if not any(type(arg) is Scalar for arg in known):
+        with np.errstate(all="ignore"):
+            return function(*known)
+    if function not in _ROUTINES:
         return cx.call(function, *args)
-    with np.errstate(all="ignore"):
-        return function(*known)
+    operands = [scalar(arg) for arg in args]
+    routine, layout = _routine(cx, function, tuple(operand.kind for operand in operands))
+    values = [operand.value for operand in operands]
+    results = enumerate(routine.body.yields)
+    return build(layout, iter([cx.pure("call", *values, type=v.type, attr=Callee(routine, k)) for k, v in results]))
+
+
+def _routine(cx: Context, function: Callable[..., Any], kinds: tuple[Kind, ...]) -> tuple[Routine, Layout]:
+    """The function for arguments of these kinds, and the layout of its result."""
+    key = "routine", function, kinds
+    if key not in cx.memo:
+        with cx.inside(Block([Value(PART_TYPE[kind]) for kind in kinds])) as body:
+            result = as_variable(cx.call(function, *map(Scalar, kinds, zip(body.params, strict=True))))
+            body.yields = flatten(cx, result, layout_of(result))
+        cx.memo[key] = Routine(function.__name__, body), layout_of(result)
+    routine: tuple[Routine, Layout] = cx.memo[key]
+    return routine
 
 
 def real_function(cx: Context, name: str, kind: Kind, *args: Any, extra: tuple[Any, ...] = ()) -> Any:

@@ -37,7 +37,7 @@ def learn(
 ) -> None:
     """`asked` is the launch's `device=`, and `device` the CPU that ran it."""
     backend: Any = device._backend
-    variants = program_of(call.kernel, backend.isa).variants
+    variants = program_of(call.kernel, backend.isa, backend.options).variants
     key = ("shortcut", device, asked if isinstance(asked, str) else type(asked), *map(type, (size, group_size, *args)))
     earlier_variants, earlier = call.kernel.programs.get(key, (None, None))
     shortcut = earlier

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 from lanewise.ir import Space
 
+STATIC_LOCAL_BYTES = 48 * 1024
+
 
 @dataclass(frozen=True)
 class Runs:
@@ -18,11 +20,21 @@ class Runs:
     ballot: str
     barrier: str
     lane: str
+    sizes: tuple[int, ...] = ()
+    """Those that every device has."""
+    request: str = ""
+    """What precedes a kernel that needs a size."""
 
 
 @dataclass(frozen=True)
 class Dialect:
     name: str
+    options: tuple[str, ...]
+    """For its compiler, given the version of OpenCL C. Never a fast mode, which would give up NaN or subnormals."""
+    exact_options: tuple[str, ...]
+    fast_options: tuple[str, ...]
+    pragmas: Mapping[str, str]
+    """The first lines of a kernel that is "exact" or "fast", or that needs "float64" or "atomics64"."""
     typedefs: Mapping[str, str]
     long_suffix: str
     entry: str
@@ -37,6 +49,10 @@ class Dialect:
     """What precedes a loop that should be unrolled."""
     aligned: str
     local_array: str
+    dynamic_local: str
+    """Declares `lw_local`, if local arrays beyond `STATIC_LOCAL_BYTES` must come from the launch."""
+    has_pointers: bool
+    """If not, an array comes as a buffer and an offset."""
     axes: tuple[str, str, str]
     ids: Mapping[str, str]
     operations: Mapping[str, str]
@@ -44,7 +60,8 @@ class Dialect:
     atomics: Mapping[str, str]
     """By `kind.type`. Each takes a pointer and its values. The rest are built on `compare_exchange`."""
     barrier: str
-    fence: tuple[str, ...]
+    fences: Mapping[str, str]
+    """By `Limits.fence`."""
     runs: Runs
 
 
@@ -71,6 +88,10 @@ return inverse != inverse ? estimate : is_tiny ? inverse * 0x1p32f : inverse;"""
 
 CUDA = Dialect(
     name="cuda",
+    options=("--ftz=false", "-w"),
+    exact_options=("--fmad=false", "--prec-div=true", "--prec-sqrt=true"),
+    fast_options=("--fmad=true", "--prec-div=false", "--prec-sqrt=false"),
+    pragmas={},
     typedefs={"i8": "signed char", **_SMALL_TYPEDEFS, "i64": "long long", "u64": "unsigned long long"},
     long_suffix="LL",
     entry='extern "C" __global__ void __launch_bounds__({0})',
@@ -81,6 +102,8 @@ CUDA = Dialect(
     unroll='_Pragma("unroll") ',
     aligned="__align__({0})",
     local_array="__shared__ __align__(16) {T} {0}[{1}];",
+    dynamic_local="extern __shared__ __align__(16) char lw_local[];",
+    has_pointers=True,
     axes=("x", "y", "z"),
     ids={"block": "blockIdx.{0}", "blocks": "gridDim.{0}", "thread": "threadIdx.{0}", "threads": "blockDim.{0}"},
     operations={
@@ -121,12 +144,13 @@ CUDA = Dialect(
         "add.f64": "atomicAdd",
     },
     barrier="__syncthreads();",
-    fence=("__threadfence();",),
+    fences={"nvidia": "__threadfence();"},
     runs=Runs(
         shuffle="__shfl_sync(0xffffffffu, {0}, {1})",
         ballot="__ballot_sync(0xffffffffu, {0})",
         barrier="__syncwarp();",
         lane="(threadIdx.x & 31)",
+        sizes=(32,),
     ),
 )
 
@@ -134,6 +158,15 @@ _ALL_MEMORY = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE"
 
 OPENCL = Dialect(
     name="opencl",
+    options=("-cl-std={0}", "-w"),
+    exact_options=("-cl-fp32-correctly-rounded-divide-sqrt",),
+    fast_options=(),
+    pragmas={
+        "float64": "#pragma OPENCL EXTENSION cl_khr_fp64 : enable",
+        "atomics64": "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable",
+        "exact": "#pragma OPENCL FP_CONTRACT OFF",
+        "fast": "#pragma OPENCL FP_CONTRACT ON",
+    },
     typedefs={"i8": "char", **_SMALL_TYPEDEFS, "i64": "long", "u64": "unsigned long"},
     long_suffix="L",
     entry="__kernel void",
@@ -144,6 +177,8 @@ OPENCL = Dialect(
     unroll="",
     aligned="__attribute__((aligned({0})))",
     local_array="__local {T} {0}[{1}] __attribute__((aligned(16)));",
+    dynamic_local="",
+    has_pointers=False,
     axes=("0", "1", "2"),
     ids={
         "block": "(u32)get_group_id({0})",
@@ -173,18 +208,18 @@ OPENCL = Dialect(
         ),
     },
     barrier=f"barrier({_ALL_MEMORY});",
-    # On NVIDIA's OpenCL, mem_fence reaches no further than the group.
-    fence=(
-        "#if defined(__NV_CL_C_VERSION) || defined(cl_nv_pragma_unroll)",
-        'asm volatile("membar.gl;" ::: "memory");',
-        "#endif",
-        f"mem_fence({_ALL_MEMORY});",
-    ),
+    # OpenCL C 1.2 has only `mem_fence`, which reaches no further than the group.
+    fences={
+        "nvidia": f'asm volatile("membar.gl;" ::: "memory"); mem_fence({_ALL_MEMORY});',
+        "CL2.0": f"atomic_work_item_fence({_ALL_MEMORY}, memory_order_seq_cst, memory_scope_device);",
+        "CL3.0": f"atomic_work_item_fence({_ALL_MEMORY}, memory_order_seq_cst, memory_scope_device);",
+    },
     runs=Runs(
         shuffle="intel_sub_group_shuffle({0}, {1})",
         ballot="sub_group_reduce_add({0} ? 1u << get_sub_group_local_id() : 0u)",
         barrier=f"sub_group_barrier({_ALL_MEMORY});",
         lane="get_sub_group_local_id()",
+        request="__attribute__((intel_reqd_sub_group_size({0})))\n",
     ),
 )
 

@@ -44,8 +44,10 @@ def convert(text: str, type: Type) -> str:
 
 
 class Expressions:
-    def __init__(self, dialect: Dialect) -> None:
+    def __init__(self, dialect: Dialect, hides: bool) -> None:
         self.dialect = dialect
+        self.hides = hides
+        """Whether the compiler has the faults that `hazards` lists."""
         self.helpers: dict[str, str] = {}
         """The definitions of the functions and types that have been asked for, by name."""
         self.zeros: dict[str, Type] = {}
@@ -162,7 +164,7 @@ class Expressions:
                 return self.from_word(f"{unsigned[0]} << {places}", type)
             case "min" | "max":
                 for index, arg in enumerate(op.args):
-                    if type is I32 and may_be_negation(arg):
+                    if self.hides and type is I32 and may_be_negation(arg):
                         parts[index] = self.opaque(parts[index], I32)
                 return f"{op.code}({', '.join(convert(part, I32) if narrow else part for part in parts)})"
             case "mul_high" if narrow:
@@ -181,7 +183,7 @@ class Expressions:
 
     def disguised(self, text: str) -> str:
         """The sum usually merges with the instruction before it."""
-        return f"{self.hidden_zero(U32)} + {convert(text, U32)}"
+        return f"{self.hidden_zero(U32)} + {convert(text, U32)}" if self.hides else text
 
     def opaque(self, text: str, type: Type) -> str:
         """An integer of at most 32 bits, which no algebra can take apart."""

@@ -16,7 +16,8 @@ from lanewise.ir import Function, Space
 
 from .dialects import Dialect
 from .groups import WARP
-from .kernel import Geometry, Limits, Slots
+from .kernel import Geometry, Slots
+from .limits import Limits
 
 MOST_THREADS = 256
 _TILED_THREADS = 128

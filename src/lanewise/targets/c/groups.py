@@ -10,11 +10,11 @@ an item notes where it is, jumps to that barrier, and jumps back.
 import math
 
 from lanewise.ir import BOOL, U32, U64, Block, Function, Type
-from lanewise.ir.operations import SYNC_CODES
+from lanewise.ir.operations import SYNCHRONISES
 
-from .dialects import CUDA, Dialect
+from .dialects import Dialect
 from .expressions import Expressions, operand, word_type
-from .kernel import Limits
+from .limits import Limits
 from .writer import Writer
 
 WARP = 32
@@ -22,11 +22,11 @@ WARP = 32
 
 def native_width(function: Function, dialect: Dialect, limits: Limits) -> int | None:
     """The size of the warps or sub-groups that hold the function's runs. None if it has no runs, or none can."""
-    widths = [op.attr for op in function.body.walk() if op.code in SYNC_CODES and op.attr]
+    widths = [op.scope for op in function.body.walk() if op.has(SYNCHRONISES) and op.scope]
     if not widths:
         return None
     needed = min(max(widths), math.prod(function.group_size or ()))
-    sizes = (WARP,) if dialect is CUDA else limits.sub_group_sizes if limits.free_barriers else ()
+    sizes = dialect.runs.sizes or (limits.sub_group_sizes if limits.free_barriers else ())
     return min((size for size in sizes if size >= needed), default=None)
 
 
@@ -43,7 +43,7 @@ class Groups:
         self.width = width
         self.scratch: dict[str, tuple[Type, int]] = {}
         """The local arrays that emulation has asked for."""
-        self._has_one_barrier = not limits.free_barriers and any(op.code in SYNC_CODES for op in function.body.walk())
+        self._has_one_barrier = not limits.free_barriers and any(op.has(SYNCHRONISES) for op in function.body.walk())
         self._resumptions = 0
         self.leave = "goto lw_end;" if self._has_one_barrier else "return;"
         """How an item ends early."""
@@ -57,7 +57,7 @@ class Groups:
 
     def start_pass(self, body: Block) -> None:
         """Of a loop in which items meet. PoCL's compiler crashes if a loop that is jumped into can skip the barrier."""
-        if self._has_one_barrier and SYNC_CODES.isdisjoint(op.code for op in body.ops):
+        if self._has_one_barrier and not any(op.has(SYNCHRONISES) for op in body.ops):
             self.barrier()
 
     def any(self, condition: str, scope: int | None) -> str:

@@ -6,7 +6,8 @@ The printer hides each such value behind `lw_zero`, a zero that is known only at
   not wrap a 16-bit one. NVVM makes negations of its own, from products, comparisons and counts of passes.
 - ptxas doubles the first term of `(a * s << 2) + (b << 1)` if `a` has two more such products, as a row has in three
   arrays.
-- NVVM turns a choice between a float and a constant zero into `min` or `max`, which may give the other zero.
+- NVVM turns a choice between a float and a constant zero into `min` or `max`, which may give the other zero. So
+  does the LLVM in PoCL, and this one alone is hidden from every compiler.
 - NVVM merges a load from a read-only `restrict` array with one from a written array on another path, and ptxas then
   moves the result past stores.
 """
@@ -73,7 +74,7 @@ def scaled_factors(function: Function, steps: tuple[int, ...]) -> set[Value]:
 
     def is_scaled(op: Op) -> bool:
         if op.code == "global_id":
-            return steps[op.attr] % 4 == 0
+            return steps[op.axis] % 4 == 0
         constants = [arg.value for arg in op.args if isinstance(arg, Const)]
         return bool(constants) and (op.code == "mul" and constants[0] % 4 == 0 or op.code == "shl")
 

@@ -30,28 +30,6 @@ Geometry = tuple[tuple[int, int, int], tuple[int, int, int]]
 
 
 @dataclass(frozen=True)
-class Limits:
-    """What code generation needs to know of a device."""
-
-    name: str = "the device"
-    """Its id, for messages."""
-    max_group_size: int = 1024
-    local_memory: int = 48 * 1024
-    """Bytes for one group. On CUDA, the most that a kernel can opt in to."""
-    private_memory: int | None = None
-    """Bytes for the private arrays of one group together, on a device that would crash with more."""
-    float64: bool = True
-    atomics64: bool = True
-    exact: bool = True
-    """It can round `float32` division and square root correctly."""
-    sub_group_sizes: tuple[int, ...] = ()
-    """OpenCL only: the sizes that `cl_intel_subgroups` and `cl_intel_required_subgroup_size` offer."""
-    free_barriers: bool = True
-    """Its compiler copes with barriers in branches and loops, which PoCL's default method does not."""
-    compute_units: int = 1
-
-
-@dataclass(frozen=True)
 class Parameter:
     """One parameter of the entry function.
 
@@ -101,7 +79,7 @@ class GpuKernel:
         if not words[0]:
             return None
         check = self.reports[int(words[0]) - 1]
-        return check.attr.error(check.site, self.function.ndim, [int(word) for word in words[1 : len(check.args)]])
+        return check.fault.error(check.site, self.function.ndim, [int(word) for word in words[1 : len(check.args)]])
 
     def printed(self, words: Sequence[int] | np.ndarray[Any, Any]) -> str:
         """The text in a print buffer, of which the first `1 + words[0]` words are enough."""
@@ -111,7 +89,7 @@ class GpuKernel:
         while position < min(end, PRINT_WORDS) and words[position]:
             report = self.reports[int(words[position]) - 1]
             first, position = position + 1, position + 1 + len(report.args)
-            pieces.append(report.attr.render([int(word) for word in words[first:position]]))
+            pieces.append(report.message.render([int(word) for word in words[first:position]]))
         if position < end or end >= PRINT_WORDS:
             pieces.append("[lanewise: this launch filled the print buffer, and the rest of its output is left out]\n")
         return "".join(pieces)

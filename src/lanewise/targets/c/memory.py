@@ -7,24 +7,22 @@ import numpy as np
 from lanewise.analysis.access import written_buffers
 from lanewise.errors import LaunchError
 from lanewise.ir import I64, U64, Buffer, Space, Type
+from lanewise.ir.operations import ORDERS
 
-from .dialects import CUDA
+from .dialects import STATIC_LOCAL_BYTES
 from .expressions import c_type
 from .hazards import may_merge_loads
 from .kernel import Parameter
-from .variant import Variant
+from .plan import Plan
 from .wide import VECTOR_BYTES
 from .writer import Names
 
-_STATIC_LOCAL_BYTES = 48 * 1024
-"""CUDA declares no more than this. Beyond it, the launch supplies the memory."""
-
 
 class Memory:
-    def __init__(self, variant: Variant, names: Names) -> None:
-        self.variant = variant
-        self.function = function = variant.function
-        self.dialect = variant.dialect
+    def __init__(self, plan: Plan, names: Names) -> None:
+        self.plan = plan
+        self.function = function = plan.function
+        self.dialect = plan.dialect
         self.names = names
         self.parameters: list[tuple[Parameter, str]] = []
         self.set_up: list[str] = []
@@ -33,8 +31,8 @@ class Memory:
         self._slots: dict[int, str] = {}
         self._written = written_buffers(function)
         # Through these, items see each other's writes, which `restrict` would let the compiler overlook.
-        self._communicates = any(op.code in ("barrier", "fence", "atomic") for op in function.body.walk())
-        self._merges_loads = may_merge_loads(function)
+        self._communicates = any(op.has(ORDERS) for op in function.body.walk())
+        self._merges_loads = plan.limits.nvidia_compiler and may_merge_loads(function)
         for buffer, name in self.arrays.items():
             if buffer.space is Space.ARGUMENT:
                 self._argument(buffer, name)
@@ -50,10 +48,10 @@ class Memory:
             role = "" if slot.role in ("scalar", "size") else slot.role
             axis = "" if slot.role in ("scalar", "address") else slot.axis
             name = self._slots[index] = self.names.fresh(f"{slot.name} {role}{axis}")
-            if index < self.variant.launch_slots:
+            if index < self.plan.launch_slots:
                 parameter = Parameter("slot", slot.type.dtype, index)
             else:
-                parameter = Parameter("derived", slot.type.dtype, index - self.variant.launch_slots)
+                parameter = Parameter("derived", slot.type.dtype, index - self.plan.launch_slots)
             self.parameters.append((parameter, f"{c_type(slot.type)} {name}"))
         return self._slots[index]
 
@@ -62,9 +60,10 @@ class Memory:
 
     def is_volatile(self, buffer: Buffer) -> bool:
         """C assumes that arrays of different types do not overlap, and arguments may."""
-        if self.function.disjoint or buffer.space is not Space.ARGUMENT:
-            return False
-        others = (other for other in self.arrays if other.space is Space.ARGUMENT and other.type is not buffer.type)
+        memory_of = self.function.memory_of
+        others = (
+            other for other in self.arrays if memory_of(other) == memory_of(buffer) and other.type is not buffer.type
+        )
         return any(buffer in self._written or other in self._written for other in others)
 
     def _pointer(self, buffer: Buffer) -> str:
@@ -72,13 +71,13 @@ class Memory:
         return f"{self.dialect.spaces[buffer.space]}{qualifiers}{c_type(buffer.type)}*"
 
     def _declaration(self, buffer: Buffer, name: str) -> str:
-        is_alone = self.function.disjoint or buffer.space is Space.TABLE
+        is_alone = self.function.is_alone(buffer)
         is_safe = not (self._communicates if buffer in self._written else self._merges_loads)
         return f"{self._pointer(buffer)}{f' {self.dialect.restrict}' * (is_alone and is_safe)} {name}"
 
     def _argument(self, buffer: Buffer, name: str) -> None:
         self.parameters.append((Parameter("array", U64.dtype, buffer.slot), self._declaration(buffer, name)))
-        if self.dialect is not CUDA:
+        if not self.dialect.has_pointers:
             self.parameters.append((Parameter("offset", I64.dtype, buffer.slot), f"i64 {name}_offset"))
             self.set_up.append(f"{name} = ({self._pointer(buffer)})((__global char*){name} + {name}_offset);")
 
@@ -87,15 +86,15 @@ class Memory:
         arrays = {name: (b.type, max(b.length, 1)) for b, name in self.arrays.items() if b.space is Space.LOCAL}
         arrays |= scratch
         sizes = {name: math.ceil(type.size * n / VECTOR_BYTES) * VECTOR_BYTES for name, (type, n) in arrays.items()}
-        total, limits = sum(sizes.values()), self.variant.limits
+        total, limits = sum(sizes.values()), self.plan.limits
         if total > limits.local_memory:
             raise LaunchError(
                 f"Kernel {self.function.name} needs {total} bytes of local memory, and {limits.name} has "
                 f"{limits.local_memory}: make its local arrays {total - limits.local_memory} bytes smaller."
             )
-        if self.dialect is not CUDA or total <= _STATIC_LOCAL_BYTES:
+        if not self.dialect.dynamic_local or total <= STATIC_LOCAL_BYTES:
             return [self.dialect.local_array.format(name, n, T=c_type(type)) for name, (type, n) in arrays.items()]
-        lines = [f"extern __shared__ __align__({VECTOR_BYTES}) char lw_local[];"]
+        lines = [self.dialect.dynamic_local]
         for name, (type, _) in arrays.items():
             lines.append(f"{c_type(type)}* {name} = ({c_type(type)}*)(lw_local + {self.dynamic_local_bytes});")
             self.dynamic_local_bytes += sizes[name]

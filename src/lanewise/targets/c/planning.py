@@ -1,19 +1,25 @@
-"""The passes for a GPU, and how many items a thread takes: several, where they share loads or can make wide ones."""
+"""How many items a thread of a GPU takes: several, where they share loads or can make wide ones."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from lanewise.analysis.ranges import Insets
 from lanewise.analysis.shapes import along_axis
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Const, Function, Op, Space
-from lanewise.transforms import pipeline
 from lanewise.transforms.items.coarsen import coarsen
+from lanewise.transforms.items.interior import specialise_interior
 from lanewise.transforms.items.tiling import Tile, best_tile, with_fallback
 from lanewise.transforms.loops.batching import batch_loops
+from lanewise.transforms.lower.host_scalars import Derive
+from lanewise.transforms.pipeline import Draft
 from lanewise.transforms.scalar.layout import is_large
 
+from .dialects import Dialect
+from .limits import Limits
 from .stacking import stack_items
-from .tables import widen_tables
 from .wide import wide_accesses
 
-_TARGET = pipeline.Target(native=frozenset({"rsqrt"}))
 _SHARING_FACTORS = (16, 8, 4)
 _LEAST_SAVING = 0.075
 _WIDE_FACTOR = 4
@@ -26,23 +32,10 @@ THREADS_FOR_EACH_UNIT = 1024
 """A tile must leave this many threads for each compute unit, or the device idles."""
 
 
-def optimise(function: Function, assumptions: Assumptions, compute_units: int) -> Function:
-    function = pipeline.prepare(function, assumptions, _TARGET)
-    threads = compute_units * THREADS_FOR_EACH_UNIT
-    if function.group_size is None:
-        function = _tiled(function, assumptions, threads)
-    elif "coarsen" not in pipeline.DISABLED:
-        function = stack_items(function, assumptions, threads)
-    if "loops" not in pipeline.DISABLED:
-        ragged = along_axis(function, function.ndim - 1).divergent_loops
-        function = batch_loops(function, assumptions, most_passes=_BATCH // (2 if function.tile else 1), ragged=ragged)
-    return widen_tables(pipeline.finish(function, assumptions, _TARGET))
-
-
 def is_worth_unrolling(loop: Op) -> bool:
     """For a loop that is too large for the passes to unroll: whether much of it would then fold into constants."""
     body = loop.blocks[0]
-    passes = loop.attr and loop.attr.most
+    passes = loop.passes
     if not isinstance(passes, int) or passes * sum(1 for _ in body.walk()) > _LARGEST_UNROLLED_LOOP:
         return False
     variables = {p: (first, then) for p, first, then in zip(body.params, loop.args, body.yields, strict=True)}
@@ -57,20 +50,55 @@ def is_worth_unrolling(loop: Op) -> bool:
         constant -= lost
 
 
-def _tiled(function: Function, assumptions: Assumptions, threads: int) -> Function:
-    factors = [f for f in _SHARING_FACTORS if assumptions.worthwhile(is_large(function, assumptions, f * threads))]
-    if not factors:
-        return function
-    last = function.ndim - 1
-    bulk, insets, tile = pipeline.specialise_bulk(function, assumptions, last, list(range(last)), (factors[-1],))
-    if tile is not None:
-        tile = _grown(tile, bulk, assumptions, factors)
-    elif "coarsen" not in pipeline.DISABLED:
-        tile = _wide_tile(bulk, assumptions)
-    return function if tile is None else with_fallback(tile, insets, function)
+@dataclass
+class GpuDraft(Draft):
+    dialect: Dialect
+    limits: Limits
+    bulk: Function | None = None
+    """The body away from the insets, in a launch that has the threads for a tile of one of `factors`."""
+    factors: Sequence[int] = ()
+    insets: Insets = field(default_factory=dict)
+    derive: Derive | None = None
+    width: int | None = None
+    """The size of a warp or native sub-group. None where shuffles, if any, go through local memory."""
+    fixed_blocks: int | None = None
+
+    @property
+    def threads(self) -> int:
+        return self.limits.compute_units * THREADS_FOR_EACH_UNIT
 
 
-def _grown(tile: Tile, function: Function, assumptions: Assumptions, factors: list[int]) -> Tile:
+def choose_factors(draft: GpuDraft) -> None:
+    function, assumptions = draft.function, draft.assumptions
+    if function.group_size is None:
+        fills = (
+            f for f in _SHARING_FACTORS if assumptions.worthwhile(is_large(function, assumptions, f * draft.threads))
+        )
+        draft.factors = list(fills)
+        draft.bulk = function if draft.factors else None
+
+
+def leave_borders(draft: GpuDraft) -> None:
+    if draft.bulk is not None:
+        draft.bulk, draft.insets = specialise_interior(draft.bulk, draft.assumptions)
+
+
+def tile_items(draft: GpuDraft) -> Function | None:
+    bulk, assumptions, last = draft.bulk, draft.assumptions, draft.function.ndim - 1
+    if bulk is None:
+        return stack_items(draft.function, assumptions, draft.threads) if draft.function.group_size else None
+    tile = best_tile(bulk, assumptions, last, list(range(last)), (draft.factors[-1],))
+    tile = _wide_tile(bulk, assumptions) if tile is None else _grown(tile, bulk, assumptions, draft.factors)
+    return None if tile is None else with_fallback(tile, draft.insets, draft.function)
+
+
+def batch_passes(draft: GpuDraft) -> Function:
+    function = draft.function
+    ragged = along_axis(function, function.ndim - 1).divergent_loops
+    return batch_loops(function, draft.assumptions, most_passes=_BATCH // (2 if function.tile else 1), ragged=ragged)
+
+
+def _grown(tile: Tile, function: Function, assumptions: Assumptions, factors: Sequence[int]) -> Tile:
     """A tile doubles while that saves a fair share of its accesses: `own + shared / factor` for each item."""
     alone = len(_varying_accesses(function))
     shared = (alone * tile.factor - len(_varying_accesses(tile.body))) / (tile.factor - 1)

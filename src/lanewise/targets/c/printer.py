@@ -13,13 +13,12 @@ from dataclasses import dataclass
 from lanewise.ir import F64, U64, Block, Op, Undefined, Value
 from lanewise.transforms.groups.converge import entered_by, holding
 
-from .dialects import CUDA
 from .expressions import c_type, operand
 from .hazards import risky_bounds
 from .kernel import Parameter
+from .plan import Plan
 from .planning import is_worth_unrolling
 from .statements import StatementPrinter
-from .variant import Variant
 from .writer import identifier
 
 
@@ -37,9 +36,9 @@ def _can_fault(ops: Sequence[Op]) -> bool:
 
 
 class Printer(StatementPrinter):
-    def __init__(self, variant: Variant) -> None:
-        super().__init__(variant)
-        self.layout = variant.layout
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan)
+        self.layout = plan.layout
         self.entry = f"lanewise_{identifier(self.function.name)}"
         self._loops: list[Op] = []
         self._labels = 0
@@ -47,7 +46,7 @@ class Printer(StatementPrinter):
     def source(self) -> str:
         function = self.function
         sizes = [] if function.group_size and not self.layout.flat else range(function.ndim)
-        index = "u32" if self.variant.small_size else "u64"
+        index = "u32" if self.plan.small_size else "u64"
         places = self.layout.places(self.dialect, [self.memory.slot(axis) for axis in sizes], index)
         self._stretch(function.body.ops, self._levels(), is_last=True)
         for role, code in (("fault", "check"), ("print", "print")):
@@ -68,23 +67,19 @@ class Printer(StatementPrinter):
 
     def _attributes(self) -> str:
         entry = self.dialect.group_entry if self.function.group_size else self.dialect.entry
-        if self.groups.width and self.dialect is not CUDA:
-            entry = f"__attribute__((intel_reqd_sub_group_size({self.groups.width})))\n{entry}"
-        return entry.format(self.layout.most_threads)
+        request = self.dialect.runs.request.format(self.groups.width) if self.groups.width else ""
+        return request + entry.format(self.layout.most_threads)
 
     def _preamble(self) -> str:
-        lines = [f"typedef {definition} {name};" for name, definition in self.dialect.typedefs.items()]
-        if self.dialect is CUDA:
-            return "\n".join(lines)
         ops = list(self.function.body.walk())
-        extensions = {
-            "cl_khr_fp64": any(value.type is F64 for op in ops for value in op.results)
-            or any(buffer.type is F64 for buffer in self.memory.arrays),
-            "cl_khr_int64_base_atomics": any(op.code == "atomic" and op.result.type.bits == 64 for op in ops),
+        types = {value.type for op in ops for value in op.results} | {buffer.type for buffer in self.memory.arrays}
+        needs = {
+            "float64": F64 in types,
+            "atomics64": any(op.code == "atomic" and op.result.type.bits == 64 for op in ops),
+            "fast" if self.function.signature.fast_math else "exact": True,
         }
-        pragmas = [f"#pragma OPENCL EXTENSION {name} : enable" for name, is_used in extensions.items() if is_used]
-        contraction = "ON" if self.function.signature.fast_math else "OFF"
-        return "\n".join([*pragmas, f"#pragma OPENCL FP_CONTRACT {contraction}", *lines])
+        pragmas = [pragma for need, pragma in self.dialect.pragmas.items() if needs.get(need)]
+        return "\n".join([*pragmas, *(f"typedef {text} {name};" for name, text in self.dialect.typedefs.items())])
 
     def _levels(self) -> list[_Level]:
         if not self.function.group_size:
@@ -183,7 +178,7 @@ class Printer(StatementPrinter):
         self._declare_results(op)
         for param, initial in zip(body.params, op.args, strict=True):
             self.define(param, self.text(initial))
-        bounds = {bound: self.text(bound) for bound in risky_bounds(op)}
+        bounds = {bound: self.text(bound) for bound in risky_bounds(op) if self.expressions.hides}
         for bound, text in bounds.items():
             self.define(bound, self.expressions.opaque(text, bound.type), "bound")
         self._loops.append(op)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from lanewise.analysis.shapes import ID_CODES, Neighbours, Shapes
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Block, Function, Op, Space, Value, const
-from lanewise.ir.operations import SYNC_CODES
+from lanewise.ir.operations import SYNCHRONISES
 from lanewise.transforms.groups.converge import converge, holding
 from lanewise.transforms.items.coarsen import Jam
 from lanewise.transforms.scalar.checks import remove_checks
@@ -27,8 +27,8 @@ _MOST_LOCAL_BYTES = 200
 def stack_items(function: Function, assumptions: Assumptions, threads: int) -> Function:
     """The result's `group_size` is that of a block, and its `tile` what each thread takes. `threads` must remain."""
     group, ops = function.group_size or (), list(function.body.walk())
-    barriers = {op for op in ops if op.code == "barrier" and op.attr is None}
-    has_collectives = any(op.code in SYNC_CODES and op not in barriers for op in ops)
+    barriers = {op for op in ops if op.code == "barrier" and op.scope is None}
+    has_collectives = any(op.has(SYNCHRONISES) and op not in barriers for op in ops)
     if not barriers or has_collectives or len(ops) > _LARGEST_BODY or function.buffers(Space.PRIVATE):
         return function
     local_bytes = sum(buffer.length * buffer.type.size for buffer in function.buffers(Space.LOCAL))
@@ -53,7 +53,7 @@ class _Stack(Jam):
 
     def _step(self, op: Op) -> int:
         """How an id grows from one of a thread's items to the next."""
-        return math.prod(self.block_size) if op.code == "local_index" else self.block_size[0] * (op.attr == 0)
+        return math.prod(self.block_size) if op.code == "local_index" else self.block_size[0] * (op.axis == 0)
 
     def run(self) -> Function:
         return dataclasses.replace(super().run(), group_size=self.block_size)

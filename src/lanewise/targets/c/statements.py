@@ -9,11 +9,11 @@ from lanewise.ir.algebra import operands
 
 from .atomics import atomic
 from .expressions import Expressions, c_type, convert, operand
-from .groups import Groups
+from .groups import WARP, Groups
 from .hazards import orders_floats, scaled_factors
 from .kernel import PRINT_WORDS
 from .memory import Memory
-from .variant import Variant
+from .plan import Plan
 from .wide import WideAccess
 from .writer import Names, Writer
 
@@ -22,20 +22,20 @@ _ID_NAMES = {"global_id": "global_id", "group_id": "group_id", "local_id": "loca
 
 
 class StatementPrinter:
-    def __init__(self, variant: Variant) -> None:
-        self.variant = variant
-        self.function = function = variant.function
-        self.dialect = dialect = variant.dialect
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.function = function = plan.function
+        self.dialect = dialect = plan.dialect
         self.names = Names()
         self.out = Writer()
-        self.expressions = Expressions(dialect)
-        self.groups = Groups(function, variant.limits, self.expressions, self.out, variant.width)
-        self.memory = Memory(variant, self.names)
+        self.expressions = Expressions(dialect, hides := plan.limits.nvidia_compiler)
+        self.groups = Groups(function, plan.limits, self.expressions, self.out, plan.width)
+        self.memory = Memory(plan, self.names)
         self.reports: list[Op] = []
         self.escape = self.groups.leave
         """How an item leaves after a fault."""
         self._hides_zeros = orders_floats(function)
-        self._hidden = scaled_factors(function, variant.layout.steps)
+        self._hidden = scaled_factors(function, plan.layout.steps) if hides else set()
         self._texts: dict[Value, str] = {}
         self._uses: Counter[Value] = Counter()
         self._used_nearby: set[Value] = set()
@@ -71,14 +71,14 @@ class StatementPrinter:
         args = [self.text(arg) for arg in op.args]
         match op.code:
             case "slot":
-                name = self.memory.slot(op.attr)
-                is_whole = op.result.type is self.function.slots[op.attr].type
+                name = self.memory.slot(op.slot)
+                is_whole = op.result.type is self.function.slots[op.slot].type
                 self._texts[op.result] = name if is_whole else convert(name, op.result.type)
             case code if code in _ID_NAMES:
                 self.define(op.result, self._hide(op.result, convert(self._id(op), op.result.type)), _ID_NAMES[code])
-            case "load" | "store" if op in self.variant.wide:
-                if op is self.variant.wide[op].leader:
-                    self._wide(op, self.variant.wide[op], args[0])
+            case "load" | "store" if op in self.plan.wide:
+                if op is self.plan.wide[op].leader:
+                    self._wide(op, self.plan.wide[op], args[0])
             case "load":
                 self.define(op.result, f"{self.memory.arrays[op.buffer]}[{args[0]}]")
             case "store":
@@ -89,19 +89,20 @@ class StatementPrinter:
             case "atomic":
                 self._effect(op, self._atomic(op, args))
             case "fence":
-                self.out.line(f"{self.expressions.helper('void', 'lw_fence', 'void', *self.dialect.fence)}();")
+                fence = self.dialect.fences[self.plan.limits.fence]
+                self.out.line(f"{self.expressions.helper('void', 'lw_fence', 'void', fence)}();")
             case "check":
                 self._check(op)
             case "print":
                 self._print(op)
             case "barrier":
-                self.groups.barrier(op.attr)
+                self.groups.barrier(op.scope)
             case "any":
-                self.define(op.result, self.groups.any(args[0], op.attr))
+                self.define(op.result, self.groups.any(args[0], op.scope))
             case "ballot":
-                self.define(op.result, self.groups.ballot(args[0], op.attr))
+                self.define(op.result, self.groups.ballot(args[0], op.scope or WARP))
             case "shuffle":
-                self.define(op.result, self.groups.shuffle(args[0], op.result.type, args[1], op.attr))
+                self.define(op.result, self.groups.shuffle(args[0], op.result.type, args[1], op.scope or WARP))
             case "div" if root := self._fused_root(op):
                 self._pure(op.result, self.expressions.call("reciprocal_root", F32, F32, self.text(root)))
             case _:
@@ -149,13 +150,13 @@ class StatementPrinter:
         if op.code == "local_index":
             return "lw_item"
         if op.code != "local_id":
-            return f"lw_id{op.attr}"
+            return f"lw_id{op.axis}"
         size = self.function.group_size or ()
-        inner, outer = math.prod(size[op.attr + 1 :]), math.prod(size[: op.attr])
-        return "lw_item" + f" / {inner}" * (inner > 1) + f" % {size[op.attr]}" * (outer > 1)
+        inner, outer = math.prod(size[op.axis + 1 :]), math.prod(size[: op.axis])
+        return "lw_item" + f" / {inner}" * (inner > 1) + f" % {size[op.axis]}" * (outer > 1)
 
     def _atomic(self, op: Op, args: list[str]) -> str:
-        buffer, kind = op.attr
+        buffer, kind = op.atomic
         pointer = f"&{self.memory.arrays[buffer]}[{args[0]}]"
         if self.memory.is_volatile(buffer):
             pointer = f"({self.dialect.spaces[buffer.space]}{c_type(buffer.type)}*){pointer}"

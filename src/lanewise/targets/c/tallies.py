@@ -9,13 +9,13 @@ from collections.abc import Callable, Sequence
 
 from lanewise.analysis.speculation import Assumptions
 from lanewise.analysis.tallies import find_tallies, identity
-from lanewise.ir import I32, Block, Buffer, Const, Function, Op, Space, Value, const
+from lanewise.ir import I32, Atomic, Block, Buffer, Const, Function, Op, Space, Value, const
 from lanewise.transforms.groups.converge import holding
 from lanewise.transforms.scalar.folding import FoldingRewriter
 from lanewise.transforms.scalar.layout import extent, is_large
 
 from .geometry import MOST_THREADS
-from .kernel import Limits
+from .limits import Limits
 
 _BLOCKS_FOR_EACH_UNIT = 16
 _MOST_BYTES = 16 * 1024
@@ -94,7 +94,7 @@ class _Localiser(FoldingRewriter):
         builder = self.builder
         value = builder.load(tally.copy, cell)
         with builder.inside(Block()) as flush:
-            builder.emit("atomic", [cell, value], [buffer.type], (buffer, tally.kind))
+            builder.emit("atomic", [cell, value], [buffer.type], Atomic(buffer, tally.kind))
         builder.branch(builder.pure("ne", value, tally.identity), flush, Block())
 
     def _items(self) -> None:
@@ -130,7 +130,9 @@ class _Localiser(FoldingRewriter):
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if op.code == "global_id":
-            return [self.builder.cast(self.ids[op.attr], op.result.type)]
+            return [self.builder.cast(self.ids[op.axis], op.result.type)]
         if op.code == "atomic" and (tally := self.tallies.get(op.buffer)):
-            return self.builder.emit("atomic", self.news(op.args), [op.result.type], (tally.copy, tally.kind)).results
+            return self.builder.emit(
+                "atomic", self.news(op.args), [op.result.type], Atomic(tally.copy, tally.kind)
+            ).results
         return self.copy(op)

@@ -7,17 +7,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from lanewise.analysis.access import writes
-from lanewise.analysis.bounds import Bound
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Block, Buffer, Const, Function, Op, Space, Value
-from lanewise.ir.nodes import MEMORY_CODES
+from lanewise.ir.bounds import Bound
+from lanewise.ir.operations import ACCESSES, FAULTS, ORDERS, WRITES
 from lanewise.transforms.scalar.layout import is_large
 
 VECTOR_BYTES = 16
 _WIDTHS = (4, 2)
-_FENCES = frozenset({"check", "break_if", "barrier", "fence", "atomic"})
-"""No access moves past one of these, which may be what makes it valid or visible."""
 
 _Terms = tuple[Value, ...]
 _Family = dict[int, Op]
@@ -39,13 +36,11 @@ class WideAccess:
 
 def wide_accesses(function: Function, assumptions: Assumptions) -> dict[Op, WideAccess]:
     """The wide access that each load or store is part of, if any."""
-    if not function.disjoint:
-        return {}
     alignment = _Alignment(function, assumptions)
     found: dict[Op, WideAccess] = {}
     for block in (function.body, *(block for op in function.body.walk() for block in op.blocks)):
         for buffer, terms, family in _families(block):
-            for width in _WIDTHS:
+            for width in _WIDTHS if function.is_alone(buffer) else ():
                 for first in sorted({cell - cell % width for cell in family}):
                     cells = {op: cell - first for cell, op in family.items() if 0 <= cell - first < width}
                     if found.keys().isdisjoint(cells) and _can_merge(family, first, width, len(cells)):
@@ -81,11 +76,12 @@ def _families(block: Block) -> Iterator[tuple[Buffer, _Terms, _Family]]:
     for op in block.ops:
         terms, cell = _split(op.args[0]) if op.code in ("load", "store") else (None, 0)
         inside = [inner for inner in op.walk() if inner.code != "break_if" or inner is op]
-        is_fence = any(inner.code in _FENCES for inner in inside)
-        accesses = [inner for inner in inside if inner.code in MEMORY_CODES]
+        # No access moves past what may make it valid or visible.
+        is_fence = any(inner.has(FAULTS | ORDERS) or inner.code == "break_if" for inner in inside)
+        accesses = [inner for inner in inside if inner.has(ACCESSES)]
         for key, family in list(open_families.items()) if is_fence or accesses else ():
             code, buffer, own_terms = key
-            conflicts = any(inner.buffer is buffer and (writes(inner) or code == "store") for inner in accesses)
+            conflicts = any(inner.buffer is buffer and (inner.has(WRITES) or code == "store") for inner in accesses)
             # A load that joins its family later could be of any cell but those that the family has.
             passes = terms == own_terms and (cell in family) == (code == "load")
             if is_fence or (conflicts and not passes):
@@ -138,10 +134,10 @@ class _Alignment:
             terms, step = _split(following)
             return both(first) if terms == (value,) and step % factor == 0 else None
         match op.code, op.args:
-            case "slot", _ if op.attr < len(self.assumptions.samples[0]):
-                return self._slot(op.attr, factor)
+            case "slot", _ if op.slot < len(self.assumptions.samples[0]):
+                return self._slot(op.slot, factor)
             case "global_id", _:
-                return [] if self.function.tile and self.function.tile[op.attr] % factor == 0 else None
+                return [] if self.function.tile and self.function.tile[op.axis] % factor == 0 else None
             case "add" | "sub" | "neg" | "cast", args:
                 return both(*args)
             case "mul", [x, Const(value=constant)]:

@@ -20,13 +20,10 @@ A module defines two functions. `slots` points to one 64-bit cell for each `Slot
         `CpuModule.scratch_bytes` of this thread's own memory, aligned to 64 bytes, with any contents.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from lanewise.ir import Function, Op
-
-if TYPE_CHECKING:
-    from lanewise.analysis.shapes import Shapes
+from lanewise.ir import Function, Op, Site
 
 
 @dataclass(frozen=True)
@@ -40,4 +37,4 @@ class CpuModule:
     function: Function
     """The optimised IR, for `explain`."""
     lanes: int
-    shapes: "Shapes"
+    notes: Callable[[], list[tuple[Site, str]]]

@@ -2,11 +2,11 @@
 
 import contextlib
 import struct
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
 
-from lanewise.ir import BOOL, F32, Type
+from lanewise.ir import BOOL, F32, Number, Type
 
+Side = Callable[[], Sequence[str] | None]
 RARELY = '!{!"branch_weights", i32 1, i32 2000}'
 
 
@@ -14,7 +14,7 @@ def scalar_type(type: Type) -> str:
     return f"i{type.bits}" if not type.is_float else "float" if type is F32 else "double"
 
 
-def literal(type: Type, number: Any) -> str:
+def literal(type: Type, number: Number) -> str:
     if type.is_float:
         return f"0x{struct.pack('>d', number).hex()}"
     return str(bool(number)).lower() if type is BOOL else str(type.wrap(int(number)))
@@ -123,7 +123,9 @@ class Assembler:
         self.jump(after)
         self.start(after)
 
-    def either(self, condition: str, types: Sequence[str], then: Any, otherwise: Any, rare: bool = False) -> list[str]:
+    def either(
+        self, condition: str, types: Sequence[str], then: Side, otherwise: Side, rare: bool = False
+    ) -> list[str]:
         """A branch whose sides are written by two functions, each of which gives a value for each of `types`."""
         labels, after = (self.fresh("then"), self.fresh("else")), self.fresh("after")
         self.branch(condition, *labels, rare)

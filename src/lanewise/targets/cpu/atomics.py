@@ -89,7 +89,7 @@ def _swap_or_retry(asm: Assembler, word: str, cell: str, before: str, wanted: st
 
 def update(gang: Gang, op: Op, base: str, locks: bool, is_used: bool) -> str:
     """An `atomic` on the memory at `base`."""
-    asm, (buffer, kind), offset = gang.asm, op.attr, op.args[0]
+    asm, (buffer, kind), offset = gang.asm, op.atomic, op.args[0]
     type, element = buffer.type, scalar_type(buffer.type)
     apply = locked if locks else unlocked
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from lanewise.analysis.bounds import most
-from lanewise.analysis.tallies import used_values
-from lanewise.ir import BOOL, I64, OPERATIONS, Block, Const, Function, Op, Space, Undefined, Value
+from lanewise.analysis.access import used_values
+from lanewise.ir import BOOL, I64, Block, Const, Function, Op, Space, Undefined, Value
+from lanewise.ir.bounds import most
 
-from . import memory, private, reports, sub_groups, tallies
+from . import memory, private, reports, routines, sub_groups, tallies
 from .arithmetic import compute
 from .gang import Gang
 from .neighbours import interleaved_stores, neighbouring_loads
@@ -38,7 +38,7 @@ class Walker:
         gang = self.gang
         store_sets, load_sets = interleaved_stores(gang, block.ops), neighbouring_loads(gang.shapes, block.ops)
         for op in block.ops:
-            self.cycles += OPERATIONS[op.code].cost
+            self.cycles += int(op.cost)
             if op.is_pure:
                 gang.texts[op.result] = self._pure(op)
             elif op.code == "store" and op.buffer.space is not Space.PRIVATE:
@@ -58,9 +58,11 @@ class Walker:
                 return gang.constants(op.result.type, lanes[: gang.width])
         match op.code:
             case "slot":
-                return gang.frame.slot(op.attr, op.result.type)
+                return gang.frame.slot(op.slot, op.result.type)
             case "global_id" | "group_id":
-                return gang.ids[op.code, op.attr]
+                return gang.ids[op.code, op.axis]
+            case "call":
+                return routines.call(gang, op, lambda callee, function: Walker(callee, function).block(function.body))
             case "local_id" | "local_index":
                 return sub_groups.local_id(gang, op)
         return compute(gang, op)
@@ -196,9 +198,11 @@ class Walker:
 
     def _poll_if_long(self, loop: Op, cycles: int) -> int:
         """Gives the most cycles that the loop takes without polling."""
+        if self.gang.frame.function.body.params:  # A routine soon ends.
+            return cycles
         longest = _LONGEST_WITHOUT_POLLING // cycles
-        if loop.attr and self.gang.frame.assumptions.suppose(longest - loop.attr.most):
-            return cycles * min(longest, max(most(loop.attr.most), 1))
+        if loop.passes is not None and self.gang.frame.assumptions.suppose(longest - loop.passes):
+            return cycles * min(longest, max(most(loop.passes), 1))
         reports.poll(self.gang, cycles)
         return 1
 
@@ -248,8 +252,8 @@ class Walker:
         self.cycles = outer_cycles + self.cycles * gang.frame.gangs
 
 
-def _cost(block: Block) -> int:
-    return sum(OPERATIONS[op.code].cost for op in block.ops)
+def _cost(block: Block) -> float:
+    return sum(op.cost for op in block.ops)
 
 
 def _reasons(condition: Value, truth: bool, depth: int = 3) -> list[tuple[Value, bool]]:

@@ -29,8 +29,10 @@ def convert(gang: Gang, op: Op) -> str:
     elif target.is_float:
         instruction = "sitofp" if source.is_signed else "uitofp"
     elif not source.is_float:
-        # Where `attr` is set the sign is clear, but not in a lane 0 that is off, from which the others count up.
-        instruction = "trunc" if target.bits < source.bits else "sext" if source.is_signed or op.attr else "zext"
+        # Near zero the sign is clear, but not in a lane 0 that is off, from which the others count up.
+        instruction = (
+            "trunc" if target.bits < source.bits else "sext" if source.is_signed or op.is_near_zero else "zext"
+        )
     elif op.exact:
         return _truncate(gang, typed, target, result_type)
     elif not gang.varies(op.result) or gang.isa.has("neon"):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lanewise.ir import Buffer, Function, Op, Space, Type
+from lanewise.ir import Buffer, Function, Op, Routine, Space, Type
 
 from .assembler import Assembler, scalar_type
 from .guard import Formulas
@@ -17,10 +17,16 @@ POLL_CYCLES = 1 << 25
 
 
 class Frame:
-    def __init__(self, function: Function, tables: SmallTables) -> None:
+    def __init__(self, function: Function, tables: SmallTables, declarations: dict[str, str]) -> None:
         self.function, self.tables, self.assumptions, self.isa = function, tables, tables.assumptions, tables.isa
         self.streamed = streamed_buffers(function, self.assumptions, self.isa)
-        self.declarations: dict[str, str] = {}
+        self.declarations = declarations
+        self.routines: dict[tuple[Routine, int], tuple[str, str]] = {}
+        """The type of the results and the name of each that has been defined, by the width of its gang."""
+        self.convention = "fastcc" if self.isa.has("neon") else "x86_64_sysvcc"
+        """For those. Windows' own would pass vectors through memory."""
+        bits = self.isa.vector_bits
+        self.attributes = f'noinline nounwind "min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
         self.asm = Assembler(self.declarations)
         self.reports: list[Op] = []
         self.scratch_bytes = 0
@@ -89,9 +95,11 @@ class Frame:
     def constant(self, data: np.ndarray) -> str:
         content = data.tobytes()
         if content not in self._names:
-            name = self._names[content] = f"@table{len(self._names)}"
+            name = self._names[content] = f"@table{len(self.declarations)}"
             escaped = "\\" + content.hex("\\") if content else ""
-            self.declarations[name] = f'{name} = private constant [{len(content)} x i8] c"{escaped}", align 64'
+            self.declarations[name] = (
+                f'{name} = private unnamed_addr constant [{len(content)} x i8] c"{escaped}", align 64'
+            )
         return self._names[content]
 
     def staging(self, number: int) -> str:
@@ -118,7 +126,7 @@ class Frame:
                 parameters.append(f"ptr noalias align 64 {name}")
                 arguments.append(f"ptr {asm.let(f'getelementptr i8, ptr {scratch}, i64 {source}')}")
             else:
-                alone = self.function.disjoint and source not in self._shared and not self._fenced
+                alone = self.function.is_alone(source) and source not in self._shared and not self._fenced
                 parameters.append(f"ptr {'noalias ' * alone}{name}")
                 place = asm.let(f"getelementptr i64, ptr %slots, i64 {source.slot}")
                 arguments.append(f"ptr {asm.let(f'load ptr, ptr {place}')}")
@@ -127,7 +135,5 @@ class Frame:
         if self.streamed:
             asm.call("void", "llvm.x86.sse.sfence")
         asm.do(f"ret i32 {stopped}")
-        bits = self.isa.vector_bits
-        attributes = f'noinline nounwind "min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
-        tasks = self.asm.define(f"internal i32 @tasks({', '.join([common, *parameters])}) {attributes}")
+        tasks = self.asm.define(f"internal i32 @tasks({', '.join([common, *parameters])}) {self.attributes}")
         return tasks + asm.define(f"i32 @run({common}) nounwind")

@@ -6,20 +6,17 @@ never LLVM's poison.
 """
 
 import contextlib
-from collections.abc import Hashable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Iterable, Iterator
 
 from lanewise.analysis.shapes import Shapes
-from lanewise.ir import BOOL, F32, I32, Const, Type, Undefined, Value
+from lanewise.ir import BOOL, F32, I32, Const, Number, Type, Undefined, Value
 
 from .assembler import Assembler, literal, scalar_type
-
-if TYPE_CHECKING:
-    from .frame import Frame
+from .frame import Frame
 
 
 class Gang:
-    def __init__(self, frame: "Frame", shapes: Shapes, width: int) -> None:
+    def __init__(self, frame: Frame, shapes: Shapes, width: int) -> None:
         self.frame, self.shapes, self.width = frame, shapes, width
         self.asm: Assembler = frame.asm
         self.isa = frame.isa
@@ -90,10 +87,10 @@ class Gang:
             return splat
         return self.asm.let(f"add {vector} {splat}, {self.constants(type, range(0, stride * self.width, stride))}")
 
-    def constants(self, type: Type, numbers: Any) -> str:
+    def constants(self, type: Type, numbers: Iterable[Number]) -> str:
         return f"<{', '.join(f'{scalar_type(type)} {literal(type, number)}' for number in numbers)}>"
 
-    def splat(self, type: Type, number: Any) -> str:
+    def splat(self, type: Type, number: Number) -> str:
         return f"splat ({scalar_type(type)} {literal(type, number)})"
 
     def select(self, condition: str, type: Type, a: str, b: str) -> str:

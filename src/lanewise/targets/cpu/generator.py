@@ -2,54 +2,39 @@
 
 import llvmlite.binding as llvm
 
-from lanewise.analysis import notes as explanations
+from lanewise.analysis.notes import notes
 from lanewise.analysis.speculation import Assumptions
-from lanewise.ir import Function, Site
-from lanewise.transforms import pipeline
+from lanewise.ir import Function
+from lanewise.transforms.options import Options
 
-from . import groups, row_planning
 from .abi import CpuModule
 from .frame import Frame
 from .guard import plan
 from .isa import Isa
-from .pricing import Pricer
-from .small_tables import SmallTables
+from .pipeline import optimise
 from .tallies import tallies
 
 
-def generate(function: Function, assumptions: Assumptions, isa: Isa) -> CpuModule:
-    target = _target(isa)
-    function = pipeline.prepare(function, assumptions, target)
-    arrange = groups.arrange if function.group_size else row_planning.arrange
-    pricer = Pricer(SmallTables(function, assumptions, isa))
-    layout = arrange(function, target, pricer)
-    frame = Frame(function, pricer.tables)
-    with tallies(frame, layout.items_per_task):
-        layout.write(frame)
+def generate(function: Function, assumptions: Assumptions, isa: Isa, options: Options) -> CpuModule:
+    draft = optimise(function, assumptions, isa, options)
+    schedule, pricer = draft.schedule(), draft.pricer
+    prepared = pricer.tables.function
+    frame = Frame(prepared, pricer.tables, {})
+    with tallies(frame, schedule.items_per_task):
+        schedule.write(frame)
     frame.asm.do("ret i32 0")
     # Writing the body adds to the assumptions, so the guard comes last.
-    functions = frame.text() + plan(
-        function, assumptions, frame.declarations, layout.count_tasks, layout.task_cost(pricer)
-    )
+    tasks = frame.text()
+    guard = plan(prepared, assumptions, frame.declarations, schedule.count_tasks, schedule.task_cost(pricer))
     return CpuModule(
-        text="\n".join([functions, *frame.declarations.values(), ""]),
+        text="\n".join([tasks, guard, *frame.declarations.values(), ""]),
         reports=frame.reports,
         scratch_bytes=frame.scratch_bytes,
-        bounded=all(op.attr for op in function.body.walk() if op.code == "loop"),
-        function=layout.function,
-        lanes=layout.width,
-        shapes=layout.shapes,
+        bounded=all(op.passes is not None for op in prepared.body.walk() if op.code == "loop"),
+        function=schedule.function,
+        lanes=schedule.width,
+        notes=lambda: notes(schedule.function, schedule.neighbours, side_by_side=schedule.width > 1),
     )
-
-
-def _target(isa: Isa) -> pipeline.Target:
-    native = {"scale", "rsqrt"} if isa.has("avx512f") else set()
-    emulated = set() if isa.has("fma") or isa.has("neon") else {"fma", "from_half", "to_half"}
-    return pipeline.Target(frozenset(native), frozenset(emulated))
-
-
-def notes(module: CpuModule) -> list[tuple[Site, str]]:
-    return explanations.notes(module.function, module.shapes)
 
 
 def optimise_module(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:

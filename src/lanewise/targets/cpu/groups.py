@@ -8,15 +8,13 @@ from dataclasses import dataclass
 from lanewise.analysis.cost import Cost, cost_of
 from lanewise.analysis.shapes import Neighbours, OneLane, Shapes, run_strides
 from lanewise.ir import I64, Buffer, Function, Op, Space
-from lanewise.ir.nodes import MEMORY_CODES
-from lanewise.ir.operations import SYNC_CODES
-from lanewise.transforms import pipeline
-from lanewise.transforms.groups.converge import converge
+from lanewise.ir.operations import ACCESSES, SYNCHRONISES
 from lanewise.transforms.groups.regions import cut_into_regions
 from lanewise.transforms.scalar.layout import is_large
 
 from .assembler import Assembler
 from .control import Walker
+from .draft import CpuDraft
 from .frame import Frame
 from .gang import Gang
 from .pricing import Pricer
@@ -25,10 +23,18 @@ _WIDEST = 32
 
 
 @dataclass
-class Groups:
-    function: Function
-    width: int
-    spills: frozenset[Buffer]
+class Groups(CpuDraft):
+    width: int = 1
+    spills: frozenset[Buffer] = frozenset()
+
+    def schedule(self) -> "Groups":
+        return self
+
+    def choose_width(self) -> None:
+        self.width = _width(self.function, self.pricer)
+
+    def cut(self) -> None:
+        self.function, self.spills = cut_into_regions(self.function, self.width)
 
     @property
     def extents(self) -> tuple[int, ...]:
@@ -44,7 +50,11 @@ class Groups:
 
     @functools.cached_property
     def shapes(self) -> Shapes:
-        return _shapes(self.function, self.width, self.spills)
+        return group_shapes(self.function, self.width, self.spills)
+
+    @property
+    def neighbours(self) -> Shapes:
+        return group_shapes(self.function, max(self.width, 2), self.spills)
 
     def task_cost(self, pricer: Pricer) -> Cost:
         price = pricer.prices(self.shapes, self.width)
@@ -69,7 +79,7 @@ class Groups:
             Walker(gang, self.function).block(self.function.body)
 
 
-def _shapes(function: Function, width: int, spills: frozenset[Buffer] = frozenset()) -> Shapes:
+def group_shapes(function: Function, width: int, spills: frozenset[Buffer] = frozenset()) -> Shapes:
     if width == 1:
         return OneLane(function)
     strides = run_strides(function.group_size or (), width)
@@ -80,7 +90,7 @@ def _lasting(function: Function) -> set[Buffer]:
     """The private buffers that are not both cleared and used within one region."""
 
     def uses(region: Op) -> list[Op]:
-        return [op for op in region.walk() if op.code in MEMORY_CODES and op.buffer.space is Space.PRIVATE]
+        return [op for op in region.walk() if op.has(ACCESSES) and op.buffer.space is Space.PRIVATE]
 
     regions = [uses(op) for op in function.body.walk() if op.code == "items"]
     counts = Counter(buffer for ops in regions for buffer in {op.buffer for op in ops})
@@ -88,24 +98,17 @@ def _lasting(function: Function) -> set[Buffer]:
     return {buffer for buffer, count in counts.items() if count > 1 or buffer not in cleared}
 
 
-def arrange(function: Function, target: pipeline.Target, pricer: Pricer) -> Groups:
-    width = _width(function, pricer)
-    function = pipeline.finish(function, pricer.assumptions, target, _shapes(function, width))
-    function, spills = cut_into_regions(converge(function, widen=width), width)
-    return Groups(function, width, spills)
-
-
 def _width(function: Function, pricer: Pricer) -> int:
     """The cheapest for each item, of those that hold whole sub-groups. A narrow one may keep to a row of the group."""
     items, natural = math.prod(function.group_size or ()), pricer.isa.lanes
-    run = max((op.attr or 1 for op in function.body.walk() if op.code in SYNC_CODES), default=1)
+    run = max((op.scope or 1 for op in function.body.walk() if op.has(SYNCHRONISES)), default=1)
     widest = natural
     if pricer.assumptions.worthwhile(is_large(function, pricer.assumptions)):
-        widest = min(pricer.best_width(_shapes(function, natural)), _WIDEST)
+        widest = min(pricer.best_width(group_shapes(function, natural)), _WIDEST)
     options = {max(width, run) for width in (4, 8, 16, 32, widest) if width <= widest}
 
     def cost(width: int) -> tuple[float, int]:
         gangs = -(-items // width)
-        return gangs * pricer.gang_cost(_shapes(function, width), width), width
+        return gangs * pricer.gang_cost(group_shapes(function, width), width), width
 
     return min(options, key=cost)

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from lanewise.analysis.bounds import Atom, Bound, atoms_of
 from lanewise.analysis.cost import Cost
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import F64, Function
+from lanewise.ir.bounds import Atom, Bound, atoms_of
 
 from .assembler import Assembler, literal, scalar_type
 

@@ -2,32 +2,31 @@
 
 from collections.abc import Sequence
 
-from lanewise.analysis.access import writes
 from lanewise.analysis.shapes import Shapes
 from lanewise.ir import Buffer, Const, Op, Space, Value
 from lanewise.ir.algebra import split_constant
+from lanewise.ir.operations import ACCESSES, ORDERS
 
 from .gang import Gang
 from .spans import is_span
 
 _LONGEST_SET = 4
-_OBSERVERS = frozenset({"load", "atomic", "barrier", "fence", "break_if"})
 
 
 def interleaved_stores(gang: Gang, ops: Sequence[Op]) -> dict[Op, list[Op]]:
     """Strided stores that leave no gap between them. The last of a set does them all, and the others none."""
     sets: dict[Op, list[Op]] = {}
     pending: dict[tuple[Buffer, Value], dict[int, Op]] = {}
+    memory_of = gang.frame.function.memory_of
     for op in ops:
         if op.code not in ("load", "store"):
-            if any(writes(inner) or inner.code in _OBSERVERS for inner in op.walk()):
+            if any(inner.has(ACCESSES | ORDERS) or inner.code == "break_if" for inner in op.walk()):
                 pending.clear()
             continue
         base, field = split_constant(op.args[0])
         key, stride = (op.buffer, base), abs(gang.shapes[op.args[0]] or 0)
-        alone = gang.frame.function.disjoint or op.buffer.space is not Space.ARGUMENT
         for other, fields in list(pending.items()):
-            if field in fields if other == key else other[0] is op.buffer or not alone:
+            if field in fields if other == key else memory_of(other[0]) == memory_of(op.buffer):
                 del pending[other]
         if op.code == "store" and stride > 1 and is_span(gang.shapes, op):
             fields = pending.setdefault(key, {})
@@ -66,5 +65,4 @@ def neighbouring_loads(shapes: Shapes, ops: Sequence[Op]) -> dict[Op, list[Op]]:
 
 
 def _is_elsewhere(shapes: Shapes, store: Op, loads: dict[tuple[Buffer, Value], dict[int, Op]]) -> bool:
-    alone = shapes.function.disjoint or store.buffer.space is not Space.ARGUMENT
-    return alone and all(buffer is not store.buffer for buffer, _ in loads)
+    return shapes.function.is_alone(store.buffer) and all(buffer is not store.buffer for buffer, _ in loads)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from lanewise.analysis.cost import cost_of, passes_of, sampled
 from lanewise.analysis.shapes import Shapes
-from lanewise.ir import BOOL, OPERATIONS, Block, Op, Space, Value
+from lanewise.ir import BOOL, Block, Function, Op, Space, Value
 from lanewise.ir.algebra import split_constant
 
 from .neighbours import neighbouring_loads
@@ -18,9 +18,15 @@ _GATHER_COST = 1.2
 _LIGHT_BODY = 40
 """Below this cost, the processor overlaps one gang with the next by itself."""
 _LONG_BLOCK = 80
+_LONG_KERNEL = 3000
 _ACCESSES = ("load", "store")
 _PRIVATE_BYTES = 16 * 1024
 """A wider gang must leave its private arrays room in the first cache."""
+
+
+def is_long(function: Function) -> bool:
+    """Whether LLVM would take so long over the usual code that the kernel gets one plain body."""
+    return sum(1 for _ in function.body.walk()) > _LONG_KERNEL
 
 
 class Pricer:
@@ -50,7 +56,7 @@ class Pricer:
         shared = {op for block in blocks for op, run in neighbouring_loads(shapes, block.ops).items() if not run}
 
         def price(op: Op) -> float:
-            cost = OPERATIONS[op.code].cost
+            cost = op.cost
             if op.code in ("atomic", "print"):
                 return cost * width
             if self.is_gather(op, shapes) and op not in shared:

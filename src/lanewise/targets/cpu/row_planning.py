@@ -1,16 +1,22 @@
 """Chooses how a kernel without groups runs: the lanes' axis, the gang's width, and the bodies that it gets."""
 
-from lanewise.analysis.bounds import Bound, most
+import functools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
 from lanewise.analysis.cost import cost_of, sampled
 from lanewise.analysis.ranges import Insets
 from lanewise.analysis.shapes import Shapes, along_axis
 from lanewise.analysis.speculation import Assumptions
-from lanewise.ir import Function, Space
-from lanewise.transforms import pipeline
+from lanewise.ir import Function, Op, Space
+from lanewise.ir.bounds import Bound, most
 from lanewise.transforms.items.coarsen import coarsen
+from lanewise.transforms.items.interior import specialise_interior
+from lanewise.transforms.items.tiling import best_tile
 from lanewise.transforms.scalar.layout import is_large
 
-from .pricing import Pricer
+from .draft import CpuDraft
+from .pricing import Pricer, is_long
 from .rows import Rows, gang_shapes
 
 _HINTED_WIDTHS = (4, 8, 16, 32, 64)
@@ -24,46 +30,84 @@ _MEMORY_SHARE = 0.02
 """A larger body is compiled twice only if more than this share of it touches memory lane by lane."""
 
 
-def arrange(function: Function, target: pipeline.Target, pricer: Pricer) -> Rows:
-    assumptions = pricer.assumptions
-    large = assumptions.worthwhile(is_large(function, assumptions))
-    last = function.ndim - 1
+@dataclass
+class RowDraft(CpuDraft):
+    """`function` is the general body. A large launch may get a `bulk` body too, for whole gangs inside the insets."""
+
+    axis: int = 0
+    width: int = 1
+    is_exact: bool = False
+    is_finished: bool = False
+    """`function` has been through the last steps already, as the bulk body."""
+    bulk: Function | None = None
+    is_specialised: bool = False
+    """`bulk` differs from `function`."""
+    insets: Insets = field(default_factory=dict)
+    reach: Insets = field(default_factory=dict)
+    """The insets of a tile's first item."""
+
+    def functions(self) -> Iterable[Function]:
+        return filter(None, (self.function, self.bulk))
+
+    def shapes(self, body: Function) -> Shapes:
+        return gang_shapes(body, self.axis, self.width)
+
+    def gathers(self, body: Function) -> Callable[[Op], bool]:
+        shapes = functools.cache(lambda: along_axis(body, self.axis))
+        return lambda op: self.pricer.is_gather(op, shapes())
+
+    def schedule(self) -> Rows:
+        return Rows(self.axis, self.width, self.function, self.bulk, self.insets, self.is_exact)
+
+
+def choose_lanes(draft: RowDraft) -> None:
+    """Their axis, and whether the launch repays a bulk body."""
+    function, pricer = draft.function, draft.pricer
+    draft.axis, draft.width = function.ndim - 1, pricer.isa.lanes
     if hinted := _hinted_width(function, pricer):
-        return Rows(
-            last, hinted, pipeline.finish(function, assumptions, target, along_axis(function, last)), is_exact=True
-        )
-    axis = _lane_axis(function, pricer) if large else last
-    outer = [other for other in range(function.ndim) if other != axis]
-    if axis != last and isinstance(short := assumptions.slot(function, last), int) and 1 < short <= _SHORT_AXIS:
-        if "coarsen" not in pipeline.DISABLED:
-            function = coarsen(function, last, short, whole_axis=True)
-            outer.remove(last)
+        draft.width, draft.is_exact = hinted, True
+    elif not is_long(function) and draft.assumptions.worthwhile(is_large(function, draft.assumptions)):
+        draft.axis, draft.bulk = _lane_axis(function, pricer), function
 
-    width = pricer.isa.lanes
 
-    def finished(body: Function, insets: Insets | None = None) -> Function:
-        return pipeline.finish(body, assumptions, target, gang_shapes(body, axis, width), insets)
+def absorb_short_axis(draft: RowDraft) -> None:
+    """One item takes all of a last axis that is too short for lanes, such as a pixel's channels."""
+    last = draft.function.ndim - 1
+    short = draft.assumptions.slot(draft.function, last)
+    if draft.axis != last and isinstance(short, int) and 1 < short <= _SHORT_AXIS:
+        draft.function = draft.bulk = coarsen(draft.function, last, short, whole_axis=True)
 
-    if not large:
-        return Rows(axis, width, finished(function))
-    factors = _TRANSPOSING_FACTORS if _is_little_but_gathers(function, axis, pricer) else _TILE_FACTORS
-    bulk, insets, tile = pipeline.specialise_bulk(function, assumptions, axis, outer, factors)
-    reach = dict(insets)
-    if tile is not None:
-        before, after = insets.get(tile.axis, (0, 0))
-        bulk, reach[tile.axis] = tile.body, (before, after + tile.factor - 1)
-    if any(op.code == "loop" for op in bulk.body.walk()):
-        bulk = pipeline.tune_loops(bulk, assumptions, lambda body: pricer.gathers(along_axis(body, axis)))
-    finished_bulk = finished(bulk, reach)
-    shapes = along_axis(finished_bulk, axis)
-    size = assumptions.slot(function, axis)
-    width = _fitted(pricer.best_width(shapes), width, size and size - sum(insets.get(axis, ())), assumptions)
-    if width == 1 and pricer.isa.lanes > 1:
-        return Rows(axis, width, finished(function))
-    if bulk is function and (width == 1 or _is_compute_bound(finished_bulk, shapes, assumptions)):
-        return Rows(axis, width, finished_bulk)
-    general = finished_bulk if bulk is function else finished(function)
-    return Rows(axis, width, general, finished_bulk, insets)
+
+def leave_borders(draft: RowDraft, bulk: Function) -> Function:
+    bulk, draft.insets = specialise_interior(bulk, draft.assumptions)
+    draft.reach = draft.insets
+    return bulk
+
+
+def tile_rows(draft: RowDraft, bulk: Function) -> Function:
+    factors = (
+        _TRANSPOSING_FACTORS if _is_little_but_gathers(draft.function, draft.axis, draft.pricer) else _TILE_FACTORS
+    )
+    axes = [axis for axis, items in enumerate(bulk.tile or (1,) * bulk.ndim) if axis != draft.axis and items == 1]
+    if (tile := best_tile(bulk, draft.assumptions, draft.axis, axes, factors)) is None:
+        return bulk
+    before, after = draft.insets.get(tile.axis, (0, 0))
+    draft.reach = {**draft.insets, tile.axis: (before, after + tile.factor - 1)}
+    return tile.body
+
+
+def choose_width(draft: RowDraft, bulk: Function) -> Function | None:
+    """Gives the finished bulk body back if it is to be kept."""
+    assumptions, lanes, shapes = draft.assumptions, draft.width, along_axis(bulk, draft.axis)
+    size = assumptions.slot(draft.function, draft.axis)
+    length = size and size - sum(draft.insets.get(draft.axis, ()))
+    draft.width = _fitted(draft.pricer.best_width(shapes), lanes, length, assumptions)
+    if draft.width == 1 < lanes:
+        return None
+    if not draft.is_specialised:
+        draft.function, draft.is_finished = bulk, True
+        return None if draft.width == 1 or _is_compute_bound(bulk, shapes, assumptions) else bulk
+    return bulk
 
 
 def _hinted_width(function: Function, pricer: Pricer) -> int | None:

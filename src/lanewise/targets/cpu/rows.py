@@ -41,6 +41,11 @@ class Rows:
         return gang_shapes(self.function, self.axis, self.width)
 
     @property
+    def neighbours(self) -> Shapes:
+        """The shapes that the items would have side by side, even if they run one at a time."""
+        return along_axis(self.function, self.axis)
+
+    @property
     def steps(self) -> list[int]:
         steps = list(self.function.tile or (1,) * self.general.ndim)
         steps[self.axis] = self.width

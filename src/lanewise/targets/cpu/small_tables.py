@@ -1,13 +1,11 @@
 """Which buffers are small enough to be read from registers."""
 
-from typing import Any
-
 import numpy as np
 
-from lanewise.analysis.access import written_buffers
-from lanewise.analysis.bounds import Bound
+from lanewise.analysis.access import constant_buffers
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Buffer, Function, Space
+from lanewise.ir.bounds import Bound
 from lanewise.transforms.scalar.layout import extent, is_large
 
 from .isa import Isa
@@ -16,7 +14,7 @@ from .isa import Isa
 class SmallTables:
     def __init__(self, function: Function, assumptions: Assumptions, isa: Isa) -> None:
         self.function, self.assumptions, self.isa = function, assumptions, isa
-        self.written = written_buffers(function)
+        self.constant = constant_buffers(function)
         self.cells: dict[Buffer, Bound] = {}
         """How many cells of an argument are copied."""
         self._sizes: dict[Buffer, int] = {}
@@ -41,7 +39,7 @@ class SmallTables:
             return one_period(buffer.data).nbytes
         if buffer.space is not Space.ARGUMENT:
             return _power_of_two(buffer.length) * buffer.type.size
-        span = extent(function, assumptions, buffer) if function.disjoint and buffer not in self.written else None
+        span = extent(function, assumptions, buffer) if buffer in self.constant else None
         if span is None or not limit:
             return 0
         cells = span[1] + 1
@@ -56,7 +54,7 @@ def _power_of_two(count: int) -> int:
     return 1 << max(count - 1, 0).bit_length()
 
 
-def one_period(data: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+def one_period(data: np.ndarray) -> np.ndarray:
     """The shortest power of two of cells that a table repeats, padded if it does not."""
     cells = data.ravel().view(f"u{data.itemsize}")
     period = 1

@@ -10,10 +10,10 @@ import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from lanewise.ir import Block, Buffer, Const, Fault, Function, Message, Site, Undefined, Value
+from lanewise.ir import Fault, Function, Message, Number, Site, show
 from lanewise.targets import cache
+from lanewise.transforms.options import Options
 
 from . import jit
 from .isa import Isa
@@ -29,17 +29,18 @@ class Binary:
     scratch_bytes: int
     bounded: bool
     reports: list[tuple[Fault | Message, Site]]
-    samples: list[Sequence[Any]]
+    samples: list[Sequence[Number]]
     keeps_wishes: bool
     """With `samples`, the `Assumptions` that give this variant again."""
 
 
 class Store:
-    def __init__(self, function: Function, isa: Isa, disabled_passes: frozenset[str]) -> None:
-        outline = _Outline(function)
-        self._places = outline.places
-        settings = [*jit.target_key(isa), isa.name, repr(sorted(disabled_passes))]
-        self._key: list[str | bytes] = [compiler_digest(), *settings, outline.digest]
+    def __init__(self, function: Function, isa: Isa, options: Options) -> None:
+        # Lines are numbered by first use, so that code is still found after its file or notebook cell has moved.
+        places = self._places = {(function.site.filename, function.site.lineno): 0}
+        text = show(function, lambda site: str(places.setdefault((site.filename, site.lineno), len(places))))
+        digest = hashlib.sha256(text.encode()).digest()
+        self._key: list[str | bytes] = [compiler_digest(), *jit.target_key(isa), isa.name, repr(options), digest]
 
     def entries(self, row: str) -> Iterator[tuple[int, Binary]]:
         sites = [Site(*place) for place in self._places]
@@ -55,60 +56,6 @@ class Store:
         reports = [(attr, self._places[site.filename, site.lineno]) for attr, site in binary.reports]
         payload = pickle.dumps((replace(binary, reports=[]), reports))
         cache.write("cpu", [*self._key, row, str(number)], payload)
-
-
-class _Outline:
-    """All of a function that its machine code depends on.
-
-    Lines are numbered by first use, so that code is still found after its file or notebook cell has moved.
-    """
-
-    def __init__(self, function: Function) -> None:
-        self.places = {(function.site.filename, function.site.lineno): 0}
-        self._numbers: dict[Value | Buffer, int] = {}
-        signature = function.signature
-        self._parts: list[Any] = [
-            (signature.ndim, signature.group_size, signature.checked, signature.fast_math, signature.sub_group_size),
-            (function.group_size, [(slot.role, slot.type, slot.axis) for slot in function.slots]),
-            [self._attribute(buffer) for buffer in function.arguments],
-        ]
-        self._add(function.body)
-        self.digest = hashlib.sha256(repr(self._parts).encode()).digest()
-
-    def _add(self, block: Block) -> None:
-        self._parts.append((len(block.ops), self._define(block.params)))
-        for op in block.ops:
-            place = self.places.setdefault((op.site.filename, op.site.lineno), len(self.places))
-            attr = None if op.attr is None else self._attribute(op.attr)
-            self._parts.append((op.code, op.exact, place, attr, self._use(op.args), self._define(op.results)))
-            for inner in op.blocks:
-                self._add(inner)
-        self._parts.append(self._use(block.yields))
-
-    def _define(self, values: list[Value]) -> list[str]:
-        for value in values:
-            self._numbers[value] = len(self._numbers)
-        return [value.type.name for value in values]
-
-    def _use(self, values: list[Value]) -> list[Any]:
-        return [self._numbers[value] if value in self._numbers else _literal(value) for value in values]
-
-    def _attribute(self, attr: Any) -> Any:
-        if isinstance(attr, tuple):
-            return tuple(map(self._attribute, attr))
-        if not isinstance(attr, Buffer):
-            return attr
-        if attr in self._numbers:
-            return self._numbers[attr]
-        self._numbers[attr] = len(self._numbers)
-        cells = None if attr.data is None else hashlib.sha256(attr.data.tobytes()).digest()
-        return attr.type, attr.space.value, attr.length, cells, attr.slot, attr.ndim, attr.cells
-
-
-def _literal(value: Value) -> tuple[str, bytes | None]:
-    assert isinstance(value, Const | Undefined)
-    # `repr` would hide the sign of a NaN.
-    return value.type.name, pickle.dumps(value.value) if isinstance(value, Const) else None
 
 
 @functools.cache

@@ -1,31 +1,15 @@
 """Ids within a group, and operations on runs of lanes. A gang always holds whole runs."""
 
 import math
-import operator
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from lanewise.ir import BOOL, I32, U8, U32, Const, Op, Value
+from lanewise.ir import BOOL, I32, U8, U32, Const, Number, Op, Value
+from lanewise.ir.evaluation import EVALUATED, evaluate
 
 from .gang import Gang
 from .gathers import gather
 from .tables import permute
-
-_ON_PATTERNS: dict[str, Callable[..., Any]] = {
-    **{code: getattr(operator, code) for code in ("add", "sub", "mul", "neg", "xor", "eq", "ne", "lt", "le")},
-    "and": operator.and_,
-    "or": operator.or_,
-    "not": operator.invert,
-    "shl": operator.lshift,
-    "shr": operator.rshift,
-    "min": np.minimum,
-    "max": np.maximum,
-    "within": lambda a, b: (0 <= a) & (a < b),
-    "select": np.where,
-    "cast": np.asarray,
-}
 
 
 class Patterns:
@@ -35,7 +19,7 @@ class Patterns:
         self.extents, self.width = extents, width
         self.known: dict[Value, np.ndarray] = {}
 
-    def lanes(self, value: Value) -> list[Any] | None:
+    def lanes(self, value: Value) -> list[Number] | None:
         if value not in self.known:
             return None
         gangs = self.known[value].reshape(-1, self.width)
@@ -45,15 +29,15 @@ class Patterns:
         if op.code in ("local_id", "local_index"):
             result = np.arange(-(-math.prod(self.extents) // self.width) * self.width)
             if op.code == "local_id":
-                result = result // math.prod(self.extents[op.attr + 1 :])
-                result = result % self.extents[op.attr] if math.prod(self.extents[: op.attr]) > 1 else result
-        elif op.code in _ON_PATTERNS and not op.result.type.is_float and any(arg in self.known for arg in op.args):
+                result = result // math.prod(self.extents[op.axis + 1 :])
+                result = result % self.extents[op.axis] if math.prod(self.extents[: op.axis]) > 1 else result
+        elif op.code in EVALUATED and not op.result.type.is_float and any(arg in self.known for arg in op.args):
             args = [
                 arg.type.dtype.type(arg.value) if isinstance(arg, Const) else self.known.get(arg) for arg in op.args
             ]
             if any(arg is None for arg in args):
                 return
-            result = _ON_PATTERNS[op.code](*args)
+            result = evaluate(op.code, args, op.result.type)
         else:
             return
         self.known[op.result] = result.astype(op.result.type.dtype)
@@ -65,8 +49,8 @@ def local_id(gang: Gang, op: Op) -> str:
     varies = gang.varies(op.result)
     word, place = (gang.vector_of(I32), gang.ramp(I32, first, 1)) if varies else ("i32", first)
     if op.code == "local_id":
-        steps = [("udiv", math.prod(extents[op.attr + 1 :]))]
-        steps += [("urem", extents[op.attr])] * (math.prod(extents[: op.attr]) > 1 or extents[op.attr] == 1)
+        steps = [("udiv", math.prod(extents[op.axis + 1 :]))]
+        steps += [("urem", extents[op.axis])] * (math.prod(extents[: op.axis]) > 1 or extents[op.axis] == 1)
         for code, number in steps:
             place = asm.let(f"{code} {word} {place}, {gang.splat(I32, number) if varies else number}")
     return place if type is I32 else asm.let(f"zext {word} {place} to {gang.type_of(op.result)}")
@@ -74,7 +58,7 @@ def local_id(gang: Gang, op: Op) -> str:
 
 def vote(gang: Gang, op: Op) -> str:
     """`any` or `ballot`."""
-    asm, run = gang.asm, min(op.attr or gang.width, gang.width)
+    asm, run = gang.asm, min(op.scope or gang.width, gang.width)
     ballot = asm.let(f"trunc i64 {gang.bits(gang.among_on(gang.vector(op.args[0])))} to i32")
     word = "i32"
     if gang.varies(op.result):
@@ -85,7 +69,7 @@ def vote(gang: Gang, op: Op) -> str:
 
 
 def shuffle(gang: Gang, op: Op, pattern: list[int] | None) -> str:
-    asm, (value, place), run = gang.asm, op.args, min(op.attr, gang.width)
+    asm, (value, place), run = gang.asm, op.args, min(op.scope or gang.width, gang.width)
     if gang.shapes[value] == 0:
         return gang.scalar(value)
     if not gang.varies(op.result):

@@ -25,7 +25,7 @@ from collections.abc import Iterable, Sequence
 from lanewise.analysis.uniformity import varying_values
 from lanewise.errors import BarrierError
 from lanewise.ir import BOOL, Block, Fault, Function, Message, Op, Undefined, Value, const, undefined
-from lanewise.ir.operations import SYNC_CODES
+from lanewise.ir.operations import SYNCHRONISES
 from lanewise.transforms.rewriter import Rewriter
 from lanewise.transforms.scalar.dead_code import remove_dead_code
 
@@ -50,8 +50,8 @@ def converge(function: Function, widen: int | None = None) -> Function:
 def entered_by(function: Function, scope: int | None, widen: int | None) -> list[Op]:
     """The operations that all items of the group (None) or of a run of `widen` (any other scope) enter together."""
     whole_group = widen is not None and widen >= math.prod(function.group_size or ())
-    syncs = (op for op in function.body.walk() if op.code in SYNC_CODES)
-    return [op for op in syncs if (op.attr is None or whole_group) == (scope is None)]
+    syncs = (op for op in function.body.walk() if op.has(SYNCHRONISES))
+    return [op for op in syncs if (op.scope is None or whole_group) == (scope is None)]
 
 
 def holding(block: Block, targets: set[Op]) -> set[Op]:
@@ -120,13 +120,13 @@ class _Converger(Rewriter):
         first = self._first_stop(ops)
         if first and first.code == "loop":
             return self._certain_barrier(first.blocks[0].ops)
-        return first if first and first.code in SYNC_CODES and self._spans_scope(first) else None
+        return first if first and first.has(SYNCHRONISES) and self._spans_scope(first) else None
 
     def _first_stop(self, ops: Iterable[Op]) -> Op | None:
         return next((op for op in ops if op in self.holding or op.code == "break_if"), None)
 
     def _spans_scope(self, sync: Op) -> bool:
-        return sync.attr is None or sync.attr >= self.width
+        return sync.scope is None or sync.scope >= self.width
 
     def _agree(self, condition: Value, barrier: Op) -> Value:
         vote = self._any(condition, self.scope)
@@ -139,7 +139,7 @@ class _Converger(Rewriter):
     def _require(self, condition: Value, sync: Op) -> None:
         if self.source.signature.checked:
             site, self.builder.site = self.builder.site, sync.site
-            self.builder.check(condition, _GROUP_MISMATCH if sync.attr is None else _RUN_MISMATCH)
+            self.builder.check(condition, _GROUP_MISMATCH if sync.scope is None else _RUN_MISMATCH)
             self.builder.site = site
 
     # Under a flag, which is true for some item wherever a barrier is entered.
@@ -157,16 +157,16 @@ class _Converger(Rewriter):
                 elif op.code == "loop":
                     self.bind(op.results, self._flagged_loop(op, flag))
                 else:
-                    if op.attr not in checked_scopes:
+                    if op.scope not in checked_scopes:
                         self._require_all_or_none(flag, op)
-                        checked_scopes.add(op.attr)
+                        checked_scopes.add(op.scope)
                     self.bind(op.results, self.copy(op))
 
     def _require_all_or_none(self, flag: Value, sync: Op) -> None:
         if self._spans_scope(sync):
             self._require(flag, sync)
         elif self.source.signature.checked:
-            self._require(self.builder.pure("eq", flag, self._any(flag, sync.attr)), sync)
+            self._require(self.builder.pure("eq", flag, self._any(flag, sync.scope)), sync)
 
     def _predicated(self, ops: list[Op], flag: Value) -> None:
         # Every result is given out. Those that nothing reads are removed afterwards.

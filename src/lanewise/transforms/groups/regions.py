@@ -13,7 +13,6 @@ from lanewise.analysis.uniformity import varying_values
 from lanewise.ir import (
     BOOL,
     I64,
-    OPERATIONS,
     U8,
     U64,
     Block,
@@ -55,14 +54,14 @@ class _Cutter(FoldingRewriter):
         self.group = Builder(self.builder.function)
         self.extents = function.group_size or ()
         self.gangs = -(-math.prod(self.extents) // width)
-        cuts = {op for op in function.body.walk() if op.code in ("barrier", "any") and op.attr is None}
+        cuts = {op for op in function.body.walk() if op.code in ("barrier", "any") and op.scope is None}
         self.holding = holding(function.body, cuts if self.gangs > 1 else set())
         self.varying = varying_values(function)
         self.region: Block | None = None
         self.sealed = False
         """The open region has met a barrier, so only private cells may still be written in it."""
         self.shared: dict[Value, Value] = {}
-        self.recipes: dict[Value, int] = {}
+        self.recipes: dict[Value, float] = {}
         """The values that are computed wherever they are needed, with the cost of that."""
         self.homes: dict[Value, Block] = {}
         self.cells: dict[Value, Buffer] = {}
@@ -90,7 +89,7 @@ class _Cutter(FoldingRewriter):
             self.shared[op.result] = self.group.pure(op.code, *args, type=op.result.type, attr=op.attr, exact=op.exact)
             return True
         parts = (self.recipes.get(arg, _COSTLIEST_RECIPE + 1) for arg in op.args if not self._is_shared(arg))
-        cost = OPERATIONS[op.code].cost + sum(parts)
+        cost = op.cost + sum(parts)
         if cost <= _COSTLIEST_RECIPE:
             self.recipes[op.result] = cost
         return op.result in self.recipes
@@ -149,7 +148,7 @@ class _Cutter(FoldingRewriter):
             return self._items_per_place(op.args[0]) if value.type.bits > 8 else 0
         if op.code == "local_index":
             return 1
-        return math.prod(self.extents[op.attr + 1 :]) if math.prod(self.extents[: op.attr]) == 1 else 0
+        return math.prod(self.extents[op.axis + 1 :]) if math.prod(self.extents[: op.axis]) == 1 else 0
 
     # Values.
 

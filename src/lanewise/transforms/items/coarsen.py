@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from lanewise.analysis.shapes import Neighbours, Shapes
 from lanewise.ir import I64, Block, Buffer, Function, Op, Space, Value, const
-from lanewise.ir.nodes import MEMORY_CODES
+from lanewise.ir.operations import ACCESSES
 from lanewise.transforms.scalar.dead_code import remove_dead_code
 from lanewise.transforms.scalar.simplify import Simplifier
 
@@ -43,14 +43,14 @@ class Jam(Simplifier):
         self.item, self.mapping = item, self.mappings[item]
 
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if op.code == "global_id" and op.attr == self.axis:
+        if op.code == "global_id" and op.axis == self.axis:
             return [self.builder.pure("add", self.first, const(I64, self.item))]
-        if op.code in MEMORY_CODES and op.buffer.space is Space.PRIVATE:
+        if op.has(ACCESSES) and op.buffer.space is Space.PRIVATE:
             own = self.privates[self.item][op.buffer]
             op = Op(op.code, op.args, [result.type for result in op.results], own, op.site)
         return super().rewrite(op)
 
-    def _memory(self, buffer: Buffer) -> Buffer | None:
+    def _memory(self, buffer: Buffer) -> Buffer | int:
         # A loop forgets the loads of the original array, which must then cover each item's own.
         return super()._memory(self.originals.get(buffer, buffer))
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from lanewise.analysis.bounds import Passes
 from lanewise.analysis.cost import cost_of, sampled
 from lanewise.analysis.ranges import Insets
 from lanewise.analysis.shapes import along_axis
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import BOOL, I64, Block, Buffer, Builder, Function, Op, Space, Value, const
 from lanewise.ir.algebra import split_constant
+from lanewise.ir.bounds import Passes
 from lanewise.transforms.rewriter import Rewriter
 from lanewise.transforms.scalar.folding import FoldingRewriter
 
@@ -99,4 +99,4 @@ class _OneItem(Rewriter):
         self.builder, self.axis, self.place = builder, axis, place
 
     def rewrite(self, op: Op) -> list[Value]:
-        return [self.place] if op.code == "global_id" and op.attr == self.axis else list(self.copy(op))
+        return [self.place] if op.code == "global_id" and op.axis == self.axis else list(self.copy(op))

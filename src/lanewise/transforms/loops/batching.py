@@ -11,11 +11,11 @@ import functools
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from lanewise.analysis.access import written_buffers
+from lanewise.analysis.access import constant_buffers
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import I64, Block, Function, Op, Space, Value, const
 from lanewise.ir.algebra import number, operands, split_constant
-from lanewise.ir.operations import SYNC_CODES
+from lanewise.ir.operations import SYNCHRONISES
 from lanewise.transforms.scalar.layout import is_large
 from lanewise.transforms.scalar.simplify import Simplifier
 
@@ -46,9 +46,9 @@ def batch_loops(
     """Batches the innermost loops that have a `wanted` load which walks through an argument."""
     loops = (op for op in function.body.walk() if op.code == "loop")
     found = {op: loop for op in loops if (loop := _counted(function, op, wanted))}
-    long = {op for op in found if not op.attr or assumptions.worthwhile(op.attr.most - 2 * _BATCH)}
+    long = {op for op in found if op.passes is None or assumptions.worthwhile(op.passes - 2 * _BATCH)}
     innermost = {op: found[op] for op in long if long.isdisjoint(op.blocks[0].walk())}
-    if not (innermost and function.disjoint and assumptions.worthwhile(is_large(function, assumptions))):
+    if not (innermost and assumptions.worthwhile(is_large(function, assumptions))):
         return function
     return _Batcher(function, innermost, most_passes, ragged).run()
 
@@ -57,7 +57,7 @@ def _counted(function: Function, loop: Op, wanted: Callable[[Op], bool]) -> _Cou
     body = loop.blocks[0]
     inside = list(body.walk())
     exits = [op for op in body.ops if op.code == "break_if"]
-    if len(exits) != 1 or len(inside) > _LARGEST_BODY or any(op.code in SYNC_CODES for op in inside):
+    if len(exits) != 1 or len(inside) > _LARGEST_BODY or any(op.has(SYNCHRONISES) for op in inside):
         return None
     test = operands(exits[0].args[0], "le")
     if not test or _is_inside(test[0], body) or not all(op.is_pure for op in body.ops[: body.ops.index(exits[0])]):
@@ -67,18 +67,18 @@ def _counted(function: Function, loop: Op, wanted: Callable[[Op], bool]) -> _Cou
     if counter.type is not I64 or split_constant(following) != (counter, 1):
         return None
 
-    written, waiting = written_buffers(function), set(body.params) - {counter}
+    constant, waiting = constant_buffers(function), set(body.params) - {counter}
     early: list[Op] = []
     late: list[Op] = []
     for op in body.ops:
-        is_free = op.is_pure or op.code == "check" or (op.code == "load" and op.buffer not in written)
+        is_free = op.is_pure or op.code == "check" or (op.code == "load" and op.buffer in constant)
         if is_free and waiting.isdisjoint(op.args):
             early.append(op)
         elif op is not exits[0]:
             late.append(op)
             waiting.update(op.results)
     # A load may owe its safety to a check before it, if that is not in a branch or is the user's own.
-    if any(op.code == "check" and (op is outer or op.attr.explicit) for outer in late for op in outer.walk()):
+    if any(op.code == "check" and (op is outer or op.fault.explicit) for outer in late for op in outer.walk()):
         return None
     loads = (op for op in early if op.code == "load" and op.buffer.space is Space.ARGUMENT and wanted(op))
     walks = any(0 < (_step(op.args[0], counter, body) or 0) <= _LONGEST_STEP for op in loads)
@@ -149,7 +149,7 @@ class _Batcher(Simplifier):
         passes = [{loop.counter: place} for place in places]
         for op in loop.early:
             builder.site = op.site
-            if op.code == "check" and (self.source.signature.checked or op.attr.explicit):
+            if op.code == "check" and (self.source.signature.checked or op.fault.explicit):
                 conditions = [own.get(op.args[0], self.new(op.args[0])) for own in passes]
                 passed = functools.reduce(functools.partial(builder.pure, "and"), conditions)
                 builder.emit("break_if", [builder.pure("not", passed), *state])

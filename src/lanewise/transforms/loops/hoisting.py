@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from lanewise.ir import Block, Function, Op, Space, Value, undefined
+from lanewise.analysis.access import constant_buffers
+from lanewise.ir import Block, Function, Op, Value, undefined
 from lanewise.transforms.scalar.simplify import Simplifier
 
 
@@ -14,7 +15,7 @@ def hoist_loads(function: Function, wanted: Callable[[Op], bool]) -> Function:
 class _Hoister(Simplifier):
     def __init__(self, function: Function, wanted: Callable[[Op], bool]) -> None:
         super().__init__(function)
-        self.wanted = wanted
+        self.wanted, self.constant = wanted, constant_buffers(function)
         self.hoisted: set[Op] = set()
 
     def plan(self, loop: Op) -> list[Op]:
@@ -22,7 +23,8 @@ class _Hoister(Simplifier):
         body = loop.blocks[0]
         changing, plan, length, exits = set(body.params), [], 0, 0
         for op in body.ops:
-            is_fixed = changing.isdisjoint(op.args) and (op.is_pure or op.code == "check" or self._is_constant_load(op))
+            is_free = op.is_pure or op.code == "check" or (op.code == "load" and op.buffer in self.constant)
+            is_fixed = is_free and changing.isdisjoint(op.args)
             if is_fixed or (not exits and (op.is_pure or op.code == "break_if")):
                 plan.append(op)
                 length = len(plan) if op.code == "load" and exits and self.wanted(op) else length
@@ -32,11 +34,6 @@ class _Hoister(Simplifier):
             if not is_fixed:
                 changing.update(op.results)
         return plan[:length]
-
-    def _is_constant_load(self, op: Op) -> bool:
-        if op.code != "load" or op.buffer in self.written:
-            return False
-        return op.buffer.space is Space.TABLE or (op.buffer.space is Space.ARGUMENT and self.source.disjoint)
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if op in self.hoisted:

@@ -47,7 +47,7 @@ class _Unroller(Simplifier):
             inner_size = sum(map(self._size, op.blocks))
             if op.code == "loop":
                 inner_size *= self._count_passes(op, _MOST_PASSES) or 6
-            size += inner_size + (0.15 if is_index else 1)
+            size += op.callee.routine.size if op.code == "call" else inner_size + (0.15 if is_index else 1)
         return size
 
     def _count_passes(self, loop: Op, most: int) -> int | None:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from lanewise.ir import BOOL, F64, U8, U64, Block, Const, Function, Op, Slot, Space, Undefined, Value, const
+from lanewise.ir.evaluation import EVALUATED
 from lanewise.ir.interpreter import interpret
 from lanewise.transforms.rewriter import Rewriter
 from lanewise.transforms.scalar.dead_code import remove_dead_code
@@ -28,14 +29,14 @@ def move_to_host(function: Function, has_float64: bool) -> tuple[Function, Deriv
     if not mover.movable:
         return function, None
     moved = remove_dead_code(mover.run())
-    used = [op for op in moved.body.walk() if op.code == "slot" and op.attr >= len(function.slots)]
-    numbers = {old: new for new, old in enumerate(dict.fromkeys(op.attr for op in used), len(function.slots))}
+    used = [op for op in moved.body.walk() if op.code == "slot" and op.slot >= len(function.slots)]
+    numbers = {old: new for new, old in enumerate(dict.fromkeys(op.slot for op in used), len(function.slots))}
     outputs = [mover.outputs[number] for number in numbers]
     program = mover.program(outputs)
     if has_float64 and not _is_worth_moving(program):
         return function, None
     for op in used:
-        op.attr = numbers[op.attr]
+        op.attr = numbers[op.slot]
     slots = [Slot("scalar", U8 if value.type is BOOL else value.type, value.name or "derived") for value in outputs]
     return dataclasses.replace(moved, slots=[*function.slots, *slots]), _deriver(program) if outputs else None
 
@@ -46,7 +47,7 @@ def _is_worth_moving(program: Block) -> bool:
 
 
 def _deriver(program: Block) -> Derive:
-    inputs = {op.attr: op.result.type for op in program.walk() if op.code == "slot"}
+    inputs = {op.slot: op.result.type for op in program.walk() if op.code == "slot"}
     floats = [index for index, type in inputs.items() if type.is_float]
     as_bits = struct.Struct(f"{len(floats)}d").pack
 
@@ -134,7 +135,7 @@ def _operands(op: Op) -> list[Value]:
 def _is_portable(op: Op) -> bool:
     """Whether the host can run it, even on a path that no item takes."""
     if op.is_pure:
-        return bool(op.args) or op.code == "slot"
+        return op.code in EVALUATED or op.code == "slot"
     if op.code == "load":
         return op.buffer.space is Space.TABLE
-    return op.code in ("if", "break_if") or (op.code == "loop" and bool(op.attr))
+    return op.code in ("if", "break_if") or (op.code == "loop" and op.passes is not None)

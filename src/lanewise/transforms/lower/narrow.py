@@ -6,13 +6,13 @@ The low 32 bits of a sum, product or mask depend only on the low bits of its ope
 
 from collections.abc import Sequence
 
-from lanewise.analysis.bounds import least
 from lanewise.analysis.intervals import Interval
 from lanewise.analysis.ranges import Insets, Ranges
 from lanewise.analysis.shapes import Shapes
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import I32, I64, OPERATIONS, U32, Block, Buffer, Function, Op, Space, Type, Value
-from lanewise.ir.nodes import MEMORY_CODES
+from lanewise.ir.bounds import least
+from lanewise.ir.operations import ACCESSES
 from lanewise.transforms.scalar.dead_code import remove_dead_code
 from lanewise.transforms.scalar.folding import FoldingRewriter
 from lanewise.transforms.scalar.layout import extent
@@ -79,7 +79,7 @@ class _Narrower(FoldingRewriter):
     def rewrite(self, op: Op) -> Sequence[Value]:
         if op.is_pure:
             return [self._pure(op)]
-        if op.code in MEMORY_CODES and op.args and self._varies(op.args[0]) and self._is_small(op.buffer):
+        if op.has(ACCESSES) and op.args and self._varies(op.args[0]) and self._is_small(op.buffer):
             args = [self._fitted(op.args[0], I32), *self.news(op.args[1:])]
             return self.builder.emit(op.code, args, [result.type for result in op.results], op.attr).results
         match op.code:

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Sequence
 
-from lanewise.analysis.bounds import Passes
 from lanewise.analysis.ranges import Insets, Ranges
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Function, Op, Value, const
+from lanewise.ir.bounds import Passes
 
 from .simplify import Simplifier
 

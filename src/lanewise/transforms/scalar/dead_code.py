@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from lanewise.ir import Block, Function, Op, Space, Value
+from lanewise.ir.operations import ORDERS, READS, REPORTS, SYNCHRONISES
 
 
 def remove_dead_code(function: Function) -> Function:
@@ -21,8 +22,8 @@ class _Liveness:
         self.needed: set[Op] = set()
         self.sources: dict[Value, list[Value]] = {}
         self.owners: dict[Op, Op | None] = {}
-        self.pending: list[Value] = []
-        self.loaded = {op.buffer for op in function.body.walk() if op.code in ("load", "atomic")}
+        self.pending = list(function.body.yields)
+        self.loaded = {op.buffer for op in function.body.walk() if op.has(READS)}
         self._scan(function.body, None)
         while self.pending:
             value = self.pending.pop()
@@ -53,8 +54,8 @@ class _Liveness:
         if op.code in ("store", "clear"):
             return op.buffer.space is Space.ARGUMENT or op.buffer in self.loaded
         if op.code == "loop":
-            return not op.attr
-        return not op.is_pure and op.code not in ("load", "if", "break_if", "items")
+            return op.passes is None
+        return op.has(ORDERS | SYNCHRONISES | REPORTS)
 
     def _need(self, op: Op | None) -> None:
         while op is not None and op not in self.needed:

@@ -1,7 +1,7 @@
 """Cheaper forms of division, for kernels that allow other roundings. Fusing is left to the back ends' compilers."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from lanewise.ir import F32, Function, Op, Value, const
 from lanewise.ir.algebra import number, operands
@@ -9,8 +9,8 @@ from lanewise.ir.algebra import number, operands
 from .folding import FoldingRewriter
 
 
-def relax(function: Function, native: Collection[str]) -> Function:
-    return _Relaxer(function, "rsqrt" in native).run() if function.signature.fast_math else function
+def relax(function: Function, has_rsqrt: bool) -> Function:
+    return _Relaxer(function, has_rsqrt).run() if function.signature.fast_math else function
 
 
 class _Relaxer(FoldingRewriter):

@@ -2,11 +2,10 @@
 
 import contextlib
 from collections.abc import Hashable, Iterator
-from typing import Any
 
-from lanewise.ir import BOOL, OPERATIONS, Block, Builder, Const, Function, Type, Undefined, Value, undefined
+from lanewise.ir import BOOL, OPERATIONS, Attribute, Block, Builder, Const, Function, Type, Undefined, Value, undefined
 from lanewise.ir.algebra import RULES
-from lanewise.ir.constants import evaluate
+from lanewise.ir.evaluation import fold
 from lanewise.transforms.rewriter import Rewriter
 
 
@@ -16,7 +15,9 @@ class FoldingBuilder(Builder):
         self.known: dict[Hashable, Value] = {}
         """What has been computed in this block or one around it, oldest first."""
 
-    def pure(self, code: str, *args: Value, type: Type | None = None, attr: Any = None, exact: bool = False) -> Value:
+    def pure(
+        self, code: str, *args: Value, type: Type | None = None, attr: Attribute = None, exact: bool = False
+    ) -> Value:
         operation = OPERATIONS[code]
         type = type or (BOOL if operation.compares else args[-1].type)
         if operation.commutes and isinstance(args[0], Const):
@@ -38,8 +39,8 @@ class FoldingBuilder(Builder):
         if code == "cast" and isinstance(args[0], Undefined):
             return undefined(type)
         constants = [arg for arg in args if isinstance(arg, Const)]
-        if len(constants) == len(args) and code not in ("select", "likely"):
-            return evaluate(code, constants, type)
+        if len(constants) == len(args):
+            return fold(code, constants, type)
         return RULES[code](self, type, *args) if code in RULES else None
 
     @contextlib.contextmanager

@@ -5,9 +5,9 @@ import itertools
 from collections.abc import Sequence
 
 from lanewise.analysis.access import written_buffers
-from lanewise.analysis.bounds import Bound
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Buffer, Function, Op, Space, Value, const
+from lanewise.ir.bounds import Bound
 
 from .simplify import Simplifier
 
@@ -22,7 +22,7 @@ def specialise_layout(function: Function, assumptions: Assumptions) -> Function:
     buffers = function.buffers(Space.ARGUMENT)
     for buffer in buffers:
         known.update(_unit_stride(function, assumptions, buffer))
-    used = {op.attr for op in function.body.walk() if op.code == "slot"} | set(range(function.ndim))
+    used = {op.slot for op in function.body.walk() if op.code == "slot"} | set(range(function.ndim))
     large = is_large(function, assumptions)
     for index in sorted(used - known.keys()):
         slot = function.slots[index]
@@ -30,7 +30,7 @@ def specialise_layout(function: Function, assumptions: Assumptions) -> Function:
             known.update(_small_constant(function, assumptions, index, _SMALL[slot.role], large))
     for index, value in known.items():
         assumptions.fix_slot(index, value)
-    function = dataclasses.replace(function, disjoint=_are_disjoint(function, assumptions, buffers))
+    function = dataclasses.replace(function, alias_classes=_alias_classes(function, assumptions, buffers))
     return _Substitution(function, known).run()
 
 
@@ -81,21 +81,24 @@ def _small_constant(
     return {index: value} if assumptions.suppose(slot - value, value - slot) else {}
 
 
-def _are_disjoint(function: Function, assumptions: Assumptions, buffers: list[Buffer]) -> bool:
+def _alias_classes(function: Function, assumptions: Assumptions, buffers: list[Buffer]) -> dict[Buffer, int]:
     spans = {}
     for buffer in buffers if len(buffers) > 1 else []:
         address, offsets = assumptions.slot(function, buffer.slot), extent(function, assumptions, buffer)
-        if address is None or offsets is None:
-            return False
-        spans[buffer] = (address + offsets[0] * buffer.type.size, address + (offsets[1] + 1) * buffer.type.size)
-    written = written_buffers(function)
-    gaps = [
-        assumptions.maximum(spans[a][0] - spans[b][1], spans[b][0] - spans[a][1])
-        for a, b in itertools.combinations(buffers, 2)
-        if a in written or b in written
-    ]
-    # Where `maximum` gave up, its result is an upper bound and proves nothing.
-    return not any(isinstance(gap, int) for gap in gaps) and assumptions.suppose(*gaps, wish=True)
+        if address is not None and offsets is not None:
+            spans[buffer] = (address + offsets[0] * buffer.type.size, address + (offsets[1] + 1) * buffer.type.size)
+    written, overlaps = written_buffers(function), []
+    classes = {buffer: number for number, buffer in enumerate(function.arguments)}
+    for a, b in itertools.combinations(buffers, 2):
+        if a not in written and b not in written:
+            continue
+        gap = assumptions.maximum(spans[a][0] - spans[b][1], spans[b][0] - spans[a][1]) if {a, b} <= {*spans} else -1
+        # Where `maximum` gave up, its result is an upper bound and proves nothing.
+        if isinstance(gap, int) or not assumptions.suppose(gap):
+            overlaps.append(-1 if isinstance(gap, int) else gap)
+            classes = {other: classes[a] if own == classes[b] else own for other, own in classes.items()}
+    assumptions.wish(*overlaps)
+    return classes
 
 
 class _Substitution(Simplifier):
@@ -104,6 +107,6 @@ class _Substitution(Simplifier):
         self.known = known
 
     def rewrite(self, op: Op) -> Sequence[Value]:
-        if op.code == "slot" and op.attr in self.known:
-            return [const(op.result.type, self.known[op.attr])]
+        if op.code == "slot" and op.slot in self.known:
+            return [const(op.result.type, self.known[op.slot])]
         return super().rewrite(op)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from lanewise.analysis.access import writes
-from lanewise.ir import BOOL, OPERATIONS, Block, Buffer, Const, Function, Op, Space, Undefined, Value, const
+from lanewise.analysis.access import written_buffers
+from lanewise.ir import BOOL, Block, Buffer, Const, Function, Op, Space, Undefined, Value, const
 from lanewise.ir.algebra import number
+from lanewise.ir.operations import ORDERS, WRITES
 
 from .dead_code import remove_dead_code
 from .folding import FoldingRewriter
@@ -13,17 +14,13 @@ _SELECT_COST = 8
 """Up to this cost, running both sides of a branch is cheaper than asking whether any lane takes each."""
 
 
-def simplify(function: Function) -> Function:
-    return Simplifier(function).run()
-
-
 class Simplifier(FoldingRewriter):
     """Passes that leave much to fold derive from this, and so need no separate round of it."""
 
     def __init__(self, function: Function) -> None:
         super().__init__(function)
-        self.written = {op.buffer for op in function.body.walk() if writes(op)}
-        self.versions: dict[Buffer | None, int] = {}
+        self.written = written_buffers(function)
+        self.versions: dict[Buffer | int, int] = {}
 
     def run(self) -> Function:
         return remove_dead_code(super().run())
@@ -51,9 +48,8 @@ class Simplifier(FoldingRewriter):
             self.builder.known[self._cell(op)] = self.new(op.args[1])
         return results
 
-    def _memory(self, buffer: Buffer) -> Buffer | None:
-        """None stands for all the arguments, where they may overlap."""
-        return None if buffer.space is Space.ARGUMENT and not self.source.disjoint else buffer
+    def _memory(self, buffer: Buffer) -> Buffer | int:
+        return self.source.memory_of(buffer)
 
     def _cell(self, op: Op) -> tuple[object, ...]:
         return op.buffer, self.new(op.args[0]), self.versions.get(self._memory(op.buffer), 0)
@@ -61,8 +57,8 @@ class Simplifier(FoldingRewriter):
     def _forget(self, ops: Iterable[Op]) -> None:
         """Stops reusing the loads that these operations may outdate."""
         for op in ops:
-            changed = [op.buffer] if writes(op) else []
-            if op.code in ("barrier", "fence", "atomic"):
+            changed = [op.buffer] if op.has(WRITES) else []
+            if op.has(ORDERS):
                 changed = [buffer for buffer in self.written if buffer.space is not Space.PRIVATE]
             for memory in map(self._memory, changed):
                 self.versions[memory] = self.versions.get(memory, 0) + 1
@@ -83,7 +79,7 @@ class Simplifier(FoldingRewriter):
             return self.inline(op.blocks[not condition.value])
         then, otherwise = blocks = [self.nested(block) for block in op.blocks]
         ops = then.ops + otherwise.ops
-        if all(inner.is_pure for inner in ops) and sum(OPERATIONS[inner.code].cost for inner in ops) <= _SELECT_COST:
+        if all(inner.is_pure for inner in ops) and sum(inner.cost for inner in ops) <= _SELECT_COST:
             sides = [self.inline(block) for block in blocks]
             builder.site = op.site
             return [builder.pure("select", condition, *pair) for pair in zip(*sides, strict=True)]

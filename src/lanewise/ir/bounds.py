@@ -75,12 +75,9 @@ Bound = int | Form
 
 @dataclass(frozen=True)
 class Passes:
-    """The attribute of a loop that is known to end: the most whole passes that it makes, or else none."""
+    """The attribute of a loop that is known to end: the most whole passes that it makes."""
 
     most: Bound
-
-    def __str__(self) -> str:
-        return f"at most {self.most}" if isinstance(self.most, int) else "bounded"
 
 
 def least(bound: Bound) -> int:

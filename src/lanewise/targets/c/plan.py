@@ -6,12 +6,12 @@ from lanewise.ir import Function, Op
 
 from .dialects import Dialect
 from .geometry import Layout
-from .kernel import Limits
+from .limits import Limits
 from .wide import WideAccess
 
 
 @dataclass(frozen=True)
-class Variant:
+class Plan:
     function: Function
     dialect: Dialect
     limits: Limits

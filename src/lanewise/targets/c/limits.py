@@ -1,0 +1,32 @@
+"""What code generation needs to know of a device: its sizes, its abilities and its quirks."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Limits:
+    name: str = "the device"
+    """Its id, for messages."""
+    max_group_size: int = 1024
+    local_memory: int = 48 * 1024
+    """Bytes for one group. On CUDA, the most that a kernel can opt in to."""
+    private_memory: int | None = None
+    """Bytes for the private arrays of one group together, on a device that would crash with more."""
+    float64: bool = True
+    atomics64: bool = True
+    subnormals: bool = True
+    rounds_division: bool = True
+    """It can round `float32` division and square root correctly."""
+    sub_group_sizes: tuple[int, ...] = ()
+    """OpenCL only: the sizes that `cl_intel_subgroups` and `cl_intel_required_subgroup_size` offer."""
+    free_barriers: bool = True
+    """Its compiler copes with barriers in branches and loops, which PoCL's default method does not."""
+    fence: str = "nvidia"
+    """Which of the dialect's fences reaches other groups: NVIDIA's, or that of "CL2.0" or "CL3.0". Empty for none."""
+    nvidia_compiler: bool = True
+    """Its compiler has the faults that `hazards` lists."""
+    compute_units: int = 1
+
+    @property
+    def exact(self) -> bool:
+        return self.rounds_division and self.subnormals

@@ -1,0 +1,97 @@
+"""Every step from the front end's IR to what the C printer takes, in order."""
+
+import dataclasses
+import math
+
+from lanewise.analysis.speculation import Assumptions
+from lanewise.errors import LaunchError
+from lanewise.frontend.refusals import compile_error
+from lanewise.ir import F64, Const, Function, Space
+from lanewise.ir.operations import REPORTS
+from lanewise.transforms.groups.converge import converge
+from lanewise.transforms.lower.host_scalars import move_to_host
+from lanewise.transforms.lower.lowering import lower
+from lanewise.transforms.lower.narrow import narrow
+from lanewise.transforms.options import Options
+from lanewise.transforms.pipeline import COMMON, Abilities, Step, run
+
+from .dialects import Dialect
+from .groups import native_width
+from .limits import Limits
+from .planning import GpuDraft, batch_passes, choose_factors, leave_borders, tile_items
+from .tables import widen_tables
+from .tallies import localise_tallies
+
+_ABILITIES = Abilities(has_rsqrt=True, emulated=frozenset({"scale"}), shares_routines=False)
+
+
+def _fit_private_arrays(draft: GpuDraft) -> None:
+    """They may call for small blocks."""
+    function, limits = draft.function, draft.limits
+    needed = sum(buffer.length * buffer.type.size for buffer in function.buffers(Space.PRIVATE))
+    if limits.private_memory is None or not needed:
+        return
+    most = limits.private_memory // needed
+    if math.prod(function.group_size or ()) > most:
+        raise LaunchError(
+            f"Kernel {function.name} has {needed:,} bytes of private arrays, and {limits.name} has room for those of "
+            f"{most} items in a group: use smaller arrays, or a smaller group_size."
+        )
+    draft.limits = dataclasses.replace(limits, max_group_size=min(most, limits.max_group_size))
+
+
+def _move_to_host(draft: GpuDraft) -> None:
+    draft.function, draft.derive = move_to_host(draft.function, draft.limits.float64)
+
+
+def _refuse_what_is_missing(draft: GpuDraft) -> None:
+    limits = draft.limits
+    # Blocks and slots come last: the line that computes with a value explains more than one that passes it on.
+    for op in sorted(draft.function.body.walk(), key=lambda op: bool(op.blocks) or op.code in ("slot", "break_if")):
+        computed = [arg for arg in op.args if not (isinstance(arg, Const) and op.has(REPORTS))]
+        if not limits.float64 and any(value.type is F64 for value in (*computed, *op.results)):
+            problem = "float64, which this line needs: cast its values with np.float32"
+        elif not limits.atomics64 and op.code == "atomic" and op.result.type.bits == 64:
+            problem = "64-bit atomics, which this line needs: use a 32-bit array"
+        elif not limits.fence and op.code == "fence":
+            problem = "fence that reaches other work-groups: read what they wrote in a later launch"
+        else:
+            continue
+        raise compile_error(f"{limits.name} has no {problem}.", op.site)
+
+
+def _converge(draft: GpuDraft) -> Function:
+    draft.width = native_width(draft.function, draft.dialect, draft.limits)
+    return converge(draft.function, widen=draft.width or math.prod(draft.function.group_size or ()))
+
+
+def _localise_tallies(draft: GpuDraft) -> None:
+    draft.function, draft.fixed_blocks = localise_tallies(draft.function, draft.assumptions, draft.limits)
+
+
+_STEPS: list[Step[GpuDraft]] = [
+    *COMMON,
+    ("factors", choose_factors),
+    ("interior", leave_borders),
+    ("coarsen", tile_items),
+    ("loops", batch_passes),
+    ("narrow", lambda draft: narrow(draft.function, draft.assumptions)),
+    ("lower", lambda draft: lower(draft.function, draft.abilities.emulated)),
+    ("tables", lambda draft: widen_tables(draft.function)),
+    ("limits", _fit_private_arrays),
+    ("host scalars", _move_to_host),
+    ("limits", _refuse_what_is_missing),
+    ("converge", _converge),
+    ("tallies", _localise_tallies),
+]
+
+
+def optimise(
+    function: Function, assumptions: Assumptions, dialect: Dialect, limits: Limits, options: Options
+) -> GpuDraft:
+    if (items := math.prod(function.group_size or ())) > limits.max_group_size:
+        raise LaunchError(
+            f"group_size {function.group_size} has {items} items, and {limits.name} runs at most "
+            f"{limits.max_group_size} in a group: use a smaller one."
+        )
+    return run(_STEPS, GpuDraft(function, assumptions, _ABILITIES, dialect, limits), options)

@@ -1,0 +1,20 @@
+"""A variant for the CPU on its way through the steps."""
+
+import functools
+from dataclasses import dataclass
+
+from lanewise.transforms.pipeline import Draft
+
+from .isa import Isa
+from .pricing import Pricer
+from .small_tables import SmallTables
+
+
+@dataclass
+class CpuDraft(Draft):
+    isa: Isa
+
+    @functools.cached_property
+    def pricer(self) -> Pricer:
+        """First asked for after the common steps."""
+        return Pricer(SmallTables(self.function, self.assumptions, self.isa))

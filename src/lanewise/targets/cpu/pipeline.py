@@ -1,0 +1,63 @@
+"""Every step from the front end's IR to what the CPU's code generator takes, in order."""
+
+from collections.abc import Callable
+
+from lanewise.analysis.speculation import Assumptions
+from lanewise.ir import Function
+from lanewise.transforms.groups.converge import converge
+from lanewise.transforms.loops.batching import batch_loops
+from lanewise.transforms.loops.hoisting import hoist_loads
+from lanewise.transforms.lower.lowering import lower
+from lanewise.transforms.lower.narrow import narrow
+from lanewise.transforms.options import Options
+from lanewise.transforms.pipeline import COMMON, Abilities, Step, run
+
+from .groups import Groups, group_shapes
+from .isa import Isa
+from .row_planning import RowDraft, absorb_short_axis, choose_lanes, choose_width, leave_borders, tile_rows
+
+
+def _bulk(step: Callable[[RowDraft, Function], Function | None]) -> Callable[[RowDraft], None]:
+    def apply(draft: RowDraft) -> None:
+        draft.bulk = draft.bulk and step(draft, draft.bulk)
+
+    return apply
+
+
+def _note_specialised(draft: RowDraft) -> None:
+    draft.is_specialised = draft.bulk is not draft.function
+
+
+_ROWS: list[Step[RowDraft]] = [
+    *COMMON,
+    ("lanes", choose_lanes),
+    ("coarsen", absorb_short_axis),
+    ("interior", _bulk(leave_borders)),
+    ("coarsen", _bulk(tile_rows)),
+    ("loops", _bulk(lambda d, bulk: hoist_loads(bulk, d.gathers(bulk)))),
+    ("loops", _bulk(lambda d, bulk: batch_loops(bulk, d.assumptions, d.gathers(bulk)))),
+    ("compare", _note_specialised),
+    ("narrow", _bulk(lambda d, bulk: narrow(bulk, d.assumptions, d.shapes(bulk), d.reach))),
+    ("lower", _bulk(lambda d, bulk: lower(bulk, d.abilities.emulated))),
+    ("width", _bulk(choose_width)),
+    ("narrow", lambda d: None if d.is_finished else narrow(d.function, d.assumptions, d.shapes(d.function))),
+    ("lower", lambda d: None if d.is_finished else lower(d.function, d.abilities.emulated)),
+]
+
+_GROUPS: list[Step[Groups]] = [
+    *COMMON,
+    ("width", Groups.choose_width),
+    ("narrow", lambda d: narrow(d.function, d.assumptions, group_shapes(d.function, d.width))),
+    ("lower", lambda d: lower(d.function, d.abilities.emulated)),
+    ("converge", lambda d: converge(d.function, widen=d.width)),
+    ("regions", Groups.cut),
+]
+
+
+def optimise(function: Function, assumptions: Assumptions, isa: Isa, options: Options) -> RowDraft | Groups:
+    emulated = set() if isa.has("avx512f") else {"scale"}
+    emulated |= set() if isa.has("fma") or isa.has("neon") else {"fma", "from_half", "to_half"}
+    abilities = Abilities(isa.has("avx512f"), frozenset(emulated), shares_routines=True)
+    if function.group_size:
+        return run(_GROUPS, Groups(function, assumptions, abilities, isa), options)
+    return run(_ROWS, RowDraft(function, assumptions, abilities, isa), options)
