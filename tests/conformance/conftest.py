@@ -1,10 +1,11 @@
-"""Every kernel that this suite runs on the best CPU is also compiled for AArch64, and by NVRTC, which needs no GPU."""
+"""Every kernel that this suite runs on the best CPU is also compiled for macOS on Arm, and by NVRTC (with no GPU)."""
 
 import importlib.util
 import os
 
 import pytest
 import testing_devices
+import testing_platforms
 
 import lanewise as lw
 from lanewise.analysis.speculation import Specialiser
@@ -14,9 +15,9 @@ from lanewise.targets.cpu import isa
 from lanewise.transforms.options import Options
 
 
-def compile_for_aarch64(call):
-    machine = program.compile_for(call, isa.ALL["neon"])[18:20]
-    assert int.from_bytes(machine, "little") == 183  # ELF's number for AArch64
+def compile_for_macos_on_arm(call):
+    code = program.compile_for(call, testing_platforms.target("darwin", "aarch64"))
+    testing_platforms.assert_links_on("darwin", code)
 
 
 def compile_for_cuda(call):
@@ -30,7 +31,7 @@ def compile_for_cuda(call):
 def missing_targets():
     """Those that cannot run the suite here. CI must have NVRTC; elsewhere it is used if it is installed."""
     has_nvrtc = os.environ.get("CI") or importlib.util.find_spec("cuda")
-    targets = [] if "neon" in isa.available() else [compile_for_aarch64]
+    targets = [] if "neon" in isa.available() else [compile_for_macos_on_arm]
     return targets + ([compile_for_cuda] if has_nvrtc and not testing_devices.names_in("cuda") else [])
 
 

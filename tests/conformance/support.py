@@ -5,6 +5,7 @@ import ctypes
 import inspect
 import itertools
 import mmap
+import sys
 import types
 
 import numpy as np
@@ -120,9 +121,12 @@ def between_guards(nbytes, flush_with_end=True):
     page = mmap.PAGESIZE
     inner = -(-nbytes // page) * page
     memory = np.frombuffer(mmap.mmap(-1, inner + 2 * page), np.uint8)
-    protect = ctypes.CDLL(None).mprotect
     for offset in (0, page + inner):
-        assert protect(ctypes.c_void_p(memory.ctypes.data + offset), ctypes.c_size_t(page), 0) == 0
+        guard = ctypes.c_void_p(memory.ctypes.data + offset), ctypes.c_size_t(page)
+        if sys.platform == "win32":
+            assert ctypes.CDLL("kernel32").VirtualProtect(*guard, 1, ctypes.byref(ctypes.c_uint32()))  # PAGE_NOACCESS
+        else:
+            assert ctypes.CDLL(None).mprotect(*guard, 0) == 0
     start = page + inner - nbytes if flush_with_end else page
     return memory[start : start + nbytes]
 

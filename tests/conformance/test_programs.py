@@ -128,7 +128,7 @@ def test_threads_launch_at_once(backend_device):
 
 
 INTERRUPTED = """
-import os, signal, threading
+import signal, threading
 
 @lw.kernel
 def spin(a, wanted):
@@ -145,7 +145,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 for kernel, size in ((spin, 1), (spin, 4096), (spin_together, 4096)):
     a = np.zeros(size, np.int32)
     lw.launch(kernel, size, a, 0, group_size=min(size, 64))
-    threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+    threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
     try:
         lw.launch(kernel, size, a, 7, group_size=min(size, 64))
     except KeyboardInterrupt:

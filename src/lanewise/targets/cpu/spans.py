@@ -43,8 +43,19 @@ def load_span(gang: Gang, type: Type, pointer: str, stride: int) -> str:
         for start in dict.fromkeys(first * stride + lowest + shift for shift in (0, span - size)):
             mask = ends and _between(gang, range(start, start + size), *ends)
             loads.append(_load(gang, type, size, moved(gang, type, pointer, start), mask or None))
-        parts.append(asm.shuffle(f"<{size} x {element}>", loads[0], loads[-1], order))
+        parts.append(_pick(gang, type, size, loads[0], loads[-1], order))
     return join(asm, element, lanes, parts)
+
+
+def _pick(gang: Gang, type: Type, size: int, low: str, high: str, order: list[int]) -> str:
+    asm, vector = gang.asm, f"<{size} x {scalar_type(type)}>"
+    if not (gang.isa.has("neon") and type.size == 1 and len(order) == 4 and size == 8):
+        return asm.shuffle(vector, low, high, order)
+    # NEON has no vector of four bytes, so LLVM would move each by itself. A table look-up spreads them into words.
+    places = ", ".join(f"i8 {byte}" for place in order for byte in (place, -1, -1, -1))
+    table = f"<16 x i8> {asm.shuffle(vector, low, high, range(16))}"
+    spread = asm.call("<16 x i8>", "llvm.aarch64.neon.tbl1.v16i8", table, f"<16 x i8> <{places}>")
+    return asm.let(f"trunc <4 x i32> {asm.let(f'bitcast <16 x i8> {spread} to <4 x i32>')} to <4 x i8>")
 
 
 def _load(gang: Gang, type: Type, size: int, pointer: str, mask: str | None) -> str:
