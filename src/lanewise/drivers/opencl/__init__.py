@@ -14,6 +14,6 @@ def find_devices() -> list[GpuBackend]:
     found: list[GpuBackend] = [OpenClBackend(device, number) for number, device in enumerate(usable_devices())]
     if not found:
         raise DeviceError(
-            "no OpenCL 1.2 driver was found; install your GPU's, or run pip install pocl-binary-distribution."
+            "no OpenCL 1.2 driver that works here was found; install your GPU's, or a recent PoCL for the CPU."
         )
     return found

@@ -1,9 +1,7 @@
 """One OpenCL device: what it can do, its context and its memory."""
 
 import contextlib
-import ctypes
 import re
-import sys
 import warnings
 from collections.abc import Iterator
 from typing import cast
@@ -15,14 +13,13 @@ from lanewise.drivers.variants import CompilingBackend, Variant
 from lanewise.errors import KernelWarning, LaunchError
 from lanewise.targets.c import GpuKernel, Limits
 
-from . import kernels, pocl
+from . import kernels
 from .context import Context
 from .errors import translated
+from .limits import limits_of
 from .stream import OpenClStream
 
 _DLPACK_OPENCL = 4
-_SUB_GROUP_SIZES_INTEL = 0x4108
-_MOST_IN_A_GROUP = 1024
 
 
 def usable_devices() -> Iterator[cl.Device]:
@@ -35,15 +32,24 @@ def usable_devices() -> Iterator[cl.Device]:
             for device in platform.get_devices():
                 version = tuple(map(int, re.findall(r"\d+", device.opencl_c_version)[:2]))
                 if device.available and device.compiler_available and device.endian_little and version >= (1, 2):
-                    pocl.name_processor(device)
-                    yield device
+                    if not device.version.endswith("-generic") or _can_build(device):
+                        yield device
+
+
+def _can_build(device: cl.Device) -> bool:
+    """A PoCL that is older than the processor calls it "generic", and may then refuse every program."""
+    try:
+        cl.Program(cl.Context([device]), "kernel void nothing() {}").build(cache_dir=False)
+    except cl.Error:
+        return False
+    return True
 
 
 class OpenClBackend(CompilingBackend):
     def __init__(self, device: cl.Device, number: int) -> None:
         self.device = device
         self.dlpack_device = (_DLPACK_OPENCL, number)
-        self.limits = _limits(device, f"opencl:{number}")
+        self.limits = limits_of(device, f"opencl:{number}")
         self.info = DeviceInfo(
             id=self.limits.name,
             name=device.name.strip(),
@@ -124,44 +130,3 @@ def _inexactness(limits: Limits) -> str:
         f"{limits.name} lacks {', and '.join(what for what, has in lacks.items() if not has)} in float32, so its "
         'results may differ from those of other devices; where the bits matter, use float64 or device="cpu".'
     )
-
-
-def _limits(device: cl.Device, name: str) -> Limits:
-    extensions = set(device.extensions.split())
-    is_nvidia = "cl_nv_pragma_unroll" in extensions
-    is_pocl = device.platform.name == "Portable Computing Language"
-    # A sub-group's operations are barriers to PoCL, and it miscompiles those in branches.
-    has_sub_groups = {"cl_intel_subgroups", "cl_intel_required_subgroup_size"} <= extensions and not is_pocl
-    return Limits(
-        name=name,
-        max_group_size=min(device.max_work_group_size, device.max_work_item_sizes[0], _MOST_IN_A_GROUP),
-        local_memory=device.local_mem_size,
-        private_memory=pocl.stack_bytes() // 2 if is_pocl else None,
-        float64="cl_khr_fp64" in extensions,
-        atomics64="cl_khr_int64_base_atomics" in extensions,
-        subnormals=bool(device.single_fp_config & cl.device_fp_config.DENORM),
-        rounds_division=bool(device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT),
-        fence="nvidia" if is_nvidia else _fence_version(device),
-        nvidia_compiler=is_nvidia,
-        sub_group_sizes=_intel_sub_group_sizes(device) if has_sub_groups else (),
-        free_barriers=not is_pocl,
-        compute_units=device.max_compute_units,
-    )
-
-
-def _fence_version(device: cl.Device) -> str:
-    """The version of OpenCL C in which a fence can order memory for the whole device, if there is one."""
-    if device.version.startswith("OpenCL 3"):
-        features = {feature.name for feature in device.opencl_c_features}
-        if {"__opencl_c_atomic_scope_device", "__opencl_c_atomic_order_seq_cst"} <= features:
-            return "CL3.0"
-    return "CL2.0" if device.opencl_c_version.startswith("OpenCL C 2") else ""
-
-
-def _intel_sub_group_sizes(device: cl.Device) -> tuple[int, ...]:
-    """PyOpenCL does not know this query, so it goes to the OpenCL library that PyOpenCL is linked with."""
-    library = ctypes.CDLL("OpenCL" if sys.platform == "win32" else cl._cl.__file__)
-    sizes = (ctypes.c_size_t * 16)()
-    capacity = ctypes.c_size_t(ctypes.sizeof(sizes))
-    library.clGetDeviceInfo(ctypes.c_void_p(device.int_ptr), _SUB_GROUP_SIZES_INTEL, capacity, sizes, None)
-    return tuple(size for size in (4, 8, 16, 32) if size in sizes)
