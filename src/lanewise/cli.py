@@ -9,7 +9,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal, NoReturn
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn, TypeVar
 
 import numpy as np
 import rich
@@ -21,6 +21,11 @@ import lanewise as lw
 
 from .demos import Report, gemm, noise, reduce, simple, stencil, stencil_mpi, subgroups
 from .runtime.device import missing_backends
+
+if TYPE_CHECKING:
+    from mpi4py import MPI
+
+_Value = TypeVar("_Value")
 
 app = typer.Typer(
     help="Plain Python on every SIMD lane and core of a CPU, or on a GPU.",
@@ -82,7 +87,7 @@ def demo_noise(
     """Draw Perlin turbulence on each device, and on one lane of one thread."""
     from PIL import Image
 
-    hint = _together("GX and GY", (gy, gx), None)
+    hint = _together("GX and GY", gy, gx) or None
     if not out.parent.is_dir():
         _refuse(f"cannot write {out}: there is no folder {out.parent}")
     with _bad_arguments():
@@ -158,9 +163,9 @@ def demo_gemm(
     as_json: JsonOption = False,
 ) -> None:
     """Time a matrix product, on the best GPU or else the CPU."""
-    transposes = _together("TA and TB", (ta, tb), ("N", "N"))
-    sizes = _together("M, N and K", (m, n, k), (10, 10, 10))
-    leading = _together("LDA, LDB and LDC", (lda, ldb, ldc), (-1, -1, -1))
+    transposes = _together("TA and TB", ta, tb) or ("N", "N")
+    sizes = _together("M, N and K", m, n, k) or (10, 10, 10)
+    leading = _together("LDA, LDB and LDC", lda, ldb, ldc) or (-1, -1, -1)
     with _bad_arguments():
         chosen = lw.device(device or ("gpu" if any(d.kind == "gpu" for d in lw.devices()) else "cpu"))
         _finish(gemm.run(chosen, precision, transposes, sizes, iterations, leading, backend), gemm.show, as_json)
@@ -170,12 +175,12 @@ def _chosen(name: str | None) -> list[lw.Device]:
     return [device for device in lw.devices() if device.id != "debug"] if name is None else [lw.device(name)]
 
 
-def _together(names: str, values: tuple[Any, ...], default: Any) -> Any:
-    if all(value is None for value in values):
-        return default
-    if None in values:
+def _together(names: str, *values: _Value | None) -> tuple[_Value, ...]:
+    """All of the values, or none."""
+    given = tuple(value for value in values if value is not None)
+    if given and len(given) < len(values):
         _refuse(f"{names} must be given together")
-    return values
+    return given
 
 
 def _finish(report: Report, show: Callable[[Report], None], as_json: bool) -> None:
@@ -204,7 +209,7 @@ def _bad_arguments() -> Iterator[None]:
         _refuse(error)
 
 
-def _mpi_world() -> Any:
+def _mpi_world() -> "MPI.Intracomm | None":
     """MPI's world, if a launcher started this process as one of several."""
     launched = os.environ.get("PMI_SIZE") or os.environ.get("OMPI_COMM_WORLD_SIZE") or "1"
     if launched == "1":
@@ -219,7 +224,7 @@ def _mpi_world() -> Any:
 
 
 @contextlib.contextmanager
-def _stopping_every_rank(world: Any) -> Iterator[None]:
+def _stopping_every_rank(world: "MPI.Intracomm") -> Iterator[None]:
     """The other ranks would wait for ever for one that had failed alone."""
     try:
         yield
@@ -233,7 +238,7 @@ def _stopping_every_rank(world: Any) -> Iterator[None]:
         _abort(world, traceback.format_exc(), 1)
 
 
-def _abort(world: Any, message: str, code: int) -> None:
+def _abort(world: "MPI.Intracomm", message: str, code: int) -> None:
     print(message, file=sys.stderr, flush=True)
     time.sleep(0.5)  # mpiexec drops the output that it has not forwarded when a rank aborts.
     world.Abort(code)

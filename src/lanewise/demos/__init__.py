@@ -6,3 +6,4 @@ Each has its kernels, a `run` that returns a report fit for JSON, and a `show` t
 from typing import Any
 
 Report = dict[str, Any]
+"""A JSON object."""

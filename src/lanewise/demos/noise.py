@@ -3,7 +3,8 @@
 import hashlib
 import math
 import time
-from typing import Any
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from . import Report
 
 OCTAVES = 8
 TOLERANCE = 0.0002
+
+Real = TypeVar("Real", np.floating, np.ndarray)
+"""A number in the kernel, and a whole array of them in the reference."""
 
 # Ken Perlin's permutation, twice. A tuple is a table: any index may read it.
 PERMUTATION = 2 * (
@@ -31,35 +35,35 @@ PERMUTATION = 2 * (
 )  # fmt: skip
 
 
-def fade(t: Any) -> Any:
+def fade(t: Real) -> Real:
     t3 = t * t * t
     t4 = t3 * t
     return 6 * t4 * t - 15 * t4 + 10 * t3
 
 
-def blend(weight: Any, low: Any, high: Any) -> Any:
+def blend(weight: Real, low: Real, high: Real) -> Real:
     return (1 - weight) * low + weight * high
 
 
-def corner(i: int, j: int, k: int, x: Any, y: Any, z: Any) -> Any:
+def corner(i: int, j: int, k: int, x: Real, y: Real, z: Real) -> Real:
     h = PERMUTATION[PERMUTATION[PERMUTATION[i] + j] + k] & 15
     u = x if h < 8 or h in (12, 13) else y
     v = y if h < 4 or h in (12, 13) else z
     return (-u if h & 1 else u) + (-v if h & 2 else v)
 
 
-def split(position: Any) -> tuple[int, Any]:
+def split(position: np.floating) -> tuple[int, np.floating]:
     cell = math.floor(position)
     return cell & 255, position - cell
 
 
-def noise(x: Any, y: Any, z: Any, split: Any = split, corner: Any = corner) -> Any:
+def noise(x: Real, y: Real, z: Real, split: Callable = split, corner: Callable = corner) -> Real:
     """Perlin's noise at a point. `reference` passes a `split` and a `corner` that take whole arrays."""
     i, dx = split(x)
     j, dy = split(y)
     k, dz = split(z)
 
-    def edge(b: int, c: int) -> Any:
+    def edge(b: int, c: int) -> Real:
         low = corner(i, j + b, k + c, dx, dy - b, dz - c)
         high = corner(i + 1, j + b, k + c, dx - 1, dy - b, dz - c)
         return blend(fade(dx), low, high)
@@ -87,11 +91,13 @@ def reference(size: int) -> np.ndarray:
     """The same image from NumPy's whole-array operations."""
     table = np.array(PERMUTATION, np.int32)
 
-    def split_all(position: Any) -> tuple[Any, Any]:
+    def split_all(position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         cell = np.floor(position)
         return cell.astype(np.int32) & 255, position - cell
 
-    def corner_all(i: Any, j: Any, k: Any, x: Any, y: Any, z: Any) -> Any:
+    def corner_all(
+        i: np.ndarray, j: np.ndarray, k: np.ndarray, x: np.ndarray, y: np.ndarray, z: np.ndarray
+    ) -> np.ndarray:
         h = table.take(table.take(table.take(i) + j) + k) & 15
         extra = (h == 12) | (h == 13)
         u, v = np.where((h < 8) | extra, x, y), np.where((h < 4) | extra, y, z)
@@ -110,7 +116,7 @@ def reference(size: int) -> np.ndarray:
 
 
 def render(
-    device: lw.Device, size: int, iterations: int, group: tuple[int, int] | None
+    device: lw.Device, size: int, iterations: int, group: tuple[int, ...] | None
 ) -> tuple[np.ndarray, float, float]:
     """The image, and the best times in seconds of the kernel alone and with the transfer to the host."""
     image = np.empty((size, size), np.float32)
@@ -137,7 +143,7 @@ def compare(image: np.ndarray, expected: np.ndarray) -> Report:
 
 
 def run(
-    devices: list[lw.Device], size: int, iterations: int, group: tuple[int, int] | None
+    devices: list[lw.Device], size: int, iterations: int, group: tuple[int, ...] | None
 ) -> tuple[Report, np.ndarray]:
     """The report, and the first device's image."""
     expected = reference(size)

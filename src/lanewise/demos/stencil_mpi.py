@@ -2,7 +2,7 @@
 
 import os
 import time
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,12 +12,15 @@ from lanewise.drivers.host.cores import given
 from . import Report
 from .stencil import GHOST, INTERIOR, Outcome, describe, initial_slab, prepare, reference, stencil
 
+if TYPE_CHECKING:
+    from mpi4py import MPI
+
 
 class SharedError(lw.LaunchError):
     """A mistake that every rank knows of, so that all of them can stop in good order."""
 
 
-def share_cores(node: Any) -> None:
+def share_cores(node: "MPI.Comm") -> None:
     """Divides the cores among the ranks that may run on them, unless the user has set a thread count."""
     cores = given()
     sharers = sum(bool(cores & theirs) for theirs in node.allgather(cores))
@@ -34,7 +37,7 @@ def own_device(name: str, rank_on_node: int) -> lw.Device:
     return alike[rank_on_node % len(alike)]
 
 
-def iterate(world: Any, device: lw.Device, size: int, iterations: int, group: tuple[int, ...]) -> Outcome:
+def iterate(world: "MPI.Intracomm", device: lw.Device, size: int, iterations: int, group: tuple[int, ...]) -> Outcome:
     """This rank's final planes, and the seconds that the slowest rank took by the wall clock and by its device's."""
     from mpi4py import MPI
 
@@ -80,7 +83,7 @@ def iterate(world: Any, device: lw.Device, size: int, iterations: int, group: tu
     return source.to_numpy()[INTERIOR], wall_seconds, device_seconds
 
 
-def choose_devices(world: Any, name: str | None) -> list[lw.Device]:
+def choose_devices(world: "MPI.Intracomm", name: str | None) -> list[lw.Device]:
     """This rank's device for each run: the one named, or one of each back end that rank 0 has."""
     from mpi4py import MPI
 
@@ -97,14 +100,16 @@ def choose_devices(world: Any, name: str | None) -> list[lw.Device]:
     return devices
 
 
-def run(world: Any, device_name: str | None, size: int, iterations: int, group: tuple[int, ...]) -> Report | None:
+def run(
+    world: "MPI.Intracomm", device_name: str | None, size: int, iterations: int, group: tuple[int, ...]
+) -> Report | None:
     """The report on rank 0, and None on the others."""
     if size < world.size:
         raise SharedError(f"a cube of {size} planes is too small for {world.size} ranks: raise --size or use fewer")
     outcomes = []
     for device in choose_devices(world, device_name):
         slab, *times = iterate(world, device, size, iterations, group)
-        outcomes.append((device, world.gather(slab), times))
+        outcomes.append((device, world.gather(slab) or [], times))
     if world.rank != 0:
         return None
     expected = reference(size, iterations)

@@ -43,7 +43,7 @@ class Device(DeviceInfo):
     def __eq__(self, other: object) -> bool:
         return self is other
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Callable[[str], "Device"], tuple[str]]:
         return device, (self.id,)
 
     def __repr__(self) -> str:
@@ -95,7 +95,7 @@ def cpu_variant(isa: str, threads: int | None = None) -> Device:
     return Device(CpuBackend(isa, threads))
 
 
-def device_of_stream(native: Any) -> Device:
+def device_of_stream(native: object) -> Device:
     """The device that another library's stream or command queue belongs to."""
     backend = "opencl" if any(kind.__module__.startswith("pyopencl") for kind in type(native).__mro__) else "cuda"
     if backend == "cuda" and not any(hasattr(native, name) for name in ("__cuda_stream__", "cuda_stream", "ptr")):
