@@ -11,9 +11,11 @@ Two skip a system: `posix(reason="it forks")` skips Windows, and `linux(reason="
 
 import os
 import platform
+import runpy
 import shutil
 import sys
 import tempfile
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -21,6 +23,10 @@ import pytest
 os.environ["LANEWISE_VERIFY"] = "1"
 os.environ.pop("LANEWISE_DEVICE", None)
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")  # Or PoCL builds a kernel anew for each group size.
+
+_STARTUP = Path(__file__).parent / "startup"  # For this process, and those that tests start.
+runpy.run_path(str(_STARTUP / "sitecustomize.py"))
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_STARTUP), os.environ.get("PYTHONPATH")]))
 
 import testing_devices  # noqa: E402
 import testing_platforms  # noqa: E402

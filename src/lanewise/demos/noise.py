@@ -108,8 +108,8 @@ def reference(size: int) -> np.ndarray:
     for top in range(0, size, 32):
         frequency = amplitude = np.float32(1)
         for _ in range(OCTAVES):
-            point = frequency * axis, frequency * axis[top : top + 32, None], frequency * 0.6
-            image[top : top + 32] += abs(amplitude * noise(*point, split_all, corner_all))
+            x, y, z = frequency * axis, frequency * axis[top : top + 32, None], np.asarray(frequency * 0.6)
+            image[top : top + 32] += abs(amplitude * noise(x, y, z, split_all, corner_all))
             frequency *= 1.99
             amplitude *= 0.6
     return image * 0.5
