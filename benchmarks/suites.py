@@ -8,6 +8,8 @@ import typer
 
 from benchmarks.cases import Case
 from benchmarks.programs.core import barriers, black_scholes, mandelbrot, nbody, noise, stencil
+from benchmarks.programs.irregular import deferred, occlusion, options, packets, radix_sort, star, volume
+from benchmarks.programs.serial import pointers, rays, rows
 from benchmarks.programs.wider import hash_digits, histogram, nearest, ray_trace, sharpen, sparse_matvec
 
 
@@ -60,6 +62,32 @@ SUITES = {
                 partial(hash_digits.case, twin="hash_digits_naive"), 1000, 2**21, 2**26, False
             ),
             "histogram_naive": Program(partial(histogram.case, naive=True), 20_000, 2**20, 2**24, False),
+        },
+    ),
+    "irregular": Suite(
+        ("ISPC",),
+        {
+            "packets": Program(packets.case, 8, 768),
+            "radix_sort": Program(radix_sort.case, 200, 10**6),
+            "volume": Program(volume.case, 6, 256),
+            "star": Program(star.case, 12, 256),
+            "deferred": Program(deferred.case, 16, 640),
+            "binomial": Program(partial(options.case, options.binomial_put), 5, 2**16),
+            "occlusion": Program(occlusion.case, 8, 512),
+            "formula": Program(partial(options.case, options.formula_call), 100, 2**17),
+        },
+    ),
+    "serial": Suite(
+        ("Numba",),
+        {
+            "own_stacks": Program(rays.bvh_case, 8, 256),
+            "voxels": Program(rays.voxels_case, 50, 2**16),
+            "recurrence": Program(rows.recurrence_case, 100, 10**6),
+            "tridiagonal": Program(rows.tridiagonal_case, 3, 4096),
+            "automaton": Program(rows.automaton_case, 20, 2**15),
+            "neighbours": Program(pointers.neighbours_case, 4, 32),
+            "hash_chains": Program(pointers.hash_chains_case, 256, 2**19),
+            "forest": Program(pointers.forest_case, 30, 2**15),
         },
     ),
 }

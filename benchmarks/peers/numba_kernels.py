@@ -1,4 +1,4 @@
-"""Numba twins, tuned: forced inlining, unsigned indexes and row views let LLVM vectorise the inner loops."""
+"""Numba twins of the core suite, tuned: forced inlining, unsigned indexes and row views let LLVM vectorise."""
 
 import math
 import os

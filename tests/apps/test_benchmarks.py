@@ -35,6 +35,14 @@ def assert_agrees(name, theirs):
     assert case.agrees(case.run(), theirs)
 
 
+def assert_agrees_with(peer, name):
+    if reason := peer.missing():
+        pytest.skip(reason)
+    case = fresh(name)
+    for run in peer.configurations(case).values():
+        assert_agrees(name, peer.result(case, run, TINY[name].output))
+
+
 def run_benchmark(*arguments, peers):
     command = [sys.executable, "-m", "benchmarks.cpu", "--repeats", "1", *arguments]
     environment = os.environ | {"LANEWISE_PEERS": str(peers), "COLUMNS": "1000"}
@@ -60,12 +68,16 @@ def test_a_kernel_agrees_with_its_opencl_twins(name):
 
 @pytest.mark.parametrize("name", having("ispc"))
 def test_a_kernel_agrees_with_its_ispc_twins(name):
-    peer = contenders.Ispc("ISPC", targets=tuple(ispc.targets()[:1]))
-    if reason := peer.missing():
-        pytest.skip(reason)
-    case = fresh(name)
-    for run in peer.configurations(case).values():
-        assert_agrees(name, peer.result(case, run, TINY[name].output))
+    assert_agrees_with(contenders.Ispc("ISPC", targets=tuple(ispc.targets()[:1])), name)
+
+
+@pytest.mark.parametrize("name", [name for name, case in TINY.items() if not case.opencl])
+def test_a_kernel_with_no_opencl_twin_agrees_with_cpython(name):
+    assert_agrees(name, fresh(name).run("debug"))
+
+
+def test_numba_runs_a_function_with_helpers_and_a_private_array():
+    assert_agrees_with(contenders.Numba("Numba"), "own_stacks")
 
 
 def test_missing_peers_are_named(tmp_path):
