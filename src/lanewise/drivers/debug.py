@@ -27,11 +27,10 @@ class DebugBackend(HostBackend):
         )
 
     def prepare(self, call: Call) -> Callable[[ctypes.c_int | None], object]:
-        from lanewise.targets.debug.hooks import Hooks
         from lanewise.targets.debug.launch import Launch, Program
 
         programs = call.kernel.programs
-        return Launch(call, programs.get("debug") or programs.setdefault("debug", Program(call.kernel, Hooks()))).run
+        return Launch(call, programs.get("debug") or programs.setdefault("debug", Program(call.kernel))).run
 
 
 def find_devices() -> list[HostBackend]:

@@ -8,4 +8,4 @@ MAX_NESTING = 120
 MAX_PRIVATE_BYTES = 256 * 1024
 MAX_LOCAL_BYTES = 1 << 30
 """For one array. Every device has a lower limit, which the launch checks."""
-MAX_CONSTANT_BITS = 1 << 14
+MAX_CONSTANT_BITS = 1 << 17

@@ -1,9 +1,15 @@
 """How translation stops, and the `CompileError` that the user sees."""
 
 import linecache
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
 
 from lanewise.errors import CompileError
 from lanewise.ir import Site
+
+_Result = TypeVar("_Result")
 
 _CALLERS_SHOWN = 12
 
@@ -14,6 +20,15 @@ class Refusal(Exception):
 
 class Unreachable(Exception):
     """The expression at hand never gives a value: every path through it raises, or loops for ever."""
+
+
+def fold(function: Callable[..., _Result], *args: object, **keywords: object) -> _Result:
+    """Runs one of Python's or NumPy's own functions on constants."""
+    try:
+        with np.errstate(all="ignore"):
+            return function(*args, **keywords)
+    except (ArithmeticError, AttributeError, LookupError, SyntaxError, TypeError, ValueError) as error:
+        raise Refusal(f"Python raises {type(error).__name__} here ({error}): correct the constants.") from None
 
 
 def compile_error(problem: str, site: Site) -> CompileError:

@@ -1,12 +1,15 @@
 """What the front end gives back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from lanewise.ir import Function, Site
 
 from .objects.keys import is_same_constant
 from .objects.structure import MISSING, cell_value
+
+_Value = TypeVar("_Value")
 
 Role = tuple[int | str, ...]
 """Tells apart the indexes of one expression: an array's ndim, the axis and any slice's end; or a tuple's length."""
@@ -42,6 +45,29 @@ class Capture:
             return False
 
 
+class Reads:
+    """What a translation found outside the kernel. The debug device runs on it, however long a launch has waited."""
+
+    def __init__(self) -> None:
+        self._found: dict[int, tuple[object, dict[str, Any]]] = {}
+        self.unseen: set[str] = set()
+        """The special methods that the kernel calls, and what else it asks of objects other than an attribute."""
+
+    def keep(self, holder: object, name: str, read: Callable[[], _Value]) -> _Value:
+        """What `read` gave when this name of this holder was first asked for."""
+        _, found = self._found.setdefault(id(holder), (holder, {}))
+        if name not in found:
+            found[name] = read()
+        return self.recall(holder, name, read)
+
+    def recall(self, holder: object, name: str, otherwise: Callable[[], _Value]) -> _Value:
+        found = self.all_of(holder)
+        return found[name] if name in found else otherwise()
+
+    def all_of(self, holder: object) -> dict[str, Any]:
+        return self._found[id(holder)][1] if id(holder) in self._found else {}
+
+
 @dataclass(frozen=True, slots=True)
 class Trap:
     """A `KernelWarning` for the caller to issue with `warnings.warn_explicit`."""
@@ -57,3 +83,4 @@ class Translation:
     captures: tuple[Capture, ...]
     warnings: tuple[Trap, ...]
     from_end: frozenset[FromEnd]
+    reads: Reads

@@ -16,7 +16,10 @@ from .arrays.access import from_cell
 from .arrays.indexes import ZERO
 from .context import Context, NeedsGroups
 from .control.calls import call
+from .control.repeats import Repeats
+from .limits import MAX_OPERATIONS
 from .objects.captures import lift
+from .objects.watching import read_attribute, reads_of
 from .refusals import Refusal, Unreachable, compile_error
 from .source.scopes import Scope
 from .translation import Translation
@@ -30,37 +33,44 @@ _EXTRA_PYTHON_FRAMES = 6000
 @compile_work
 def translate(function: types.FunctionType, signature: Signature) -> Translation:
     """Raises `CompileError`, or `LaunchError` for a group size that does not suit the kernel."""
+    group_size, repeats = None, Repeats(may_skip=True)
     with _deep_recursion():
-        outcome = _attempt(function, signature, None)
-        if outcome is None:
-            outcome = _attempt(function, signature, signature.group_size)
+        while (outcome := _attempt(function, signature, group_size, repeats)) is None or outcome is NeedsGroups:
+            group_size = signature.group_size if outcome is NeedsGroups else group_size
+            repeats = Repeats(may_skip=outcome is NeedsGroups and repeats.may_skip)
     if not isinstance(outcome, Translation):
-        raise outcome or AssertionError  # Raised from here, it shows none of the compiler's frames.
+        raise outcome  # Raised from here, it shows none of the compiler's frames.
     return outcome
 
 
 def _attempt(
-    function: types.FunctionType, signature: Signature, group_size: tuple[int, ...] | None
-) -> Translation | Error | None:
-    """None if the kernel must be translated again as a group kernel."""
+    function: types.FunctionType, signature: Signature, group_size: tuple[int, ...] | None, repeats: Repeats
+) -> Translation | Error | type[NeedsGroups] | None:
+    """`NeedsGroups` if it must be translated again as a group kernel, and None if again with no call skipped."""
     code = function.__code__
     cx = Context.start(function.__name__, Site(code.co_filename, code.co_firstlineno, 0, code.co_name), signature)
     assert isinstance(cx, Context)
     cx.function.group_size = group_size
+    cx.memo["repeats"] = repeats
     cx.call = functools.partial(call, cx)
     cx.frame = Frame(function, code.co_name, Scope(collections.Counter(), frozenset()), {}, None, None, (), False)
     try:
+        if function.__defaults__:  # Binding fills them in.
+            read_attribute(cx, function, "__defaults__")
         with contextlib.suppress(Unreachable):
             cx.call(function, *_Arguments(cx).values())
     except NeedsGroups:
-        return None if signature.group_size else _missing_group_size(cx)
+        return NeedsGroups if signature.group_size else _missing_group_size(cx)
     except Refusal as refusal:
-        return compile_error(str(refusal), cx.site)
+        return None if repeats.has_skipped and cx.work <= MAX_OPERATIONS else compile_error(str(refusal), cx.site)
     except RecursionError:
         return compile_error("This is nested too deeply to compile: split it into several statements.", cx.site)
     except LaunchError as error:
         return error.with_traceback(None)
-    return Translation(cx.function, tuple(cx.captures.values()), cx.traps.warnings(cx.function), frozenset(cx.from_end))
+    if repeats.has_skipped:
+        return None
+    captures, warnings = tuple(cx.captures.values()), cx.traps.warnings(cx.function)
+    return Translation(cx.function, captures, warnings, frozenset(cx.from_end), reads_of(cx))
 
 
 def _missing_group_size(cx: Context) -> LaunchError:

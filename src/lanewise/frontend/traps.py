@@ -1,17 +1,19 @@
-"""The three legal operations that are rarely meant, which become `KernelWarning`s."""
+"""The four legal operations that are rarely meant, which become `KernelWarning`s."""
 
+import ast
 import collections
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from lanewise.ir import F64, Block, Function, Op, Site, Space, Value
+from lanewise.ir import F32, F64, Block, Const, Function, Op, Site, Space, Value
 
 from .translation import Trap
 from .values.kinds import CATEGORY, DTYPES, WEAK, Kind, name_of
 
 _VARYING_SOURCES = frozenset({"global_id", "group_id", "local_id", "local_index", "atomic"})
+_LOOSELY_BOUND = (ast.BinOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.NamedExpr, ast.UnaryOp)
 _SINGLE, _DOUBLE = (np.float32, np.complex64), (np.float64, np.complex128)
 
 
@@ -28,6 +30,23 @@ class Traps:
         self.python_arithmetic: dict[Value, Site] = {}
         self.narrowed: set[Value] = set()
         """The `float32` values made from Python floats with no cast."""
+        self.joined: dict[Value, tuple[str, Site]] = {}
+        """Those that a join made so, each with its variable and the join's place."""
+        self.cast: set[Value] = set()
+        """The values whose type a cast says is meant."""
+        self._joining: set[Value] = set()
+
+    def note_conversion(self, source: Kind, target: Kind, parts: Sequence[Value]) -> None:
+        """One path's number is on its way to a join."""
+        if source in (float, complex) and target in _SINGLE:
+            self._joining.update(parts)
+
+    def note_join(self, site: Site, name: str, pairs: Iterable[tuple[Value, Value]], is_double: bool = False) -> None:
+        """Pairs what each path hands over with what it becomes. `is_double` says that the variable is annotated so."""
+        for given, result in pairs:
+            if result.type is F32 and not isinstance(result, Const) and (is_double or given in self._joining):
+                self.joined.setdefault(result, (name, site))
+        self._joining.clear()
 
     def note_widening(self, site: Site, operands: Iterable[Kind], result: Kind) -> None:
         if result in _DOUBLE and any(kind in _SINGLE for kind in operands):
@@ -35,12 +54,17 @@ class Traps:
             message = f"Combining {names} widens the float32 to float64: cast one operand to the type that you want."
             self.suspects.append(_Suspect(message, site, result))
 
-    def note_wrapping(self, site: Site, symbol: str, result: Kind) -> None:
+    def note_wrapping(self, site: Site, symbol: str, result: Kind, node: ast.AST | None) -> None:
         if CATEGORY[result] == "i" and result not in WEAK and DTYPES[result].itemsize < 4:
             name = name_of(result)
+            meant = f"put np.{name}(...) around the result"
+            if isinstance(node, ast.AugAssign):
+                target, operand = ast.unparse(node.target), ast.unparse(node.value)
+                operand = f"({operand})" if isinstance(node.value, _LOOSELY_BOUND) else operand
+                meant, symbol = f"write `{target} = np.{name}({target} {symbol} {operand})`", f"{symbol}="
             message = (
                 f"`{symbol}` on {name} wraps at {8 * DTYPES[result].itemsize} bits: cast an operand with np.int32(...) "
-                f"first, or put np.{name}(...) around the result if wrapping is meant."
+                f"first, or {meant} if wrapping is meant."
             )
             self.suspects.append(_Suspect(message, site, result))
 
@@ -59,19 +83,40 @@ class Traps:
             "Arithmetic on Python floats is float64, and this varies by item and ends up in a float32: cast an "
             "operand with np.float32(...) to compute in float32, or cast the result to keep float64."
         )
-        found += [(message, site) for site in self._slow_arithmetic(function)]
+        if (self.narrowed and self.python_arithmetic) or self.joined:
+            graph = _Dependencies(function)
+            found += [(message, site) for site in self._slow_arithmetic(graph)]
+            found += self._lost_precision(graph)
         traps = dict.fromkeys(Trap(message, site.filename, site.lineno) for message, site in found)
         return tuple(sorted(traps, key=lambda trap: (trap.filename, trap.lineno, trap.message)))
 
-    def _slow_arithmetic(self, function: Function) -> list[Site]:
+    def _lost_precision(self, graph: "_Dependencies") -> list[tuple[str, Site]]:
+        """Each variable's first join that makes a Python float a `float32`, which a `float64` array then gets."""
+
+        def carries(value: Value) -> bool:
+            return value.type.is_float and value not in self.cast
+
+        stored = _reach(filter(carries, graph.stored_doubles), graph.operands, carries)
+        firsts: dict[tuple[str, str, str], Site] = {}
+        for value, (name, site) in self.joined.items():
+            key = name, site.filename, site.function
+            if value in stored and (key not in firsts or site.lineno < firsts[key].lineno):
+                firsts[key] = site
+        advice = (
+            "where paths join here, and a float64 array then gets only that precision: to keep float64, put "
+            "np.float64(...) around the float32 that it meets; if float32 is meant, start it with np.float32(...)."
+        )
+        return [
+            (f"{f'`{name}`' if name.isidentifier() else 'A Python float'} becomes a float32 {advice}", site)
+            for (name, _, _), site in firsts.items()
+        ]
+
+    def _slow_arithmetic(self, graph: "_Dependencies") -> list[Site]:
         """The first operation of each varying computation on Python floats that is narrowed."""
-        if not (self.narrowed and self.python_arithmetic):
-            return []
-        graph = _Dependencies(function)
         varying = _reach(graph.varying, graph.users)
-        sources = _reach(self.narrowed, graph.operands, only_doubles=True)
+        sources = _reach(self.narrowed, graph.operands, _is_double)
         culprits = self.python_arithmetic.keys() & varying & sources
-        later = _reach([user for value in culprits for user in graph.users[value]], graph.users, only_doubles=True)
+        later = _reach([user for value in culprits for user in graph.users[value]], graph.users, _is_double)
         lines = {self.python_arithmetic[value] for value in culprits - later or culprits}
         return list(lines)
 
@@ -81,6 +126,7 @@ class _Dependencies:
         self.users: dict[Value, list[Value]] = collections.defaultdict(list)
         self.operands: dict[Value, list[Value]] = collections.defaultdict(list)
         self.varying: list[Value] = []
+        self.stored_doubles: list[Value] = []
         self.visit(function.body, None)
 
     def link(self, source: Value, target: Value) -> None:
@@ -100,18 +146,26 @@ class _Dependencies:
                 pairs += [(op.args[0], result) for result in owner.results]
             elif op.code in _VARYING_SOURCES or (op.code == "load" and op.buffer.space is Space.PRIVATE):
                 self.varying += op.results
+            if op.code in ("store", "atomic"):
+                self.stored_doubles += [arg for arg in op.args if arg.type is F64]
             for source, target in pairs:
                 self.link(source, target)
             for inner in op.blocks:
                 self.visit(inner, op)
 
 
-def _reach(start: Iterable[Value], edges: dict[Value, list[Value]], only_doubles: bool = False) -> set[Value]:
+def _is_double(value: Value) -> bool:
+    return value.type is F64
+
+
+def _reach(
+    start: Iterable[Value], edges: dict[Value, list[Value]], through: Callable[[Value], bool] = bool
+) -> set[Value]:
     reached = set(start)
     pending = list(reached)
     while pending:
         for value in edges.get(pending.pop(), ()):
-            if value not in reached and (value.type is F64 or not only_doubles):
+            if value not in reached and through(value):
                 reached.add(value)
                 pending.append(value)
     return reached

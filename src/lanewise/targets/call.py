@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.analysis.access import read_buffers, written_buffers
-from lanewise.frontend import MISSING, Capture
+from lanewise.frontend import Capture
 from lanewise.ir import ArraySpec, Function, Signature, Slot, Space, storage_type
 
 
@@ -49,7 +49,7 @@ class TypedKernel:
         """
         self.layout = struct.Struct("<" + "".join(map(_cell_format, function.slots)))
         """Packs those numbers into one 64-bit cell each."""
-        self.is_current = _guard_function(captures)
+        self.is_current = lambda: all(capture.holds() for capture in captures)
         """`is_current()` says whether all that the translation read from outside is still bound as it was."""
 
 
@@ -70,26 +70,6 @@ class Call:
 def _cell_format(slot: Slot) -> str:
     code = slot.type.dtype.char if slot.type.size < 8 or slot.type.is_float else "q" if slot.type.is_signed else "Q"
     return {"l": "i", "L": "I"}.get(code, code) + "x" * (8 - slot.type.size)
-
-
-def _guard_function(captures: Sequence[Capture]) -> Callable[[], bool]:
-    """Straight-line code, since it runs at every launch."""
-    namespace: dict[str, Any] = {"MISSING": MISSING}
-    tests = []
-    for index, capture in enumerate(captures):
-        namespace |= {
-            f"holder{index}": capture.holder,
-            f"value{index}": capture.value,
-            f"current{index}": capture.current,
-        }
-        read = {
-            "global": f"holder{index}.get({capture.name!r}, MISSING)",
-            "attribute": f"getattr(holder{index}, {capture.name!r}, MISSING)",
-            "cell": f"current{index}()",
-        }
-        tests.append(f"{read[capture.kind]} is value{index}")
-    guard: Callable[[], bool] = eval(f"lambda: {' and '.join(tests) or True}", namespace)
-    return guard
 
 
 def _slot_function(signature: Signature) -> Callable[[Call, Sequence[Any], Sequence[int]], tuple[Any, ...]]:

@@ -63,6 +63,8 @@ class Steps:
         self._add("type", source, a=self._hold(kind))
 
     def expect_unchanged(self, capture: Capture) -> None:
+        if capture.kind == "state":
+            return self.expect(self.call(self.constant(capture), Capture.holds), True)
         value = 0 if capture.value is MISSING else self._hold(capture.value)
         step = "entry" if capture.kind == "global" else "member"
         self._add(step, 0, a=value, b=self._hold(capture.holder), c=self._hold(sys.intern(capture.name)))

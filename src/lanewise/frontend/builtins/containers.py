@@ -12,23 +12,27 @@ import numpy as np
 from lanewise.frontend.arrays.access import Slice, length_of
 from lanewise.frontend.arrays.indexes import ONE, ZERO, index_value, size_value
 from lanewise.frontend.context import Context
+from lanewise.frontend.objects.captures import ask_python
 from lanewise.frontend.objects.records import method_of, replace
+from lanewise.frontend.objects.watching import watch_class_of
 from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.values import operators
 from lanewise.frontend.values.classes import (
     Array,
     Bound,
+    Matrix,
     Record,
     Scalar,
     class_of,
     describe,
     integer,
+    is_number,
     is_plain,
     tuple_items,
 )
 from lanewise.frontend.values.conversions import scalar
 from lanewise.frontend.values.iterables import OneShot, Range, Series, items_of, lazy_items, series_of
-from lanewise.frontend.values.operators import any_of, as_bool, fold, truth
+from lanewise.frontend.values.operators import any_of, as_bool, truth
 from lanewise.frontend.values.text import formatted, print_values
 from lanewise.ir import Block, Const, Value
 from lanewise.language import routines
@@ -40,16 +44,21 @@ compiles(dataclasses.replace)(replace)
 compiles(breakpoint)(lambda cx: None)  # Only the debug device, which runs the Python itself, can stop there.
 compiles(str)(lambda cx, value="", /: formatted(cx, value, "s"))
 compiles(repr)(lambda cx, value, /: formatted(cx, value, "r"))
-compiles(type)(lambda cx, value, /: class_of(value))
-compiles(isinstance)(lambda cx, value, kinds, /: _of_constants(issubclass, cx, class_of(value), kinds))
+compiles(isinstance)(lambda cx, value, kinds, /: _of_constants(issubclass, cx, _type(cx, value), kinds))
 compiles(tuple)(lambda cx, source=(), /: items_of(cx, source, "tuple()"))
 compiles(slice)(lambda cx, a, b=..., step=None, /: Slice(None, a, None) if b is ... else Slice(a, b, step))
+
+
+@compiles(type)
+def _type(cx: Context, value: Any, /) -> type:
+    watch_class_of(cx, value)
+    return class_of(value)
 
 
 def _of_constants(function: Any, cx: Context, *args: Any, **keywords: Any) -> Any:
     if not is_plain((*args, *keywords.values())):
         raise Refusal(f"In a kernel, {function.__name__}() takes only constants: give it those, or a dtype.")
-    return fold(function, *args, **keywords)
+    return ask_python(cx, f"{function.__name__}()", partial(function, **keywords), *args)
 
 
 for _function in (issubclass, ord, np.dtype, np.finfo, np.iinfo, np.issubdtype, np.promote_types, np.can_cast):
@@ -74,10 +83,10 @@ def _without_dataclasses(value: Any) -> Any:
         raise Refusal("dataclasses.astuple() would copy an array: make the tuple from the fields instead.")
     if type(value) is tuple:
         return tuple(map(_without_dataclasses, value))
-    if type(value) is not Record:
+    if type(value) is not Record or is_number(value):
         return value
-    fields = _without_dataclasses(value.fields)
-    return dataclasses.replace(value, fields=fields) if issubclass(value.kind, tuple) else fields
+    fields = _without_dataclasses(value.declared)
+    return Record(value.kind, value.names[: len(fields)], fields) if issubclass(value.kind, tuple) else fields
 
 
 @compiles(functools.partial)
@@ -89,8 +98,8 @@ def _partial(cx: Context, function: Any, /, *fixed: Any, **named: Any) -> Any:
 def _len(cx: Context, value: Any, /) -> Any:
     if method := method_of(cx, value, "__len__"):
         return cx.call(method, value)
-    if type(value) is Array:
-        return size_value(length_of(value))
+    if isinstance(value, Array | Matrix):
+        return size_value(length_of(value if isinstance(value, Array) else value.table))
     if isinstance(value, Range | range):
         return size_value(series_of(cx, value).length)
     items = value if isinstance(value, str | bytes) else tuple_items(value)
@@ -137,7 +146,12 @@ def _zip(cx: Context, first: Any, /, *others: Any, strict: Any = False) -> OneSh
 def _reversed(cx: Context, sequence: Any, /) -> OneShot:
     if type(sequence) is OneShot:
         raise Refusal("reversed() needs a range, a tuple or an array: reverse those before enumerate() or zip().")
-    source = series_of(cx, sequence)
+    if method := method_of(cx, sequence, "__reversed__"):
+        return _iter(cx, cx.call(method, sequence))
+    if method_of(cx, sequence, "__getitem__") or method_of(cx, sequence, "__len__"):
+        places = _range(cx, _len(cx, sequence))
+        sequence = _map(cx, Bound(operator.getitem, (sequence,)), places)
+    source = series_of(cx, tuple_items(sequence) or sequence)
     last = cx.pure("sub", source.length, ONE)
     return OneShot(
         Series(source.length, lambda place: source.item(cx.pure("sub", last, place)), source.must_unroll), cx.block

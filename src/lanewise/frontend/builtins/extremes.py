@@ -12,8 +12,17 @@ from lanewise.frontend.context import Context
 from lanewise.frontend.control.flow import choose
 from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.values import operators
-from lanewise.frontend.values.classes import Array, Scalar, category_of, is_number, is_plain, known_value, number_kind
-from lanewise.frontend.values.conversions import convert, number
+from lanewise.frontend.values.classes import (
+    Array,
+    Scalar,
+    category_of,
+    is_number,
+    is_plain,
+    kind_of,
+    known_value,
+    number_kind,
+)
+from lanewise.frontend.values.conversions import convert
 from lanewise.frontend.values.iterables import items_of
 from lanewise.frontend.values.kinds import CATEGORY, PART_TYPE, promoted
 from lanewise.frontend.values.operators import truth
@@ -33,8 +42,8 @@ def _extreme(code: str, cx: Context, *values: Any, key: Any = None) -> Any:
     items = items_of(cx, values[0], f"{code}()") if len(values) == 1 else values
     if not items:
         raise Refusal(f"{code}() has no values here: give it at least one.")
-    if key is None and all(map(is_number, items)):
-        return functools.reduce(partial(_better_number, cx, code, beats), (number(item, code) for item in items))
+    if key is None and all(map(kind_of, items)):
+        return functools.reduce(partial(_better_number, cx, code, beats), items)
 
     def better(best: tuple[Any, Any], other: tuple[Any, Any]) -> Any:
         wins = truth(cx, operators.compare(cx, beats, other[0], best[0]))

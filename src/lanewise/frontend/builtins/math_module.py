@@ -11,14 +11,14 @@ import numpy as np
 
 from lanewise.frontend.arrays.indexes import whole_number
 from lanewise.frontend.context import Context
-from lanewise.frontend.refusals import Refusal
+from lanewise.frontend.limits import MAX_CONSTANT_BITS
+from lanewise.frontend.refusals import Refusal, fold
 from lanewise.frontend.values import arithmetic, operators
 from lanewise.frontend.values.classes import Scalar, category_of, constant_if, is_plain, number_kind
 from lanewise.frontend.values.conversions import convert, number, real_and_imaginary
 from lanewise.frontend.values.iterables import items_of
 from lanewise.frontend.values.kinds import CATEGORY, Kind, promoted
 from lanewise.frontend.values.library import call_library, complex_function, on_floats, real_function
-from lanewise.frontend.values.operators import fold
 from lanewise.language import routines
 
 from .numbers import cast, numbers_of, to_integer
@@ -35,7 +35,6 @@ _TWO_ARGUMENTS = {
     "atan2": "arctan2", "copysign": "copysign", "fmod": "fmod", "nextafter": "nextafter", "pow": "power",
     "remainder": "ieee_remainder",
 }  # fmt: skip
-_LARGEST_FOLDED_COUNT = 1000
 
 
 def _float_kind(cx: Context, name: str, *values: Any) -> tuple[list[Any], Kind]:
@@ -47,6 +46,9 @@ def _float_kind(cx: Context, name: str, *values: Any) -> tuple[list[Any], Kind]:
 
 
 def _apply(cx: Context, name: str, *values: Any) -> Any:
+    if name in ("log", "log2", "log10") and type(values[0]) is int and values[0].bit_length() > 1000:
+        excess = values[0].bit_length() - 1000  # No float holds it, but Python takes its logarithm.
+        return _apply(cx, name, values[0] >> excess) + excess * _apply(cx, name, 2)
     operands, kind = _float_kind(cx, name, *values)
     result = float_function(cx, name, kind, *operands)
     if type(result) is Scalar:
@@ -130,7 +132,13 @@ compiles(math.lcm)(partial(_divisors, math.lcm, routines.lcm))
 
 def _count(function: Any, routine: Any, cx: Context, *values: Any) -> Any:
     whole = tuple(whole_number(value, f"An argument of math.{function.__name__}") for value in values)
-    if is_plain(whole) and max(whole) <= _LARGEST_FOLDED_COUNT:
+    if is_plain(whole) and min(whole) >= 0:
+        n, k = whole[0], whole[-1]
+        factors = 0 if k > n else min(k, n - k) if function is math.comb else k
+        # No factor is above n, and the average one is above n / 4; a binomial's is above n / factors.
+        least = n // max(factors if function is math.comb else 4, 1)
+        if factors * max(least.bit_length() - 1, 1) > MAX_CONSTANT_BITS:
+            arithmetic.refuse_large_constant()
         return fold(function, *whole)
     for value in whole:
         arithmetic.require_not_negative(cx, value, f"argument of {function.__name__}")

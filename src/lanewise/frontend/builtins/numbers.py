@@ -11,7 +11,7 @@ import numpy as np
 from lanewise.frontend.arrays.indexes import constant_integer
 from lanewise.frontend.context import Context
 from lanewise.frontend.objects.records import method_of
-from lanewise.frontend.refusals import Refusal
+from lanewise.frontend.refusals import Refusal, fold
 from lanewise.frontend.values import arithmetic, operators
 from lanewise.frontend.values.classes import (
     Scalar,
@@ -38,7 +38,7 @@ from lanewise.frontend.values.kinds import (
     working_kind,
 )
 from lanewise.frontend.values.library import on_floats
-from lanewise.frontend.values.operators import as_bool, fold, truth
+from lanewise.frontend.values.operators import as_bool, truth
 from lanewise.ir import I64
 from lanewise.language import routines
 
@@ -63,11 +63,11 @@ def numbers_of(user: str, categories: str, *values: Any) -> tuple[list[Any], Kin
 
 
 def cast(kind: Kind, cx: Context, value: Any = 0, /) -> Any:
-    if kind is bool or (kind is np.bool_ and not is_number(value)):
+    if kind is bool or (kind is np.bool_ and not kind_of(value)):
         value = as_bool(truth(cx, value))
     elif isinstance(value, str):
         return fold(kind, value)
-    elif kind in WEAK and not is_number(value) and (method := method_of(cx, value, f"__{kind.__name__}__")):
+    elif kind in WEAK and (method := method_of(cx, value, f"__{kind.__name__}__")):
         return cx.call(method, value)
     value = number(value, f"A cast to {name_of(kind)}")
     return value if type(value) is kind else constant_if(convert(cx, value, kind, explicit=True), value)
@@ -93,7 +93,7 @@ def rounded(cx: Context, code: str, value: Any) -> Scalar:
 
 
 def to_integer(code: str, cx: Context, value: Any, /) -> Any:
-    if not is_number(value) and (method := method_of(cx, value, f"__{code.replace('rint', 'round')}__")):
+    if method := method_of(cx, value, f"__{code.replace('rint', 'round')}__"):
         return cx.call(method, value)
     (value,), kind = numbers_of("Rounding", "bif", value)
     return cast(int, cx, constant_if(rounded(cx, code, value), value) if CATEGORY[kind] == "f" else value)
@@ -101,6 +101,8 @@ def to_integer(code: str, cx: Context, value: Any, /) -> Any:
 
 @compiles(round)
 def _round(cx: Context, number: Any, ndigits: Any = None) -> Any:
+    if ndigits is not None and (method := method_of(cx, number, "__round__")):
+        return cx.call(method, number, ndigits)
     return to_integer("rint", cx, number) if ndigits is None else round_to_digits(cx, number, ndigits)
 
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from lanewise.frontend.arrays.indexes import whole_number
 from lanewise.frontend.context import Context
-from lanewise.frontend.refusals import Refusal
+from lanewise.frontend.refusals import Refusal, fold
 from lanewise.frontend.values import arithmetic, operators
 from lanewise.frontend.values.arithmetic import SYMBOLS
 from lanewise.frontend.values.classes import Bound, Handler, is_plain, kind_of
 from lanewise.frontend.values.comparisons import MIRRORED
 from lanewise.frontend.values.conversions import convert, scalar
-from lanewise.frontend.values.operators import as_bool, fold, truth
+from lanewise.frontend.values.operators import as_bool, truth
 from lanewise.language import routines
 
 from .numbers import cast

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from lanewise.frontend.context import Context
+from lanewise.frontend.refusals import fold
 from lanewise.frontend.values import arithmetic, operators
 from lanewise.frontend.values.classes import Scalar, constant_if, is_plain, number_kind
 from lanewise.frontend.values.conversions import convert, scalar
 from lanewise.frontend.values.joins import build, converted, flatten, layout_of, unify
 from lanewise.frontend.values.kinds import promoted
-from lanewise.frontend.values.operators import fold, truth
+from lanewise.frontend.values.operators import truth
 from lanewise.ir import Value
 from lanewise.language import constants, intrinsics, routines, scalars
 

@@ -13,7 +13,7 @@ from lanewise.frontend.context import FALSE, TRUE, Context
 from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.values import arithmetic, comparisons
 from lanewise.frontend.values.classes import Scalar, category_of, constant_if, number_kind
-from lanewise.frontend.values.conversions import convert, number, real_and_imaginary, scalar
+from lanewise.frontend.values.conversions import convert, meeting, number, real_and_imaginary, scalar
 from lanewise.frontend.values.kinds import CATEGORY, WEAK, Kind, name_of, promoted, typed, ufunc_operands, working_kind
 from lanewise.frontend.values.library import complex_function, on_floats, real_function
 from lanewise.ir import const
@@ -125,7 +125,7 @@ def _ufunc(ufunc: np.ufunc, cx: Context, /, *args: Any) -> Any:
     name = ufunc.__name__
     if len(args) != ufunc.nin:
         raise Refusal(f"In a kernel, np.{name} takes {ufunc.nin} numbers and returns its result: correct the call.")
-    operands = [number(arg, f"np.{name}") for arg in args]
+    operands = meeting(f"np.{name}", *args, in_numpy=True)
     if ufunc in _COMPARISONS:
         return cast(np.bool_, cx, comparisons.compare(cx, _COMPARISONS[ufunc], *operands))
     if ufunc in _LOGIC:
@@ -174,7 +174,7 @@ def _clip(cx: Context, a: Any, a_min: Any = None, a_max: Any = None, *, min: Any
 
 @compiles(np.where)
 def _where(cx: Context, condition: Any, x: Any, y: Any, /) -> Any:
-    sides = number(x, "np.where"), number(y, "np.where")
+    sides = meeting("np.where", x, y, in_numpy=True)
     given = [number_kind(side) for side in sides]
     kind = typed(promoted(*given))
     cx.note_widening(given, kind)

@@ -10,10 +10,12 @@ from typing import Any
 from lanewise.frontend.builtins import BUILTINS
 from lanewise.frontend.context import Context
 from lanewise.frontend.limits import MAX_CALL_DEPTH
-from lanewise.frontend.objects.captures import is_record_class, lift, note_attribute
+from lanewise.frontend.objects.captures import lift
 from lanewise.frontend.objects.records import construct, method_of
+from lanewise.frontend.objects.structure import MISSING, is_record_class
+from lanewise.frontend.objects.watching import read_attribute, read_global, reads_of, watch_state
 from lanewise.frontend.refusals import Refusal
-from lanewise.frontend.source.definitions import Definition, definition_of, is_library
+from lanewise.frontend.source.definitions import Definition, definition_of, is_foreign_file, is_library
 from lanewise.frontend.source.scopes import scope_of
 from lanewise.frontend.values.classes import Bound, Closure, Frame, Handler, Keywords, Record, Variables, describe
 
@@ -26,10 +28,22 @@ _FUNCTIONS = (Closure, Bound, types.FunctionType)
 
 
 def call(cx: Context, callee: Any, /, *args: Any, **keywords: Any) -> Any:
+    site, node = cx.site, cx.node
+    try:
+        return _dispatch(cx, callee, args, keywords)
+    except Refusal:
+        # The lines inside another package, which was not written for kernels, would only confuse.
+        if not is_foreign_file(cx.site.filename) or is_foreign_file(site.filename):
+            raise
+    cx.site, cx.node = site, node
+    raise Refusal(why_not_callable(cx, callee, args))
+
+
+def _dispatch(cx: Context, callee: Any, args: tuple[Any, ...], keywords: Variables) -> Any:
     if type(callee) is Closure:
         return _inline(cx, callee, args, keywords)
     if type(callee) is Bound:
-        return call(cx, callee.function, *callee.args, *args, **(callee.keywords | keywords))
+        return _dispatch(cx, callee.function, (*callee.args, *args), callee.keywords | keywords)
     handler = callee.function if type(callee) is Handler else BUILTINS.get(id(callee))
     if handler is not None:
         return _run_handler(cx, callee, handler, args, keywords)
@@ -39,14 +53,24 @@ def call(cx: Context, callee: Any, /, *args: Any, **keywords: Any) -> Any:
         return construct(cx, callee, args, keywords)
     if isinstance(callee, types.MethodType):
         return call(cx, callee.__func__, lift(cx, callee.__self__, "self"), *args, **keywords)
-    if isinstance(callee, functools.partial):
-        fixed = {name: lift(cx, value, name) for name, value in callee.keywords.items()}
+    if isinstance(callee, functools.partial) and not method_of(cx, callee, "__call__"):
+        fixed = {name: lift(cx, value, name) for name, value in _keywords_of(cx, callee).items()}
         return call(cx, callee.func, *lift(cx, callee.args, "partial"), *args, **(fixed | keywords))
     if type(callee).__module__.startswith(("lanewise", "functools")) and hasattr(callee, "__wrapped__"):
-        return call(cx, callee.__wrapped__, *args, **keywords)
-    if method := method_of(cx, callee, "__call__"):
-        return call(cx, method, callee, *args, **keywords)
-    raise Refusal(why_not_callable(callee))
+        return call(cx, read_attribute(cx, callee, "__wrapped__"), *args, **keywords)
+    if (method := method_of(cx, callee, "__call__")) and not _is_for_the_host(method):
+        return _dispatch(cx, method, (callee, *args), keywords)
+    raise Refusal(why_not_callable(cx, callee, args))
+
+
+def _keywords_of(cx: Context, partial: functools.partial[object]) -> dict[str, object]:
+    """They are a dictionary, which may be edited in place."""
+
+    def read() -> dict[str, object]:
+        watch_state(cx, lambda: tuple(partial.keywords.items()), tuple(partial.keywords.items()), "keywords")
+        return dict(partial.keywords)
+
+    return reads_of(cx).keep(partial, "fixed keywords", read)
 
 
 def _run_handler(cx: Context, callee: Any, handler: Any, args: tuple[Any, ...], keywords: Variables) -> Any:
@@ -62,7 +86,7 @@ def _run_handler(cx: Context, callee: Any, handler: Any, args: tuple[Any, ...], 
 
 def _is_for_the_host(function: types.FunctionType) -> bool:
     is_public = vars(sys.modules["lanewise"]).get(function.__name__) is function
-    return is_public or str(function.__module__).partition(".")[0] in ("numpy", "random")
+    return is_public or str(function.__globals__.get("__name__")).partition(".")[0] in ("numpy", "random")
 
 
 def _inline(cx: Context, callee: Closure | types.FunctionType, args: tuple[Any, ...], keywords: Variables) -> Any:
@@ -80,7 +104,8 @@ def _inline(cx: Context, callee: Closure | types.FunctionType, args: tuple[Any, 
     cx.spend()
     cx.frame = frame
     try:
-        result = _run_body(cx, node)
+        given = *args, *keywords, *keywords.values()
+        result = cx.memo["repeats"].inline(cx, callee, given, functools.partial(_run_body, cx, node))
     finally:
         cx.frame = outer
         cx.active_calls.pop()
@@ -91,7 +116,7 @@ def _inline(cx: Context, callee: Closure | types.FunctionType, args: tuple[Any, 
 def _definition(cx: Context, function: types.FunctionType) -> Definition:
     if ("definition", function) not in cx.memo:
         cx.memo["definition", function] = definition_of(function)
-        note_attribute(cx, function, "__code__")
+        read_attribute(cx, function, "__code__")
     node: Definition = cx.memo["definition", function]
     return node
 
@@ -135,7 +160,6 @@ def _bind(
     signature, positional = _signature(node)
     if not keywords and len(args) == len(positional) == len(signature.parameters):
         return dict(zip(positional, args, strict=True))
-    defaults = _defaults(cx, callee, positional)
     try:
         variables = dict(signature.bind_partial(*args, **keywords).arguments)
     except TypeError as error:
@@ -147,20 +171,19 @@ def _bind(
         elif parameter.kind is parameter.VAR_POSITIONAL:
             variables.setdefault(part, ())
         elif part not in variables:
-            if part not in defaults:
+            if (default := _default(cx, callee, positional, part)) is MISSING:
                 raise Refusal(f"{name}{signature} is missing its argument `{part}`: pass it.")
-            variables[part] = defaults[part] if isinstance(callee, Closure) else lift(cx, defaults[part], part)
+            variables[part] = default if isinstance(callee, Closure) else lift(cx, default, part)
     return variables
 
 
-def _defaults(cx: Context, callee: Any, positional: tuple[str, ...]) -> Variables:
+def _default(cx: Context, callee: Closure | types.FunctionType, positional: tuple[str, ...], name: str) -> object:
+    if name in positional:
+        values = callee.defaults if isinstance(callee, Closure) else read_attribute(cx, callee, "__defaults__") or ()
+        return dict(zip(reversed(positional), reversed(values), strict=False)).get(name, MISSING)
     if isinstance(callee, Closure):
-        values, by_keyword = callee.defaults, callee.keyword_defaults
-    else:
-        values, by_keyword = callee.__defaults__ or (), callee.__kwdefaults__ or {}
-        for name in ("__defaults__",) * bool(values) + ("__kwdefaults__",) * bool(by_keyword):
-            note_attribute(cx, callee, name)
-    return dict(zip(reversed(positional), reversed(values), strict=False)) | by_keyword
+        return callee.keyword_defaults.get(name, MISSING)
+    return read_global(cx, read_attribute(cx, callee, "__kwdefaults__") or {}, name)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -190,12 +190,16 @@ def _slice(cx: Context, node: ast.Slice) -> Slice:
 def _call(cx: Context, node: ast.Call) -> Any:
     callee = evaluate(cx, node.func)
     suspects = len(cx.traps.suspects)
-    args = _spread(cx, node.args, None if node.keywords else field_count(callee))
+    args = _spread(cx, node.args, None if node.keywords else field_count(cx, callee))
     keywords = _keywords(cx, node) if node.keywords else {}
     if isinstance(callee, type) and callee in KINDS and len(cx.traps.suspects) > suspects:
         cx.traps.silence(suspects, cx.frame.caller, KINDS[callee])
     cx.at(node)
-    return cx.call(callee, *args, **keywords)
+    cx.memo["callee", node] = callee
+    result = cx.call(callee, *args, **keywords)
+    if isinstance(callee, type) and callee in KINDS and type(result) is Scalar and not cx.frame.is_library:
+        cx.traps.cast.update(result.parts)
+    return result
 
 
 def _keywords(cx: Context, node: ast.Call) -> Variables:

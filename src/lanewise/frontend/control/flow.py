@@ -118,6 +118,8 @@ class Merge:
         ]
         count = max((len(row) for row in rows if row), default=0)
         parts = [self.column(tuple(row[index] if row else None for row in rows), name) for index in range(count)]
+        pairs = (pair for row in rows if row for pair in zip(row, parts, strict=True))
+        self.cx.traps.note_join(self.cx.site, name, pairs, name in self.cx.frame.scope.doubles)
         return build(layout, iter(parts))
 
     def _converted(self, arm: Arm, exit: Exit, value: Any, layout: Layout) -> list[Value]:

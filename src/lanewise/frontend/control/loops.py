@@ -225,9 +225,10 @@ class _Loop:
     def _emit(self, body: Block, layouts: dict[str, Layout], staying: Variables | None) -> Flow:
         cx = self.cx
         cx.at(self.node)
-        initial = self._flattened(self.initial, layouts)
+        params = body.params[bool(self.counter) :]
+        initial = self._flattened(self.initial, layouts, params)
         with cx.inside(body):
-            body.yields = self._flattened(staying or {}, layouts)
+            body.yields = self._flattened(staying or {}, layouts, params)
             if self.counter:
                 initial.insert(0, self.counter.range.start)
                 following = cx.pure("add", body.params[0], self.counter.range.step, exact=True)
@@ -250,10 +251,15 @@ class _Loop:
         merge.attach(cx.emit("loop", initial, blocks=[body]))
         return flow
 
-    def _flattened(self, variables: Variables, layouts: dict[str, Layout]) -> list[Value]:
-        return [
-            part for name, layout in layouts.items() for part in flatten(self.cx, variables.get(name, NOTHING), layout)
-        ]
+    def _flattened(self, variables: Variables, layouts: dict[str, Layout], params: list[Value]) -> list[Value]:
+        cx = self.cx
+        parts: list[Value] = []
+        for name, layout in layouts.items():
+            given = flatten(cx, variables.get(name, NOTHING), layout)
+            pairs = zip(given, params[len(parts) : len(parts) + len(given)], strict=True)
+            cx.traps.note_join(cx.site, name, pairs, name in cx.frame.scope.doubles)
+            parts += given
+        return parts
 
 
 def _plain_prefix(body: Sequence[ast.stmt]) -> int:

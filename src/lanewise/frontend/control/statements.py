@@ -134,6 +134,8 @@ def _assert(cx: Context, node: ast.Assert) -> None:
         cx.at(node)
         raise_fault(cx, AssertionError, message)
 
+    if not (__debug__ or cx.frame.is_library):  # `python -O` drops a kernel's assertions, as it does any function's.
+        return
     test = condition(cx, node.test)
     cx.at(node)
     choose(cx, test, lambda: None, fail, "The assertion")

@@ -2,12 +2,16 @@
 
 import ast
 import sys
-from typing import Any, NoReturn
+from typing import NoReturn
+
+import numpy as np
 
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal
-from lanewise.frontend.values.classes import describe, with_article
+from lanewise.frontend.values.classes import Array, Term, describe, with_article
+from lanewise.frontend.values.kinds import CATEGORY
 
+_REDUCTIONS = ("sum", "min", "max", "amin", "amax", "any", "all")
 _REMEDIES: dict[tuple[type[ast.AST], ...], str] = {
     (ast.List,): "lists: use a tuple, or lw.private_array for values that change",
     (ast.ListComp,): "list comprehensions: use tuple(... for ...), or a loop over an lw.private_array",
@@ -32,20 +36,40 @@ def refuse_syntax(cx: Context, node: ast.expr | ast.stmt) -> NoReturn:
     raise Refusal(f"Kernels have no {remedy or 'such syntax: move it out of the kernel'}.")
 
 
-def why_not_callable(callee: Any) -> str:
+def why_not_callable(cx: Context, callee: Term, args: tuple[Term, ...]) -> str:
     if not callable(callee):
         return f"This calls {describe(callee)}, which is not a function: check the name."
     owner = getattr(callee, "__self__", None)
     module = str(getattr(callee, "__module__", None) or type(callee if owner is None else owner).__module__)
-    package, name = module.partition(".")[0].strip("_"), getattr(callee, "__name__", type(callee).__name__)
-    title = name if package in ("builtins", "main") else f"{'np' if package == 'numpy' else package}.{name}"
+    package = module.partition(".")[0].strip("_")
+    name = title = str(getattr(callee, "__name__", type(callee).__name__))
+    if isinstance(cx.node, ast.Call) and cx.memo.get(("callee", cx.node)) is callee:
+        title = ast.unparse(cx.node.func)
     if "random" in module.split("."):
         return "A kernel has no generator with a state: use lw.random.uniform(seed, index) or lw.random.normal."
     if name in ("array", "empty", "empty_like", "full", "list", "ones", "zeros", "zeros_like"):
         return f"A kernel cannot allocate with `{title}`: use lw.private_array, or pass the array as an argument."
-    if isinstance(callee, type) and package not in sys.stdlib_module_names:
+    if isinstance(callee, type) and package not in (*sys.stdlib_module_names, "numpy"):
         return f"A kernel cannot make {with_article(name)}: make its class a NamedTuple or a frozen dataclass."
-    advice = (
-        f"use Python's own {name}()" if package == "numpy" and name in ("sum", "min", "max", "any", "all") else None
-    )
-    return f"`{title}` is not available in kernels: {advice or 'call it before the launch, or write it as a helper'}."
+    advice = "call it before the launch, or write it as a helper"
+    if isinstance(callee, np.vectorize):
+        advice = "call the plain function that np.vectorize was given"
+    elif package == "numpy" and name in _REDUCTIONS and len(args) == 1 and type(args[0]) is Array:
+        advice = _instead_of_reduction(name, args[0])
+    elif package == "numba" and str(callee) in np.sctypeDict:
+        advice = f"cast with np.{callee}"
+    return f"`{title}` is not available in kernels: {advice}."
+
+
+def _instead_of_reduction(name: str, array: Array) -> str:
+    """Python's own functions would give another type, or pass over a NaN."""
+    category = CATEGORY[array.kind]
+    if name == "sum":
+        total = f"np.{np.zeros(1, array.kind).sum().dtype}(0)"
+        order = " (the last bits may differ, since it adds from first to last)" * (category in "fc")
+        return f"use `sum(row, {total})` for each row{order}"
+    if name in ("any", "all"):
+        return "loop over the elements, and `break` at the first that decides"
+    if category in "bi":
+        return f"use `{name[-3:]}(row)` for each row"
+    return f"loop over the elements with `best = np.{name[-3:]}imum(best, v)`, which keeps a NaN as it does"

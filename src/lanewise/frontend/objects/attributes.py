@@ -1,7 +1,9 @@
 """The attributes of arrays, numbers, records and constants."""
 
 import dataclasses
+import enum
 import functools
+import inspect
 import types
 from typing import Any
 
@@ -11,27 +13,31 @@ from lanewise.frontend.arrays.indexes import ONE, size_value, times
 from lanewise.frontend.builtins.numbers import NUMBER_METHODS
 from lanewise.frontend.builtins.registry import compiles
 from lanewise.frontend.context import Context
-from lanewise.frontend.refusals import Refusal
+from lanewise.frontend.refusals import Refusal, fold
 from lanewise.frontend.values.classes import (
     Array,
     Bound,
     Handler,
+    Matrix,
     Record,
     Transient,
+    Unusable,
     class_of,
     constant_if,
     describe,
     is_plain,
     kind_of,
+    number_inside,
 )
 from lanewise.frontend.values.conversions import real_and_imaginary, scalar
 from lanewise.frontend.values.kinds import DTYPES, REAL_KIND, WEAK
-from lanewise.frontend.values.operators import fold
 
-from .captures import lift, note, note_attribute, outer_name
-from .records import replace
-from .structure import MISSING, class_member
+from .captures import lift, outer_name
+from .keys import is_same_constant
+from .records import method_of, replace
+from .structure import MISSING, class_member, own_method
 from .variables import read_name
+from .watching import is_hidden, read_attribute, read_member, watch_class_of
 
 _STRING_METHODS = frozenset({"endswith", "lower", "startswith", "strip", "upper"})
 
@@ -47,6 +53,9 @@ class _Super(Transient):
 def attribute(cx: Context, holder: Any, name: str) -> Any:
     if type(holder) is Array:
         value = _of_array(cx, holder, name)
+    elif type(holder) is Matrix:
+        value = _of_array(cx, holder.table, name)
+        value = Matrix(value) if type(value) is Array else value
     elif kind_of(holder) is not None:
         value = _of_number(holder, name)
     elif type(holder) is Record:
@@ -122,43 +131,87 @@ def _of_number(value: Any, name: str) -> Any:
 
 
 def _of_record(cx: Context, record: Record, name: str) -> Any:
-    if name in record.names:
-        return record.fields[record.names.index(name)]
+    kind = record.kind
+    member = class_member(kind, name)
+    if name in record.names and not _is_overridden(record, name, member):
+        value = record.fields[record.names.index(name)]
+        if type(value) is Unusable:
+            raise Refusal(f"The attribute `{name}` of this {kind.__name__} {value.reason}.")
+        if record.source is not None and not issubclass(kind, tuple):
+            read_attribute(cx, record.source, name)  # `object.__setattr__` gets past any freezing.
+        return value
     if name == "__class__":
-        return record.kind
-    if name == "_replace" and issubclass(record.kind, tuple):
+        return kind
+    if own_method(kind, ("__getattribute__",)):
+        raise Refusal(f"{kind.__name__} has its own `__getattribute__`, so a kernel reads only its fields: use those.")
+    if name == "_replace" and issubclass(kind, tuple) and member.__module__ == "collections":
         return Bound(Handler(replace), (record,))
-    member = _written_member(cx, record, record.kind, name)
-    return _of_constant(cx, record.kind, name) if member is MISSING else member
+    if (written := _written_member(cx, record, kind, name)) is not MISSING:
+        return written
+    if (inside := number_inside(record)) is not None:
+        if name in ("value", "_value_") and _are_their_values(kind):
+            return inside
+        if member is class_member(class_of(inside), name):
+            return _of_number(inside, name)
+    if issubclass(kind, enum.Enum) and name not in kind.__members__:
+        raise Refusal(
+            f"This {kind.__name__} is chosen at run time, so `{name}` is unknown: annotate its parameter with lw.Const."
+        )
+    if isinstance(member, types.MemberDescriptorType) and isinstance(record.source, tuple):
+        return lift(cx, getattr(record.source, name), name)  # As in `sys.float_info.epsilon`.
+    if hasattr(type(member), "__get__") and not isinstance(member, classmethod | staticmethod):
+        if getter := method_of(cx, member, "__get__"):
+            return cx.call(getter, member, record, kind)
+        raise Refusal(f"`{name}` of {kind.__name__} is no field, property or method in Python: make it one of those.")
+    if member is MISSING:
+        getter = method_of(cx, record, "__getattr__")
+        return cx.call(getter, record, name) if getter else MISSING
+    if record.source is not None and not isinstance(member, classmethod):
+        read_attribute(cx, record.source, name)
+    return lift(cx, read_attribute(cx, kind, name), name)
+
+
+def _is_overridden(record: Record, name: str, member: object) -> bool:
+    """Whether the class has something else under the name of one of the record's parts."""
+    if record.names.index(name) >= len(record.declared):
+        return inspect.isdatadescriptor(member)
+    return issubclass(record.kind, tuple) and type(member).__name__ != "_tuplegetter"
+
+
+def _are_their_values(kind: type) -> bool:
+    return issubclass(kind, enum.Enum) and all(
+        is_same_constant(member.value, number_inside(member)) for member in kind.__members__.values()
+    )
 
 
 def _written_member(cx: Context, receiver: Any, kind: type, name: str) -> Any:
     """A method or a property, compiled so that what it reads is guarded too."""
-    member = class_member(kind, name)
-    getter = member.fget if isinstance(member, property) else None
-    if isinstance(member, functools.cached_property):
+    member = getter = class_member(kind, name)
+    if getattr(type(member), "__get__", None) is property.__get__:
+        getter = member.fget
+    elif type(member) is functools.cached_property and type(receiver) is Record:
         getter = member.func
-    if not isinstance(getter or member, types.FunctionType):
+    if not isinstance(getter, types.FunctionType):
         return MISSING
-    note_attribute(cx, kind, name)
-    return cx.call(getter, receiver) if getter else Bound(member, (receiver,))
+    read_member(cx, kind, name)
+    return Bound(member, (receiver,)) if getter is member else cx.call(getter, receiver)
 
 
 def _of_constant(cx: Context, holder: Any, name: str) -> Any:
-    if isinstance(holder, str):
-        return Handler(functools.partial(_call_on_text, getattr(holder, name))) if name in _STRING_METHODS else MISSING
-    if not isinstance(holder, types.ModuleType | type | np.dtype | np.finfo | np.iinfo):
-        own = getattr(holder, "__dict__", None)
-        member = MISSING if own and name in own else _written_member(cx, holder, type(holder), name)
-        if member is not MISSING:
-            if type(own) is dict:
-                note(cx, "global", own, name, MISSING)  # The object may yet get an attribute that hides the method.
-            return member
-    value = getattr(holder, name, MISSING)
-    if value is MISSING:
+    if isinstance(holder, str) and name in _STRING_METHODS and class_member(type(holder), name) is getattr(str, name):
+        return Handler(functools.partial(_call_on_text, getattr(holder, name)))
+    if type(holder) is str:
         return MISSING
-    note_attribute(cx, holder, name)
-    return lift(cx, value, name)
+    kind = type(holder)
+    if not isinstance(holder, types.ModuleType | type | np.dtype | np.finfo | np.iinfo):
+        member = class_member(kind, name)
+        if isinstance(member, types.FunctionType | property) and not own_method(kind, ("__getattribute__",)):
+            watch_class_of(cx, holder)
+            if isinstance(member, property) or not is_hidden(cx, holder, name):
+                if (written := _written_member(cx, holder, kind, name)) is not MISSING:
+                    return written
+    value = read_attribute(cx, holder, name)
+    return MISSING if value is MISSING else lift(cx, value, name)
 
 
 def _call_on_text(method: Any, cx: Context, *args: Any) -> Any:

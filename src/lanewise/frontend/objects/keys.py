@@ -73,7 +73,11 @@ def constant_key(value: object, enclosing: tuple[object, ...] | None = ()) -> Ha
 
 def is_same_constant(a: object, b: object) -> bool:
     """Whether they are one object, or equal data."""
-    return a is b or (type(a) is type(b) and constant_key(a, None) == constant_key(b, None))
+    if a is b or type(a) is not type(b):
+        return a is b
+    if type(a) in _BY_VALUE or (type(a) is float and a):
+        return a == b or constant_key(a) == constant_key(b)
+    return constant_key(a, None) == constant_key(b, None)
 
 
 def _callable_key(value: object, enclosing: tuple[object, ...]) -> Hashable:

@@ -1,31 +1,37 @@
 """Makes records, and finds the methods that a class wrote in Python."""
 
 import dataclasses
-import functools
 import inspect
 import types
 from typing import Any
 
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal
-from lanewise.frontend.values.classes import Array, Record, Scalar, Variables, class_of
+from lanewise.frontend.values.classes import Array, Record, Scalar, Transient, Variables, class_of
+from lanewise.frontend.values.kinds import KINDS
 
-from .captures import class_member, field_names, is_record_class, lift, note_attribute
+from .captures import lift
+from .structure import MISSING, field_names, is_record_class
+from .watching import read_attribute, read_member, reads_of, watch_class_of
+
+_NATIVE_METHODS = (types.WrapperDescriptorType, types.MethodDescriptorType)
 
 
 def method_of(cx: Context, value: Any, name: str) -> types.FunctionType | None:
     """A special method in the user's own Python, not one that `dataclass`, `NamedTuple` or `Enum` supplies."""
-    if type(value) in (Scalar, Array, tuple):
+    if type(value) in (Scalar, Array, tuple) or type(value) in KINDS or isinstance(value, Transient):
         return None
-    return _written_method(cx, class_of(value), name)
+    if type(value) is not Record:
+        watch_class_of(cx, value)
+    return _written_method(cx, class_of(value), name, is_record=type(value) is Record)
 
 
 def construct(cx: Context, kind: Any, args: tuple[Any, ...], keywords: Variables) -> Record:
     if _written_method(cx, kind, "__new__") or _written_method(cx, kind, "__init__"):
         raise Refusal(f"{kind.__name__} has a constructor of its own: build it in a classmethod or a helper instead.")
     names = field_names(kind)
-    signature = _signature(kind)
     if keywords or len(args) != len(names) or not issubclass(kind, tuple):
+        signature = _constructor(cx, kind)
         try:
             given = signature.bind(*args, **keywords).arguments
         except TypeError as error:
@@ -39,18 +45,18 @@ def construct(cx: Context, kind: Any, args: tuple[Any, ...], keywords: Variables
     return record
 
 
-def field_count(callee: Any) -> int | None:
+def field_count(cx: Context, callee: Any) -> int | None:
     """How many arguments `callee` takes, if it is a record's class with no defaults."""
     if not (isinstance(callee, type) and is_record_class(callee)):
         return None
-    parameters = _signature(callee).parameters.values()
+    parameters = _constructor(cx, callee).parameters.values()
     return len(parameters) if all(parameter.default is parameter.empty for parameter in parameters) else None
 
 
 def replace(cx: Context, record: Any, /, **changes: Any) -> Record:
-    if type(record) is not Record:
+    if type(record) is not Record or not is_record_class(record.kind):
         raise Refusal("Only a NamedTuple or a frozen dataclass has fields to replace: pass one.")
-    return construct(cx, record.kind, (), dict(zip(record.names, record.fields, strict=True)) | changes)
+    return construct(cx, record.kind, (), dict(zip(record.names, record.declared, strict=False)) | changes)
 
 
 def compared_fields(record: Record, ordered: bool) -> tuple[Any, ...]:
@@ -59,20 +65,34 @@ def compared_fields(record: Record, ordered: bool) -> tuple[Any, ...]:
     if not (options.order if ordered else options.eq):
         raise Refusal(f"{record.kind.__name__} does not define this comparison: compare its fields.")
     return tuple(
-        value for field, value in zip(dataclasses.fields(record.kind), record.fields, strict=True) if field.compare
+        value for field, value in zip(dataclasses.fields(record.kind), record.declared, strict=True) if field.compare
     )
 
 
-_signature = functools.lru_cache(maxsize=256)(inspect.signature)
+def _constructor(cx: Context, kind: type) -> inspect.Signature:
+    if ("constructor", kind) not in cx.memo:
+        function = getattr(kind, "__new__" if issubclass(kind, tuple) else "__init__")
+        if getattr(function, "__defaults__", None):
+            read_attribute(cx, function, "__defaults__")
+        cx.memo["constructor", kind] = inspect.signature(kind)
+    signature: inspect.Signature = cx.memo["constructor", kind]
+    return signature
 
 
-def _written_method(cx: Context, kind: type, name: str) -> types.FunctionType | None:
-    member = class_member(kind, name)
-    member = member.__func__ if isinstance(member, staticmethod) else member
-    if not isinstance(member, types.FunctionType) or _is_generated(member):
-        return None
-    note_attribute(cx, kind, name)
-    return member
+def _written_method(cx: Context, kind: type, name: str, is_record: bool = False) -> types.FunctionType | None:
+    member = read_member(cx, kind, name)
+    member = member.__func__ if isinstance(member, staticmethod) and name == "__new__" else member
+    if isinstance(member, types.FunctionType):
+        if _is_generated(member):
+            return None
+        reads_of(cx).unseen.add(name)
+        return member
+    is_inherited = isinstance(member, _NATIVE_METHODS) and member.__name__ in (name, "__repr__")
+    if is_record and member is not MISSING and not is_inherited:
+        raise Refusal(
+            f"`{name}` of {kind.__name__} is no Python function, so it cannot be compiled: write it with def."
+        )
+    return None
 
 
 def _is_generated(method: types.FunctionType) -> bool:
@@ -83,10 +103,10 @@ def _is_generated(method: types.FunctionType) -> bool:
 
 def _default(cx: Context, kind: Any, name: str) -> Any:
     if issubclass(kind, tuple):
-        return lift(cx, _signature(kind).parameters[name].default, name)
+        return lift(cx, _constructor(cx, kind).parameters[name].default, name)
     field = kind.__dataclass_fields__[name]
     if field.default_factory is not dataclasses.MISSING:
         return cx.call(field.default_factory)
     if field.default is dataclasses.MISSING:
         raise Refusal(f"The field `{name}` of {kind.__name__} is set after construction: make it a property.")
-    return lift(cx, field.default, name)
+    return lift(cx, _constructor(cx, kind).parameters[name].default if field.init else field.default, name)

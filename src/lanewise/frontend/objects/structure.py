@@ -7,6 +7,7 @@ import dataclasses
 import enum
 import functools
 import types
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -20,16 +21,23 @@ NUMBER = "__number__"
 _NUMBERS = frozenset({bool, int, float, complex, *(np.dtype(code).type for code in "?bhilqBHILQefdFD")})
 
 
-@dataclasses.dataclass(frozen=True)
-class Unreadable:
-    """Stands for an attribute that is no field, and that a kernel cannot take. Only reading it is an error."""
-
-    kind: type
+class Unreadable(str):
+    """The type's name in place of an attribute that is no field, and that a kernel cannot take or read."""
 
 
 def class_member(kind: type, name: str) -> Any:
     """What the class or a base defines, with no descriptor run."""
     return next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), MISSING)
+
+
+def own_method(kind: type, names: Collection[str]) -> str | None:
+    """One of these that the class, or a base of the user's, defines for itself."""
+    bases = (base for base in kind.__mro__ if base.__module__ not in ("builtins", "enum", "numpy"))
+    inherited = (types.WrapperDescriptorType, types.MethodDescriptorType)
+    members = (item for base in bases for item in vars(base).items() if item[0] in names)
+    return next(
+        (n for n, m in members if not isinstance(m, inherited) and getattr(m, "__module__", "") != "enum"), None
+    )
 
 
 def cell_value(cell: types.CellType) -> object:
@@ -50,6 +58,13 @@ def is_record_class(kind: type) -> bool:
 
 def field_names(kind: Any) -> tuple[str, ...]:
     return kind._fields if issubclass(kind, tuple) else tuple(field.name for field in dataclasses.fields(kind))
+
+
+def declared_count(kind: type, names: tuple[str, ...]) -> int:
+    """How many of a record's parts are fields, which come first."""
+    if names[:1] == (NUMBER,):
+        return 1
+    return len(field_names(kind)) if is_record_class(kind) else sum(map(str.isdigit, names))
 
 
 def number_base(kind: type) -> type | None:
@@ -81,7 +96,7 @@ def parts_of(value: Any) -> dict[str, Any] | None:
                 if _can_pass(part, (value,)):
                     parts[name] = part
                 elif not isinstance(class_member(kind, name), functools.cached_property):
-                    parts[name] = Unreadable(type(part))
+                    parts[name] = Unreadable(type(part).__name__)
     return parts
 
 

@@ -3,11 +3,19 @@
 import __future__
 
 import ast
+import bisect
+import contextlib
 import copy
 import dis
 import functools
+import importlib.util
+import io
 import linecache
+import os
+import re
+import sysconfig
 import warnings
+import zipimport
 from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any
@@ -17,6 +25,7 @@ from lanewise.frontend.refusals import Refusal
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 _FUTURE_ANNOTATIONS = __future__.annotations.compiler_flag
+_MOST_SYNTAX_ERRORS = 20
 _NAME_ACCESSES = ("LOAD_FAST", "LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_ATTR", "LOAD_METHOD")
 _NAME_FIELDS: dict[type, str] = {ast.Name: "id", ast.Attribute: "attr", ast.arg: "arg", ast.FunctionDef: "name"}
 _OPERATORS = ("BINARY_OP", "COMPARE_OP", "IS_OP", "CONTAINS_OP", "UNARY_")
@@ -30,29 +39,52 @@ def is_library(function: FunctionType) -> bool:
 def definition_of(function: FunctionType) -> Definition:
     """The function's `def` or `lambda`, with its file's line numbers. The tree is shared: copy it to change it."""
     code = function.__code__
-    has_source = False
+    filename, has_source = code.co_filename, False
     for _ in range(2):
-        text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+        text = _text_of(function)
         has_source |= bool(text)
-        found = _locate(code, code.co_filename, text, is_library(function))
+        found = _locate(code, filename, text, is_library(function))
         if found is not None:
             return found
-        linecache.checkcache(code.co_filename)
-    if has_source and code.co_filename != "<string>":
+        linecache.checkcache(filename)
+    if has_source and filename != "<string>":
         raise Refusal(
             f"The source of {function.__name__} has changed since it was loaded: reload its module, or restart Python."
         )
-    raise Refusal(
-        f"Lanewise compiles source code, and {function.__name__} has none (as with `python -c`, `exec` or a bare "
-        "prompt): define it in a file or a notebook cell."
-    )
+    if filename.startswith("<") or "__file__" not in function.__globals__:
+        problem = "has none (as with `python -c`, `exec` or a bare prompt): define it in a file or a notebook cell"
+    elif str(function.__globals__["__file__"]).endswith(".pyc"):
+        problem = f"has none, since its module is only a .pyc file: install {os.path.basename(filename)} too"
+    else:
+        problem = f"has none, since {filename} cannot be read: put that file back"
+    raise Refusal(f"Lanewise compiles source code, and {function.__name__} {problem}.")
+
+
+@functools.lru_cache(maxsize=256)
+def is_foreign_file(filename: str) -> bool:
+    """Whether it belongs to Python or to an installed package, and says nothing of Lanewise."""
+    folders = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
+    is_installed = filename.startswith(folders) or f"{os.sep}site-packages{os.sep}" in filename
+    return is_installed and "lanewise" not in filename + "".join(linecache.getlines(filename))
+
+
+def _text_of(function: FunctionType) -> str:
+    filename, namespace = function.__code__.co_filename, function.__globals__
+    loader = namespace.get("__loader__")
+    if isinstance(loader, zipimport.zipimporter) and len(linecache.cache.get(filename, ())) < 4:
+        # Its own `get_source` knows no encoding but UTF-8, and keeps a byte order mark.
+        with contextlib.suppress(OSError):
+            text = importlib.util.decode_source(loader.get_data(filename))
+            linecache.cache[filename] = len(text), None, io.StringIO(text).readlines(), filename
+    return "".join(linecache.getlines(filename, namespace))
 
 
 @functools.lru_cache(maxsize=2048)
 def _locate(code: CodeType, filename: str, text: str, trusted: bool) -> Definition | None:
-    module = _parse(text)
-    if module is None:
-        return None
+    return next(filter(None, (_find(code, module, trusted) for module in _parse(text))), None)
+
+
+def _find(code: CodeType, module: ast.Module, trusted: bool) -> Definition | None:
     line = code.co_firstlineno
     # The statement at the function's line comes first; the others serve if lines were added above it.
     statements = sorted(module.body, key=lambda node: not _first_line(node) <= line <= (node.end_lineno or 0))
@@ -87,12 +119,36 @@ def _mangled(node: Definition, statement: ast.stmt) -> Definition:
 
 
 @functools.lru_cache(maxsize=64)
-def _parse(text: str) -> ast.Module | None:
+def _parse(text: str) -> tuple[ast.Module, ...]:
+    """The file; or, if a syntax error has been added to it since, what is above that and what is around it."""
+    lines = text.split("\n")
+    if isinstance(whole := _parse_lines(lines), ast.Module):
+        return (whole,)
+    starts = [place for place, line in enumerate(lines) if re.match(r"(?!else|elif|except|finally)[\w@]", line)]
+    found = []
+    for keeps_rest in (False, True):
+        kept, outcome = list(lines), whole
+        for _ in range(_MOST_SYNTAX_ERRORS):
+            if isinstance(outcome, ast.Module):
+                found.append(outcome)
+                break
+            if keeps_rest:
+                after = bisect.bisect(starts, outcome)
+                first, end = starts[after - 1] if after else 0, starts[after] if after < len(starts) else len(lines)
+                kept[first:end] = [""] * (end - first)
+            else:
+                del kept[min(outcome, len(kept) - 1) :]
+            outcome = _parse_lines(kept)
+    return tuple(found)
+
+
+def _parse_lines(lines: list[str]) -> ast.Module | int:
+    """The tree, or the index of the line with an error."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text)
-    except (SyntaxError, ValueError):
-        return None
+            return ast.parse("\n".join(lines))
+    except (SyntaxError, ValueError) as error:
+        return (getattr(error, "lineno", None) or len(lines)) - 1
 
 
 def _first_line(node: Any) -> int:
@@ -112,15 +168,17 @@ def _contexts(module: ast.Module, statement: ast.stmt) -> Iterator[list[ast.stmt
 
 def _compile(statements: list[ast.stmt], like: CodeType) -> Iterator[CodeType]:
     flags = like.co_flags & _FUTURE_ANNOTATIONS | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            pending = [compile(ast.Module(statements, []), like.co_filename, "exec", flags, True)]
-    except SyntaxError:
-        return
-    while pending:
-        code = pending.pop()
-        pending += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
-        yield code
+    # Python drops what follows `assert False`, but not once pytest has rewritten it. Level 1 drops the assertion.
+    for level in (-1, 1) if _has_rewritten_assertions(like) else (-1,):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                pending = [compile(ast.Module(statements, []), like.co_filename, "exec", flags, True, level)]
+        except SyntaxError:
+            return
+        while pending:
+            code = pending.pop()
+            pending += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+            yield code
 
 
 def _node_of(code: CodeType, nodes: list[Definition]) -> Definition | None:

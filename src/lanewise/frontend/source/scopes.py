@@ -13,6 +13,7 @@ from .definitions import Definition
 
 Names = frozenset[str]
 _NONE: Names = frozenset()
+_DOUBLE_NAMES = ("float64", ".double", "complex128")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +35,8 @@ class Scope:
     first_yield: ast.expr | None = None
     assigned_to: dict[ast.AST | None, str] = field(default_factory=dict)
     """The name that an expression is assigned to, after which a scratch array is called."""
+    doubles: set[str] = field(default_factory=set)
+    """The variables that are annotated `np.float64`."""
     live_after: dict[ast.stmt, Names] = field(default_factory=dict)
     """For `break` and `continue`, what is live where they lead."""
     loops: dict[ast.stmt, LoopFacts] = field(default_factory=dict)
@@ -60,11 +63,29 @@ def scope_of(node: Definition) -> Scope:
             first_yield = inner
     scope = Scope(bindings, frozenset(captured & bindings.keys()), first_yield)
     for inner in _own_nodes(body):
-        if isinstance(inner, ast.Assign) and isinstance(inner.targets[0], ast.Name):
-            scope.assigned_to[inner.value] = inner.targets[0].id
+        if isinstance(inner, ast.Assign | ast.AnnAssign | ast.NamedExpr):
+            target = inner.targets[0] if isinstance(inner, ast.Assign) else inner.target
+            scope.assigned_to.update(_assignments(target, inner.value))
+        if isinstance(inner, ast.AnnAssign) and ast.unparse(inner.annotation).strip("'").endswith(_DOUBLE_NAMES):
+            scope.doubles.add(ast.unparse(inner.target))
     if not isinstance(node, ast.Lambda):
         _Liveness(scope).block(node.body, _NONE, _NONE, _NONE, record=True)
     return scope
+
+
+def _assignments(target: ast.expr, value: ast.expr | None) -> Iterator[tuple[ast.AST | None, str]]:
+    """Each expression with the name that gets it, or gets the tuple that it is in."""
+    if isinstance(target, ast.Tuple | ast.List) and isinstance(value, ast.Tuple):
+        for pair in zip(target.elts, value.elts, strict=False):
+            yield from _assignments(*pair)
+    elif isinstance(target, ast.Name):
+        yield value, target.id
+        match value:
+            case ast.Tuple(elts=parts) | ast.Call(func=ast.Name(id="tuple"), args=parts):
+                for part in parts:
+                    yield from _assignments(target, part)
+            case ast.GeneratorExp(elt=element):
+                yield from _assignments(target, element)
 
 
 def parameters_of(arguments: ast.arguments) -> list[ast.arg]:

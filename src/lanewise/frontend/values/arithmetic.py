@@ -4,7 +4,7 @@ import fractions
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -52,11 +52,13 @@ def binary(cx: Context, operation: Operator, a: Any, b: Any) -> Any:
     if type(a) is not Scalar and type(b) is not Scalar:
         exact = _exact_constant(operation, a, b)
         if exact is not None:
+            if operation is operator.pow and type(b) is int and b < 0:
+                cx.note_from_end(b, ("**",))  # The debug device, too, must know that this is no run-time exponent.
             return exact
     elif not cx.frame.is_library:
         cx.traps.note_widening(cx.site, kinds, kind)
         if symbol in ("+", "-", "*", "<<"):
-            cx.traps.note_wrapping(cx.site, symbol, kind)
+            cx.traps.note_wrapping(cx.site, symbol, kind, cx.node)
     category = CATEGORY[kind]
     if category == "f":
         if operation in (operator.truediv, operator.floordiv, operator.mod) and all(CATEGORY[k] in "bi" for k in kinds):
@@ -99,7 +101,7 @@ def _exact_constant(operation: Operator, a: Any, b: Any) -> Any:
     if type(a) in (int, bool) and type(b) in (int, bool):
         bits = b * (a.bit_length() - 1) if operation is operator.pow else b if operation is operator.lshift else 0
         if abs(bits) + a.bit_length() > MAX_CONSTANT_BITS:
-            raise Refusal("This constant is too large for any of a kernel's types: use a smaller one.")
+            refuse_large_constant()
         if operation is not operator.pow or b >= 0:
             try:
                 return operation(a, b)
@@ -112,6 +114,12 @@ def _exact_constant(operation: Operator, a: Any, b: Any) -> Any:
         except OverflowError:
             return None
     return None
+
+
+def refuse_large_constant() -> NoReturn:
+    raise Refusal(
+        f"This constant has over {MAX_CONSTANT_BITS:,} bits: work out what is needed of it before the launch."
+    )
 
 
 def _absolute(cx: Context, value: Value) -> Value:

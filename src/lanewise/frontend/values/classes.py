@@ -9,17 +9,20 @@ import enum
 import types
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from lanewise.frontend.objects.structure import NUMBER, declared_count, parts_of
 from lanewise.frontend.source.definitions import Definition
 from lanewise.frontend.source.scopes import Scope
 from lanewise.ir import I64, Block, Buffer, Const, Site, Value, const
 
 from .kinds import CATEGORY, DTYPES, KINDS, PART_TYPE, REAL_KIND, Kind, name_of
 
-Variables = dict[str, Any]
+Term: TypeAlias = object
+"""What an expression evaluates to. Any Python object can be a constant, so no narrower type would be true."""
+Variables = dict[str, Term]
 
 
 @dataclass(eq=False, slots=True)
@@ -36,11 +39,18 @@ class Scalar:
 
 @dataclass(eq=False, slots=True)
 class Record:
-    """A `NamedTuple` or a frozen dataclass."""
+    """A frozen dataclass, or an instance of a subclass of a tuple or a number. See `parts_of`."""
 
     kind: type[Any]
     names: tuple[str, ...]
-    fields: tuple[Any, ...]
+    fields: tuple[Term, ...]
+    source: object = None
+    """The object outside the kernel that it stands for, if there is one."""
+
+    @property
+    def declared(self) -> tuple[Term, ...]:
+        """The fields, without the attributes that only this instance has."""
+        return self.fields[: declared_count(self.kind, self.names)]
 
 
 @dataclass(eq=False, slots=True)
@@ -128,6 +138,15 @@ class Transient:
     description = "an iterator"
 
 
+@dataclass(eq=False)
+class Matrix(Transient):
+    """A table that is an `np.matrix`. Its rows have two axes, so it is no `Array`."""
+
+    table: Array
+
+    description = "an np.matrix"
+
+
 NOTHING: Any = object()
 """The value on a path where it is never read. It joins with anything."""
 
@@ -154,8 +173,15 @@ def is_int_enum(value: Any) -> bool:
     return isinstance(value, enum.Enum) and isinstance(value, int)
 
 
-def is_number(value: Any) -> bool:
-    return type(value) is Scalar or type(value) in KINDS or is_int_enum(value)
+def number_inside(value: Term) -> Term:
+    """The plain number in an instance of a subclass, such as an `IntEnum`'s member. None for any other value."""
+    if type(value) is Record:
+        return value.fields[0] if value.names[:1] == (NUMBER,) else None
+    return (parts_of(value) or {}).get(NUMBER) if isinstance(value, enum.Enum) else None
+
+
+def is_number(value: Term) -> bool:
+    return type(value) is Scalar or type(value) in KINDS or number_inside(value) is not None
 
 
 def is_wide_constant(value: Any) -> bool:
@@ -208,7 +234,7 @@ def tuple_items(value: Any) -> tuple[Any, ...] | None:
     """The items of a tuple or a `NamedTuple`."""
     if isinstance(value, tuple):
         return value
-    return value.fields if type(value) is Record and issubclass(value.kind, tuple) else None
+    return value.declared if type(value) is Record and issubclass(value.kind, tuple) else None
 
 
 def ir_values(value: Any, seen: set[int]) -> Iterator[Value]:
@@ -224,7 +250,9 @@ def ir_values(value: Any, seen: set[int]) -> Iterator[Value]:
             inner = value.values()
         elif isinstance(value, Frame):
             inner = (value.variables, value.parent)
-        elif isinstance(value, Scalar | Record | Array | Closure | Bound | Keywords | MaybeUnset):
+        elif isinstance(value, Record):
+            inner = value.fields
+        elif isinstance(value, Scalar | Array | Closure | Bound | Keywords | MaybeUnset):
             inner = [getattr(value, name) for name in value.__slots__]
         elif isinstance(value, Transient):
             inner = vars(value).values()
@@ -245,7 +273,13 @@ def class_of(value: Any) -> type:
         return value.kind
     if isinstance(value, tuple):
         return tuple
-    stand_ins = {Array: np.ndarray, Closure: types.FunctionType, Bound: types.MethodType, Keywords: dict}
+    stand_ins = {
+        Array: np.ndarray,
+        Matrix: np.matrix,
+        Closure: types.FunctionType,
+        Bound: types.MethodType,
+        Keywords: dict,
+    }
     return stand_ins.get(type(value), type(value))
 
 

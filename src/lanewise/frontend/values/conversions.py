@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.frontend.context import FALSE, TRUE, Context
+from lanewise.frontend.objects.structure import own_method
 from lanewise.frontend.refusals import Refusal
 from lanewise.ir import BOOL, F32, F64, I64, U16, U32, Const, Value, const
 
@@ -14,22 +15,59 @@ from .classes import (
     Bound,
     Closure,
     Scalar,
+    class_of,
     describe,
-    is_int_enum,
     is_wide_constant,
     known_value,
+    number_inside,
+    number_kind,
     scalar_of_constant,
 )
-from .kinds import CATEGORY, KINDS, PART_TYPE, REAL_KIND, Kind, name_of
+from .kinds import CATEGORY, KINDS, PART_TYPE, REAL_KIND, WEAK, Kind, name_of, typed
+
+_CONVERSIONS = ("__index__", "__int__", "__float__", "__complex__", "__bool__", "__array__", "__array_ufunc__")
+
+
+class _Int(int):
+    pass
+
+
+_SUBCLASSES_ARE_WEAK = type(np.int8(0) + _Int(0)) is np.int8
+"""It depends on NumPy's version."""
 
 
 def number(value: Any, user: str) -> Any:
-    """`value` if it is a number. An `IntEnum`'s member counts as its `int`."""
+    """`value` if it is a number, as a plain one."""
+    value = without_subclass(value)
     if type(value) is Scalar or type(value) in KINDS:
         return value
-    if is_int_enum(value):
-        return int(value)
     raise Refusal(f"{user} needs a number, not {describe(value)}: {advice_for_number(value)}.")
+
+
+def without_subclass(value: Any) -> Any:
+    """The number in an `IntEnum`'s member, or in another subclass's instance. Any other value stays as it is."""
+    if (inside := number_inside(value)) is None:
+        return value
+    if own := own_method(class_of(value), _CONVERSIONS):
+        raise Refusal(
+            f"{class_of(value).__name__} has its own `{own}`, which Python may or may not call here: say what is "
+            "meant with int(...) or float(...), or pass a plain number."
+        )
+    return inside
+
+
+def meeting(user: str, *values: Any, in_numpy: bool = False) -> list[Any]:
+    """The operands of one operation. To NumPy, an instance of a subclass is no weak Python number."""
+    plain = [number(value, user) for value in values]
+    if _SUBCLASSES_ARE_WEAK or not (in_numpy or any(number_kind(value) not in WEAK for value in plain)):
+        return plain
+    return [given if given is inside else _typed(inside) for given, inside in zip(values, plain, strict=True)]
+
+
+def _typed(value: Any) -> Any:
+    if type(value) is Scalar:
+        return Scalar(typed(value.kind), value.parts)
+    return value if is_wide_constant(value) else typed(number_kind(value))(value)
 
 
 def advice_for_number(value: Any) -> str:

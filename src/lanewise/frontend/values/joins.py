@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.frontend.context import Context
+from lanewise.frontend.objects.structure import NUMBER, declared_count, own_method
 from lanewise.frontend.refusals import Refusal
 from lanewise.ir import I32, I64, Buffer, Const, Type, Value, undefined
 
@@ -18,14 +19,16 @@ from .classes import (
     Record,
     Scalar,
     Unusable,
+    class_of,
     describe,
     is_constant_number,
-    is_int_enum,
     kind_of,
+    number_inside,
+    number_kind,
     with_article,
 )
 from .conversions import convert, number
-from .kinds import DTYPES, PART_TYPE, Kind, joined, name_of, part_count
+from .kinds import DTYPES, KINDS, PART_TYPE, Kind, joined, name_of, part_count
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +61,13 @@ Layout = Any
 """A number's kind, `Fixed`, `Fields`, `View`, or `NOTHING`."""
 
 
+_ONE_SIDED = Fixed("one-sided", Unusable("is no field, and differs between the paths that lead here: make it a field"))
+_OPERATORS = frozenset(name for kind in (int, float) for name in vars(kind) if name.startswith("__")) - {
+    "__doc__", "__new__", "__hash__", "__repr__", "__str__", "__format__", "__getnewargs__"
+}  # fmt: skip
+"""A subclass that defines one of these cannot join a plain number, since its own would be lost."""
+
+
 def layout_of(value: Any) -> Layout:
     if type(value) is Scalar:
         return value.kind
@@ -88,11 +98,15 @@ def unify(a: Layout, b: Layout) -> Layout:
             raise Refusal(side.value.reason)
     first, second = _number_kind(a), _number_kind(b)
     if first is not None and second is not None:
-        return joined(first, second)
+        kinds = _class_of(a), _class_of(b)
+        if kinds[0] is kinds[1] and kinds[0] not in KINDS:
+            return _unify_fields(*(s if type(s) is Fields else Fields(kinds[0], (NUMBER,), (first,)) for s in (a, b)))
+        if not any(own_method(kind, _OPERATORS) for kind in kinds):
+            return joined(first, second)
     if _is_maybe(a) or _is_maybe(b):
         a, b = (side if _is_maybe(side) else Fields(MaybeUnset, (), (bool, side)) for side in (a, b))
-    if type(a) is type(b) is Fields and a.kind is b.kind and len(a.fields) == len(b.fields):
-        return Fields(a.kind, a.names, tuple(map(unify, a.fields, b.fields)))
+    if type(a) is type(b) is Fields and a.kind is b.kind and _declared_count(a) == _declared_count(b):
+        return _unify_fields(a, b)
     if type(a) is type(b) is View and a.kind is b.kind and len(a.known) == len(b.known):
         known = tuple(x if x is y else None for x, y in zip(a.known, b.known, strict=True))
         return View(a.kind, tuple(dict.fromkeys(a.buffers + b.buffers)), known, a.name if a.name == b.name else "")
@@ -103,6 +117,19 @@ def unify(a: Layout, b: Layout) -> Layout:
     raise Refusal(f"is {describe_layout(a)} on one path and {describe_layout(b)} on another: give it one type")
 
 
+def _unify_fields(a: Fields, b: Fields) -> Fields:
+    count = _declared_count(a)
+    fields = list(map(unify, a.fields[:count], b.fields[:count]))
+    # An attribute that is no field may differ in any way, as long as nothing reads it.
+    left, right = (dict(zip(side.names[count:], side.fields[count:], strict=True)) for side in (a, b))
+    for name in left | right:
+        try:
+            fields.append(unify(left.get(name, _ONE_SIDED), right.get(name, _ONE_SIDED)))
+        except Refusal:
+            fields.append(_ONE_SIDED)
+    return Fields(a.kind, (*a.names[:count], *(left | right)), tuple(fields))
+
+
 def flatten(cx: Context, value: Any, layout: Layout) -> list[Value]:
     """The IR values of `value`, converted to `layout`."""
     if value is NOTHING:
@@ -110,8 +137,10 @@ def flatten(cx: Context, value: Any, layout: Layout) -> list[Value]:
     if type(layout) is Fields:
         if layout.kind is MaybeUnset:
             fields = (value.is_set, value.value) if type(value) is MaybeUnset else (True, value)
+        elif type(value) is Record:
+            fields = tuple(map(dict(zip(value.names, value.fields, strict=True)).get, layout.names))
         else:
-            fields = value.fields if type(value) is Record else value
+            fields = value if layout.kind is tuple else (number_inside(value),)
         return [part for pair in zip(fields, layout.fields, strict=True) for part in flatten(cx, *pair)]
     if type(layout) is View:
         return [part for part, known in zip(_array_parts(value), layout.known, strict=True) if known is None]
@@ -119,7 +148,11 @@ def flatten(cx: Context, value: Any, layout: Layout) -> list[Value]:
         return []
     if type(value) is Scalar and value.kind is not layout:
         cx.note_widening((value.kind, layout), layout)
-    return list(convert(cx, number(value, "A join"), layout).parts)
+    value = number(value, "A join")
+    parts = convert(cx, value, layout).parts
+    if not cx.frame.is_library:
+        cx.traps.note_conversion(number_kind(value), layout, parts)
+    return list(parts)
 
 
 def build(layout: Layout, parts: Iterator[Value]) -> Any:
@@ -183,8 +216,18 @@ def _array_parts(array: Array) -> tuple[Value, ...]:
 
 def _number_kind(layout: Layout) -> Kind | None:
     if type(layout) is Fixed:
-        return int if is_int_enum(layout.value) else kind_of(layout.value)
+        return kind_of(layout.value) or kind_of(number_inside(layout.value))
+    if type(layout) is Fields and layout.names[:1] == (NUMBER,):
+        return _number_kind(layout.fields[0])
     return layout if isinstance(layout, type) else None
+
+
+def _class_of(number: Layout) -> type:
+    return class_of(number.value) if type(number) is Fixed else number.kind if type(number) is Fields else number
+
+
+def _declared_count(layout: Fields) -> int:
+    return declared_count(layout.kind, layout.names) if layout.names else len(layout.fields)
 
 
 def _is_maybe(layout: Layout) -> bool:

@@ -1,23 +1,39 @@
 """Operators on any values: numbers, tuples, records with their own methods, and constants."""
 
+import enum
 import functools
 import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
-
 from lanewise.frontend.arrays.access import Cells, read, store, view_of
 from lanewise.frontend.context import TRUE, Context
 from lanewise.frontend.control.flow import choose
+from lanewise.frontend.objects.captures import ask_python
 from lanewise.frontend.objects.records import compared_fields, method_of
-from lanewise.frontend.refusals import Refusal
+from lanewise.frontend.objects.structure import class_member
+from lanewise.frontend.refusals import Refusal, fold
 from lanewise.ir import BOOL, Const, Value, const
 
-from . import arithmetic, comparisons
+from . import arithmetic, comparisons, flags
 from .arithmetic import SYMBOLS, Operator
-from .classes import Array, Record, Scalar, Transient, category_of, describe, is_number, is_plain, kind_of, tuple_items
-from .conversions import is_nonzero, number
+from .classes import (
+    Array,
+    Matrix,
+    Record,
+    Scalar,
+    Transient,
+    category_of,
+    class_of,
+    describe,
+    is_number,
+    is_plain,
+    kind_of,
+    number_inside,
+    tuple_items,
+)
+from .conversions import is_nonzero, meeting, number
+from .kinds import WEAK
 from .tuples import read_tuple
 
 Condition = bool | Value
@@ -31,12 +47,17 @@ def truth(cx: Context, value: Any) -> Condition:
         return bool(test.value) if (cx.frame.is_library or cx.in_filter) and isinstance(test, Const) else test
     if type(value) is bool:
         return value
-    if method := method_of(cx, value, "__bool__") or method_of(cx, value, "__len__"):
+    inside = number_inside(value)
+    if method := method_of(cx, value, "__bool__") or (inside is None and method_of(cx, value, "__len__")):
         return truth(cx, cx.call(method, value))
+    if inside is not None:
+        return truth(cx, inside)
     if isinstance(value, Array | Transient):
         raise Refusal(f"The truth of {describe(value)} is ambiguous: test one element, or its length.")
     items = tuple_items(value)
-    return bool(items) if items is not None else fold(bool, value) is True
+    if items is not None:
+        return bool(items)
+    return not is_plain(value) or ask_python(cx, "bool()", bool, value) is True
 
 
 def as_bool(condition: Condition) -> Any:
@@ -74,36 +95,32 @@ def short_circuit(cx: Context, left: Any, right: Callable[[], Any], is_or: bool)
     return choose(cx, test, then, otherwise, f"The value of `{'or' if is_or else 'and'}`")
 
 
-def fold(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
-    """Runs one of Python's or NumPy's own functions on constants."""
-    try:
-        with np.errstate(all="ignore"):
-            return function(*args, **keywords)
-    except (ArithmeticError, AttributeError, LookupError, SyntaxError, TypeError, ValueError) as error:
-        raise Refusal(f"Python raises {type(error).__name__} here ({error}): correct the constants.") from None
-
-
 def binary(cx: Context, operation: Operator, a: Any, b: Any, in_place: bool = False) -> Any:
     symbol = SYMBOLS[operation]
-    if is_number(a) and is_number(b):
-        a, b = number(a, symbol), number(b, symbol)
+    if kind_of(a) and kind_of(b):
         return arithmetic.binary(cx, operation, a, b)
     name = operation.__name__.rstrip("_")
-    candidates = [(a, f"__i{name}__", b)] * in_place + [(a, f"__{name}__", b), (b, f"__r{name}__", a)]
-    result = _by_method(cx, candidates)
-    if result is not NotImplemented:
+    if in_place and (method := method_of(cx, a, f"__i{name}__")):
+        if (result := cx.call(method, a, b)) is not NotImplemented:
+            return result
+    if (result := _by_method(cx, a, f"__{name}__", b, f"__r{name}__")) is not NotImplemented:
         return result
+    if is_number(a) and is_number(b):
+        if flag := flags.class_of_result(operation, a, b):
+            return flags.combined(cx, operation, flag, a, b)
+        return arithmetic.binary(cx, operation, *meeting(symbol, a, b))
     left, right = tuple_items(a), tuple_items(b)
     if operation is operator.add and left is not None and right is not None:
         cx.spend(len(left) + len(right))
         return left + right
-    sequence, count = (b, a) if type(a) is int else (a, b)
+    sequence, count = (b, a) if is_number(a) else (a, b)
+    count = number(count, symbol) if is_number(count) else count
     items = sequence if isinstance(sequence, str) else tuple_items(sequence)
     if operation is operator.mul and items is not None and type(count) is int:
         cx.spend(max(len(items), 1) * abs(count))
         return items * count
     if is_plain((a, b)) and operation in (operator.add, operator.or_, operator.and_):
-        return fold(operation, a, b)
+        return ask_python(cx, symbol, operation, a, b)
     if str in (type(a), type(b)):
         advice = "use an f-string"
     else:
@@ -112,18 +129,21 @@ def binary(cx: Context, operation: Operator, a: Any, b: Any, in_place: bool = Fa
 
 
 def unary(cx: Context, operation: Operator, a: Any) -> Any:
-    if not is_number(a) and (method := method_of(cx, a, f"__{operation.__name__}__")):
+    if method := method_of(cx, a, f"__{operation.__name__}__"):
         return cx.call(method, a)
+    if operation is operator.invert and is_number(a) and issubclass(class_of(a), enum.Flag):
+        return flags.inverted(cx, a)
     return arithmetic.unary(cx, operation, number(a, f"`{SYMBOLS[operation]}`"))
 
 
 def compare(cx: Context, operation: Operator, a: Any, b: Any) -> Any:
-    if is_number(a) and is_number(b):
-        return comparisons.compare(cx, operation, number(a, "A comparison"), number(b, "A comparison"))
+    if kind_of(a) and kind_of(b):
+        return comparisons.compare(cx, operation, a, b)
     mirrored = comparisons.MIRRORED[operation]
-    result = _by_method(cx, [(a, f"__{operation.__name__}__", b), (b, f"__{mirrored.__name__}__", a)])
-    if result is not NotImplemented:
+    if (result := _by_method(cx, a, f"__{operation.__name__}__", b, f"__{mirrored.__name__}__")) is not NotImplemented:
         return result
+    if is_number(a) and is_number(b):
+        return comparisons.compare(cx, operation, *meeting("A comparison", a, b))
     is_ordering = operation not in (operator.eq, operator.ne)
     left, right = tuple_items(a), tuple_items(b)
     if operation is operator.ne and Record in (type(a), type(b)) and left is right is None:
@@ -136,7 +156,7 @@ def compare(cx: Context, operation: Operator, a: Any, b: Any) -> Any:
         (left, right) != (None, None) and (is_number(a) or is_number(b))
     )
     if is_plain((a, b)) and not is_elementwise:
-        return fold(operation, a, b)
+        return ask_python(cx, SYMBOLS[operation], operation, a, b)
     if is_ordering or is_elementwise:
         raise Refusal(f"`{SYMBOLS[operation]}` does not take {describe(a)} and {describe(b)}: compare their numbers.")
     return (a is b) == (operation is operator.eq)
@@ -147,6 +167,9 @@ def identical(cx: Context, a: Any, b: Any) -> Condition:
         return truth(cx, compare(cx, operator.eq, a, b))
     if a is None or b is None or (is_plain((a, b)) and not isinstance(a, tuple)):
         return a is b
+    if any(issubclass(class_of(side), enum.Enum) for side in (a, b)) and is_number(a) and is_number(b):
+        same = class_of(a) is class_of(b) and comparisons.compare(cx, operator.eq, number_inside(a), number_inside(b))
+        return truth(cx, same)
     if any(is_plain(side) and not is_number(side) and not isinstance(side, tuple) for side in (a, b)):
         return False
     raise Refusal("In a kernel, `is` compares with None or with a constant: use `==`.")
@@ -155,10 +178,10 @@ def identical(cx: Context, a: Any, b: Any) -> Condition:
 def contains(cx: Context, container: Any, item: Any) -> Condition:
     if method := method_of(cx, container, "__contains__"):
         return truth(cx, cx.call(method, container, item))
-    items = tuple(container) if isinstance(container, frozenset) and not is_plain(item) else tuple_items(container)
+    items = tuple(container) if type(container) is frozenset and not is_plain(item) else tuple_items(container)
     if items is None:
         if is_plain((container, item)):
-            return bool(fold(operator.contains, container, item))
+            return ask_python(cx, "in", operator.contains, container, item) is True
         raise Refusal(f"`in` needs a tuple, not {describe(container)}: use a tuple, comparisons or a loop.")
     return _either(cx, (truth(cx, compare(cx, operator.eq, item, other)) for other in items))
 
@@ -170,7 +193,11 @@ def subscript(cx: Context, container: Any, index: Any, name: str = "table") -> A
         return container.read(cx, index)
     if method := method_of(cx, container, "__getitem__"):
         return cx.call(method, container, index)
-    items = container.fields if type(container) is Record else tuple_items(container)
+    if type(container) is Matrix:
+        if type(element := read(cx, container.table, index)) is not Array:
+            return element
+        raise Refusal(f"A row of an np.matrix has two axes, which kernels do not follow: write {name}[row, column].")
+    items = container.declared if type(container) is Record and not is_number(container) else tuple_items(container)
     if items is not None:
         return read_tuple(cx, items, index, name)
     if isinstance(container, str | bytes | range) and is_plain(index):
@@ -191,12 +218,31 @@ def set_item(cx: Context, container: Any, index: Any, value: Any, /) -> None:
         raise Refusal(f"This assigns to an item of {describe(container)}, which cannot change: use lw.private_array.")
 
 
-def _by_method(cx: Context, candidates: list[tuple[Any, str, Any]]) -> Any:
-    for receiver, name, other in candidates:
-        method = None if is_number(receiver) else method_of(cx, receiver, name)
-        if method and (result := cx.call(method, receiver, other)) is not NotImplemented:
-            return result
+def _by_method(cx: Context, a: Any, name: str, b: Any, reflected: str) -> Any:
+    """Tries the operands' own methods in Python's order, up to a number's built-in one that would serve."""
+    turns = [(a, name, b), (b, reflected, a)]
+    left, right = class_of(a), class_of(b)
+    is_comparison = not reflected.startswith(f"__r{name[2:]}")
+    if left is not right and issubclass(right, left):
+        if is_comparison or class_member(right, reflected) is not class_member(left, reflected):
+            turns.reverse()
+    elif left is right and not is_comparison:
+        turns.pop()
+    for receiver, method_name, other in turns:
+        if method := method_of(cx, receiver, method_name):
+            if (result := cx.call(method, receiver, other)) is not NotImplemented:
+                return result
+        elif _takes(receiver, other):
+            break
     return NotImplemented
+
+
+def _takes(receiver: Any, other: Any) -> bool:
+    """Whether the built-in operator of a number takes the other, as a float's takes an int."""
+    own, given = (kind_of(side) or kind_of(number_inside(side)) for side in (receiver, other))
+    if own is None or given is None:
+        return False
+    return own not in WEAK or (given in WEAK and max(WEAK.index(own), 1) >= WEAK.index(given))
 
 
 def _either(cx: Context, conditions: Iterable[Condition]) -> Condition:

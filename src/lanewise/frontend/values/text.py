@@ -1,17 +1,20 @@
 """Text for `print` and for errors. Run-time numbers become fields, which the host formats."""
 
+import dataclasses
+import types
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from lanewise.errors import kernel_error
 from lanewise.frontend.context import FALSE, Context
+from lanewise.frontend.objects.captures import ask_python
 from lanewise.frontend.objects.records import method_of
-from lanewise.frontend.refusals import Refusal, Unreachable
+from lanewise.frontend.objects.structure import class_member, is_record_class
+from lanewise.frontend.refusals import Refusal, Unreachable, fold
 from lanewise.ir import Fault, Field, Message, Value
 from lanewise.ir.messages import MAX_REPORTED_VALUES
 
-from .classes import Record, Scalar, Transient, describe, is_plain
-from .operators import fold
+from .classes import Record, Scalar, Transient, describe, is_number, is_plain, number_inside
 
 _CONVERSIONS: dict[str, Any] = {"": lambda value: value, "s": str, "r": repr, "a": ascii}
 
@@ -33,8 +36,14 @@ def concatenate(pieces: list[str | Text]) -> str | Text:
 
 def formatted(cx: Context, value: Any, conversion: str = "", spec: str = "") -> str | Text:
     """`f"{value!conversion:spec}"`."""
+    if type(value) is Record and value.source is not None and is_number(value):
+        value = value.source
     if is_plain(value):
-        return str(fold(format, fold(_CONVERSIONS[conversion], value), spec))
+        return str(ask_python(cx, "format()", lambda shown: format(_CONVERSIONS[conversion](shown), spec), value))
+    if type(value) is Record and (own := None if conversion else method_of(cx, value, "__format__")):
+        return formatted(cx, cx.call(own, value, spec))
+    if type(value) is Record and is_number(value) and _prints_as_number(value.kind, conversion):
+        value = number_inside(value)
     if type(value) is Scalar:
         fold(format, _CONVERSIONS[conversion](value.kind(1)), spec)
         return Text((Field(value.kind, spec, conversion),), value.parts)
@@ -47,10 +56,19 @@ def formatted(cx: Context, value: Any, conversion: str = "", spec: str = "") -> 
     own = None if conversion in ("r", "a") else method_of(cx, value, "__str__")
     if own := own or method_of(cx, value, "__repr__"):
         return formatted(cx, cx.call(own, value))
-    title = value.kind.__name__ if issubclass(value.kind, tuple) else value.kind.__qualname__
-    return _bracketed(
-        cx, f"{title}(", [(f"{name}=", item) for name, item in zip(value.names, value.fields, strict=True)], ")"
-    )
+    kind = value.kind
+    if not is_record_class(kind):
+        if is_number(value):
+            raise Refusal(f"A kernel cannot format {describe(value)} that is no constant: print int(...) of it.")
+        return formatted(cx, value.declared)
+    hidden = () if issubclass(kind, tuple) else [field.name for field in dataclasses.fields(kind) if not field.repr]
+    items = [(f"{name}=", item) for name, item in zip(value.names, value.declared, strict=False) if name not in hidden]
+    return _bracketed(cx, f"{kind.__name__ if issubclass(kind, tuple) else kind.__qualname__}(", items, ")")
+
+
+def _prints_as_number(kind: type, conversion: str) -> bool:
+    uses_repr = conversion in ("r", "a") or class_member(kind, "__str__") is object.__str__
+    return not isinstance(class_member(kind, "__repr__" if uses_repr else "__str__"), types.FunctionType)
 
 
 def print_values(cx: Context, *values: Any, sep: Any = None, end: Any = None, flush: Any = False) -> None:

@@ -108,6 +108,7 @@ def _columns(cx: Context, items: tuple[Any, ...], name: str) -> tuple[Layout, li
         return kind, [_Table(table_buffer(name, np.array(items, DTYPES[kind])), PART_TYPE[kind])]
     layout = _common_layout(items)
     rows = [flatten(cx, item, layout) for item in items]
+    cx.traps.note_join(cx.site, "", ((part, part) for row in rows for part in row))
     return layout, [_column(values, name) for values in zip(*rows, strict=True)]
 
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from lanewise.errors import LaunchError
-from lanewise.frontend.objects.captures import field_names, is_record_class
+from lanewise.frontend.objects.structure import NUMBER, parts_of
 from lanewise.ir import I64, ArraySpec, ConstSpec, RecordSpec, ScalarSpec, Spec
 from lanewise.runtime.kernel.annotations import is_true
 from lanewise.runtime.kernel.constants import MutableError, constant_key, is_always_constant
 from lanewise.runtime.kernel.definition import Kernel
-from lanewise.runtime.kernel.parameters import ELEMENT_TYPES, Parameter, described
+from lanewise.runtime.kernel.parameters import ELEMENT_TYPES, Parameter, described, remedy_for
 from lanewise.runtime.memory.view import View, is_readonly
 from lanewise.targets.call import Call
 
@@ -87,21 +87,18 @@ class _Leaves:
             return self.add_array(value, name)
         if kind in SCALARS:
             return self.add_scalar(value, name)
+        if (parts := parts_of(value)) is not None:
+            titles = (
+                name if key == NUMBER else f"{name}[{key}]" if key.isdigit() else f"{name}.{key}" for key in parts
+            )
+            return RecordSpec(kind, tuple(parts), tuple(map(self.add, parts.values(), titles)))
         if isinstance(value, np.generic) and not isinstance(value, str):
             return self.add_scalar(_element_type(value.dtype, name).type(value), name)
-        if isinstance(value, (int, float, complex)):  # A subclass, such as an IntEnum.
-            return self.add_scalar(next(base for base in _KINDS if isinstance(value, base))(value), name)
-        if is_record_class(kind):
-            names = field_names(kind)
-            return RecordSpec(kind, names, tuple(self.add(getattr(value, part), f"{name}.{part}") for part in names))
-        if isinstance(value, tuple):
-            fields = tuple(self.add(item, f"{name}[{index}]") for index, item in enumerate(value))
-            return RecordSpec(tuple, tuple(map(str, range(len(value)))), fields)
         if is_always_constant(value):
             return _constant(value, name)
         if (array := self.adopt(value, name)) is not None:
             return self.add_array(array, name)
-        raise LaunchError(f"Argument `{name}` is {described(value)}, which a kernel cannot take: {_remedy(value)}.")
+        raise LaunchError(f"Argument `{name}` is {described(value)}, which a kernel cannot take: {remedy_for(value)}.")
 
     def add_scalar(self, value: Any, name: str) -> Spec:
         spec, cells = SCALARS[type(value)]
@@ -144,11 +141,3 @@ def _element_type(dtype: np.dtype[Any], name: str) -> np.dtype[Any]:
         f"Argument `{name}` has dtype {dtype}, which a kernel cannot take: convert it to bool, or to an integer, "
         "float or complex type of at most 64 bits a number."
     )
-
-
-def _remedy(value: Any) -> str:
-    if isinstance(value, list | set | range):
-        return "pass a NumPy array or a tuple"
-    if isinstance(value, dict) or hasattr(value, "__dataclass_fields__"):
-        return "pass a NamedTuple or a frozen dataclass (frozen=True)"
-    return "pass an array, a number, a tuple or a frozen dataclass, or annotate the parameter with lw.Const"

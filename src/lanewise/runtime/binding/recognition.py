@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.frontend.objects.captures import field_names
+from lanewise.frontend.objects.structure import field_names, is_record_class
 from lanewise.ir import I64, ArraySpec, RecordSpec, ScalarSpec, Spec
 from lanewise.runtime.kernel.parameters import Parameter
 from lanewise.runtime.memory.view import View
@@ -108,6 +108,8 @@ class Pattern:
             self._add_array(name, value)
         elif isinstance(spec, RecordSpec):
             self._expect_type(name, value)
+            if spec.kind is not tuple and (not is_record_class(spec.kind) or spec.names != field_names(spec.kind)):
+                raise Unrecognisable
             if isinstance(value, tuple):
                 fields = list(zip(self._unpack(name, len(value)), value, strict=True))
             else:

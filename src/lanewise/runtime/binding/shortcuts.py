@@ -13,6 +13,7 @@ import numpy as np
 
 from lanewise.drivers.host import launcher, pool
 from lanewise.drivers.host.program import program_of
+from lanewise.frontend.objects.structure import is_record_class, parts_of
 from lanewise.ir import I64, ArraySpec, ConstSpec, RecordSpec, ScalarSpec, Spec, storage_type
 from lanewise.runtime.device import Device
 from lanewise.runtime.interop import imports
@@ -154,6 +155,11 @@ class _Writer(launcher.Steps):
         self.take_array(source, spec.dtype, spec.ndim, next(self.array_uses).written)
 
     def add_fields(self, source: int, spec: RecordSpec, value: Any) -> None:
+        if spec.kind is not tuple and (not is_record_class(spec.kind) or hasattr(value, "__dict__")):
+            source, value = self.call(source, _names_and_parts), _names_and_parts(value)
+            names, source = self.items(source, 2)
+            self.expect_like(names, spec.names, spec.names.__eq__)
+            value = value[1]
         if isinstance(value, tuple):
             fields = list(zip(self.items(source, len(value)), value, strict=True))
         else:
@@ -164,6 +170,11 @@ class _Writer(launcher.Steps):
 
 def _foreign_view(value: Any) -> np.ndarray[Any, Any] | None:
     return None if imports.gpu_of(value, "") else imports.host_array(value, "")
+
+
+def _names_and_parts(value: Any) -> tuple[Any, ...]:
+    parts = parts_of(value) or {}
+    return tuple(parts), tuple(parts.values())
 
 
 def _has_key(kind: type, key: Hashable, value: Any) -> bool:

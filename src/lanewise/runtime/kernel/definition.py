@@ -7,13 +7,14 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn, overload
 
+from lanewise.compiling import compile_work, on_caller
 from lanewise.errors import KernelWarning, LaunchError
-from lanewise.frontend import translate
+from lanewise.frontend import Trap, translate
 from lanewise.ir import Signature, Spec
 from lanewise.targets.call import TypedKernel
-from lanewise.targets.lock import COMPILING
 
 from .annotations import enclosing_names
+from .changes import Recompiles, follow_reloads
 from .parameters import Parameter, Parameters, described
 
 SUB_GROUP_SIZES = (4, 8, 16, 32)
@@ -60,6 +61,8 @@ class Kernel:
         functools.update_wrapper(self, origin.function, updated=())
         self._origin = origin
         self._options = options
+        self._recompiles = Recompiles(self.__name__)
+        follow_reloads(Kernel, Kernel._become)
         self._translations: dict[Hashable, TypedKernel] = {}
         self._shortcuts: tuple[Any, ...] = ()
         self._try_shortcuts: Callable[[Any, Any, Any, Any], bool] = lambda size, args, group_size, device: False
@@ -82,21 +85,38 @@ class Kernel:
         typed = self._translations.get(key)
         if typed is not None and typed.is_current():
             return typed
-        with COMPILING:
-            typed = self._translations.get(key)  # Another thread may have been translating it.
-            if typed is None or not typed.is_current():
-                names = tuple(parameter.name for parameter in parameters)
-                typed = self._translations[key] = self._translate(Signature(names, *key, *self._options))
-                if len(self._translations) > MAX_SIGNATURES:
-                    del self._translations[next(iter(self._translations))]
-            return typed
+        stale = typed
+        names = tuple(parameter.name for parameter in parameters)
+        typed, traps = self._translate(key, Signature(names, *key, *self._options))
+        try:
+            for trap in traps:
+                warnings.warn_explicit(trap.message, KernelWarning, trap.filename, trap.lineno, self.__module__)
+        except KernelWarning:
+            self._translations.pop(key, None)  # As an error, it refuses the next launch too.
+            raise
+        if stale is not None:
+            self._recompiles.note(stale.captures)
+        return typed
 
-    def _translate(self, signature: Signature) -> TypedKernel:
-        function = self.__wrapped__
-        translation = translate(function, signature)
-        for trap in translation.warnings:
-            warnings.warn_explicit(trap.message, KernelWarning, trap.filename, trap.lineno, function.__module__)
-        return TypedKernel(function, translation.function, translation.captures)
+    @compile_work
+    def _translate(self, key: Hashable, signature: Signature) -> tuple[TypedKernel, tuple[Trap, ...]]:
+        typed = self._translations.get(key)  # Another thread may have been translating it.
+        if typed is not None and on_caller(typed.is_current):
+            return typed, ()
+        translation = translate(self.__wrapped__, signature)
+        typed = self._translations[key] = TypedKernel(self.__wrapped__, translation.function, translation.captures)
+        if len(self._translations) > MAX_SIGNATURES:
+            del self._translations[next(iter(self._translations))]
+        return typed, translation.warnings
+
+    def _become(self, new: "Kernel") -> None:
+        """Runs as `new` does from now on, and so do this kernel's copies with other options."""
+        before = self._options._asdict()
+        for copy in [self, *self._origin.copies.values()]:
+            changes = {name: value for name, value in copy._options._asdict().items() if value != before[name]}
+            vars(copy).clear()
+            Kernel.__init__(copy, new._origin, options := new._options.changed(changes))
+            new._origin.copies.setdefault(options, copy)
 
     def __call__(self, *args: Any, **keywords: Any) -> NoReturn:
         raise LaunchError(f"{self.__name__} is a kernel: run it with lw.launch({self.__name__}, size, *arguments).")

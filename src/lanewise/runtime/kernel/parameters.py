@@ -9,7 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.compiling import default_float_mode
 from lanewise.errors import LaunchError
+from lanewise.frontend.objects.keys import MutableError, constant_key
+from lanewise.frontend.values.classes import with_article
 from lanewise.language.constants import Const, is_const_annotation
 
 from .annotations import evaluated_annotations, without_marks
@@ -23,7 +26,7 @@ ELEMENT_TYPES = {
 }
 """From each spelling of a type, such as `longlong`, to the usual one."""
 
-_LARGEST_FLOAT16 = 65504
+_EXACT_IN_EVERY_TYPE = 2048
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,12 +42,12 @@ class Parameter:
         if kind is None or type(value) is kind:
             return value
         try:
-            if type(value) in (float, int) and abs(value) <= _LARGEST_FLOAT16:  # NumPy has nothing to warn of.
+            if type(value) is int and abs(value) <= _EXACT_IN_EVERY_TYPE:  # There is nothing to round, or to warn of.
                 return kind(value)
             if isinstance(value, numbers.Real | np.bool_) or (
                 isinstance(value, numbers.Complex) and issubclass(kind, np.complexfloating)
             ):
-                with np.errstate(all="ignore", invalid="raise"):
+                with np.errstate(all="ignore", invalid="raise"), default_float_mode():
                     return kind(value)
             problem = "pass a number of that kind, or change the annotation"
         except (ArithmeticError, TypeError, ValueError):
@@ -60,7 +63,7 @@ class Parameters:
         annotations = evaluated_annotations(function, enclosing)
         self._kernel_name = function.__name__
         self._named = tuple(_parameter(name, annotations) for name in code.co_varnames[: code.co_argcount])
-        self._defaults = function.__defaults__ or ()
+        self._function = function
         self._rest = None
         if code.co_flags & inspect.CO_VARARGS:
             self._rest = _parameter(code.co_varnames[code.co_argcount + code.co_kwonlyargcount], annotations)
@@ -74,11 +77,12 @@ class Parameters:
         if self._inner is not None and len(self._inner._named) in (0, len(args)):
             return self._inner.match(args)
         parameters, absent = self._named, len(self._named) - len(args)
-        if absent > len(self._defaults):
-            missing = parameters[len(args) : len(parameters) - len(self._defaults)]
+        defaults = self._function.__defaults__ or ()
+        if absent > len(defaults):
+            missing = parameters[len(args) : len(parameters) - len(defaults)]
             raise self._wrong_count(len(args), f"pass {', '.join(f'`{each.name}`' for each in missing)} too")
         if absent > 0:
-            args += self._defaults[-absent:]
+            args += defaults[-absent:]
         elif absent < 0:
             if (rest := self._rest) is None:
                 raise self._wrong_count(len(args), "pass fewer, with group_size= and device= by name")
@@ -103,9 +107,30 @@ def _parameter(name: str, annotations: dict[str, Any]) -> Parameter:
 def described(value: Any) -> str:
     """A value for a message. An array's contents are left alone: they may be on a GPU, or not ready."""
     if not isinstance(value, np.generic | type) and hasattr(value, "shape") and hasattr(value, "dtype"):
-        return f"an array of {value.dtype} with shape {tuple(value.shape)}"
+        is_array = any(hasattr(value, name) for name in ("__dlpack__", "__cuda_array_interface__"))
+        title = "an array" if is_array else with_article(type(value).__name__)
+        return f"{title} of {value.dtype} with shape {tuple(value.shape)}"
+    if hasattr(value, "columns") and hasattr(value, "to_numpy"):
+        return with_article(type(value).__name__)
     if isinstance(value, types.FunctionType):
         return f"the function {value.__name__}"
     if isinstance(value, int) and value.bit_length() > 256:
         return f"an int of {value.bit_length()} bits"
     return f"{reprlib.repr(value)} ({type(value).__name__})"
+
+
+def remedy_for(value: object) -> str:
+    """What to pass in place of an argument that a kernel cannot take."""
+    if isinstance(value, list | set | range):
+        return "pass a NumPy array or a tuple"
+    if hasattr(value, "to_numpy"):
+        return "pass its `.to_numpy()`"
+    if hasattr(value, "tocsr"):
+        return "pass the `.data`, `.indices` and `.indptr` of its `.tocsr()`, or its `.toarray()`"
+    if isinstance(value, dict) or hasattr(value, "__dataclass_fields__"):
+        return "pass a NamedTuple or a frozen dataclass (frozen=True)"
+    try:
+        constant_key(value)
+    except MutableError:
+        return "pass the arrays and numbers that it holds, alone or in a NamedTuple or a frozen dataclass"
+    return "pass an array, a number, a tuple or a frozen dataclass, or annotate the parameter with lw.Const"

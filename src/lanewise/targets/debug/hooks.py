@@ -10,20 +10,31 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.frontend.objects.structure import MISSING, cell_value, class_member
 from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.source.definitions import definition_of
+from lanewise.frontend.translation import Reads
+from lanewise.frontend.values.kinds import KINDS
 
 from .arrays import KernelArray, KernelTuple, running_item
 from .instrument import HOOKS, instrument
 from .numbers import FUNCTIONS, NUMBERS, OPERATORS, convert, magnitude, modular_power
 
+_TOOLS = (types.ModuleType, types.FunctionType, type, int, float, str)
 _NATIVE_PACKAGES = ("lanewise.targets.debug.", "lanewise.language.", "numpy.")
+HOOKED = frozenset(
+    f"__{prefix}{name}__"
+    for name in (*OPERATORS, "neg", "pos", "invert", "abs", "call", "getitem", "setitem")
+    for prefix in ("", "r", "i")
+)
+"""The special methods that run as instrumented twins."""
 
 
 class Hooks:
-    """One for each typed kernel, so that a rebound helper gets a new twin."""
+    """One for each typed kernel. What is outside the kernel is seen as it was at its launch, through `reads`."""
 
-    def __init__(self) -> None:
+    def __init__(self, reads: Reads) -> None:
+        self.reads = reads
         self.filenames: set[str] = set()
         """The files of the kernel's own code."""
         self.stand_ins: dict[Any, Callable[..., Any]] = {
@@ -49,15 +60,18 @@ class Hooks:
             return types.MethodType(self.runnable(callee.__func__), callee.__self__)
         if isinstance(callee, type | types.BuiltinFunctionType | np.ufunc):
             return self.stand_ins.get(callee, callee)
-        if isinstance(callee, functools.partial):
-            return functools.partial(self.runnable(callee.func), *callee.args, **callee.keywords)
-        if hasattr(callee, "__wrapped__"):
-            return self.runnable(callee.__wrapped__)
+        if isinstance(callee, functools.partial) and not self.method(callee, "call"):
+            keywords = self.reads.recall(callee, "fixed keywords", lambda: callee.keywords)
+            return functools.partial(self.runnable(callee.func), *callee.args, **keywords)
+        if type(callee).__module__.startswith(("lanewise", "functools", "numpy")) and hasattr(callee, "__wrapped__"):
+            return self.runnable(self.attribute(callee, "__wrapped__"))
         return self.method(callee, "call") or callee
 
     def twin(self, function: types.FunctionType) -> types.FunctionType:
-        if f"{function.__module__}.".startswith(_NATIVE_PACKAGES):
+        if f"{function.__globals__.get('__name__')}.".startswith(_NATIVE_PACKAGES):
             return function
+        if "__code__" in self.reads.all_of(function):  # Otherwise the front end never looked inside it.
+            function = self.as_launched(function)
         try:
             definition = definition_of(function)
         except Refusal:  # The front end accepted the kernel, so it never needed this function's source.
@@ -65,40 +79,86 @@ class Hooks:
         self.filenames.add(function.__code__.co_filename)
         return instrument(function, definition, self)
 
+    def as_launched(self, function: types.FunctionType) -> types.FunctionType:
+        """A copy with the code, defaults, globals and closure that it had at the launch."""
+        code, defaults, keywords = (self.attribute(function, f"__{n}__") for n in ("code", "defaults", "kwdefaults"))
+        # A debugger's prompt wants the other names too, but their data must not be kept alive.
+        names = {n: v for n, v in dict(function.__globals__).items() if n.startswith("__") or isinstance(v, _TOOLS)}
+        namespace = {n: v for n, v in (names | self.entries(function.__globals__)).items() if v is not MISSING}
+        values = (self.recall(cell, "cell_contents", cell_value(cell)) for cell in function.__closure__ or ())
+        cells = tuple(types.CellType() if value is MISSING else types.CellType(value) for value in values)
+        copy = types.FunctionType(code, namespace, function.__name__, defaults, cells)
+        copy.__kwdefaults__ = keywords and keywords | self.entries(keywords)
+        return copy
+
+    def entries(self, dictionary: dict[str, object]) -> dict[str, object]:
+        return {name: self.table(value) for name, value in self.reads.all_of(dictionary).items()}
+
+    def recall(self, holder: object, name: str, current: object) -> Any:
+        return self.table(self.reads.recall(holder, name, lambda: current))
+
+    def table(self, value: Any) -> Any:
+        return self.reads.recall(value, "table", lambda: value) if isinstance(value, np.ndarray) else value
+
+    def member(self, kind: type, name: str) -> Any:
+        return self.reads.recall(kind, f"member {name}", lambda: class_member(kind, name))
+
     def method(self, record: Any, name: str) -> Callable[..., Any] | None:
         """A special method that the record's class wrote in Python."""
-        function = getattr(type(record), f"__{name}__", None)
+        function = self.member(type(record), f"__{name}__")
         return types.MethodType(self.runnable(function), record) if isinstance(function, types.FunctionType) else None
 
     def binary(self, name: str, a: Any, b: Any) -> Any:
-        if isinstance(a, NUMBERS) and isinstance(b, NUMBERS):
+        if type(a) in KINDS and type(b) in KINDS:
             return OPERATORS[name](a, b)
-        for method, other in ((self.method(a, name), b), (self.method(b, f"r{name}"), a)):
+        turns = [(a, self.method(a, name), b), (b, self.method(b, f"r{name}"), a)]
+        if issubclass(type(b), type(a)) and self.member(type(a), f"__r{name}__") != self.member(
+            type(b), f"__r{name}__"
+        ):
+            turns.reverse()
+        for receiver, method, other in turns:
             if method and (result := method(other)) is not NotImplemented:
                 return result
+            if not method and isinstance(receiver, NUMBERS) and isinstance(other, NUMBERS):
+                break  # Python knows whether the built-in operator takes it.
+        if isinstance(a, NUMBERS) and isinstance(b, NUMBERS):
+            return OPERATORS[name](a, b)
         return getattr(operator, f"__{name}__")(a, b)
 
     def in_place(self, name: str, a: Any, b: Any) -> Any:
-        method = None if isinstance(a, NUMBERS) else self.method(a, f"i{name}")
-        return method(b) if method else self.binary(name, a, b)
+        method = None if type(a) in KINDS else self.method(a, f"i{name}")
+        result = method(b) if method else NotImplemented
+        return self.binary(name, a, b) if result is NotImplemented else result
 
     def unary(self, name: str, a: Any) -> Any:
-        method = None if isinstance(a, NUMBERS) else self.method(a, name)
+        method = None if type(a) in KINDS else self.method(a, name)
         return method() if method else magnitude(a) if name == "abs" else getattr(operator, name)(a)
 
     def attribute(self, holder: Any, name: str, *default: Any) -> Any:
         if name == "astype" and isinstance(holder, np.generic):
             return lambda dtype: convert(np.dtype(dtype).type, holder)
-        member = getattr(type(holder), name, None)
-        if isinstance(member, property) and not isinstance(holder, KernelArray):
+        if isinstance(holder, KernelArray):
+            return getattr(holder, name, *default)
+        if (value := self.recall(holder, name, MISSING)) is not MISSING:
+            return value
+        member = self.member(type(holder), name)
+        if type(member) is property:
             return self.runnable(member.fget)(holder)
-        return getattr(holder, name, *default)
+        own = self.recall(holder, "__dict__", getattr(holder, "__dict__", {}))
+        if self.recall(own, name, own.get(name, MISSING)) is MISSING and not isinstance(
+            holder, type | types.ModuleType
+        ):
+            if isinstance(member, types.FunctionType):
+                return types.MethodType(member, holder)
+            if (value := self.recall(type(holder), name, MISSING)) is not MISSING:
+                return value
+        return self.table(getattr(holder, name, *default))
 
     def indexable(self, container: Any, name: str) -> Any:
         if isinstance(container, KernelArray):
             return container
         if isinstance(container, np.ndarray):
-            return KernelArray(container, name)
+            return KernelArray(np.asarray(self.table(container)), name)
         read, write = self.method(container, "getitem"), self.method(container, "setitem")
         if dataclasses.is_dataclass(container) and not isinstance(container, type):
             container = tuple(getattr(container, field.name) for field in dataclasses.fields(container))
@@ -116,7 +176,7 @@ class Hooks:
 
     def passes(self, values: Iterable[Any]) -> Iterator[Any]:
         with self.loop():
-            for value in values:
+            for value in self.table(values):
                 self.next_pass()
                 yield value
 

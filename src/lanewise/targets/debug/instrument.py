@@ -29,7 +29,7 @@ def instrument(function: types.FunctionType, definition: Definition, hooks: Any)
     # An outer function makes the compiler treat the closure's variables, and the hooks, as free.
     outer: Any = ast.parse(f"def outer({', '.join((*original.co_freevars, HOOKS))}): pass")
     outer.body[0].body = [node if isinstance(node, ast.FunctionDef) else ast.Expr(node)]
-    module = compile(ast.fix_missing_locations(outer), original.co_filename, "exec", dont_inherit=True, optimize=0)
+    module = compile(ast.fix_missing_locations(outer), original.co_filename, "exec", dont_inherit=True)
     code = _inner_code(_inner_code(module)).replace(co_name=original.co_name, co_qualname=original.co_qualname)
     cells = dict(zip(original.co_freevars, function.__closure__ or (), strict=True))
     cells[HOOKS] = types.CellType(hooks)

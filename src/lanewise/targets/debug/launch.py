@@ -8,22 +8,24 @@ import itertools
 import operator
 import traceback
 import types
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
 
-from lanewise.errors import KernelError
+from lanewise.compiling import default_float_mode
+from lanewise.errors import KernelError, LaunchError
 from lanewise.frontend import translate
-from lanewise.frontend.translation import FromEnd
-from lanewise.ir import ArraySpec, RecordSpec, Signature, Spec
+from lanewise.frontend.objects.structure import declared_count, parts_of
+from lanewise.ir import ArraySpec, ConstSpec, RecordSpec, Spec
 from lanewise.language.item import current_item
 from lanewise.targets.call import Call, TypedKernel
 
 from .arrays import KernelArray
 from .group import run_group
-from .hooks import Hooks
+from .hooks import HOOKED, Hooks
 from .item import Item, Position
+from .numbers import NUMBERS
 from .races import ItemId, Shadow
 
 _Result = TypeVar("_Result")
@@ -32,15 +34,22 @@ _Result = TypeVar("_Result")
 class Program:
     """What the launches of one typed kernel share."""
 
-    def __init__(self, kernel: TypedKernel, hooks: Hooks) -> None:
-        self.hooks = hooks
-        self.function = hooks.runnable(kernel.python_function)
-        self._source: tuple[Any, Signature] = kernel.python_function, kernel.signature
+    def __init__(self, kernel: TypedKernel) -> None:
+        function: Any = kernel.python_function
+        translation = translate(function, kernel.signature)
+        self.captures, self.from_end = translation.captures, translation.from_end
+        self.hooks = Hooks(translation.reads)
+        self.function = self.hooks.runnable(function)
+        self.unhooked = sorted(translation.reads.unseen - HOOKED)
 
-    @functools.cached_property
-    def from_end(self) -> Container[FromEnd]:
-        """The position and value of each negative index that is a constant."""
-        return translate(*self._source).from_end
+    def check_unchanged(self) -> None:
+        """CPython runs some of a kernel's methods with no hook between, on the objects as they are by now."""
+        for capture in self.captures if self.unhooked else ():
+            if not capture.holds():
+                raise LaunchError(
+                    f"`{capture.title}` changed while a launch waited on the debug device, which cannot keep the old "
+                    f"value for `{self.unhooked[0]}`: wait for the launch first, or pass the value as an argument."
+                )
 
 
 class Launch:
@@ -61,14 +70,15 @@ class Launch:
             only = itertools.product(*map(range, itertools.repeat(0), self.size, self.group_size))
         arrays = iter(_kernel_arrays(self.call))
         pairs = zip(self.call.kernel.signature.arguments, self.call.arguments, strict=True)
-        self.arguments = [_with_arrays(spec, value, arrays) for spec, value in pairs]
+        self.arguments = [self.hooks.table(_with_arrays(spec, value, arrays)) for spec, value in pairs]
         try:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), default_float_mode():
                 contextvars.copy_context().run(self.run_groups, only)
         except KernelError as error:
             raise error.with_traceback(self.own_frames(error)) from None
         finally:
             self.arguments = []
+        self.program.check_unchanged()
 
     def run_groups(self, firsts: Iterable[ItemId]) -> None:
         for first in firsts:
@@ -143,12 +153,16 @@ def _with_arrays(spec: Spec, value: Any, arrays: Iterator[KernelArray]) -> Any:
     """`value` with the next of `arrays` in place of each of its own."""
     if isinstance(spec, ArraySpec):
         return next(arrays)
-    if not isinstance(spec, RecordSpec):
+    if isinstance(spec, ConstSpec):
+        return spec.value  # The one that the translation read, which is equal.
+    if not isinstance(spec, RecordSpec) or isinstance(value, NUMBERS):
         return value
-    if isinstance(value, tuple):
-        fields = [_with_arrays(inner, field, arrays) for inner, field in zip(spec.fields, value, strict=True)]
-        return tuple.__new__(spec.kind, fields)
-    record = object.__new__(spec.kind)
-    for name, inner in zip(spec.names, spec.fields, strict=True):
-        object.__setattr__(record, name, _with_arrays(inner, getattr(value, name), arrays))
+    given = (parts_of(value) or {}).values()
+    parts = [_with_arrays(inner, part, arrays) for inner, part in zip(spec.fields, given, strict=True)]
+    count = declared_count(spec.kind, spec.names) if isinstance(value, tuple) else 0
+    if isinstance(value, tuple) and all(map(operator.is_, parts, given)):
+        return value
+    record = tuple.__new__(spec.kind, parts[:count]) if isinstance(value, tuple) else object.__new__(spec.kind)
+    for name, part in zip(spec.names[count:], parts[count:], strict=True):
+        object.__setattr__(record, name, part)
     return record

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.frontend.limits import MAX_CONSTANT_BITS
 from lanewise.language import bitcast, count_leading_zeros, mul_high
+from lanewise.language.item import current_item
 
 NUMBERS = (int, float, complex, np.generic)
 _INTEGERS = (int, np.integer, np.bool_)
 _FLOATS = (float, np.floating)
-_LARGEST_EXACT_BITS = 4096
 _NUMPY_NAMES = {
     "acos": "arccos", "acosh": "arccosh", "asin": "arcsin", "atanh": "arctanh", "pow": "power",
     **{name: name for name in "cos cosh exp exp2 expm1 fmod log10 log1p log2 sin sinh sqrt tan".split()},
@@ -86,7 +87,7 @@ def _shift(shift: Callable[..., Any]) -> Callable[..., Any]:
     def checked(a: Any, b: Any) -> Any:
         if b < 0:
             raise ValueError(f"negative shift count {b}")
-        return shift(a, min(b, _LARGEST_EXACT_BITS) if type(a) is int and type(b) is int else b)
+        return shift(a, min(b, MAX_CONSTANT_BITS) if type(a) is int and type(b) is int else b)
 
     return checked
 
@@ -94,9 +95,9 @@ def _shift(shift: Callable[..., Any]) -> Callable[..., Any]:
 def _power(power: Callable[..., Any]) -> Callable[..., Any]:
     def checked(a: Any, b: Any) -> Any:
         # A `uint64` and a signed type combine to `float64`.
-        if _are_integers(a, b) and b < 0 and np.result_type(a, b).kind != "f":
+        if _are_integers(a, b) and b < 0 and np.result_type(a, b).kind != "f" and not _is_constant_exponent(b):
             raise ValueError(f"an integer to the negative power {b}")
-        if type(a) is int and type(b) is int and b > _LARGEST_EXACT_BITS:
+        if type(a) is int and type(b) is int and b * (a.bit_length() - 1) > MAX_CONSTANT_BITS:
             return _wrap(pow(a, b, 2**64))
         try:
             result = power(a, b)
@@ -107,6 +108,11 @@ def _power(power: Callable[..., Any]) -> Callable[..., Any]:
         return math.nan if type(result) is complex and complex not in (type(a), type(b)) else result
 
     return checked
+
+
+def _is_constant_exponent(exponent: int) -> bool:
+    item: Any = current_item.get()
+    return bool(item.counts_from_end(exponent, ("**",)))
 
 
 def modular_power(base: Any, exponent: Any, modulus: Any) -> int:
