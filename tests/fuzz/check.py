@@ -18,7 +18,7 @@ from fuzz.data import Data
 from fuzz.oracle import Oracle
 from lanewise.drivers.base import Backend
 from lanewise.targets.debug.arrays import KernelArray
-from lanewise.transforms.options import OPTIONAL, Options
+from lanewise.transforms.options import OPTIONAL, SCHEDULES, Options
 
 _FILENAME = "<fuzzed kernel>"
 _BAD_CONSTANT = re.compile(r"A Python int has 64 bits|The index -?\d+ is out of range for a tuple")
@@ -29,15 +29,19 @@ class Target(NamedTuple):
     device: str
     disabled: tuple[str, ...] = ()
     """Optional passes."""
+    forced: tuple[str, ...] = ()
+    """Schedules."""
 
     def __str__(self):
-        return f"{self.device} without {', '.join(self.disabled)}" if self.disabled else self.device
+        lists = {"as": self.forced, "without": self.disabled}
+        return self.device + "".join(f" {word} {', '.join(names)}" for word, names in lists.items() if names)
 
     @classmethod
     def of_saved(cls, source):
-        """From the first line of a saved failure: `# Seed 7 on cpu-avx2 without unroll: wrong result`."""
-        device, _, disabled = source.partition(" on ")[2].partition(": ")[0].partition(" without ")
-        return cls(device, tuple(filter(None, disabled.split(", "))))
+        """From the first line of a saved failure: `# Seed 7 on cpu-avx2 as long without unroll: wrong result`."""
+        rest, _, disabled = source.partition(" on ")[2].partition(": ")[0].partition(" without ")
+        device, _, forced = rest.partition(" as ")
+        return cls(device, *(tuple(filter(None, names.split(", "))) for names in (disabled, forced)))
 
 
 class Failure(NamedTuple):
@@ -47,20 +51,22 @@ class Failure(NamedTuple):
 
 
 def every_target(devices):
-    return [Target(device, disabled) for device in devices for disabled in [(), *zip(OPTIONAL, strict=True)]]
+    options = [((), ()), *(((name,), ()) for name in OPTIONAL), *(((), (name,)) for name in SCHEDULES)]
+    return [Target(device, *option) for device in devices for option in options]
 
 
 def target_for(seed, devices):
-    """Mostly as users get it; otherwise without one optional pass, or without several."""
+    """Often as users get it; otherwise without some optional passes. Every other seed forces the next schedule."""
     rng = random.Random(f"target {seed}")
     count = rng.choices([0, 1, rng.randint(1, len(OPTIONAL))], [6, 3, 1])[0]
-    return Target(rng.choice(devices), tuple(rng.sample(sorted(OPTIONAL), count)))
+    forced = (SCHEDULES[seed // 2 % len(SCHEDULES)],) * (seed % 2)
+    return Target(rng.choice(devices), tuple(rng.sample(sorted(OPTIONAL), count)), forced)
 
 
 def check(source, target):
     """A `Failure`, or None if the device agrees with CPython."""
     try:
-        with warnings.catch_warnings(action="ignore"), mock.patch.object(Backend, "options", Options(target.disabled)):
+        with warnings.catch_warnings(action="ignore"), mock.patch.object(Backend, "options", Options(*target[1:])):
             module = load(source)
             kernel = lw.kernel(**module.OPTIONS)(module.kernel)
             failures = (_compare(module, kernel, *launch, target.device) for launch in module.LAUNCHES)

@@ -192,7 +192,7 @@ CALLS = """
 
 
 def test_two_results_of_one_call_share_its_expansion():
-    assert after(expansion.expand_calls, CALLS, True) == text("""
+    assert after(expansion.expand_calls, CALLS, 99) == text("""
         %0: f32 = load[@x] 0:i64
         %1: f32 = mul %0, %0
         %2: f32 = mul %1, %0
@@ -203,10 +203,9 @@ def test_two_results_of_one_call_share_its_expansion():
 
 
 def test_a_kernel_that_would_grow_too_long_keeps_its_calls(monkeypatch):
-    monkeypatch.setattr(expansion, "_MOST_GROWTH", 1)
     monkeypatch.setattr(expansion, "_SMALLEST_SHARED", 1)
-    assert after(expansion.expand_calls, CALLS, True).count("call[") == 3
-    assert "call" not in after(expansion.expand_calls, CALLS, False)
+    assert after(expansion.expand_calls, CALLS, 2).count("call[") == 3
+    assert "call" not in after(expansion.expand_calls, CALLS, 3)
 
 
 def test_a_barrier_under_a_varying_condition_gets_a_vote():

@@ -4,9 +4,13 @@ from dataclasses import dataclass
 
 OPTIONAL = ("layout", "unroll", "checks", "interior", "coarsen", "loops", "narrow")
 """The names of the steps that only make code faster."""
+SCHEDULES = ("long",)
+"""The choices that only some kernels get, and that any can be made to take."""
 
 
 @dataclass(frozen=True)
 class Options:
     without: tuple[str, ...] = ()
     """Optional steps to leave out."""
+    forced: tuple[str, ...] = ()
+    """Schedules to take wherever they are possible."""

@@ -1,5 +1,6 @@
 """How a target's list of steps is run, and the steps that every such list starts with."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from lanewise.compiling import stop_if_abandoned
 from lanewise.ir import Function, verify
 
 from .loops.unroll import unroll
-from .lower.expansion import expand_calls, flatten_indexes
+from .lower.expansion import MOST_GROWTH, expand_calls, flatten_indexes
 from .options import Options
 from .scalar.checks import remove_checks
 from .scalar.fast_math import relax
@@ -34,6 +35,7 @@ class Draft:
     function: Function
     assumptions: Assumptions
     abilities: Abilities
+    options: Options
 
     def functions(self) -> Iterable[Function]:
         return [self.function]
@@ -43,21 +45,27 @@ _Draft = TypeVar("_Draft", bound=Draft)
 Step = tuple[str, Callable[[_Draft], Function | None]]
 """A name, and what either gives the draft's next function or changes the draft in place."""
 
+
+def _expand(draft: Draft) -> Function:
+    most_growth = 0 if "long" in draft.options.forced else MOST_GROWTH
+    return expand_calls(draft.function, most_growth if draft.abilities.shares_routines else math.inf)
+
+
 COMMON: list[Step[Draft]] = [
     ("flatten", lambda draft: flatten_indexes(draft.function)),
     ("layout", lambda draft: specialise_layout(draft.function, draft.assumptions)),
     ("unroll", lambda draft: unroll(draft.function)),
-    ("expand", lambda draft: expand_calls(draft.function, draft.abilities.shares_routines)),
+    ("expand", _expand),
     ("checks", lambda draft: remove_checks(draft.function, draft.assumptions)),
     ("fast_math", lambda draft: relax(draft.function, draft.abilities.has_rsqrt)),
 ]
 
 
-def run(steps: Sequence[Step[_Draft]], draft: _Draft, options: Options) -> _Draft:
+def run(steps: Sequence[Step[_Draft]], draft: _Draft) -> _Draft:
     verifies = os.environ.get("LANEWISE_VERIFY")
     for name, step in [("translate", lambda draft: None), *steps]:
         stop_if_abandoned()
-        if name not in options.without:
+        if name not in draft.options.without:
             draft.function = step(draft) or draft.function
             for function in draft.functions() if verifies else ():
                 verify(function, after=name)

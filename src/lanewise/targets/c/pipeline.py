@@ -94,4 +94,4 @@ def optimise(
             f"group_size {function.group_size} has {items} items, and {limits.name} runs at most "
             f"{limits.max_group_size} in a group: use a smaller one."
         )
-    return run(_STEPS, GpuDraft(function, assumptions, _ABILITIES, dialect, limits), options)
+    return run(_STEPS, GpuDraft(function, assumptions, _ABILITIES, options, dialect, limits))

@@ -1,15 +1,21 @@
 """Walks the IR for one gang. Uniform branches and loops stay as they are, and divergent ones become masks."""
 
+import copy
+import dataclasses
 from dataclasses import dataclass, field
 
 from lanewise.analysis.access import used_values
+from lanewise.analysis.shapes import OneLane, along_axis
 from lanewise.ir import BOOL, I64, Block, Const, Function, Op, Space, Undefined, Value
 from lanewise.ir.bounds import most
 
-from . import memory, private, reports, routines, sub_groups, tallies
+from . import memory, private, reports, sub_groups, tallies
 from .arithmetic import compute
+from .assembler import scalar_type
 from .gang import Gang
 from .neighbours import interleaved_stores, neighbouring_loads
+from .outlining import call_outlined, stretches
+from .pricing import joints
 
 _CHEAPER_THAN_ASKING = 6
 """A side of a branch that costs no more than this runs even if no lane takes it."""
@@ -35,9 +41,37 @@ class Walker:
         """An upper bound on the time of what has been written since it was reset, loops that poll left out."""
 
     def block(self, block: Block) -> None:
+        if not self.gang.frame.stretch:
+            return self._operations(block.ops)
+        parts = list(stretches(block.ops, lambda op: joints(op, self.gang.shapes), self.gang.frame.stretch))
+        needed, outputs = set(block.yields), []
+        for ops, _ in reversed(parts):
+            outputs.append([result for op in ops for result in op.results if result in needed])
+            needed.update(_inputs(ops))
+        for ops, is_function in parts:
+            results = outputs.pop()
+            self._stretch(ops, results) if is_function else self._operations(ops)
+
+    def _stretch(self, ops: list[Op], results: list[Value]) -> None:
+        gang, inputs = self.gang, _inputs(ops)
+
+        def write(inner: Gang, *args: str) -> list[str]:
+            walker = copy.copy(self)
+            walker.gang, walker.asm, inner.ids = inner, inner.asm, dict(zip(gang.ids, args, strict=False))
+            walker._receive(inputs, list(args[len(gang.ids) :]))
+            walker._operations(ops)
+            self.cycles = walker.cycles
+            return [inner.to_phi(result, result) for result in results]
+
+        args = [*(("i64", id) for id in gang.ids.values()), *((gang.phi_type(v), gang.to_phi(v, v)) for v in inputs)]
+        self._receive(
+            results, call_outlined(gang, object(), args, [*map(gang.phi_type, results)], write, may_stop=True)
+        )
+
+    def _operations(self, ops: list[Op]) -> None:
         gang = self.gang
-        store_sets, load_sets = interleaved_stores(gang, block.ops), neighbouring_loads(gang.shapes, block.ops)
-        for op in block.ops:
+        store_sets, load_sets = interleaved_stores(gang, ops), neighbouring_loads(gang.shapes, ops)
+        for op in ops:
             self.cycles += int(op.cost)
             if op.is_pure:
                 gang.texts[op.result] = self._pure(op)
@@ -62,10 +96,31 @@ class Walker:
             case "global_id" | "group_id":
                 return gang.ids[op.code, op.axis]
             case "call":
-                return routines.call(gang, op, lambda callee, function: Walker(callee, function).block(function.body))
+                return self._call(op)
             case "local_id" | "local_index":
                 return sub_groups.local_id(gang, op)
         return compute(gang, op)
+
+    def _call(self, op: Op) -> str:
+        gang, (routine, index), varies = self.gang, op.callee, self.gang.varies(op.result)
+
+        def type_of(value: Value) -> str:
+            return gang.vector_of(value.type) if varies else scalar_type(value.type)
+
+        def write(inner: Gang, *args: str) -> list[str]:
+            function = dataclasses.replace(gang.frame.function, body=routine.body, group_size=None, tile=())
+            inner.shapes = along_axis(function, 0) if varies else OneLane(function)
+            inner.width, inner.mask = (inner.width, inner.mask) if varies else (1, None)
+            inner.texts = dict(zip(routine.body.params, args, strict=True))
+            inner.frame.shares_gathers = False
+            Walker(inner, function).block(routine.body)
+            return [inner.vector(value) if varies else inner.scalar(value) for value in routine.body.yields]
+
+        if (op.callee, *op.args) not in gang.cache:
+            args, types = [(type_of(a), gang.like(a, op.result)) for a in op.args], [*map(type_of, routine.body.yields)]
+            results = call_outlined(gang, routine, args, types, write)
+            gang.cache.update({((routine, place), *op.args): result for place, result in enumerate(results)})
+        return gang.cache[(routine, index), *op.args]
 
     def _effect(self, op: Op) -> str | None:
         gang = self.gang
@@ -198,7 +253,7 @@ class Walker:
 
     def _poll_if_long(self, loop: Op, cycles: int) -> int:
         """Gives the most cycles that the loop takes without polling."""
-        if self.gang.frame.function.body.params:  # A routine soon ends.
+        if self.gang.shapes.function.body.params:  # A routine soon ends.
             return cycles
         longest = _LONGEST_WITHOUT_POLLING // cycles
         if loop.passes is not None and self.gang.frame.assumptions.suppose(longest - loop.passes):
@@ -242,14 +297,25 @@ class Walker:
         if known is not None and known < full_width and count is not None:
             # A narrower gang needs no mask, and its stores reach the next region's loads sooner.
             gang.width = 1 << max(known - 1, 0).bit_length()
-        outer_cycles, outer_cache, self.cycles, gang.cache = self.cycles, gang.cache, 0, {}
+        outer_cycles, outer_cache, outer_ids = self.cycles, gang.cache, dict(gang.ids)
+        self.cycles, gang.cache = 0, {}
         with asm.when(asm.i64("icmp sgt", end, 0)), asm.count(0, end, full_width) as first:
             gang.ids["local_index", None], gang.ids["gang", None] = first, asm.i64("udiv", first, full_width)
             is_whole = known is not None and known % gang.width == 0
             with gang.scope(None if is_whole else gang.first_lanes(asm.i64("sub", end, first))):
                 self.block(op.blocks[0])
-        gang.width, gang.cache = full_width, outer_cache
+        gang.width, gang.cache, gang.ids = full_width, outer_cache, outer_ids
         self.cycles = outer_cycles + self.cycles * gang.frame.gangs
+
+
+def _inputs(ops: list[Op]) -> list[Value]:
+    """The values from elsewhere that writing these operations takes."""
+    inside = [inner for op in ops for inner in op.walk()]
+    blocks = [block for op in inside for block in op.blocks]
+    defined = {*(value for op in inside for value in op.results), *(param for b in blocks for param in b.params)}
+    used = [*(arg for op in inside for arg in op.args), *(value for block in blocks for value in block.yields)]
+    used += [reason for op in inside if op.code == "break_if" for reason, _ in _reasons(op.args[0], True)]
+    return [value for value in dict.fromkeys(used) if type(value) is Value and value not in defined]
 
 
 def _cost(block: Block) -> float:

@@ -1,10 +1,11 @@
 """What the function that runs a kernel has at hand: the launch's slots, its buffers, and the worker."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Hashable
 
 import numpy as np
 
-from lanewise.ir import Buffer, Function, Op, Routine, Space, Type
+from lanewise.ir import Buffer, Function, Op, Space, Type
 
 from .assembler import Assembler, scalar_type
 from .guard import Formulas
@@ -17,12 +18,17 @@ POLL_CYCLES = 1 << 25
 
 
 class Frame:
-    def __init__(self, function: Function, tables: SmallTables, declarations: dict[str, str]) -> None:
+    def __init__(self, function: Function, tables: SmallTables) -> None:
         self.function, self.tables, self.assumptions, self.isa = function, tables, tables.assumptions, tables.isa
         self.streamed = streamed_buffers(function, self.assumptions, self.isa)
-        self.declarations = declarations
-        self.routines: dict[tuple[Routine, int], tuple[str, str]] = {}
-        """The type of the results and the name of each that has been defined, by the width of its gang."""
+        self.declarations: dict[str, str] = {}
+        self.outlined: dict[Hashable, tuple[str, list[str]]] = {}
+        """The name of each function that `outlining` has written, and the pointers that it borrows."""
+        self.shares_gathers = False
+        self.stretch = 0
+        """If it is not 0, stretches with up to this many joints become functions."""
+        self.outer: Frame | None = None
+        self._stopped = "i32 1"
         self.convention = "fastcc" if self.isa.has("neon") else "x86_64_sysvcc"
         """For those. Windows' own would pass vectors through memory."""
         bits = self.isa.vector_bits
@@ -41,9 +47,30 @@ class Frame:
         """The lanes that a private buffer is laid out for."""
         self._stack_bytes = 0
         self._names: dict[object, str] = {}
-        self._parameters: list[tuple[str, Buffer | int]] = []
+        self._parameters: dict[Buffer | int | str, str] = {}
         self._shared = {op.buffer for op in function.body.walk() if op.code == "atomic"}
         self._fenced = any(op.code == "fence" for op in function.body.walk())
+
+    def nested(self, stopped: str) -> "Frame":
+        """The frame of a function that this one calls, and that returns `stopped` to end the run of tasks."""
+        inner = copy.copy(self)
+        inner.outer, inner._stopped, inner.asm = self, stopped, Assembler(self.declarations)
+        inner._names, inner._parameters, inner.stretch = {}, {}, 0
+        return inner
+
+    def borrowed(self, may_stop: bool) -> list[tuple[str, str]]:
+        """A nested frame's parameters for memory, each with the outer one's pointer."""
+        common = [("ptr %slots", "%slots"), ("ptr %worker", "%worker")] * may_stop
+        return common + [(f"ptr {name}", str(source)) for source, name in self._parameters.items()]
+
+    def stop_if(self, condition: str, first: Callable[[], object] = lambda: None) -> None:
+        asm = self.asm
+        stop, after = asm.fresh("stop"), asm.fresh("after")
+        asm.branch(condition, stop, after, rare=True)
+        asm.start(stop)
+        first()
+        asm.do(f"ret {self._stopped}")
+        asm.start(after)
 
     def slot(self, index: int, type: Type) -> str:
         key = (index, type)
@@ -54,10 +81,12 @@ class Frame:
 
     def pointer(self, buffer: Buffer) -> str:
         if buffer not in self._names:
-            if buffer.space is Space.ARGUMENT:
-                self._names[buffer] = self._parameter(buffer)
-            elif buffer.data is not None:
+            if buffer.data is not None:
                 self._names[buffer] = self.constant(buffer.data)
+            elif self.outer is not None:
+                self._names[buffer] = self._parameter(self.outer.pointer(buffer))
+            elif buffer.space is Space.ARGUMENT:
+                self._names[buffer] = self._parameter(buffer)
             else:
                 copies = self.pitch * (self.gangs if buffer in self.lasting else 1)
                 cells = buffer.length * (copies if buffer.space is Space.PRIVATE else 1)
@@ -71,6 +100,8 @@ class Frame:
             return self.constant(np.resize(one_period(buffer.data), size // buffer.type.size))
         if buffer.space is not Space.ARGUMENT:
             return self.pointer(buffer)
+        if self.outer is not None:
+            return self._parameter(self.outer.table(buffer))
         if ("copy", buffer) not in self._names:
             copy = self._names["copy", buffer] = self.allocate(size)
             with self.asm.in_prologue() as asm:
@@ -88,9 +119,9 @@ class Frame:
         self.scratch_bytes += size
         return self._parameter(self.scratch_bytes - size)
 
-    def _parameter(self, source: Buffer | int) -> str:
-        self._parameters.append((f"%memory{len(self._parameters)}", source))
-        return self._parameters[-1][0]
+    def _parameter(self, source: Buffer | int | str) -> str:
+        """For an argument, a place in scratch memory, or a pointer of the outer frame."""
+        return self._parameters.setdefault(source, f"%memory{len(self._parameters)}")
 
     def constant(self, data: np.ndarray) -> str:
         content = data.tobytes()
@@ -111,6 +142,8 @@ class Frame:
 
     def budget(self) -> str:
         """The cycles left until the next poll."""
+        if self.outer is not None:
+            return self._parameter(self.outer.budget())
         if "budget" not in self._names:
             self._names["budget"] = self.asm.at_entry("alloca i64")
             with self.asm.in_prologue() as asm:
@@ -121,11 +154,11 @@ class Frame:
         """`@run`, which only unpacks pointers: as parameters of `@tasks`, they can be marked as not aliasing."""
         asm, parameters, arguments = Assembler(self.declarations), [], []
         scratch = asm.let(f"load ptr, ptr {asm.let('getelementptr ptr, ptr %worker, i64 2')}")
-        for name, source in self._parameters:
+        for source, name in self._parameters.items():
             if isinstance(source, int):
                 parameters.append(f"ptr noalias align 64 {name}")
                 arguments.append(f"ptr {asm.let(f'getelementptr i8, ptr {scratch}, i64 {source}')}")
-            else:
+            elif isinstance(source, Buffer):
                 alone = self.function.is_alone(source) and source not in self._shared and not self._fenced
                 parameters.append(f"ptr {'noalias ' * alone}{name}")
                 place = asm.let(f"getelementptr i64, ptr %slots, i64 {source.slot}")

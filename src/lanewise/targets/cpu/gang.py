@@ -101,6 +101,10 @@ class Gang:
         """The scalar that one lane, an i64, holds."""
         if self.shapes[value] == 0:
             return self.scalar(value)
+        if stride := self.shapes[value]:
+            word, step = scalar_type(value.type), self.asm.i64("mul", lane, stride)
+            step = step if value.type.bits == 64 else self.asm.let(f"trunc i64 {step} to {word}")
+            return self.asm.let(f"add {word} {self.texts[value]}, {step}")
         return self.asm.let(f"extractelement {self.vector_of(value.type)} {self.vector(value)}, i64 {lane}")
 
     # Masks.

@@ -10,6 +10,7 @@ from lanewise.ir import I32, I64, Type
 
 from .assembler import scalar_type
 from .gang import Gang
+from .outlining import call_outlined
 from .registers import join
 
 
@@ -17,7 +18,28 @@ def _cell(gang: Gang, type: Type, base: str, offset_type: Type, offset: str) -> 
     return gang.asm.let(f"getelementptr {scalar_type(type)}, ptr {base}, {scalar_type(offset_type)} {offset}")
 
 
+def _shared(
+    gang: Gang,
+    count: int,
+    access: Callable[..., list[str] | None],
+    type: Type,
+    base: str,
+    offset_type: Type,
+    *vectors: str,
+) -> list[str]:
+    """`access` as a call of a function, which gives `count` vectors."""
+
+    def write(inner: Gang, base: str, *vectors: str) -> list[str] | None:
+        inner.frame.shares_gathers = False
+        return access(inner, type, base, offset_type, *vectors)
+
+    args = [("ptr", base), *zip(map(gang.vector_of, (offset_type, type)), vectors, strict=False)]
+    return call_outlined(gang, "gather", args, [gang.vector_of(type)] * count, write)
+
+
 def gather(gang: Gang, type: Type, base: str, offset_type: Type, offsets: str) -> str:
+    if gang.frame.shares_gathers:
+        return _shared(gang, 1, lambda *args: [gather(*args)], type, base, offset_type, offsets)[0]
     # Some lane is on, so the buffer is not empty, and the lanes that are off may read its first cell.
     staged = gang.stage(0, offset_type, gang.blend(offset_type, offsets, "zeroinitializer"))
     return _lane_by_lane(gang, type, lambda lane: _cell(gang, type, base, offset_type, staged.get(lane)))
@@ -39,6 +61,8 @@ def _lane_by_lane(gang: Gang, type: Type, cell: Callable[[int], str]) -> str:
 def gather_runs(gang: Gang, type: Type, base: str, offset_type: Type, offsets: str, length: int) -> list[str]:
     """The cells at each lane's offset and just after it, one vector for each: a load a lane, and a transposition."""
     asm, element, size = gang.asm, scalar_type(type), 1 << (length - 1).bit_length()
+    if gang.frame.shares_gathers:
+        return _shared(gang, length, lambda *args: gather_runs(*args, length), type, base, offset_type, offsets)
     if gang.mask is not None:
         valid = asm.let(f"extractelement {gang.vector_of(offset_type)} {offsets}, i64 {gang.first_lane(gang.mask)}")
         offsets = gang.blend(offset_type, offsets, gang.ramp(offset_type, valid))
@@ -90,6 +114,9 @@ def gather_slowly(gang: Gang, type: Type, pointer: str, stride: int) -> str:
 
 def scatter(gang: Gang, type: Type, base: str, offset_type: Type, offsets: str, values: str) -> None:
     asm = gang.asm
+    if gang.frame.shares_gathers:
+        _shared(gang, 0, scatter, type, base, offset_type, offsets, values)
+        return
     places, contents = gang.stage(0, offset_type, offsets), gang.stage(1, type, values)
     with gang.each_lane() as lane:
         cell = _cell(gang, type, base, offset_type, places.get(lane))

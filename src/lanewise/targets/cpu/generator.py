@@ -12,6 +12,7 @@ from .frame import Frame
 from .guard import plan
 from .isa import Isa
 from .pipeline import optimise
+from .pricing import stretch_length
 from .tallies import tallies
 
 
@@ -19,7 +20,10 @@ def generate(function: Function, assumptions: Assumptions, isa: Isa, options: Op
     draft = optimise(function, assumptions, isa, options)
     schedule, pricer = draft.schedule(), draft.pricer
     prepared = pricer.tables.function
-    frame = Frame(prepared, pricer.tables, {})
+    frame = Frame(prepared, pricer.tables)
+    is_forced = "long" in options.forced
+    frame.shares_gathers = is_forced or pricer.has_many_gathers(schedule.shapes, schedule.width)
+    frame.stretch = 5 if is_forced else stretch_length(schedule.shapes)
     with tallies(frame, schedule.items_per_task):
         schedule.write(frame)
     frame.asm.do("ret i32 0")

@@ -59,5 +59,5 @@ def optimise(function: Function, assumptions: Assumptions, isa: Isa, options: Op
     emulated |= set() if isa.has("fma") or isa.has("neon") else {"fma", "from_half", "to_half"}
     abilities = Abilities(isa.has("avx512f"), frozenset(emulated), shares_routines=True)
     if function.group_size:
-        return run(_GROUPS, Groups(function, assumptions, abilities, isa), options)
-    return run(_ROWS, RowDraft(function, assumptions, abilities, isa), options)
+        return run(_GROUPS, Groups(function, assumptions, abilities, options, isa))
+    return run(_ROWS, RowDraft(function, assumptions, abilities, options, isa))

@@ -19,6 +19,8 @@ _LIGHT_BODY = 40
 """Below this cost, the processor overlaps one gang with the next by itself."""
 _LONG_BLOCK = 80
 _LONG_KERNEL = 3000
+_MOST_JOINTS = 200
+_MOST_GATHERED_LANES = 640
 _ACCESSES = ("load", "store")
 _PRIVATE_BYTES = 16 * 1024
 """A wider gang must leave its private arrays room in the first cache."""
@@ -27,6 +29,18 @@ _PRIVATE_BYTES = 16 * 1024
 def is_long(function: Function) -> bool:
     """Whether LLVM would take so long over the usual code that the kernel gets one plain body."""
     return sum(1 for _ in function.body.walk()) > _LONG_KERNEL
+
+
+def joints(op: Op, shapes: Shapes) -> int:
+    """Roughly the branches and calls in its own code."""
+    if op.code in _ACCESSES:
+        return shapes[op.args[0]] is None
+    return {"check": 1, "call": 1, "print": 1, "if": 2, "loop": 3}.get(op.code, 0)
+
+
+def stretch_length(shapes: Shapes) -> int:
+    """The joints of one function, in a kernel that has too many; else 0."""
+    return _MOST_JOINTS // 4 if sum(joints(op, shapes) for op in shapes.function.body.walk()) > _MOST_JOINTS else 0
 
 
 class Pricer:
@@ -50,10 +64,15 @@ class Pricer:
     def gathers(self, shapes: Shapes) -> Callable[[Op], bool]:
         return lambda op: self.is_gather(op, shapes)
 
+    def has_many_gathers(self, shapes: Shapes, width: int) -> bool:
+        """Whether LLVM would take too long over their code, which grows with the lanes."""
+        followers = _followers(shapes)
+        ops = (op for op in shapes.function.body.walk() if op not in followers)
+        return width * sum(self.is_gather(op, shapes) for op in ops) > _MOST_GATHERED_LANES
+
     def prices(self, shapes: Shapes, width: int) -> Callable[[Op], float]:
         """Rough cycles for each operation."""
-        blocks = [shapes.function.body, *(block for op in shapes.function.body.walk() for block in op.blocks)]
-        shared = {op for block in blocks for op, run in neighbouring_loads(shapes, block.ops).items() if not run}
+        shared = _followers(shapes)
 
         def price(op: Op) -> float:
             cost = op.cost
@@ -125,6 +144,12 @@ class Pricer:
                     self._hottest(op.blocks[0], passes * sampled({(passes_of(op),): 1}, self.assumptions))
                 )
         return max(candidates, key=lambda candidate: candidate[0])
+
+
+def _followers(shapes: Shapes) -> set[Op]:
+    """The loads that come free with an earlier gather."""
+    blocks = [shapes.function.body, *(block for op in shapes.function.body.walk() for block in op.blocks)]
+    return {op for block in blocks for op, run in neighbouring_loads(shapes, block.ops).items() if not run}
 
 
 def _flat(block: Block) -> list[Op]:

@@ -16,13 +16,12 @@ def check(gang: Gang, op: Op) -> None:
     fails = (
         gang.any(failing) if failing and gang.varies(condition) else asm.let(f"xor i1 {gang.scalar(condition)}, true")
     )
-    fault, after = asm.fresh("fault"), asm.fresh("after")
-    asm.branch(fails, fault, after, rare=True)
-    asm.start(fault)
-    with gang.scope(failing):
-        _report(gang, op, op.args[1:], gang.first_lane(failing))
-    asm.do("ret i32 1")
-    asm.start(after)
+
+    def report() -> None:
+        with gang.scope(failing):
+            _report(gang, op, op.args[1:], gang.first_lane(failing))
+
+    gang.frame.stop_if(fails, report)
 
 
 def print_(gang: Gang, op: Op) -> None:
@@ -53,8 +52,4 @@ def poll(gang: Gang, cycles: int) -> None:
     with asm.when(asm.i64("icmp slt", left, 0), rare=True):
         asm.do(f"store i64 {POLL_CYCLES}, ptr {budget}")
         must_stop = asm.let(f"call i32 {asm.let('load ptr, ptr %worker')}(ptr %worker) cold")
-        stop, after = asm.fresh("stop"), asm.fresh("after")
-        asm.branch(asm.let(f"icmp ne i32 {must_stop}, 0"), stop, after, rare=True)
-        asm.start(stop)
-        asm.do("ret i32 1")
-        asm.start(after)
+        gang.frame.stop_if(asm.let(f"icmp ne i32 {must_stop}, 0"))

@@ -66,8 +66,8 @@ def choose_lanes(draft: RowDraft) -> None:
     draft.axis, draft.width = function.ndim - 1, pricer.isa.lanes
     if hinted := _hinted_width(function, pricer):
         draft.width, draft.is_exact = hinted, True
-    elif not is_long(function) and draft.assumptions.worthwhile(is_large(function, draft.assumptions)):
-        draft.axis, draft.bulk = _lane_axis(function, pricer), function
+    elif draft.assumptions.worthwhile(is_large(function, draft.assumptions)):
+        draft.axis, draft.bulk = _lane_axis(function, pricer), None if is_long(function) else function
 
 
 def absorb_short_axis(draft: RowDraft) -> None:
@@ -75,7 +75,8 @@ def absorb_short_axis(draft: RowDraft) -> None:
     last = draft.function.ndim - 1
     short = draft.assumptions.slot(draft.function, last)
     if draft.axis != last and isinstance(short, int) and 1 < short <= _SHORT_AXIS:
-        draft.function = draft.bulk = coarsen(draft.function, last, short, whole_axis=True)
+        draft.function = coarsen(draft.function, last, short, whole_axis=True)
+        draft.bulk = draft.bulk and draft.function
 
 
 def leave_borders(draft: RowDraft, bulk: Function) -> Function:

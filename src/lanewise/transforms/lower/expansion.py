@@ -9,7 +9,7 @@ from lanewise.transforms.scalar.dead_code import remove_dead_code
 from lanewise.transforms.scalar.folding import FoldingRewriter
 from lanewise.transforms.scalar.simplify import Simplifier
 
-_MOST_GROWTH = 1500
+MOST_GROWTH = 1500
 """The operations that second and later copies of routines may add to a kernel."""
 _SMALLEST_SHARED = 12
 """A routine with fewer operations is no longer than a call of it."""
@@ -31,14 +31,14 @@ class _Flattener(Simplifier):
         return [offset]
 
 
-def expand_calls(function: Function, may_share: bool) -> Function:
-    """If the target `may_share` routines, a kernel that would grow too long keeps its calls of the commonest."""
+def expand_calls(function: Function, most_growth: float) -> Function:
+    """A kernel that would grow by more keeps its calls of the commonest."""
     calls = {(op.callee.routine, *op.args): op.callee.routine for op in function.body.walk() if op.code == "call"}
     uses = Counter(calls.values())
     growth = {routine: routine.size * (count - 1) for routine, count in uses.items()}
     shared = set()
-    for routine in sorted(growth, key=growth.__getitem__, reverse=True) if may_share else ():
-        if sum(growth.values()) > _MOST_GROWTH and routine.size >= _SMALLEST_SHARED:
+    for routine in sorted(growth, key=growth.__getitem__, reverse=True):
+        if sum(growth.values()) >= most_growth and routine.size >= _SMALLEST_SHARED:
             shared.add(routine)
             growth[routine] = 0
     return remove_dead_code(_Expander(function, shared).run()) if calls else function
