@@ -6,8 +6,8 @@ from typing import Any
 
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal
-from lanewise.frontend.values.classes import Array, category_of, describe, integer, is_int_enum, kind_of
-from lanewise.frontend.values.conversions import advice_for_number, convert
+from lanewise.frontend.values.classes import Array, category_of, describe, integer, kind_of
+from lanewise.frontend.values.conversions import advice_for_number, convert, without_subclass
 from lanewise.ir import I64, U64, Const, Value, const
 
 ZERO: Value = const(I64, 0)
@@ -17,8 +17,7 @@ _DEEPEST_FORM = 6
 
 def whole_number(value: Any, user: str) -> Any:
     """`value` if Python would take it as an index; a constant comes back as an `int`."""
-    if is_int_enum(value):
-        return int(value)
+    value = without_subclass(value)
     if category_of(value) != "i" and kind_of(value) is not bool:
         advice = "use `//` to divide, or convert it with int(...)" if kind_of(value) else advice_for_number(value)
         raise Refusal(f"{user} must be an integer, not {describe(value)}: {advice}.")

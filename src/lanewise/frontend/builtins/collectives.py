@@ -16,7 +16,7 @@ from lanewise.frontend.context import Context
 from lanewise.frontend.objects.records import method_of
 from lanewise.frontend.refusals import Refusal, Unreachable
 from lanewise.frontend.values.classes import Record, Scalar, as_variable, describe, integer, is_number, kind_of
-from lanewise.frontend.values.conversions import scalar
+from lanewise.frontend.values.conversions import scalar, without_subclass
 from lanewise.frontend.values.joins import (
     Layout,
     View,
@@ -55,7 +55,7 @@ def _width(cx: Context, scope: Any) -> int | None:
 
 def _shared(value: Any) -> Any:
     """A value that items can hand to each other."""
-    value = as_variable(value)
+    value = as_variable(without_subclass(value))
     if not (is_number(value) or isinstance(value, tuple | Record)) or View in map(type, leaves(layout_of(value))):
         raise Refusal(
             f"A collective takes numbers, or tuples or records of them, not {describe(value)}: give it those."
