@@ -1,5 +1,6 @@
 """A benchmark as data: our launches, their twins for each peer, and how closely the results must agree."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -51,7 +52,7 @@ class Case:
     numba: Sequence[Call] = ()
     """Each function takes the module `peers.numba_kernels`, and gives the compiled twin."""
     torch: Sequence[Call] = ()
-    """Each function takes the module `torch`, then the arguments as tensors."""
+    """Each function takes the module `torch`, then the arguments as tensors, and gives the result."""
     tolerance: float = 0
     """The allowed difference, as a share of the largest value: peers fuse multiplies and adds."""
     outliers: float = 0
@@ -80,6 +81,12 @@ class Case:
 
 def c_arguments(twin: Launch | Call) -> list[object]:
     return [np.int32(argument) if isinstance(argument, int) else argument for argument in twin.arguments]
+
+
+def relay(start: np.ndarray, steps: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """What each step reads and writes. Two arrays take turns, so that `start` is there for the next run."""
+    turns = np.zeros_like(start), np.zeros_like(start)
+    return list(itertools.pairwise([start, *(turns[step % 2] for step in range(steps))]))
 
 
 def floats(seed: int, shape: int | tuple[int, ...], low: float = 0, high: float = 1) -> np.ndarray:

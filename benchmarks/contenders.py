@@ -117,9 +117,11 @@ def regrouped(
     """
     forms = {}
     for twin in twins:
+        others = {launch.kernel for other in twins if other is not twin for launch in other}
+        name = next(launch.kernel for launch in twin if launch.kernel not in others) if others else ""
         free = [launch.size for launch in twin if not launch.group_size]
         for shape in shapes(max(free, key=np.prod)) if free else [twin[0].group_size]:
-            label = _label(twin[0].kernel if len(twins) > 1 else "", "x".join(map(str, (shape or ["auto"])[::-1])))
+            label = _label(name, "x".join(map(str, (shape or ["auto"])[::-1])))
             forms[label] = [
                 launch
                 if launch.group_size
@@ -255,8 +257,12 @@ class PyTorch(Contender):
         import torch
 
         return {
-            twin.function.__name__: functools.partial(
+            f"form {number}" if len(case.torch) > 1 else "": functools.partial(
                 twin.function, torch, *(torch.from_numpy(a) if isinstance(a, np.ndarray) else a for a in twin.arguments)
             )
-            for twin in case.torch
+            for number, twin in enumerate(case.torch, 1)
         }
+
+    def result(self, case: Case, run: Run, start: np.ndarray) -> np.ndarray:
+        case.output[...] = start
+        return np.asarray(run()).reshape(start.shape)

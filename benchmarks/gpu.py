@@ -32,7 +32,7 @@ QUALIFIERS = {
     "restrict": "__restrict__",
 }
 BLOCKS = [(256,), (128,), (64,), (512,), (1024,), (4, 64), (8, 32), (4, 32), (16, 16), (2, 4, 32)]
-RUNS = 4
+RUNS = 3
 """Queued back to back in each timing, so that the GPU never waits for Python."""
 
 
@@ -100,15 +100,15 @@ class Bench:
         torch.backends.cudnn.allow_tf32 = False
         torch.backends.cudnn.benchmark = True
         return {
-            twin.function.__name__: functools.partial(
+            f"form {number}" if len(case.torch) > 1 else "": functools.partial(
                 twin.function,
                 torch,
                 *(torch.from_dlpack(on_device[id(a)]) if id(a) in on_device else a for a in twin.arguments),
             )
-            for twin in case.torch
+            for number, twin in enumerate(case.torch, 1)
         }
 
-    def measure(self, case: Case) -> report.Row:
+    def measure(self, case: Case, checks: bool) -> report.Row:
         calls = [*case.launches, *itertools.chain(*case.opencl), *case.torch]
         arrays = {id(a): a for call in calls for a in call.arguments if isinstance(a, np.ndarray)}
         on_device = {key: self.cupy.asarray(array) for key, array in arrays.items()}
@@ -116,7 +116,7 @@ class Bench:
         start = output.copy()
         rival, twins = ("CUDA C", self.cuda_c) if case.opencl else ("PyTorch", self.pytorch)
         field = {"Lanewise": self.lanewise(case, on_device, checked=not self.fast)}
-        if not self.fast:
+        if checks:
             field["Unchecked"] = self.lanewise(case, on_device, checked=False)
         field[rival] = twins(case, on_device)
         labels = {name: min(runs, key=lambda label: self.seconds(runs[label])) for name, runs in field.items()}
@@ -125,8 +125,8 @@ class Bench:
         results, timings = {}, {}
         for name, run in chosen.items():
             output[...] = start
-            run()
-            results[name] = output.copy()
+            returned = run()
+            results[name] = (self.cupy.from_dlpack(returned) if name == "PyTorch" else output).copy()
             seconds = statistics.median(turn[name] for turn in turns)
             agrees = case.agrees(results["Lanewise"], results[name])
             timings[name] = report.Timing(seconds=seconds, configuration=labels[name], agrees=agrees)
@@ -172,6 +172,7 @@ def main(
     names: Annotated[list[str] | None, typer.Argument(help="Default: every case of the suites.")] = None,
     suite: Annotated[list[str] | None, typer.Option(help=f"{', '.join(SUITES)} or all. Default: core, wider.")] = None,
     fast: Annotated[bool, typer.Option("--fast", help="fast_math=True, checked=False against fast math.")] = False,
+    checks: Annotated[bool, typer.Option("--checks", help="Also time Lanewise with checked=False.")] = False,
     repeats: Annotated[int, typer.Option(min=1, help="Turns that each contender gets.")] = 5,
     verbose: Annotated[bool, typer.Option("--verbose", help="Name each peer's fastest configuration.")] = False,
     as_json: Annotated[bool, typer.Option("--json")] = False,
@@ -182,7 +183,7 @@ def main(
     bench = Bench(fast, repeats)
     with ThreadPoolExecutor() as threads:  # Making the inputs takes longer than the kernels do.
         cases = list(threads.map(lambda name: CASES[name](CASES[name].gpu), names))
-    rows = {name: bench.measure(case) for name, case in zip(names, cases, strict=True)}
+    rows = {name: bench.measure(case, checks) for name, case in zip(names, cases, strict=True)}
     versions, launch = peer_versions(rows), bench.launch_costs()
     if as_json:
         report.print_json(rows, device=device.name, mode=mode, versions=versions, launch=launch)

@@ -8,8 +8,10 @@ import typer
 
 from benchmarks.cases import Case
 from benchmarks.programs.core import barriers, black_scholes, mandelbrot, nbody, noise, stencil
+from benchmarks.programs.everyday import maps, reductions, updates
 from benchmarks.programs.irregular import deferred, occlusion, options, packets, radix_sort, star, volume
 from benchmarks.programs.serial import pointers, rays, rows
+from benchmarks.programs.whole import bfs, bitonic, fft, fluid, heat, kmeans, lookup, motion, mri, paths, sha1, speckle
 from benchmarks.programs.wider import hash_digits, histogram, nearest, ray_trace, sharpen, sparse_matvec
 
 
@@ -88,6 +90,38 @@ SUITES = {
             "neighbours": Program(pointers.neighbours_case, 4, 32),
             "hash_chains": Program(pointers.hash_chains_case, 256, 2**19),
             "forest": Program(pointers.forest_case, 30, 2**15),
+        },
+    ),
+    "everyday": Suite(
+        ("PyTorch",),
+        {
+            "row_sums": Program(partial(reductions.sum_case, 1), 20, 2048, 8192),
+            "column_sums": Program(partial(reductions.sum_case, 0), 20, 2048, 8192),
+            "softmax": Program(reductions.softmax_case, 20, 2048, 8192),
+            "transpose": Program(maps.transpose_case, 20, 2048, 8192),
+            "gelu": Program(maps.gelu_case, 12, 2048, 8192),
+            "blur": Program(maps.blur_case, 8, 2048, 8192),
+            "distances": Program(maps.distances_case, 6, 2048, 8192),
+            "small_products": Program(maps.small_products_case, 12, 2048, 8192),
+            "dot": Program(updates.dot_case, 20, 2048, 8192, False),
+            "scatter": Program(updates.scatter_case, 20, 2048, 8192, False),
+        },
+    ),
+    "whole": Suite(
+        ("Intel OpenCL",),
+        {
+            "motion": Program(motion.case, 32, 256, 2048),
+            "fft": Program(fft.case, 64, 2**20, 2**24),
+            "bitonic": Program(bitonic.case, 64, 2**18, 2**23),
+            "sha1": Program(sha1.case, 50, 2**18, 2**23),
+            "lookup": Program(lookup.case, 50, 2**18, 2**23),
+            "mri": Program(mri.case, 50, 2**15, 2**20),
+            "bfs": Program(bfs.case, 200, 2**19, 2**22),
+            "heat": Program(heat.case, 20, 1024, 4096),
+            "kmeans": Program(kmeans.case, 50, 200 * 1024, 2000 * 1024),
+            "paths": Program(paths.case, 50, 2**18, 2**22),
+            "fluid": Program(fluid.case, 12, 512, 2048),
+            "speckle": Program(speckle.case, 20, 1024, 4096),
         },
     ),
 }

@@ -76,6 +76,11 @@ def test_a_kernel_with_no_opencl_twin_agrees_with_cpython(name):
     assert_agrees(name, fresh(name).run("debug"))
 
 
+@pytest.mark.parametrize("name", having("torch"))
+def test_a_kernel_agrees_with_pytorch(name):
+    assert_agrees_with(contenders.PyTorch("PyTorch"), name)
+
+
 def test_numba_runs_a_function_with_helpers_and_a_private_array():
     assert_agrees_with(contenders.Numba("Numba"), "own_stacks")
 
