@@ -17,6 +17,7 @@ import testing_platforms
 import lanewise as lw
 from lanewise.demos import noise
 from lanewise.drivers.host import native, program
+from lanewise.drivers.host.device import CpuBackend
 from lanewise.drivers.host.native import abi
 from lanewise.targets import cache
 from lanewise.targets.cpu import isa, jit
@@ -80,8 +81,9 @@ def test_a_kernel_compiled_for_macos_links_and_runs(monkeypatch):
         return {name: library[f"_{name}"] for name in exports} | {"": library}
 
     monkeypatch.setattr(jit, "load", load_mach_o)
-    target = dataclasses.replace(isa.chosen(), name="as on a Mac", system="darwin")
-    program.prepare(testing_devices.call_of(needs_helpers, 200, *found), target, 2)(None)
+    backend = CpuBackend()
+    backend.isa = dataclasses.replace(backend.isa, name="as on a Mac", system="darwin")
+    lw.launch(needs_helpers, 200, *found, device=lw.Device(backend))
     assert [array.tobytes() for array in found] == [array.tobytes() for array in expected]
 
 
