@@ -4,7 +4,7 @@ import concurrent.futures
 import ctypes
 import struct
 import sys
-import time
+import threading
 
 import numpy as np
 import pytest
@@ -70,7 +70,16 @@ def test_a_short_launch_is_one_run(runs_of):
 
 
 def test_threads_share_work_that_lies_in_one_corner(runs_of):
-    runs = runs_of(256, 10**6, 4, False, lambda first, last: time.sleep(0.002 * len(range(first, min(last, 64)))))
+    arrived, all_there = set(), threading.Event()
+
+    def work(first, last):
+        if first < 64:
+            arrived.add(threading.get_ident())
+            if len(arrived) < 4:
+                all_there.wait(30)
+            all_there.set()
+
+    runs = runs_of(256, 10**6, 4, False, work)
     assert len({worker for first, _, worker in runs if first < 64}) == 4
 
 
