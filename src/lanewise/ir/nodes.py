@@ -219,6 +219,10 @@ class Routine:
         return sum(op.cost for op in self.body.ops)
 
     @functools.cached_property
+    def tables(self) -> list[Buffer]:
+        return list(dict.fromkeys(op.buffer for op in self.body.walk() if op.has(READS)))
+
+    @functools.cached_property
     def size(self) -> int:
         return sum(1 for _ in self.body.walk())
 

@@ -1,6 +1,5 @@
 """How a target's list of steps is run, and the steps that every such list starts with."""
 
-import math
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from lanewise.compiling import stop_if_abandoned
 from lanewise.ir import Function, verify
 
 from .loops.unroll import unroll
-from .lower.expansion import MOST_GROWTH, expand_calls, flatten_indexes
+from .lower.expansion import expand_calls, flatten_indexes
 from .options import Options
 from .scalar.checks import remove_checks
 from .scalar.fast_math import relax
@@ -25,7 +24,8 @@ class Abilities:
     has_rsqrt: bool
     emulated: frozenset[str]
     """Which of `scale`, `fma` (on f32), `from_half` and `to_half` it has no instruction for."""
-    shares_routines: bool
+    most_growth: float
+    """The operations that second and later copies of routines may add, before a kernel shares them instead."""
 
 
 @dataclass
@@ -47,8 +47,7 @@ Step = tuple[str, Callable[[_Draft], Function | None]]
 
 
 def _expand(draft: Draft) -> Function:
-    most_growth = 0 if "long" in draft.options.forced else MOST_GROWTH
-    return expand_calls(draft.function, most_growth if draft.abilities.shares_routines else math.inf)
+    return expand_calls(draft.function, 0 if "long" in draft.options.forced else draft.abilities.most_growth)
 
 
 COMMON: list[Step[Draft]] = [

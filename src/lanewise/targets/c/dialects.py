@@ -42,6 +42,8 @@ class Dialect:
     group_entry: str
     helper: str
     """What precedes a helper function."""
+    routine: str
+    """The same, for one that is not to be inlined."""
     spaces: Mapping[Space, str]
     """The qualifier of a pointer."""
     restrict: str
@@ -97,6 +99,7 @@ CUDA = Dialect(
     entry='extern "C" __global__ void __launch_bounds__({0})',
     group_entry='extern "C" __global__ void __launch_bounds__({0})',
     helper="static __device__ __forceinline__",
+    routine="static __device__ __noinline__",
     spaces=dict.fromkeys(Space, ""),
     restrict="__restrict__",
     unroll='_Pragma("unroll") ',
@@ -172,6 +175,7 @@ OPENCL = Dialect(
     entry="__kernel void",
     group_entry="__kernel __attribute__((reqd_work_group_size({0}, 1, 1))) void",
     helper="static inline",
+    routine="static __attribute__((noinline))",
     spaces={Space.ARGUMENT: "__global ", Space.TABLE: "__global ", Space.LOCAL: "__local ", Space.PRIVATE: ""},
     restrict="restrict",
     unroll="",

@@ -27,7 +27,8 @@ class Memory:
         self.parameters: list[tuple[Parameter, str]] = []
         self.set_up: list[str] = []
         self.dynamic_local_bytes = 0
-        self.arrays = {buffer: names.fresh(buffer.name) for buffer in function.buffers()}
+        shared = (table for op in function.body.walk() if op.code == "call" for table in op.callee.routine.tables)
+        self.arrays = {buffer: names.fresh(buffer.name) for buffer in dict.fromkeys([*function.buffers(), *shared])}
         self._slots: dict[int, str] = {}
         self._written = written_buffers(function)
         # Through these, items see each other's writes, which `restrict` would let the compiler overlook.
@@ -66,20 +67,20 @@ class Memory:
         )
         return any(buffer in self._written or other in self._written for other in others)
 
-    def _pointer(self, buffer: Buffer) -> str:
+    def pointer(self, buffer: Buffer) -> str:
         qualifiers = "const " * (buffer not in self._written) + "volatile " * self.is_volatile(buffer)
         return f"{self.dialect.spaces[buffer.space]}{qualifiers}{c_type(buffer.type)}*"
 
     def _declaration(self, buffer: Buffer, name: str) -> str:
         is_alone = self.function.is_alone(buffer)
         is_safe = not (self._communicates if buffer in self._written else self._merges_loads)
-        return f"{self._pointer(buffer)}{f' {self.dialect.restrict}' * (is_alone and is_safe)} {name}"
+        return f"{self.pointer(buffer)}{f' {self.dialect.restrict}' * (is_alone and is_safe)} {name}"
 
     def _argument(self, buffer: Buffer, name: str) -> None:
         self.parameters.append((Parameter("array", U64.dtype, buffer.slot), self._declaration(buffer, name)))
         if not self.dialect.has_pointers:
             self.parameters.append((Parameter("offset", I64.dtype, buffer.slot), f"i64 {name}_offset"))
-            self.set_up.append(f"{name} = ({self._pointer(buffer)})((__global char*){name} + {name}_offset);")
+            self.set_up.append(f"{name} = ({self.pointer(buffer)})((__global char*){name} + {name}_offset);")
 
     def declare_local(self, scratch: dict[str, tuple[Type, int]]) -> list[str]:
         """Declarations of the user's local arrays and of `scratch`, the printer's own."""

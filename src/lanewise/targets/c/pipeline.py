@@ -22,8 +22,6 @@ from .planning import GpuDraft, batch_passes, choose_factors, leave_borders, til
 from .tables import widen_tables
 from .tallies import localise_tallies
 
-_ABILITIES = Abilities(has_rsqrt=True, emulated=frozenset({"scale"}), shares_routines=False)
-
 
 def _fit_private_arrays(draft: GpuDraft) -> None:
     """They may call for small blocks."""
@@ -94,4 +92,6 @@ def optimise(
             f"group_size {function.group_size} has {items} items, and {limits.name} runs at most "
             f"{limits.max_group_size} in a group: use a smaller one."
         )
-    return run(_STEPS, GpuDraft(function, assumptions, _ABILITIES, options, dialect, limits))
+    # Only what is spelled out can move to the host, where a device without float64 needs it.
+    abilities = Abilities(True, frozenset({"scale"}), most_growth=3000 if limits.float64 else math.inf)
+    return run(_STEPS, GpuDraft(function, assumptions, abilities, options, dialect, limits))

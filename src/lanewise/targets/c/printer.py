@@ -6,11 +6,13 @@ item ever reads what a faulted one failed to compute, and the stretches without 
 """
 
 import contextlib
+import copy
+import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from lanewise.ir import F64, U64, Block, Op, Undefined, Value
+from lanewise.ir import F64, U64, Block, Callee, Op, Undefined, Value
 from lanewise.transforms.groups.converge import entered_by, holding
 
 from .expressions import c_type, operand
@@ -19,7 +21,7 @@ from .kernel import Parameter
 from .plan import Plan
 from .planning import is_worth_unrolling
 from .statements import StatementPrinter
-from .writer import identifier
+from .writer import Writer, identifier
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Printer(StatementPrinter):
         self.entry = f"lanewise_{identifier(self.function.name)}"
         self._loops: list[Op] = []
         self._labels = 0
+        self._routines: dict[Callee, tuple[str, list[str]]] = {}
 
     def source(self) -> str:
         function = self.function
@@ -146,8 +149,30 @@ class Printer(StatementPrinter):
             results = zip(self._loops[-1].results, op.args[1:], strict=True)
             leaving = " ".join([*self._assignments(list(results)), "break;"])
             self.out.line(f"if ({self.text(op.args[0])}) {{ {leaving} }}")
+        elif op.code == "call":
+            if op.callee not in self._routines:
+                self._routines[op.callee] = self._routine(op.callee)
+            name, needs = self._routines[op.callee]
+            self.define(op.result, f"{name}({', '.join([*map(self.text, op.args), *needs])})")
         else:
             self.statement(op)
+
+    def _routine(self, callee: Callee) -> tuple[str, list[str]]:
+        """Defines a function for one result of a routine. Gives its name, and the kernel's variables that it takes."""
+        (routine, index), inner = callee, copy.copy(self)
+        inner.out, inner._loops = Writer(), []
+        inner._start(dataclasses.replace(self.function, body=routine.body))
+        parameters = [f"{c_type(param.type)} {inner.name(param, 'x')}" for param in routine.body.params]
+        inner._stretch(routine.body.ops, [], is_last=True)
+        result = routine.body.yields[index]
+        inner.out.line(f"return {inner.text(result)};")
+        needs = {self.memory.arrays[table]: self.memory.pointer(table) for table in routine.tables}
+        needs |= {zero: c_type(type) for zero, type in self.expressions.zeros.items()}
+        parameters += [f"{type} {name}" for name, type in needs.items()]
+        name = f"lw_{routine.name}{len(self._routines)}"
+        head = f"{self.dialect.routine} {c_type(result.type)} {name}({', '.join(parameters)})"
+        self.expressions.helpers[name] = f"{head} {{\n{inner.out.text()}\n}}"
+        return name, list(needs)
 
     def _assignments(self, pairs: Sequence[tuple[Value, Value]]) -> list[str]:
         return [f"{self.text(to)} = {self.text(value)};" for to, value in pairs if not isinstance(value, Undefined)]
@@ -199,9 +224,9 @@ class Printer(StatementPrinter):
                 continue
             text = self.text(following)
             if not updates.keys().isdisjoint(re.findall(r"\w+", text)):
-                copy = self.names.fresh(f"next {param.name}")
-                self.out.define(c_type(param.type), copy, text)
-                text = copy
+                held = self.names.fresh(f"next {param.name}")
+                self.out.define(c_type(param.type), held, text)
+                text = held
             updates[self.text(param)] = text
         for name, text in updates.items():
             self.out.note(f"{name} = {text};")

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from lanewise.ir import F32, U64, Block, Const, Op, Space, Undefined, Value, const
+from lanewise.ir import F32, U64, Block, Const, Function, Op, Space, Undefined, Value, const
 from lanewise.ir.algebra import operands
 
 from .atomics import atomic
@@ -28,14 +28,18 @@ class StatementPrinter:
         self.dialect = dialect = plan.dialect
         self.names = Names()
         self.out = Writer()
-        self.expressions = Expressions(dialect, hides := plan.limits.nvidia_compiler)
+        self.expressions = Expressions(dialect, plan.limits.nvidia_compiler)
         self.groups = Groups(function, plan.limits, self.expressions, self.out, plan.width)
         self.memory = Memory(plan, self.names)
         self.reports: list[Op] = []
         self.escape = self.groups.leave
         """How an item leaves after a fault."""
+        self._start(function)
+
+    def _start(self, function: Function) -> None:
+        """Forgets all values, to print this function's."""
         self._hides_zeros = orders_floats(function)
-        self._hidden = scaled_factors(function, plan.layout.steps) if hides else set()
+        self._hidden = scaled_factors(function, self.plan.layout.steps) if self.expressions.hides else set()
         self._texts: dict[Value, str] = {}
         self._uses: Counter[Value] = Counter()
         self._used_nearby: set[Value] = set()

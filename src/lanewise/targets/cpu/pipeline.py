@@ -57,7 +57,7 @@ _GROUPS: list[Step[Groups]] = [
 def optimise(function: Function, assumptions: Assumptions, isa: Isa, options: Options) -> RowDraft | Groups:
     emulated = set() if isa.has("avx512f") else {"scale"}
     emulated |= set() if isa.has("fma") or isa.has("neon") else {"fma", "from_half", "to_half"}
-    abilities = Abilities(isa.has("avx512f"), frozenset(emulated), shares_routines=True)
+    abilities = Abilities(isa.has("avx512f"), frozenset(emulated), most_growth=1500)
     if function.group_size:
         return run(_GROUPS, Groups(function, assumptions, abilities, options, isa))
     return run(_ROWS, RowDraft(function, assumptions, abilities, options, isa))

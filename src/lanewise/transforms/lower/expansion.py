@@ -9,8 +9,6 @@ from lanewise.transforms.scalar.dead_code import remove_dead_code
 from lanewise.transforms.scalar.folding import FoldingRewriter
 from lanewise.transforms.scalar.simplify import Simplifier
 
-MOST_GROWTH = 1500
-"""The operations that second and later copies of routines may add to a kernel."""
 _SMALLEST_SHARED = 12
 """A routine with fewer operations is no longer than a call of it."""
 
