@@ -2,6 +2,7 @@
 
 import functools
 import math
+from unittest import mock
 
 import numpy as np
 
@@ -18,8 +19,8 @@ _MOST_ITEMS = 100
 class _DeviceArithmetic(Hooks):
     """Adds two things that `debug` leaves out: a Python int wraps, and the math library is Lanewise's."""
 
-    def __init__(self):
-        super().__init__()
+    def __init__(self, reads):
+        super().__init__(reads)
         self.stand_ins |= {getattr(np, name): mathlib.FUNCTIONS[name] for name in LIBRARY_FUNCTIONS}
         for function in (int, divmod):
             self.stand_ins[function] = functools.partial(_wrapping, self.stand_ins[function])
@@ -41,7 +42,8 @@ class Oracle:
     """Runs a call in place, or of a large one only a sample of the items."""
 
     def __init__(self, call, every_item_counts):
-        self._launch = Launch(call, Program(call.kernel, _DeviceArithmetic()))
+        with mock.patch("lanewise.targets.debug.launch.Hooks", _DeviceArithmetic):
+            self._launch = Launch(call, Program(call.kernel))
         self._has_groups = call.kernel.function.group_size is not None
         ids = np.indices(call.size).reshape(len(call.size), -1).T
         is_chosen = np.ones(len(ids), bool) if every_item_counts else _sample(ids, call.size)
