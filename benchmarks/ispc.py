@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import itertools
 import subprocess
 import tempfile
 from pathlib import Path
@@ -56,9 +57,8 @@ def version() -> str:
 def main() -> None:
     cases = [program(program.tiny) for program in CASES.values()]
     sources = {case.source(".ispc") for case in cases if case.ispc}
-    for source in sources:
-        for target in targets():
-            library(source, target)
+    for source, target, flags in itertools.product(sources, targets(), [(), FAST_FLAGS]):
+        library(source, target, flags)
     print(f"{LIBRARIES} has {len(sources)} programs from ISPC {version()}, for {', '.join(targets())}")
 
 

@@ -26,7 +26,7 @@ def case(n: int) -> Case:
         [Launch(mandelbrot, out.shape, ours)],
         out,
         __file__,
-        ispc=[Call("mandelbrot", theirs)],
+        ispc=[Call(name, theirs) for name in ("two_gangs", "four_gangs")],
         opencl=[[Launch("mandelbrot", out.shape, theirs)]],
         numba=[Call(lambda twins: twins.mandelbrot, theirs)],
         outliers=0.01,

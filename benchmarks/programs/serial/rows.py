@@ -30,8 +30,8 @@ def solve(i, below, diagonal, above, right, scratch, x):
 
 def tridiagonal_case(n: int) -> Case:
     shape = (n, 256)
-    system = (floats(0, shape), floats(1, shape, 3, 4), floats(2, shape), floats(3, shape))
-    return serial_case(solve, n, *system, np.zeros(shape, np.float32), np.zeros(shape, np.float32), tolerance=1e-5)
+    system = map(np.float64, (floats(0, shape), floats(1, shape, 3, 4), floats(2, shape), floats(3, shape)))
+    return serial_case(solve, n, *system, np.zeros(shape), np.zeros(shape), tolerance=1e-12)
 
 
 def match(i, lines, lengths, moves, accepting, out):

@@ -16,3 +16,15 @@ kernel void name(PARAMETERS) { \
 }
 DIFFERENCES(in_32_bits, int)
 DIFFERENCES(in_16_bits, ushort)
+// For a GPU, where the loads are the cost: a row of the block is one load.
+kernel void by_words(PARAMETERS) {
+    FIND_BLOCK
+    int total = 0;
+    for (Index y = 0; y < BLOCK; y++) {
+        uint4 four = *(global const uint4 *)(frame + y * w);
+        uint words[4] = {four.x, four.y, four.z, four.w};
+#pragma unroll
+        for (int x = 0; x < BLOCK; x++) total += abs((int)(words[x / 4] >> x % 4 * 8 & 255) - before[y * (w + SEARCH) + x]);
+    }
+    *out = total;
+}

@@ -24,6 +24,7 @@ def case(n: int) -> Case:
     out = np.zeros((n // BLOCK, 2 * n // BLOCK, SEARCH * SEARCH), np.int32)
     ours = (integers(0, (n, 2 * n), 256, np.uint8), integers(1, (n + SEARCH, 2 * n + SEARCH), 256, np.uint8), out)
     twins = [
-        [Launch(name, (out[..., 0].size, SEARCH, SEARCH), (*ours, 2 * n))] for name in ("in_32_bits", "in_16_bits")
+        [Launch(name, (out[..., 0].size, SEARCH, SEARCH), (*ours, 2 * n))]
+        for name in ("in_32_bits", "in_16_bits", "by_words")
     ]
     return Case([Launch(differences, out.shape, ours)], out, __file__, {"BLOCK": BLOCK, "SEARCH": SEARCH}, opencl=twins)
