@@ -4,6 +4,7 @@ On a GPU it needs the `cuda` extra, PyTorch and CuPy.
 """
 
 import dataclasses
+import functools
 import json
 import time
 from collections.abc import Callable, Iterator
@@ -73,6 +74,16 @@ def cpu_rows(timer: Timer, shrink: int) -> Iterator[Row]:
     for backend in lw.blas.backends("cpu"):
         yield from (gemm(dtype, backend) for dtype in (np.float32, np.float64))
 
+    few, (a, b, c, product) = random.random(1000, np.float32), (random.random((8, 8), np.float32) for _ in range(4))
+    for name, peer, ours, theirs in [
+        ("reduce, 1,000", "np.sum", lambda: lw.reduce(few), lambda: np.sum(few)),
+        ("reduce, 1,000", "x.sum", lambda: lw.reduce(few), lambda: few.sum()),
+        ("scan, 1,000", "np.cumsum", lambda: lw.scan(few), lambda: np.cumsum(few)),
+        ("gemm float32, 8", "a @ b", lambda: lw.blas.gemm(a, b), lambda: a @ b),
+        ("gemm float32, 8, into c", "np.matmul", lambda: lw.blas.gemm(a, b, c), lambda: np.matmul(a, b, out=product)),
+    ]:
+        yield Row(name, peer, *timer.best(ours, theirs, count=2000 // shrink), close(ours(), theirs()))
+
     x = random.random(length, np.float32)
     (seconds,) = timer.best(lambda: lw.reduce(x))
     agrees = close(lw.reduce(x), x.sum(dtype=np.float64))
@@ -113,6 +124,11 @@ def cuda_rows(timer: Timer, shrink: int) -> Iterator[Row]:
         yield from (gemm(dtype, side, backend, 2) for dtype in (torch.float32, torch.float64))
     for named in (None, "cublas"):
         yield from (gemm(dtype, 10, named, 2000) for dtype in (torch.float32, torch.float64))
+
+    few = torch.rand(1000, device="cuda")
+    for kind, array in (("lw.Array", *shared(few)), ("tensor", few)):
+        times = timer.best(functools.partial(lw.reduce, array), lambda: few.sum().item(), count=500)
+        yield Row(f"reduce, 1,000, {kind}, to the host", "PyTorch", *times, close(float(lw.reduce(array)), few.sum()))
 
     x, out, total = (torch.rand(count, device="cuda") for count in (length, length, 1))
     ours, our_out, our_total = shared(x, out, total)

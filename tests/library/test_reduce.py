@@ -46,6 +46,7 @@ def test_every_length_has_the_bits_of_the_documented_tree(device):
 @pytest.mark.parametrize("block", [reduction.Block(1, 1, 2), reduction.Block(4, 1, 2)])
 def test_the_shape_of_a_block_leaves_the_bits_alone(block, monkeypatch):
     monkeypatch.setitem(reduction.BLOCKS, "cpu", block)
+    monkeypatch.setattr(reduction, "_kept_plan", reduction._plan)
     x = np.random.default_rng(2).normal(size=20_000).astype(np.float32)
     for length in (20_000, 8_193, 1_537, 577, 513, 512, 129, 65):
         assert_same(lw.reduce(x[:length]), sum_in_order(x[:length]))

@@ -50,6 +50,7 @@ def test_every_length_has_the_bits_of_the_documented_order(device):
 
 def test_the_schedule_leaves_the_bits_alone(monkeypatch):
     monkeypatch.setitem(scanning.SCHEDULES, "cpu", scanning.Schedule(rows=2, per_group=2))
+    monkeypatch.setattr(scanning, "_kept_plan", scanning._plan)
     x = np.random.default_rng(2).normal(size=4_500).astype(np.float32)
     assert_same(lw.scan(x), scan_in_order(x))
 

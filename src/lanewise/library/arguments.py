@@ -1,22 +1,35 @@
-"""The checks of arguments that all the library's functions share."""
+"""The types and the checks of arguments that all the library's functions share."""
 
 import numbers
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
 from lanewise.errors import LaunchError
+from lanewise.runtime.memory.array import Array
 from lanewise.runtime.memory.view import is_readonly, overlap
 
+Element = Any
+"""A number of whichever element type the call has."""
+Elements = npt.NDArray[Element]
+"""An array as a kernel sees it."""
+Dtype = np.dtype[Element]
+Operand = Elements | Array
 
-def scalar(value: Any, dtype: np.dtype[Any], name: str) -> Any:
+_FITS_EVERY_FLOAT = 65504
+
+
+def scalar(value: object, dtype: Dtype, name: str) -> np.generic:
     """`value` as a NumPy scalar of `dtype`. It may be rounded to a float, and must not change in any other way."""
+    if type(value) is float and dtype.kind in "fc" and abs(value) <= _FITS_EVERY_FLOAT:
+        return dtype.type(value)
     number = value.item() if isinstance(value, np.ndarray | np.generic) and value.ndim == 0 else value
     if not isinstance(number, numbers.Complex):
         raise LaunchError(f"{name}={value!r} must be a number.")
     try:
         with np.errstate(over="raise"):
-            converted = dtype.type(number if dtype.kind == "c" else number.real)
+            converted: np.generic = dtype.type(number if dtype.kind == "c" else number.real)
         if dtype.kind == "c" or (number.imag == 0 if dtype.kind == "f" else converted.item() == number):
             return converted
     except (ArithmeticError, ValueError):
@@ -24,7 +37,10 @@ def scalar(value: Any, dtype: np.dtype[Any], name: str) -> Any:
     raise LaunchError(f"{name}={value!r} does not fit {dtype}; pass a value of that type.")
 
 
-def check_output(output: Any, name: str, **inputs: Any) -> None:
+def check_output(name: str, output: Operand, input_name: str, input: Operand) -> None:
+    if type(output) is type(input) is np.ndarray and output is not input and output.base is input.base is None:
+        if (flags := output.flags).owndata and flags.writeable and flags.forc:
+            return  # The usual case, which is quick to tell: each has memory of its own.
     if is_readonly(output):
         raise LaunchError(f"{name} is read-only; pass an array that can be written.")
     if _overlaps_itself(output):
@@ -32,12 +48,11 @@ def check_output(output: Any, name: str, **inputs: Any) -> None:
             f"{name} has shape {output.shape} and strides {output.strides}, so its own elements overlap; "
             "its stride or leading dimension is too small."
         )
-    for input_name, array in inputs.items():
-        if overlap(output, array):
-            raise LaunchError(f"{name} overlaps {input_name}; pass an output with memory of its own.")
+    if overlap(output, input):
+        raise LaunchError(f"{name} overlaps {input_name}; pass an output with memory of its own.")
 
 
-def _overlaps_itself(array: Any) -> bool:
+def _overlaps_itself(array: Operand) -> bool:
     """Whether some axis fails to step over all the axes with shorter strides."""
     span = array.dtype.itemsize
     for stride, extent in sorted(zip(map(abs, array.strides), array.shape, strict=True)):

@@ -1,12 +1,10 @@
 """What `reduce` and `scan` share: the operator, the types that it works in, and the value that it starts from."""
 
-import functools
 import math
 import operator
 import types
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -14,9 +12,9 @@ from lanewise.errors import LaunchError
 from lanewise.runtime.kernel.definition import Kernel
 from lanewise.runtime.memory.view import element_type
 
-from .arguments import scalar
+from .arguments import Dtype, Element, Elements
 
-_UFUNCS: dict[Any, np.ufunc] = {
+_UFUNCS: dict[object, np.ufunc] = {
     operator.add: np.add,
     operator.mul: np.multiply,
     operator.and_: np.bitwise_and,
@@ -24,7 +22,7 @@ _UFUNCS: dict[Any, np.ufunc] = {
     operator.xor: np.bitwise_xor,
 }
 _ARITHMETIC = (operator.add, operator.mul, np.add, np.multiply)
-_ON_BOOLS: dict[Any, Any] = {np.add: operator.or_, np.multiply: operator.and_}
+_ON_BOOLS: dict[object, "Operator"] = {np.add: operator.or_, np.multiply: operator.and_}
 _SIMPLE = (*_UFUNCS, *_UFUNCS.values(), min, max, np.minimum, np.maximum, np.fmin, np.fmax)
 """These never fault, and take an instruction or two."""
 _MOST_ROWS_OF_A_FUNCTION = 4
@@ -36,32 +34,29 @@ _ASSOCIATIVE = frozenset(
 _ASSOCIATIVE_ON_BOOLS = frozenset({"eq", "ne", "equal", "not_equal"})
 
 
+Operator = Callable[[Element, Element], Element]
+ALWAYS_ALIKE = (types.FunctionType, types.BuiltinFunctionType, np.ufunc)
+"""Operators of these types are equal only to themselves, so what was worked out for one can be kept."""
+
+
 @dataclass(frozen=True, slots=True)
 class Fold:
-    op: Callable[[Any, Any], Any]
-    dtype: np.dtype[Any]
+    op: Operator
+    dtype: Dtype
     """Of the result."""
-    accumulator: np.dtype[Any]
+    accumulator: Dtype
     """Of the values that `op` meets."""
-    ufunc: np.ufunc | None
-    """NumPy's own name for `op`, if it has one."""
+    identity: np.generic | None
 
     @property
     def is_exact(self) -> bool:
         """Nothing is rounded, so every order gives the same bits."""
         return self.accumulator.kind in "biu"
 
-    def start(self, initial: Any) -> np.generic | None:
-        return None if initial is None else scalar(initial, self.accumulator, "initial")
-
-    @property
-    def has_identity(self) -> bool:
-        return self.ufunc is not None and self.ufunc.identity is not None
-
-    def identity(self, needed_by: str) -> np.generic:
-        if self.ufunc is None or not self.has_identity:
+    def needed_identity(self, needed_by: str) -> np.generic:
+        if self.identity is None:
             raise LaunchError(f"{needed_by} needs initial=, because op={_name(self.op)} has no known identity.")
-        return self.ufunc.reduce(np.empty(0, self.dtype), dtype=self.dtype)
+        return self.identity
 
     def rows_at_once(self, wanted: int) -> int:
         """Each row that a kernel loads at once inlines `op` again, which is slow to compile if that is long."""
@@ -69,15 +64,10 @@ class Fold:
 
     def with_checks(self, kernel: Kernel) -> Kernel:
         """`kernel` with the checks that it needs: none for our own indexes, and all for a user's function."""
-        return _unchecked(kernel) if self.op in _SIMPLE else kernel
+        return kernel.options(checked=False) if self.op in _SIMPLE else kernel
 
 
-@functools.cache
-def _unchecked(kernel: Kernel) -> Kernel:
-    return kernel.options(checked=False)
-
-
-def combine(op: Any, left: Any, right: Any, dtype: Any) -> Any:
+def combine(op: Operator, left: Element, right: Element, dtype: Dtype) -> Element:
     """How the kernels apply `op`."""
     if op in _ARITHMETIC:
         return dtype.type(op(left, right))  # The cast tells the compiler that narrow integers are meant to wrap.
@@ -87,7 +77,7 @@ def combine(op: Any, left: Any, right: Any, dtype: Any) -> Any:
     return dtype.type(result)
 
 
-def element(x: Any, index: int, op: Any, dtype: Any, start: Any) -> Any:
+def element(x: Elements, index: int, op: Operator, dtype: Dtype, start: Element) -> Element:
     """How the kernels read `x`. Python's `min` and `max` keep a NaN only if it comes first, and pass over any other."""
     value = dtype.type(x[index])
     if op in (min, max) and dtype.kind == "f" and value != value and (start is not None or index > 0):
@@ -95,28 +85,31 @@ def element(x: Any, index: int, op: Any, dtype: Any, start: Any) -> Any:
     return value
 
 
-def make_fold(op: Any, x: Any, dtype: Any, out: Any, commutes: bool) -> Fold:
+def make_fold(op: Operator, source: Dtype, dtype: Dtype | None, out: Dtype | None, commutes: bool) -> Fold:
+    """From the types of x, of `dtype=` and of `out`."""
+    element_type(source, "The dtype of `x`")
     if not callable(op):
         raise LaunchError(f"op={op!r} must be a function of two values, such as operator.add or max.")
     ufunc = op if isinstance(op, np.ufunc) else next((_UFUNCS[known] for known in _UFUNCS if known is op), None)
-    source = x.dtype
-    if dtype is None and out is not None and out.dtype == source:
+    if dtype is None and out is not None and out == source:
         dtype = source
-    result = _result_type(op, ufunc, source, None if dtype is None else element_type(dtype))
+    result = _result_type(op, ufunc, source, dtype)
     if source.kind == "c" and result.kind not in "cb":
         raise LaunchError(f"dtype={result} cannot hold the {source} values of x; pass a complex type.")
-    if out is not None and out.dtype != result:
-        raise LaunchError(f"out has dtype {out.dtype}, but the result is {result}; pass such an array, or dtype=.")
+    if out is not None and out != result:
+        raise LaunchError(f"out has dtype {out}, but the result is {result}; pass such an array, or dtype=.")
     _check_laws(op, source if dtype is None else result, commutes)
     is_arithmetic = op in _ARITHMETIC
     if is_arithmetic and result.kind == "b":
         op = _ON_BOOLS[ufunc]
     # As in NumPy's sum, float16 is only the result's type: a running total would stall at 2,048.
     accumulator = np.dtype(np.float32) if is_arithmetic and result == np.float16 else result
-    return Fold(op, result, accumulator, ufunc)
+    has_identity = ufunc is not None and ufunc.identity is not None
+    identity = accumulator.type(ufunc.reduce(np.empty(0, result), dtype=result)) if ufunc and has_identity else None
+    return Fold(op, result, accumulator, identity)
 
 
-def _check_laws(op: Any, dtype: np.dtype[Any], commutes: bool) -> None:
+def _check_laws(op: object, dtype: Dtype, commutes: bool) -> None:
     if not isinstance(op, np.ufunc | types.BuiltinFunctionType):
         return
     name = _name(op)
@@ -132,7 +125,7 @@ def _check_laws(op: Any, dtype: np.dtype[Any], commutes: bool) -> None:
     )
 
 
-def _result_type(op: Any, ufunc: np.ufunc | None, source: np.dtype[Any], asked: np.dtype[Any] | None) -> np.dtype[Any]:
+def _result_type(op: object, ufunc: np.ufunc | None, source: Dtype, asked: Dtype | None) -> Dtype:
     dtype = source if asked is None else asked
     if ufunc is None:
         return dtype
@@ -142,5 +135,5 @@ def _result_type(op: Any, ufunc: np.ufunc | None, source: np.dtype[Any], asked: 
         raise LaunchError(f"op={_name(op)} cannot combine two {dtype} values into one.") from None
 
 
-def _name(op: Any) -> str:
+def _name(op: object) -> str:
     return getattr(op, "__name__", repr(op))

@@ -1,77 +1,132 @@
-"""Where one call of the library runs: its queue, its arrays and its scratch memory."""
+"""Where one call of the library runs: its device, its queue, its arrays and its scratch memory.
 
+Kernels run as a user's do. What else the library needs of the runtime is all here: a queue's device, its reading of
+another library's array, and `run_native`, the seam for vendors' libraries.
+"""
+
+import functools
 import threading
-import weakref
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from lanewise.errors import LaunchError
-from lanewise.runtime.binding.placement import check_reach
+from lanewise.runtime.binding.launches import NativeWork
+from lanewise.runtime.binding.placement import Uses, check_reach
+from lanewise.runtime.device import Device, default_device
 from lanewise.runtime.dispatch import queue_for
+from lanewise.runtime.launch import launch
 from lanewise.runtime.memory.allocation import Kind
 from lanewise.runtime.memory.array import Array
-from lanewise.runtime.memory.creation import empty
-from lanewise.runtime.memory.view import element_type
-from lanewise.runtime.schedule.queue import Queue
+from lanewise.runtime.memory.creation import asarray, empty
+from lanewise.runtime.memory.view import View
+from lanewise.runtime.schedule.queue import Queue, blocking_queue
+
+from .arguments import Dtype, Elements, Operand
 
 _MOST_KEPT = 32
-_kept: weakref.WeakKeyDictionary[Queue, dict[Hashable, Array]] = weakref.WeakKeyDictionary()
+
+
+class _Kept(threading.local):
+    """A call that waits is done with its scratch when it returns, so its thread's next call can have that."""
+
+    def __init__(self) -> None:
+        self.scratch = functools.lru_cache(_MOST_KEPT)(_new_scratch)
+        self.cell = functools.lru_cache(_MOST_KEPT)(_new_cell)
+
+
+def _new_scratch(device: Device, role: str, count: int, dtype: Dtype) -> Array:
+    return empty(count, dtype, device=device)
+
+
+def _new_cell(device: Device, dtype: Dtype) -> tuple[Array, Elements]:
+    cell = empty(1, dtype, device=device, memory="host")
+    return cell, np.asarray(cell)
+
+
+_kept = _Kept()
 
 
 class Job:
-    """Runs on the caller's queue if there is one, else where the arrays live. Only the last array may be None."""
+    """With no queue, which is only on the host, each step is over when it returns."""
 
-    def __init__(self, queue: Queue | None, **arrays: Any) -> None:
-        if queue is not None and not isinstance(queue, Queue):
-            raise LaunchError(f"queue={queue!r} must be an lw.Queue or None.")
-        *self._inputs, output = arrays.values()
-        self._waits = queue is None
-        self._queue = queue_for(self._inputs if output is None else arrays.values()) if queue is None else queue
-        self.device = self._queue._device
-        self.launch = self._queue.launch
-        self.copy = self._queue.copy
-        self.run_native = self._queue._run_native
-        self.fill = self._queue.fill
-        *input_names, output_name = arrays
-        self.arrays: list[Any] = list(map(self._adopt, input_names, self._inputs))
-        """Each as a NumPy array or an `lw.Array`."""
-        self.arrays.append(None if output is None else self._adopt(output_name, output))
+    __slots__ = ("_queue", "_waits", "device", "launch")
 
-    def _adopt(self, name: str, value: Any) -> Any:
-        array = self._queue._array(value, name)
-        check_reach(name, array, self.device)
-        if isinstance(array, np.ndarray):
-            element_type(array.dtype, f"The dtype of `{name}`")
+    def __init__(self, device: Device, queue: Queue | None, waits: bool) -> None:
+        self.device, self._queue, self._waits = device, queue, waits
+        self.launch: Callable[..., object] = functools.partial(launch, device=device) if queue is None else queue.launch
+
+    def adopt(self, name: str, value: object) -> Operand:
+        if type(value) is np.ndarray and value.flags.aligned:
+            return value
+        array = value if type(value) is Array else self._any_queue()._array(value, name)
+        if not isinstance(array, View):
             if not array.flags.aligned:
                 raise LaunchError(f"Argument `{name}` is not aligned for {array.dtype}; pass a copy.")
-        return array
+            return array
+        check_reach(name, array, self.device)
+        return array if isinstance(array, Array) else asarray(array, memory=array.memory)
 
-    def empty(self, shape: Any, dtype: np.dtype[Any], order: str = "C") -> Array:
+    def copy(self, destination: Operand, source: Operand) -> None:
+        self._step(Queue.copy, destination, source)
+
+    def fill(self, array: Operand, value: np.generic) -> None:
+        self._step(Queue.fill, array, value)
+
+    def run_native(self, work: NativeWork, uses: Uses) -> None:
+        self._step(Queue._run_native, work, uses)
+
+    def empty(self, shape: Sequence[int], dtype: Dtype, order: str = "C") -> Array:
         return empty(shape, dtype, device=self.device, order=order)
 
-    def small_scratch(self, role: str, count: int, dtype: np.dtype[Any], memory: Kind = "device") -> Array:
-        """The same array as for this thread's last call on this queue: a launch on known arrays starts much sooner."""
-        kept, key = _kept.setdefault(self._queue, {}), (threading.get_ident(), role, count, dtype, memory)
-        if (array := kept.get(key)) is None:
-            if len(kept) >= _MOST_KEPT:
-                kept.clear()
-            array = kept[key] = empty(count, dtype, device=self.device, memory=memory)
-        return array
+    def small_scratch(self, role: str, count: int, dtype: Dtype) -> Operand:
+        if self._queue is None:
+            return np.empty(count, dtype)
+        return (_kept.scratch if self._waits else _new_scratch)(self.device, role, count, dtype)
 
-    def new_output(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
-        """An array of the inputs' kind."""
-        if all(isinstance(value, np.ndarray) for value in self._inputs):
+    def cell(self, dtype: Dtype) -> tuple[Operand, Elements]:
+        """One element for a kernel to write, and the view of it that the host may read after `wait`."""
+        if self._queue is None:
+            cell = np.empty(1, dtype)
+            return cell, cell
+        return _kept.cell(self.device, dtype)
+
+    def new_output(self, shape: tuple[int, ...], dtype: Dtype, first: object, second: object) -> Operand:
+        """An array of the kind of these inputs."""
+        if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
             return np.empty(shape, dtype)
-        is_shared = any(isinstance(value, Array) and value.memory == "shared" for value in self._inputs)
-        return empty(shape, dtype, device=self.device, memory="shared" if is_shared else "device")
+        is_shared = any(isinstance(value, Array) and value.memory == "shared" for value in (first, second))
+        kind: Kind = "shared" if is_shared else "device"
+        return empty(shape, dtype, device=self.device, memory=kind)
 
-    def read(self, scratch: Array) -> Any:
-        """The first element of scratch in "host" memory. Only this queue writes it, so one wait is enough."""
-        self._queue.wait()
-        return scratch._on_host()[0]
-
-    def finish(self) -> None:
-        if self._waits:
+    def finish(self, must_wait: bool = False) -> None:
+        if self._queue is not None and (self._waits or must_wait):
             self._queue.wait()
+
+    def _any_queue(self) -> Queue:
+        return blocking_queue(self.device) if self._queue is None else self._queue
+
+    def _step(self, method: Callable[..., object], *arguments: object) -> None:
+        method(queue := self._any_queue(), *arguments)
+        if self._queue is None:
+            queue.wait()
+
+
+def job_for(queue: Queue | None, *arrays: object) -> Job:
+    """On the caller's queue if there is one, else where the arrays live. Some may be None."""
+    if queue is not None:
+        if not isinstance(queue, Queue):
+            raise LaunchError(f"queue={queue!r} must be an lw.Queue or None.")
+        return Job(queue._device, queue, False)
+    for array in arrays:
+        if array is not None and type(array) is not np.ndarray:
+            device = array.device if type(array) is Array and array.memory == "device" else queue_for(arrays)._device
+            break
+    else:
+        device = default_device()
+    return _host_job(device) or Job(device, blocking_queue(device), True)
+
+
+@functools.cache
+def _host_job(device: Device) -> Job | None:
+    return Job(device, None, True) if device.backend in ("cpu", "debug") else None

@@ -8,22 +8,25 @@ summation, and reading it a row at a time is contiguous on a CPU and coalesced o
 Any power of two of rows is a whole branch of that tree, so the blocks below change the speed and never the bits.
 """
 
+import functools
 import itertools
 import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 
 from lanewise import language as lw
 from lanewise.errors import LaunchError
 from lanewise.runtime.device import Device
-from lanewise.runtime.kernel.definition import kernel
+from lanewise.runtime.kernel.definition import Kernel, kernel
+from lanewise.runtime.memory.view import element_type
 from lanewise.runtime.schedule.queue import Queue
 
-from .arguments import check_output
-from .folds import Fold, combine, element, make_fold
-from .job import Job
+from .arguments import Dtype, Element, Elements, Operand, check_output, scalar
+from .folds import ALWAYS_ALIKE, Fold, Operator, combine, element, make_fold
+from .job import Job, job_for
 
 COLUMNS = 32
 
@@ -50,41 +53,79 @@ BLOCKS = {"cpu": Block(strips=1, levels=8, rows=8), "gpu": Block(strips=16, leve
 """By the kind of device."""
 
 
+class Plan(NamedTuple):
+    """All that a call works out from its operator, its types and its device."""
+
+    fold: Fold
+    block: Block
+    largest: int
+    """The elements of a whole block."""
+    group_size: tuple[int, int]
+    last_pass: Kernel
+
+
 def reduce(
-    x: Any,
-    op: Callable[[Any, Any], Any] = operator.add,
+    x: object,
+    op: Operator = operator.add,
     *,
-    initial: Any = None,
-    dtype: Any = None,
-    out: Any = None,
+    initial: complex | np.generic | None = None,
+    dtype: npt.DTypeLike | None = None,
+    out: object = None,
     queue: Queue | None = None,
 ) -> Any:
     """Combines all the elements of `x` with an associative and commutative `op`, in one order on every device.
 
     Gives a NumPy scalar, or `out`, an array of one element. With both `out` and `queue`, it does not wait.
     """
-    job = Job(queue, x=x, out=out)
-    source, target = job.arrays
-    fold = make_fold(op, source, dtype, target, commutes=True)
-    # As in NumPy, so that the greatest common divisor of -5 alone is 5, and a sum of -0.0 is 0.0.
-    start = fold.start(fold.identity("") if initial is None and fold.has_identity else initial)
-    if target is not None:
-        if target.size != 1:
-            raise LaunchError(f"out has shape {target.shape}, but must have exactly one element.")
-        check_output(target, "out", x=source)
-
-    result = job.small_scratch("result", 1, fold.dtype, "host") if target is None else _flattened(job, target, fold)
-    if source.size == 0:
-        job.fill(result, fold.identity("Reducing an empty array") if start is None else start)
+    job = job_for(queue, x, out)
+    source = job.adopt("x", x)
+    target = None if out is None else job.adopt("out", out)
+    fold, block, largest, group_size, last_pass = (_kept_plan if type(op) in ALWAYS_ALIKE else _plan)(
+        job.device,
+        op,
+        source.dtype,
+        None if dtype is None else element_type(dtype),
+        None if target is None else target.dtype,
+    )
+    # The identity counts, as in NumPy: the greatest common divisor of -5 alone is 5, and a sum of -0.0 is 0.0.
+    start = fold.identity if initial is None else scalar(initial, fold.accumulator, "initial")
+    if target is None:
+        result, view = job.cell(fold.dtype)
+    elif target.size != 1:
+        raise LaunchError(f"out has shape {target.shape}, but must have exactly one element.")
     else:
-        _run_passes(job, _flattened(job, source, fold), fold, start, result)
-    if out is None:
-        return job.read(result)
-    job.finish()
-    return out
+        check_output("out", target, "x", source)
+        result = _flattened(job, target, fold)
+
+    if not (size := source.size):
+        job.fill(result, fold.needed_identity("Reducing an empty array") if start is None else start)
+    else:
+        if source.ndim != 1:
+            source = _flattened(job, source, fold)
+        while size > largest:
+            source = _totals_of_blocks(job, source, fold, start, block)
+            size = source.size
+        job.launch(
+            last_pass, group_size, source, result, fold.op, fold.accumulator, start, block, group_size=group_size
+        )
+    job.finish(out is None)
+    return view[0] if out is None else out
 
 
-def _flattened(job: Job, x: Any, fold: Fold) -> Any:
+def _plan(device: Device, op: Operator, source: Dtype, dtype: Dtype | None, out: Dtype | None) -> Plan:
+    fold = make_fold(op, source, dtype, out, commutes=True)
+    strips, levels, rows = BLOCKS[device.kind]
+    while strips * COLUMNS > device.max_group_size:
+        strips //= 2
+    block = _one_block(strips, levels, fold.rows_at_once(rows))
+    return Plan(fold, block, block.size(1 << levels), (strips, COLUMNS), fold.with_checks(reduce_last_block))
+
+
+_kept_plan = functools.lru_cache(_plan)
+_one_block = functools.cache(Block)  # A launch knows a constant soonest if it is the very same object.
+
+
+def _flattened(job: Job, x: Operand, fold: Fold) -> Operand:
     """The elements in C order: a view if one stride can step through them, else a copy."""
     if x.ndim == 1:
         return x
@@ -97,38 +138,25 @@ def _flattened(job: Job, x: Any, fold: Fold) -> Any:
     return copy.reshape(x.size)
 
 
-def _has_one_stride(x: Any) -> bool:
+def _has_one_stride(x: Operand) -> bool:
     axes = [(extent, stride) for extent, stride in zip(x.shape, x.strides, strict=True) if extent != 1]
     return all(outer == extent * inner for (_, outer), (extent, inner) in itertools.pairwise(axes))
 
 
-def _choose_block(device: Device, fold: Fold) -> Block:
-    strips, levels, rows = BLOCKS[device.kind]
-    while strips * COLUMNS > device.max_group_size:
-        strips //= 2
-    return Block(strips, levels, fold.rows_at_once(rows))
-
-
-def _run_passes(job: Job, x: Any, fold: Fold, start: np.generic | None, result: Any) -> None:
-    block = _choose_block(job.device, fold)
-    largest = block.size(1 << block.levels)
-    group_size = (block.strips, COLUMNS)
-    while x.size > largest:
-        # As many groups as the last pass can take a row from, so that they spread well over the device.
-        batches = block.batches_to_cover(-(-x.size * COLUMNS // largest))
-        whole, rest = divmod(x.size, block.size(batches))
-        totals = job.small_scratch("totals", whole * COLUMNS + min(rest, COLUMNS), fold.accumulator)
-        size = ((whole + (rest > 0)) * block.strips, COLUMNS)
-        job.launch(
-            fold.with_checks(reduce_blocks), size, x, totals, fold.op, start, block, batches, group_size=group_size
-        )
-        x = totals
-    arguments = (x, result, fold.op, fold.accumulator, start, block, block.batches_to_cover(x.size))
-    job.launch(fold.with_checks(reduce_last_block), group_size, *arguments, group_size=group_size)
+def _totals_of_blocks(job: Job, x: Operand, fold: Fold, start: np.generic | None, block: Block) -> Operand:
+    # As many groups as the last pass can take a row from, so that they spread well over the device.
+    batches = block.batches_to_cover(-(-x.size * COLUMNS // block.size(1 << block.levels)))
+    whole, rest = divmod(x.size, block.size(batches))
+    totals = job.small_scratch("totals", whole * COLUMNS + min(rest, COLUMNS), fold.accumulator)
+    size, group_size = ((whole + (rest > 0)) * block.strips, COLUMNS), (block.strips, COLUMNS)
+    job.launch(fold.with_checks(reduce_blocks), size, x, totals, fold.op, start, block, batches, group_size=group_size)
+    return totals
 
 
 @kernel
-def reduce_blocks(x: Any, totals: Any, op: lw.Const[Any], start: Any, block: lw.Const[Block], batches: int) -> None:
+def reduce_blocks(
+    x: Elements, totals: Elements, op: lw.Const[Operator], start: Element, block: lw.Const[Block], batches: int
+) -> None:
     """Turns each block into one row."""
     strip, column = lw.global_id()
     total = _block_total(x, op, totals.dtype, start, block, batches)
@@ -139,9 +167,12 @@ def reduce_blocks(x: Any, totals: Any, op: lw.Const[Any], start: Any, block: lw.
 
 @kernel(sub_group_size=COLUMNS)
 def reduce_last_block(
-    x: Any, result: Any, op: lw.Const[Any], dtype: Any, start: Any, block: lw.Const[Block], batches: int
+    x: Elements, result: Elements, op: lw.Const[Operator], dtype: Dtype, start: Element, block: lw.Const[Block]
 ) -> None:
     strip, column = lw.local_id()
+    batches = 1
+    while block.size(batches) < x.size:
+        batches *= 2
     total = _block_total(x, op, dtype, start, block, batches)
     for half in (16, 8, 4, 2, 1):
         partner = lw.sub_group.shuffle_down(total, half)
@@ -151,7 +182,7 @@ def reduce_last_block(
         result[0] = total if start is None else combine(op, start, total, dtype)
 
 
-def _block_total(x: Any, op: Any, dtype: Any, start: Any, block: Block, batches: int) -> Any:
+def _block_total(x: Elements, op: Operator, dtype: Dtype, start: Element, block: Block, batches: int) -> Element:
     """Gives each item of a block's first strip its column's total, which means nothing if the column is empty."""
     strip, column = lw.global_id()
     strip_size = batches * block.rows * COLUMNS
@@ -168,11 +199,13 @@ def _block_total(x: Any, op: Any, dtype: Any, start: Any, block: Block, batches:
     return total
 
 
-def _strip_total(x: Any, first: int, end: int, op: Any, dtype: Any, start: Any, block: Block) -> Any:
+def _strip_total(
+    x: Elements, first: int, end: int, op: Operator, dtype: Dtype, start: Element, block: Block
+) -> Element:
     column = lw.global_id(1)
     batch_size = block.rows * COLUMNS
 
-    def batch_total(top: int, is_whole: bool) -> Any:
+    def batch_total(top: int, is_whole: bool) -> Element:
         return _join(
             block.rows,
             lambda row: element(x, top + row * COLUMNS, op, dtype, start),
@@ -202,7 +235,9 @@ def _strip_total(x: Any, first: int, end: int, op: Any, dtype: Any, start: Any, 
     return total
 
 
-def _join(count: int, value: Any, exists: Any, op: Any, dtype: Any) -> Any:
+def _join(
+    count: int, value: Callable[[int], Element], exists: Callable[[int], bool], op: Operator, dtype: Dtype
+) -> Element:
     """The tree over `value(0)` to `value(count - 1)`, without those at the end for which `exists` is false."""
     values = lw.private_array(count, dtype)
     for i in range(count):

@@ -6,20 +6,23 @@ row. One pass finds each segment's total, those are scanned in the same way, and
 the total of those before it. So no group waits for another, and memory is read twice and written once.
 """
 
+import functools
 import operator
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 
 from lanewise import language as lw
 from lanewise.errors import LaunchError
+from lanewise.runtime.device import Device
 from lanewise.runtime.kernel.definition import Kernel, kernel
+from lanewise.runtime.memory.view import element_type
 from lanewise.runtime.schedule.queue import Queue
 
-from .arguments import check_output
-from .folds import Fold, combine, element, make_fold
-from .job import Job
+from .arguments import Dtype, Element, Elements, Operand, check_output, scalar
+from .folds import ALWAYS_ALIKE, Fold, Operator, combine, element, make_fold
+from .job import Job, job_for
 
 COLUMNS = 32
 SEGMENT_ROWS = 32
@@ -39,66 +42,90 @@ SCHEDULES = {"cuda": Schedule(rows=32, per_group=4)}
 DEFAULT_SCHEDULE = Schedule(rows=1, per_group=1)
 
 
+class Plan(NamedTuple):
+    """All that a call works out from its operator, its types and its device."""
+
+    fold: Fold
+    schedule: Schedule
+    first_pass: Kernel
+    last_pass: Kernel
+
+
 def scan(
-    x: Any,
-    op: Callable[[Any, Any], Any] = operator.add,
+    x: object,
+    op: Operator = operator.add,
     *,
-    initial: Any = None,
+    initial: complex | np.generic | None = None,
     exclusive: bool = False,
-    dtype: Any = None,
-    out: Any = None,
+    dtype: npt.DTypeLike | None = None,
+    out: object = None,
     queue: Queue | None = None,
 ) -> Any:
     """The running totals of the 1-D array `x` under an associative `op`, in one order on every device.
 
     Element i covers `initial` and `x[:i + 1]`, or `x[:i]` if `exclusive`. Gives `out`; with `queue`, it does not wait.
     """
-    job = Job(queue, x=x, out=out)
-    source, target = job.arrays
+    job = job_for(queue, x, out)
+    source = job.adopt("x", x)
+    target = None if out is None else job.adopt("out", out)
     if source.ndim != 1:
         raise LaunchError(f"x has shape {source.shape}, but scan takes a 1-D array; reshape it.")
-    fold = make_fold(op, source, dtype, target, commutes=False)
-    start = fold.start(initial)
-    head = fold.identity("An exclusive scan") if exclusive and start is None else start
-    if target is not None:
-        if target.shape != source.shape:
-            raise LaunchError(f"out has shape {target.shape}, but must have the shape of x, {source.shape}.")
-        check_output(target, "out", x=source)
+    plan = (_kept_plan if type(op) in ALWAYS_ALIKE else _plan)(
+        job.device,
+        op,
+        source.dtype,
+        None if dtype is None else element_type(dtype),
+        None if target is None else target.dtype,
+    )
+    start = None if initial is None else scalar(initial, plan.fold.accumulator, "initial")
+    if target is None:
+        target = out = job.new_output(source.shape, plan.fold.dtype, x, x)
+    elif target.shape != source.shape:
+        raise LaunchError(f"out has shape {target.shape}, but must have the shape of x, {source.shape}.")
     else:
-        target = out = job.new_output(source.shape, fold.dtype)
+        check_output("out", target, "x", source)
 
-    if not exclusive:
-        _run_passes(job, source, target, fold, start)
-    elif source.size:
+    if exclusive:
+        head = plan.fold.needed_identity("An exclusive scan") if start is None else start
         # Shifting the inclusive scan keeps the bits of the two alike.
-        _run_passes(job, source[:-1], target[1:], fold, start)
+        _run_passes(job, source[:-1], target[1:], plan, start)
         job.fill(target[:1], head)
+    else:
+        _run_passes(job, source, target, plan, start)
     job.finish()
     return out
 
 
-def _run_passes(job: Job, x: Any, out: Any, fold: Fold, start: np.generic | None) -> None:
-    rows, per_group = SCHEDULES.get(job.device.backend, DEFAULT_SCHEDULE)
-    schedule = Schedule(fold.rows_at_once(rows), per_group)
+def _plan(device: Device, op: Operator, source: Dtype, dtype: Dtype | None, out: Dtype | None) -> Plan:
+    fold = make_fold(op, source, dtype, out, commutes=False)
+    rows, per_group = SCHEDULES.get(device.backend, DEFAULT_SCHEDULE)
+    schedule = _one_schedule(fold.rows_at_once(rows), per_group)
+    return Plan(fold, schedule, fold.with_checks(total_segments), fold.with_checks(scan_segments))
 
-    def launch(step: Kernel, segments: int, *arguments: Any) -> None:
-        group_size = per_group * COLUMNS
-        size = lw.round_up(segments * COLUMNS, group_size)
-        job.launch(fold.with_checks(step), size, x, *arguments, fold.op, schedule, group_size=group_size)
 
-    if x.size == 0:
+_kept_plan = functools.lru_cache(_plan)
+_one_schedule = functools.cache(Schedule)  # A launch knows a constant soonest if it is the very same object.
+
+
+def _run_passes(job: Job, x: Operand, out: Operand, plan: Plan, start: np.generic | None) -> None:
+    fold, schedule, first_pass, last_pass = plan
+    earlier, group = (x.size - 1) // SEGMENT, schedule.per_group * COLUMNS
+    if earlier < 0:
         return
-    earlier = (x.size - 1) // SEGMENT
     before = job.small_scratch("before", earlier, fold.accumulator)
     if earlier:
         totals = job.small_scratch("totals", earlier, fold.accumulator)
-        launch(total_segments, earlier, totals, start)
-        _run_passes(job, totals, before, fold, None)
-    launch(scan_segments, earlier + 1, out, before, start)
+        size = lw.round_up(earlier * COLUMNS, group)
+        job.launch(first_pass, size, x, totals, start, fold.op, schedule, group_size=group)
+        _run_passes(job, totals, before, plan, None)
+    size = (earlier // schedule.per_group + 1) * group
+    job.launch(last_pass, size, x, out, before, start, fold.op, schedule, group_size=group)
 
 
 @kernel(sub_group_size=COLUMNS)
-def total_segments(x: Any, totals: Any, start: Any, op: lw.Const[Any], schedule: lw.Const[Schedule]) -> None:
+def total_segments(
+    x: Elements, totals: Elements, start: Element, op: lw.Const[Operator], schedule: lw.Const[Schedule]
+) -> None:
     segment = _segment(schedule)
     if segment >= totals.size:
         return
@@ -116,7 +143,9 @@ def total_segments(x: Any, totals: Any, start: Any, op: lw.Const[Any], schedule:
 
 
 @kernel(sub_group_size=COLUMNS)
-def scan_segments(x: Any, out: Any, before: Any, start: Any, op: lw.Const[Any], schedule: lw.Const[Schedule]) -> None:
+def scan_segments(
+    x: Elements, out: Elements, before: Elements, start: Element, op: lw.Const[Operator], schedule: lw.Const[Schedule]
+) -> None:
     """`before[i]` is the total of segments 0 to i."""
     segment = _segment(schedule)
     if segment > before.size:

@@ -72,14 +72,27 @@ def device(choice: DeviceChoice = None) -> Device:
     if isinstance(choice, str):
         return _named(choice)
     if choice is None:
-        name = os.environ.get("LANEWISE_DEVICE", "").strip()
-        try:
-            return _named(name or "cpu")
-        except DeviceError as error:
-            raise DeviceError(f"LANEWISE_DEVICE is {name!r}. {error}" if name else str(error)) from None
+        return default_device()
     if callable(choice):
         return _highest(choice)
     raise LaunchError(f'device={choice!r} must be a Device, an id such as "cuda:0", or a function that scores devices.')
+
+
+_VARIABLE = os.environ.encodekey("LANEWISE_DEVICE")
+
+
+def default_device() -> Device:
+    """The one that $LANEWISE_DEVICE names. Small calls ask each time, and `os.environ.get` would double their cost."""
+    return _default_named(os.environ._data.get(_VARIABLE))  # type: ignore[attr-defined]
+
+
+@functools.cache
+def _default_named(setting: bytes | str | None) -> Device:
+    name = os.fsdecode(setting or "").strip()
+    try:
+        return _named(name or "cpu")
+    except DeviceError as error:
+        raise DeviceError(f"LANEWISE_DEVICE is {name!r}. {error}" if name else str(error)) from None
 
 
 def missing_backends() -> dict[str, str]:

@@ -39,7 +39,7 @@ def usable_devices() -> Iterator[cl.Device]:
 def _can_build(device: cl.Device) -> bool:
     """A PoCL that is older than the processor calls it "generic", and may then refuse every program."""
     try:
-        cl.Program(cl.Context([device]), "kernel void nothing() {}").build(cache_dir=False)
+        cl.Program(cl.Context([device]), "kernel void nothing() {}").build()
     except cl.Error:
         return False
     return True

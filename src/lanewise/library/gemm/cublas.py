@@ -4,7 +4,9 @@ import ctypes
 import functools
 import threading
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
 
 from lanewise.errors import DeviceError, DeviceMemoryError
 from lanewise.runtime.binding.launches import NativeWork
@@ -13,8 +15,12 @@ from lanewise.runtime.device import Device
 from .layout import ColumnMajorCall
 from .vendor import PREFIXES, Vendor
 
+if TYPE_CHECKING:
+    from lanewise.drivers.cuda.device import CudaBackend
+
 _OPERATIONS = {"N": 0, "T": 1, "C": 2}
 _ALLOC_FAILED = 3
+_MAJOR_VERSION = 0
 
 
 class Cublas(Vendor):
@@ -25,34 +31,35 @@ class Cublas(Vendor):
     def __init__(self, library: ctypes.CDLL, device: Device) -> None:
         self._library = library
         self._device = device
-        self._context = cast(Any, device._backend).context
+        self._context = cast("CudaBackend", device._backend).context
         self._lock = threading.Lock()
         self._handle = ctypes.c_void_p()
         self._stream: int | None = None
 
-    def prepare(self, call: ColumnMajorCall, alpha: Any, beta: Any) -> NativeWork:
+    def prepare(self, call: ColumnMajorCall, alpha: np.generic, beta: np.generic) -> NativeWork:
         # Without `argtypes`, ctypes passes an int as a C int and bytes by address, in half the time.
         function = getattr(self._library, f"cublas{PREFIXES[alpha.dtype.char].upper()}gemm_v2")
         (trans_a, lda), (trans_b, ldb), ldc, m, n, k = call
         op_a, op_b = _OPERATIONS[trans_a], _OPERATIONS[trans_b]
-        alpha, beta = alpha.tobytes(), beta.tobytes()
+        scale, weight = alpha.tobytes(), beta.tobytes()
         handle, lock, context = self._handle, self._lock, self._context
         a, b, c = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p()
+        with lock, context:  # The work may run in the capture of a graph, where nothing can be allocated.
+            if not handle and (status := self._library.cublasCreate_v2(ctypes.byref(handle))):
+                handle.value = None
+                raise self._error(status)
 
         def work(addresses: Sequence[int], stream: int) -> None:
             with lock, context:
                 if stream != self._stream:
                     self._use_stream(stream)
                 a.value, b.value, c.value = addresses
-                if status := function(handle, op_a, op_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc):
+                if status := function(handle, op_a, op_b, m, n, k, scale, a, lda, b, ldb, weight, c, ldc):
                     raise self._error(status)
 
         return work
 
     def _use_stream(self, stream: int) -> None:
-        if not self._handle and (status := self._library.cublasCreate_v2(ctypes.byref(self._handle))):
-            self._handle.value = None
-            raise self._error(status)
         if status := self._library.cublasSetStream_v2(self._handle, ctypes.c_void_p(stream)):
             raise self._error(status)
         self._stream = stream
@@ -65,10 +72,15 @@ class Cublas(Vendor):
 
 @functools.cache
 def load(device: Device) -> Cublas | None:
+    """The one that the process has loaded, as PyTorch does, or else the first that is installed."""
     from cuda import pathfinder
+
+    from lanewise.drivers.cuda import versions
 
     try:
         path = pathfinder.load_nvidia_dynamic_lib("cublas").abs_path
     except pathfinder.DynamicLibNotFoundError:
         return None
-    return Cublas(ctypes.CDLL(path), device)
+    library, major = ctypes.CDLL(path), ctypes.c_int()
+    library.cublasGetProperty(_MAJOR_VERSION, ctypes.byref(major))
+    return Cublas(library, device) if major.value <= versions.of_driver()[0] else None

@@ -4,9 +4,11 @@ A band of column panels stays in the L2 cache while the row panels stream past i
 that, a long k is cut into slices, between which the totals wait in memory: that leaves their bits alone.
 """
 
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 from lanewise import language as lw
+from lanewise.drivers.host.device import CpuBackend
+from lanewise.library.arguments import Element, Elements, Operand
 from lanewise.library.job import Job
 from lanewise.runtime.kernel.definition import kernel
 
@@ -38,8 +40,8 @@ BAND_BYTES = 400 * 1024
 _FEWEST_LANES = 4
 
 
-def multiply(job: Job, left: Factor, right: Factor, c: Any, alpha: Any, beta: Any) -> None:
-    isa = cast(Any, job.device._backend).isa
+def multiply(job: Job, left: Factor, right: Factor, c: Operand, alpha: Element, beta: Element) -> None:
+    isa = cast(CpuBackend, job.device._backend).isa
     lanes = max(isa.vector_bits // (8 * alpha.real.itemsize), _FEWEST_LANES)
     tile = Tile(*TILES[isa.registers, c.dtype.kind], lanes)
     down, across = -(-c.shape[0] // tile.rows), -(-c.shape[1] // tile.columns)
@@ -64,7 +66,7 @@ def multiply(job: Job, left: Factor, right: Factor, c: Any, alpha: Any, beta: An
 
 
 @kernel(checked=False)
-def pack(factor: Factor, first_k: int, panels: Any) -> None:
+def pack(factor: Factor, first_k: int, panels: Elements) -> None:
     panel, k, offset = lw.global_id()
     place = panel * panels.shape[2] + offset
     panels[panel, k, offset] = factor.element(first_k + k, place) if place < factor.matrix.shape[1] else 0
@@ -72,12 +74,12 @@ def pack(factor: Factor, first_k: int, panels: Any) -> None:
 
 @kernel(checked=False)
 def multiply_panels(
-    row_panels: Any,
-    column_panels: Any,
-    waiting: Any,
-    c: Any,
-    alpha: Any,
-    beta: Any,
+    row_panels: Elements,
+    column_panels: Elements,
+    waiting: Elements,
+    c: Elements,
+    alpha: Element,
+    beta: Element,
     tile: lw.Const[Tile],
     band_width: int,
     part: Slice,
@@ -100,7 +102,7 @@ def multiply_panels(
             for j in range(tile.vectors):
                 totals[i, j] = multiply_add(left, right[j], totals[i, j], c.dtype)
 
-    # Any index may read this copy, so one short loop can write it out while `totals` stays in registers.
+    # Element index may read this copy, so one short loop can write it out while `totals` stays in registers.
     results = lw.private_array((tile.rows, tile.vectors), c.dtype)
     for i in range(tile.rows):
         for j in range(tile.vectors):

@@ -1,60 +1,50 @@
 """One call of `gemm`, and the check that its matrices fit each other."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import numpy as np
 
 from lanewise.errors import LaunchError
+from lanewise.library.arguments import Dtype, Operand
+from lanewise.runtime.memory.view import element_type
 
 _TRANSPOSES = ("N", "T", "C")
 
+Outline = tuple[tuple[int, ...], Dtype]
+"""A matrix's shape and type."""
+
 
 class Product(NamedTuple):
-    """c = alpha * op(a) @ op(b) + beta * c. The scalars have the matrices' type."""
+    """c = alpha * op(a) @ op(b) + beta * c, with k terms in each sum. The scalars have the matrices' type."""
 
-    a: Any
-    b: Any
-    c: Any
-    alpha: Any
-    beta: Any
+    a: Operand
+    b: Operand
+    c: Operand
+    alpha: np.generic
+    beta: np.generic
     trans_a: str
     trans_b: str
-
-    @property
-    def k(self) -> int:
-        return _oriented(self.a, self.trans_a)[1]
-
-    @property
-    def longest_side(self) -> int:
-        return int(max(*self.c.shape, self.k))
-
-    @property
-    def is_trivial(self) -> bool:
-        """There is nothing to add to c. As in a BLAS, a and b are then not read."""
-        return bool(self.alpha == 0 or self.k == 0 or self.c.size == 0)
+    k: int
 
 
-def result_shape(a: Any, b: Any, c: Any, trans_a: Any, trans_b: Any) -> tuple[int, int]:
-    """Raises `LaunchError` unless these make a product. `c` may be None."""
+def sides_of(a: Outline, b: Outline, c: Outline | None, trans_a: str, trans_b: str) -> tuple[int, int, int]:
+    """m, n and k. Raises `LaunchError` unless these make a product."""
     for name, trans in (("trans_a", trans_a), ("trans_b", trans_b)):
         if not (isinstance(trans, str) and trans in _TRANSPOSES):
             raise LaunchError(f'{name}={trans!r} must be "N", "T" or "C".')
-    if a.dtype.char not in "fdFD":
-        raise LaunchError(f"a has dtype {a.dtype}, but gemm takes float32, float64, complex64 or complex128.")
-    for name, matrix in (("a", a), ("b", b), ("c", c)):
-        if matrix is not None and matrix.ndim != 2:
-            raise LaunchError(f"{name} has shape {matrix.shape}, but gemm takes 2-D arrays; reshape it.")
-        if matrix is not None and matrix.dtype != a.dtype:
-            raise LaunchError(f"{name} has dtype {matrix.dtype} and a has {a.dtype}; convert one of them.")
-    (m, k), (rows, n) = _oriented(a, trans_a), _oriented(b, trans_b)
+    if element_type(a[1], "The dtype of `a`").char not in "fdFD":
+        raise LaunchError(f"a has dtype {a[1]}, but gemm takes float32, float64, complex64 or complex128.")
+    for name, (shape, dtype) in (("a", a), ("b", b), ("c", c or a)):
+        if len(shape) != 2:
+            raise LaunchError(f"{name} has shape {shape}, but gemm takes 2-D arrays; reshape it.")
+        if dtype != a[1]:
+            raise LaunchError(f"{name} has dtype {dtype} and a has {a[1]}; convert one of them.")
+    (m, k), (rows, n) = (shape if trans == "N" else shape[::-1] for shape, trans in ((a[0], trans_a), (b[0], trans_b)))
     if k != rows:
         raise LaunchError(
-            f"a has shape {a.shape} and b has shape {b.shape}: with trans_a={trans_a!r} and trans_b={trans_b!r}, "
+            f"a has shape {a[0]} and b has shape {b[0]}: with trans_a={trans_a!r} and trans_b={trans_b!r}, "
             f"{k} columns would meet {rows} rows, and these must be equal."
         )
-    if c is not None and c.shape != (m, n):
-        raise LaunchError(f"c has shape {c.shape}, but must have the product's shape, {(m, n)}.")
-    return m, n
-
-
-def _oriented(matrix: Any, trans: str) -> tuple[int, int]:
-    rows, columns = matrix.shape
-    return (rows, columns) if trans == "N" else (columns, rows)
+    if c is not None and c[0] != (m, n):
+        raise LaunchError(f"c has shape {c[0]}, but must have the product's shape, {(m, n)}.")
+    return m, n, k

@@ -1,8 +1,9 @@
 """Our product for GPUs: a group stages slices of both sides in local memory, and an item keeps a tile in registers."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lanewise import language as lw
+from lanewise.library.arguments import Element, Elements, Operand
 from lanewise.library.job import Job
 from lanewise.runtime.device import Device
 from lanewise.runtime.kernel.definition import kernel
@@ -36,7 +37,7 @@ class Tile(NamedTuple):
     def items(self) -> int:
         return self.rows.items * self.columns.items
 
-    def group_counts(self, c: Any) -> tuple[int, int]:
+    def group_counts(self, c: Operand) -> tuple[int, int]:
         return -(-c.shape[0] // self.rows.width), -(-c.shape[1] // self.columns.width)
 
     def fits(self, device: Device, itemsize: int) -> bool:
@@ -52,7 +53,7 @@ TILES = {
 """By the size of an element, largest first."""
 
 
-def choose_tile(device: Device, c: Any) -> Tile | None:
+def choose_tile(device: Device, c: Operand) -> Tile | None:
     """The largest tile that keeps every compute unit busy, else the smallest; None if the device can hold none."""
     tile = None
     for candidate in TILES[c.dtype.itemsize]:
@@ -64,7 +65,7 @@ def choose_tile(device: Device, c: Any) -> Tile | None:
     return tile
 
 
-def multiply(job: Job, left: Factor, right: Factor, c: Any, alpha: Any, beta: Any, tile: Tile) -> None:
+def multiply(job: Job, left: Factor, right: Factor, c: Operand, alpha: Element, beta: Element, tile: Tile) -> None:
     down, across = tile.group_counts(c)
     along_k = tuple(abs(side.matrix.strides[0]) < abs(side.matrix.strides[1]) for side in (left, right))
     size = (down, across * tile.items)
@@ -75,9 +76,9 @@ def multiply(job: Job, left: Factor, right: Factor, c: Any, alpha: Any, beta: An
 def multiply_tiles(
     left: Factor,
     right: Factor,
-    c: Any,
-    alpha: Any,
-    beta: Any,
+    c: Elements,
+    alpha: Element,
+    beta: Element,
     tile: lw.Const[Tile],
     along_k: lw.Const[tuple[bool, bool]],
 ) -> None:
@@ -127,11 +128,13 @@ def _share_position(nth: int, tile: Tile, side: Side, along_k: bool) -> tuple[in
     return item // side.width + nth * (tile.items // side.width), item % side.width
 
 
-def _fetch(factor: Factor, first_k: int, first_place: int, tile: Tile, side: Side, along_k: bool) -> Any:
+def _fetch(
+    factor: Factor, first_k: int, first_place: int, tile: Tile, side: Side, along_k: bool
+) -> tuple[Element, ...]:
     """This item's share of a slice, with zeros beyond the matrix."""
     depth, extent = factor.matrix.shape
 
-    def element(nth: int) -> Any:
+    def element(nth: int) -> Element:
         k, place = _share_position(nth, tile, side, along_k)
         if first_k + k < depth and first_place + place < extent:
             return factor.element(first_k + k, first_place + place)
@@ -140,6 +143,6 @@ def _fetch(factor: Factor, first_k: int, first_place: int, tile: Tile, side: Sid
     return tuple(element(nth) for nth in range(tile.depth * side.width // tile.items))
 
 
-def _stage(stage: Any, share: Any, tile: Tile, side: Side, along_k: bool) -> None:
+def _stage(stage: Elements, share: tuple[Element, ...], tile: Tile, side: Side, along_k: bool) -> None:
     for nth, value in enumerate(share):
         stage[_share_position(nth, tile, side, along_k)] = value

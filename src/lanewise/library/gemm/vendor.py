@@ -1,12 +1,14 @@
 """What every vendor's BLAS shares: putting a product in a form that it takes, so it never sees a bad argument."""
 
 from abc import ABC, abstractmethod
-from typing import Any
 
+import numpy as np
+
+from lanewise.library.arguments import Operand
 from lanewise.library.job import Job
 from lanewise.runtime.binding.launches import NativeWork
 
-from .layout import ColumnMajorCall, Operand, leading_dimension, read_operand
+from .layout import ColumnMajorCall, Layout, leading_dimension, read_layout
 from .product import Product
 
 PREFIXES = {"f": "s", "d": "d", "F": "c", "D": "z"}
@@ -18,7 +20,7 @@ class Vendor(ABC):
     """The largest size or leading dimension that its integers hold."""
 
     @abstractmethod
-    def prepare(self, call: ColumnMajorCall, alpha: Any, beta: Any) -> NativeWork:
+    def prepare(self, call: ColumnMajorCall, alpha: np.generic, beta: np.generic) -> NativeWork:
         """The call of xGEMM for the type of `alpha`, on the addresses of the first, second and result matrices."""
 
     def multiply(self, job: Job, product: Product) -> None:
@@ -38,10 +40,10 @@ class Vendor(ABC):
         if c is not product.c:
             job.copy(product.c, c)
 
-    def _operand(self, job: Job, matrix: Any, trans: str, flipped: bool) -> tuple[Any, Operand]:
-        if operand := read_operand(matrix, trans, flipped, self.limit):
-            return matrix, operand
+    def _operand(self, job: Job, matrix: Operand, trans: str, flipped: bool) -> tuple[Operand, Layout]:
+        if layout := read_layout(matrix, trans, flipped, self.limit):
+            return matrix, layout
         # In the result's order, a matrix needs exactly the transpose that the caller asked for.
         copy = job.empty(matrix.shape, matrix.dtype, "C" if flipped else "F")
         job.copy(copy, matrix)
-        return copy, Operand(trans, matrix.shape[1 if flipped else 0])
+        return copy, Layout(trans, matrix.shape[1 if flipped else 0])

@@ -120,11 +120,11 @@ def _hold_back(array: View, handle: int) -> None:
 
 def _is_for_jax() -> bool:
     """JAX's arrays must never change, yet it shares any memory that it is given, and no protocol says who is asking."""
-    frame, package = inspect.currentframe(), "lanewise"
-    while frame is not None and package == "lanewise":
-        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_globals is globals():
         frame = frame.f_back
-    return package == "jax"
+    asker = frame and frame.f_back  # It called a method of the array, which called this module.
+    return asker is not None and str(asker.f_globals.get("__name__")).partition(".")[0] == "jax"
 
 
 def _give_away(array: View) -> None:
