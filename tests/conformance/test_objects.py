@@ -150,7 +150,7 @@ VALUES = [
     ("", "255 & ~(Flag.A | Flag.B)"),
     ("", "255 & ~(i & Flag.A)"),
     ("", "255 & ~(Flag.A if i else Flag.C)"),
-    ("ARGUMENT = Level.HIGH", "isinstance(p, Level) + 2 * (p is Level.HIGH) + (0, 4, 8, 16)[int(p)] + p.value"),
+    ("ARGUMENT = Level.HIGH", "isinstance(p, Level) + 2 * (p is Level.HIGH) + (0, 4, 8, 16)[p] + p.value"),
     ("ARGUMENT = Level.HIGH", "np.uint8(255) + p"),
     ("ARGUMENT = Odd(3.0)", "p * 2 + 10 * (1.0 - p) + 1000 * (p < 0) + -p + (p + i)"),
     ("K = Odd(3.0)", "K * 2 + math.sqrt(K + 1)"),

@@ -50,8 +50,10 @@ class Reads:
 
     def __init__(self) -> None:
         self._found: dict[int, tuple[object, dict[str, Any]]] = {}
-        self.unseen: set[str] = set()
-        """The special methods that the kernel calls, and what else it asks of objects other than an attribute."""
+        self.special_methods: set[str] = set()
+        """The special methods that the kernel calls."""
+        self.unkept: list[Capture] = []
+        """What it depends on that is not kept here: a class's methods, say, or the truth of a deque."""
 
     def keep(self, holder: object, name: str, read: Callable[[], _Value]) -> _Value:
         """What `read` gave when this name of this holder was first asked for."""
@@ -63,6 +65,9 @@ class Reads:
     def recall(self, holder: object, name: str, otherwise: Callable[[], _Value]) -> _Value:
         found = self.all_of(holder)
         return found[name] if name in found else otherwise()
+
+    def has(self, value: object) -> bool:
+        return any(value is other for _, found in self._found.values() for other in found.values())
 
     def all_of(self, holder: object) -> dict[str, Any]:
         return self._found[id(holder)][1] if id(holder) in self._found else {}

@@ -1,4 +1,4 @@
-"""From a seed to a module and its launches and changes; and whether each launch gives what CPython does, or is refused."""
+"""From a seed to a module, its launches and its changes; and the comparison of each launch with CPython."""
 
 import collections
 import linecache

@@ -183,6 +183,7 @@ class Things:
         )
 
     def collection(self):
+        self.has_arrays = True  # An `array.array` is one, as an argument.
         make, change = self.choice(
             [
                 ("collections.deque([{}], 1)", "{}.append({})"),
@@ -228,9 +229,8 @@ class Things:
                 return self.holder(inner, f"{name}({{0}})", "{0}.a", *changes)
             case 4:
                 hook = self.choice(("__getattr__", "__getattribute__"))
-                name = self.define(
-                    f"{kept}    def {hook}(self, name): return object.__getattribute__(self, name.replace('a_', 'kept'))"
-                )
+                body = "return object.__getattribute__(self, name.replace('a_', 'kept'))"
+                name = self.define(f"{kept}    def {hook}(self, name): {body}")
                 return self.holder(inner, f"{name}({{0}})", "{0}.a_", "{0}.kept = {1}")
             case 5:
                 other = self.define(f"{kept}    other = {inner.new()}\n    def get(self): return self.other")
@@ -267,7 +267,9 @@ class Things:
                 return self.holder(inner, make, "{0}.a", "{0}.a = {1}", f"{name}.a = {{1}}")
             case 4:
                 getter = self.define("class $:\n    def __get__(self, it, kind): return self if it is None else it.b")
-                member = self.choice((f"{getter}()", "property(lambda self: self.b)", "property(operator.itemgetter(0))"))
+                member = self.choice(
+                    (f"{getter}()", "property(lambda self: self.b)", "property(operator.itemgetter(0))")
+                )
                 name = self.define(f"class $({named}):\n    __slots__ = ()\n    a = {member}")
                 return self.holder(inner, f"{name}({{0}})", "{0}.a", f"{name}.a = {{1}}")
         name = self.define(f"{frozen}    @functools.cached_property\n    def a(self): return self.b")

@@ -67,8 +67,9 @@ def _keywords_of(cx: Context, partial: functools.partial[object]) -> dict[str, o
     """They are a dictionary, which may be edited in place."""
 
     def read() -> dict[str, object]:
-        watch_state(cx, lambda: tuple(partial.keywords.items()), tuple(partial.keywords.items()), "keywords")
-        return dict(partial.keywords)
+        items = tuple(partial.keywords.items())
+        watch_state(cx, lambda: tuple(partial.keywords.items()), items, "keywords", is_kept=True)
+        return dict(items)
 
     return reads_of(cx).keep(partial, "fixed keywords", read)
 

@@ -135,6 +135,8 @@ def _of_record(cx: Context, record: Record, name: str) -> Any:
     member = class_member(kind, name)
     if name in record.names and not _is_overridden(record, name, member):
         value = record.fields[record.names.index(name)]
+        if type(value) is Unusable and record.source is not None:
+            return lift(cx, read_attribute(cx, record.source, name), name)
         if type(value) is Unusable:
             raise Refusal(f"The attribute `{name}` of this {kind.__name__} {value.reason}.")
         if record.source is not None and not issubclass(kind, tuple):
@@ -148,6 +150,8 @@ def _of_record(cx: Context, record: Record, name: str) -> Any:
         return Bound(Handler(replace), (record,))
     if (written := _written_member(cx, record, kind, name)) is not MISSING:
         return written
+    if member is MISSING or hasattr(type(member), "__get__"):
+        read_member(cx, kind, name)
     if (inside := number_inside(record)) is not None:
         if name in ("value", "_value_") and _are_their_values(kind):
             return inside

@@ -20,7 +20,7 @@ from .structure import (  # noqa: F401
     parts_of,
 )
 from .tables import lift_table
-from .watching import cannot_change, observe, read_builtin, read_cell, read_global, reads_of, watch_state
+from .watching import cannot_change, observe, read_builtin, read_cell, read_global, watch_state
 
 
 def outer_name(cx: Context, frame: Frame, name: str) -> Term:
@@ -56,7 +56,6 @@ def ask_python(cx: Context, title: str, function: Callable[..., object], *args: 
     """Lets Python work on constants. Where one of them could change, the answer is checked at each launch."""
     if all(map(cannot_change, args)):
         return fold(function, *args)
-    reads_of(cx).unseen.add(title)
     return lift(cx, observe(cx, title, function, *args), title)
 
 

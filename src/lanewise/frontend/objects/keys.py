@@ -48,7 +48,11 @@ def constant_key(value: object, enclosing: tuple[object, ...] | None = ()) -> Ha
     if isinstance(value, enum.Enum):
         return _Identity(value)
     if (parts := parts_of(value)) is not None:
-        return kind, *parts, *(constant_key(part, enclosing) for part in parts.values())
+        keys = (
+            _Identity(vars(value)[name]) if type(part) is Unreadable else constant_key(part, enclosing)
+            for name, part in parts.items()
+        )
+        return kind, *parts, *keys
     if isinstance(value, np.number | np.bool_ | np.datetime64):
         return kind, value.dtype, value.tobytes()
     if isinstance(value, np.dtype):

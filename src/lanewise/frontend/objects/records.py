@@ -85,7 +85,7 @@ def _written_method(cx: Context, kind: type, name: str, is_record: bool = False)
     if isinstance(member, types.FunctionType):
         if _is_generated(member):
             return None
-        reads_of(cx).unseen.add(name)
+        reads_of(cx).special_methods.add(name)
         return member
     is_inherited = isinstance(member, _NATIVE_METHODS) and member.__name__ in (name, "__repr__")
     if is_record and member is not MISSING and not is_inherited:

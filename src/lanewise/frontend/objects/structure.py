@@ -19,6 +19,8 @@ NUMBER = "__number__"
 """The name of the one field of a number's subclass."""
 
 _NUMBERS = frozenset({bool, int, float, complex, *(np.dtype(code).type for code in "?bhilqBHILQefdFD")})
+_FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType, types.MethodType, functools.partial, np.ufunc)
+_CONSTANTS = (*_FUNCTIONS, str, np.dtype, type, types.NoneType)
 
 
 class Unreadable(str):
@@ -93,10 +95,7 @@ def parts_of(value: Any) -> dict[str, Any] | None:
     if not isinstance(value, enum.Enum):
         for name, part in getattr(value, "__dict__", {}).items():
             if name not in parts:
-                if _can_pass(part, (value,)):
-                    parts[name] = part
-                elif not isinstance(class_member(kind, name), functools.cached_property):
-                    parts[name] = Unreadable(type(part).__name__)
+                parts[name] = part if _can_pass(part, (value,)) else Unreadable(type(part).__name__)
     return parts
 
 
@@ -110,12 +109,14 @@ def _can_pass(value: object, enclosing: tuple[object, ...]) -> bool:
     """Whether a launch takes it on every device."""
     if type(value) is np.ndarray:
         return value.dtype.type in _NUMBERS and value.dtype.isnative and value.flags.aligned
-    if isinstance(value, int):
-        return -(2**63) <= int.__int__(value) < 2**63
-    if type(value) in _NUMBERS or isinstance(value, str | np.dtype | type | types.FunctionType | types.NoneType):
+    if isinstance(value, int) and not -(2**63) <= int.__int__(value) < 2**63:
+        return False
+    if type(value) in _NUMBERS or isinstance(value, _CONSTANTS) or isinstance(value, enum.IntEnum | enum.IntFlag):
         return True
-    if any(value is outer for outer in enclosing) or not (isinstance(value, tuple) or is_record_class(type(value))):
-        return isinstance(value, types.BuiltinFunctionType | np.ufunc)
-    fields = value if isinstance(value, tuple) else (getattr(value, name, None) for name in field_names(type(value)))
-    own = getattr(value, "__dict__", {}).values()
-    return all(_can_pass(part, (*enclosing, value)) for part in (*fields, *own))
+    is_record = isinstance(value, tuple) or number_base(type(value)) or is_frozen_dataclass(type(value))
+    if any(value is outer for outer in enclosing) or not is_record:
+        return False
+    names = field_names(type(value)) if is_frozen_dataclass(type(value)) else ()
+    parts = [getattr(value, name, None) for name in names] + [*getattr(value, "__dict__", {}).values()]
+    parts += tuple.__iter__(value) if isinstance(value, tuple) else ()
+    return all(_can_pass(part, (*enclosing, value)) for part in parts)

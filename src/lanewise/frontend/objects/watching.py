@@ -41,8 +41,11 @@ def watch(
         cx.captures[id(holder), name] = Capture(kind, holder, name, value, title or name, cx.site)
 
 
-def watch_state(cx: Context, read: Callable[[], object], value: object, title: str) -> None:
+def watch_state(cx: Context, read: Callable[[], object], value: object, title: str, is_kept: bool = False) -> None:
+    """`is_kept` says that `reads_of` has what the kernel saw."""
     cx.captures[read] = Capture("state", read, "", value, title, cx.site)
+    if not is_kept:
+        reads_of(cx).unkept.append(cx.captures[read])
 
 
 def read_global(cx: Context, namespace: dict[str, object], name: str) -> object:
@@ -72,10 +75,13 @@ def read_member(cx: Context, kind: type, name: str) -> Any:
     """`class_member`. That a class lacks a method is watched too."""
     member = class_member(kind, name)
     if not (kind.__flags__ & _IMMUTABLE_TYPE or _is_stock(kind)):
-        place = cx.memo.setdefault(("member", id(kind), name), _Member(kind, name))
+        if ("member", id(kind), name) in cx.memo:
+            return member
+        place = cx.memo["member", id(kind), name] = _Member(kind, name)
         found = getattr(kind, name, MISSING) if isinstance(member, _READ_AS_THEY_ARE) or member is MISSING else None
-        watch(cx, "attribute", *((kind, name) if found is member else (place, "value")), member, name)
-        reads_of(cx).keep(kind, f"member {name}", lambda: member)
+        holder, attribute = (kind, name) if found is member else (place, "value")
+        watch(cx, "attribute", holder, attribute, member, name)
+        reads_of(cx).unkept.append(cx.captures[id(holder), attribute])
     return member
 
 
@@ -83,6 +89,7 @@ def watch_class_of(cx: Context, instance: object) -> None:
     """An instance may be given another class, as `%autoreload` does."""
     if not (cannot_change(instance) or type(instance).__flags__ & _IMMUTABLE_TYPE or _is_stock(type(instance))):
         read_attribute(cx, instance, "__class__")
+        reads_of(cx).unkept += filter(None, [cx.captures.get((id(instance), "__class__"))])
 
 
 def is_hidden(cx: Context, instance: object, method: str) -> bool:
@@ -94,7 +101,7 @@ def is_hidden(cx: Context, instance: object, method: str) -> bool:
     return read_global(cx, read_attribute(cx, instance, "__dict__"), method) is not MISSING
 
 
-def observe(cx: Context, title: str, function: Callable[..., object], *args: object) -> object:
+def observe(cx: Context, title: str, function: Callable[..., object], *args: object, is_kept: bool = False) -> object:
     """Calls `function` on objects from outside, now and before each launch."""
     readers = [cx.memo.get(("reader", id(arg))) or functools.partial(_itself, arg) for arg in args]
 
@@ -103,7 +110,7 @@ def observe(cx: Context, title: str, function: Callable[..., object], *args: obj
 
     value, again = _ask_caller(title, lambda: (read(), read()))
     if is_same_constant(value, again):
-        watch_state(cx, read, value, title)
+        watch_state(cx, read, value, title, is_kept)
     else:
         _watch_anew(cx, title, read, value, again)
     return value
@@ -124,7 +131,7 @@ def cannot_change(value: object) -> bool:
     return number_base(kind) is kind or isinstance(value, _IDENTIFIED_TYPES) or _has_fixed_attributes(value)
 
 
-_READ_AS_THEY_ARE = (types.FunctionType, property, types.WrapperDescriptorType, types.MethodDescriptorType, int, float)
+_READ_AS_THEY_ARE = (types.FunctionType, property, types.WrapperDescriptorType, types.MethodDescriptorType)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -160,7 +167,7 @@ def _read_attribute(cx: Context, holder: object, name: str) -> object:
     if _has_fixed_attributes(holder):
         return getattr(holder, name, MISSING)
     if ("reader", id(holder)) in cx.memo:
-        return observe(cx, name, getattr, holder, name, MISSING)
+        return observe(cx, name, getattr, holder, name, MISSING, is_kept=True)
     read = functools.partial(getattr, holder, name, MISSING)
     is_direct = type(holder) is types.FunctionType or (type(holder) is types.ModuleType and name in vars(holder))
     value, again = (read(), read()) if is_direct else _ask_caller(name, lambda: (read(), read()))
@@ -184,7 +191,7 @@ def _watch_anew(cx: Context, title: str, read: Callable[[], object], value: obje
     if isinstance(value, types.FunctionType | types.MethodType | functools.partial):
         key = constant_key(value)
         if key == constant_key(again):
-            return watch_state(cx, lambda: constant_key(read()) == key, True, title)
+            return watch_state(cx, lambda: constant_key(read()) == key, True, title, is_kept=True)
     elif not is_data and type(value) is type(again):
         cx.memo["reader", id(value)] = read
         reads_of(cx).keep(value, "", lambda: None)  # So that no other object gets its id.

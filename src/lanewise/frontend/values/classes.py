@@ -169,10 +169,6 @@ def is_constant_number(value: Any) -> bool:
     return type(value) in KINDS
 
 
-def is_int_enum(value: Any) -> bool:
-    return isinstance(value, enum.Enum) and isinstance(value, int)
-
-
 def number_inside(value: Term) -> Term:
     """The plain number in an instance of a subclass, such as an `IntEnum`'s member. None for any other value."""
     if type(value) is Record:

@@ -18,6 +18,7 @@ from .classes import (
     class_of,
     describe,
     is_wide_constant,
+    kind_of,
     known_value,
     number_inside,
     number_kind,
@@ -58,8 +59,11 @@ def without_subclass(value: Any) -> Any:
 
 def meeting(user: str, *values: Any, in_numpy: bool = False) -> list[Any]:
     """The operands of one operation. To NumPy, an instance of a subclass is no weak Python number."""
+    plain = [value if (inside := number_inside(value)) is None else inside for value in values]
+    if not in_numpy and all(kind_of(value) in WEAK for value in plain):
+        return plain  # Python's own operators call no conversion.
     plain = [number(value, user) for value in values]
-    if _SUBCLASSES_ARE_WEAK or not (in_numpy or any(number_kind(value) not in WEAK for value in plain)):
+    if _SUBCLASSES_ARE_WEAK:
         return plain
     return [given if given is inside else _typed(inside) for given, inside in zip(values, plain, strict=True)]
 

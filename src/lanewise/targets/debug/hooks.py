@@ -61,7 +61,7 @@ class Hooks:
         if isinstance(callee, type | types.BuiltinFunctionType | np.ufunc):
             return self.stand_ins.get(callee, callee)
         if isinstance(callee, functools.partial) and not self.method(callee, "call"):
-            keywords = self.reads.recall(callee, "fixed keywords", lambda: callee.keywords)
+            keywords = self.recall(callee, "fixed keywords", callee.keywords)
             return functools.partial(self.runnable(callee.func), *callee.args, **keywords)
         if type(callee).__module__.startswith(("lanewise", "functools", "numpy")) and hasattr(callee, "__wrapped__"):
             return self.runnable(self.attribute(callee, "__wrapped__"))
@@ -100,19 +100,16 @@ class Hooks:
     def table(self, value: Any) -> Any:
         return self.reads.recall(value, "table", lambda: value) if isinstance(value, np.ndarray) else value
 
-    def member(self, kind: type, name: str) -> Any:
-        return self.reads.recall(kind, f"member {name}", lambda: class_member(kind, name))
-
     def method(self, record: Any, name: str) -> Callable[..., Any] | None:
         """A special method that the record's class wrote in Python."""
-        function = self.member(type(record), f"__{name}__")
+        function = class_member(type(record), f"__{name}__")
         return types.MethodType(self.runnable(function), record) if isinstance(function, types.FunctionType) else None
 
     def binary(self, name: str, a: Any, b: Any) -> Any:
         if type(a) in KINDS and type(b) in KINDS:
             return OPERATORS[name](a, b)
         turns = [(a, self.method(a, name), b), (b, self.method(b, f"r{name}"), a)]
-        if issubclass(type(b), type(a)) and self.member(type(a), f"__r{name}__") != self.member(
+        if issubclass(type(b), type(a)) and class_member(type(a), f"__r{name}__") != class_member(
             type(b), f"__r{name}__"
         ):
             turns.reverse()
@@ -141,7 +138,7 @@ class Hooks:
             return getattr(holder, name, *default)
         if (value := self.recall(holder, name, MISSING)) is not MISSING:
             return value
-        member = self.member(type(holder), name)
+        member = class_member(type(holder), name)
         if type(member) is property:
             return self.runnable(member.fget)(holder)
         own = self.recall(holder, "__dict__", getattr(holder, "__dict__", {}))
@@ -152,13 +149,13 @@ class Hooks:
                 return types.MethodType(member, holder)
             if (value := self.recall(type(holder), name, MISSING)) is not MISSING:
                 return value
-        return self.table(getattr(holder, name, *default))
+        return getattr(holder, name, *default)
 
     def indexable(self, container: Any, name: str) -> Any:
         if isinstance(container, KernelArray):
             return container
         if isinstance(container, np.ndarray):
-            return KernelArray(np.asarray(self.table(container)), name)
+            return KernelArray(np.asarray(container), name)
         read, write = self.method(container, "getitem"), self.method(container, "setitem")
         if dataclasses.is_dataclass(container) and not isinstance(container, type):
             container = tuple(getattr(container, field.name) for field in dataclasses.fields(container))
@@ -176,7 +173,7 @@ class Hooks:
 
     def passes(self, values: Iterable[Any]) -> Iterator[Any]:
         with self.loop():
-            for value in self.table(values):
+            for value in values:
                 self.next_pass()
                 yield value
 

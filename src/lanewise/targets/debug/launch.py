@@ -3,7 +3,9 @@
 import bdb
 import contextvars
 import ctypes
+import enum
 import functools
+import inspect
 import itertools
 import operator
 import traceback
@@ -16,7 +18,7 @@ import numpy as np
 from lanewise.compiling import default_float_mode
 from lanewise.errors import KernelError, LaunchError
 from lanewise.frontend import translate
-from lanewise.frontend.objects.structure import declared_count, parts_of
+from lanewise.frontend.objects.structure import NUMBER, declared_count, parts_of
 from lanewise.ir import ArraySpec, ConstSpec, RecordSpec, Spec
 from lanewise.language.item import current_item
 from lanewise.targets.call import Call, TypedKernel
@@ -25,7 +27,6 @@ from .arrays import KernelArray
 from .group import run_group
 from .hooks import HOOKED, Hooks
 from .item import Item, Position
-from .numbers import NUMBERS
 from .races import ItemId, Shadow
 
 _Result = TypeVar("_Result")
@@ -37,18 +38,19 @@ class Program:
     def __init__(self, kernel: TypedKernel) -> None:
         function: Any = kernel.python_function
         translation = translate(function, kernel.signature)
-        self.captures, self.from_end = translation.captures, translation.from_end
-        self.hooks = Hooks(translation.reads)
+        reads = translation.reads
+        self.from_end = translation.from_end
+        self.hooks = Hooks(reads)
         self.function = self.hooks.runnable(function)
-        self.unhooked = sorted(translation.reads.unseen - HOOKED)
+        # CPython runs a special method that has no hook on the globals and objects as they are by then.
+        self.unkept = reads.unkept if reads.special_methods <= HOOKED else translation.captures
 
     def check_unchanged(self) -> None:
-        """CPython runs some of a kernel's methods with no hook between, on the objects as they are by now."""
-        for capture in self.captures if self.unhooked else ():
+        for capture in self.unkept:
             if not capture.holds():
                 raise LaunchError(
-                    f"`{capture.title}` changed while a launch waited on the debug device, which cannot keep the old "
-                    f"value for `{self.unhooked[0]}`: wait for the launch first, or pass the value as an argument."
+                    f"`{capture.title}` changed while a launch waited on the debug device, which cannot keep its old "
+                    "value: wait for the launch first, or pass the value as an argument."
                 )
 
 
@@ -60,6 +62,7 @@ class Launch:
         self.group_size = kernel.function.group_size or (1,) * len(call.size)
         self.sub_group_size = kernel.signature.sub_group_size
         self.positions: dict[int, tuple[types.CodeType, list[Any]]] = {}
+        self.makers = list(map(_maker, kernel.signature.arguments, call.arguments))
         self.arguments: list[Any] = []
         self.stop: ctypes.c_int | None = None
 
@@ -69,8 +72,8 @@ class Launch:
         if only is None:
             only = itertools.product(*map(range, itertools.repeat(0), self.size, self.group_size))
         arrays = iter(_kernel_arrays(self.call))
-        pairs = zip(self.call.kernel.signature.arguments, self.call.arguments, strict=True)
-        self.arguments = [self.hooks.table(_with_arrays(spec, value, arrays)) for spec, value in pairs]
+        self.program.check_unchanged()
+        self.arguments = [self.hooks.table(make(arrays)) for make in self.makers]
         try:
             with np.errstate(all="ignore"), default_float_mode():
                 contextvars.copy_context().run(self.run_groups, only)
@@ -149,20 +152,27 @@ def _kernel_arrays(call: Call) -> list[KernelArray]:
     return arrays
 
 
-def _with_arrays(spec: Spec, value: Any, arrays: Iterator[KernelArray]) -> Any:
-    """`value` with the next of `arrays` in place of each of its own."""
+def _maker(spec: Spec, value: object) -> Callable[[Iterator[KernelArray]], object]:
+    """Its result gives `value` as it is now, with the next of the given arrays in place of each of its own."""
     if isinstance(spec, ArraySpec):
-        return next(arrays)
-    if isinstance(spec, ConstSpec):
-        return spec.value  # The one that the translation read, which is equal.
-    if not isinstance(spec, RecordSpec) or isinstance(value, NUMBERS):
-        return value
-    given = (parts_of(value) or {}).values()
-    parts = [_with_arrays(inner, part, arrays) for inner, part in zip(spec.fields, given, strict=True)]
-    count = declared_count(spec.kind, spec.names) if isinstance(value, tuple) else 0
-    if isinstance(value, tuple) and all(map(operator.is_, parts, given)):
-        return value
-    record = tuple.__new__(spec.kind, parts[:count]) if isinstance(value, tuple) else object.__new__(spec.kind)
-    for name, part in zip(spec.names[count:], parts[count:], strict=True):
-        object.__setattr__(record, name, part)
-    return record
+        return next
+    if not isinstance(spec, RecordSpec) or isinstance(value, enum.Enum):
+        # A constant is the one that the translation read, which is equal.
+        return lambda _: spec.value if isinstance(spec, ConstSpec) else value
+    makers = list(map(_maker, spec.fields, (parts_of(value) or {}).values()))
+
+    def make(arrays: Iterator[KernelArray]) -> object:
+        parts = [inner(arrays) for inner in makers]
+        count = declared_count(spec.kind, spec.names)
+        if spec.names[:1] == (NUMBER,):
+            record = type(parts[0]).__new__(spec.kind, parts[0])  # type: ignore[call-overload]
+        elif issubclass(spec.kind, tuple):
+            is_native = spec.kind.__new__ is not tuple.__new__ and inspect.isbuiltin(spec.kind.__new__)
+            record = value if is_native else tuple.__new__(spec.kind, parts[:count])  # Such as a `torch.Size`.
+        else:
+            record, count = object.__new__(spec.kind), 0
+        for name, part in zip(spec.names[count:], parts[count:], strict=True):
+            object.__setattr__(record, name, part)
+        return record
+
+    return make
