@@ -6,7 +6,7 @@ import pytest
 
 import lanewise as lw
 from fuzz.objects.story import DisagreementError, check, generate
-from lanewise.frontend.objects import watching
+from lanewise.frontend.objects import captures
 
 
 @pytest.mark.needs("float64")
@@ -16,8 +16,8 @@ def test_each_launch_agrees_or_is_refused(backend_device):
     assert launches["agreed"] > 2 * launches["refused"]
 
 
-def test_it_notices_when_nothing_is_watched(monkeypatch):
-    monkeypatch.setattr(watching, "watch", lambda *args: None)
+def test_it_notices_when_globals_are_not_watched(monkeypatch):
+    monkeypatch.setattr(captures, "read_global", lambda cx, namespace, name: namespace.get(name, captures.MISSING))
     with pytest.raises(DisagreementError):
         for seed in range(40):
             check(generate(seed), lw.device("cpu"))
