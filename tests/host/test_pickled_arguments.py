@@ -107,10 +107,11 @@ def test_arguments_that_cloudpickle_sent_meet_the_same_classes(scripts):
     import pickle
 
     kernel, arguments = (pickle.loads(bytes.fromhex(word)) for word in sys.argv[1:])
-    lw.launch(kernel, 1, out := np.zeros(1, int), *arguments)
-    print(out)
+    for copy in (kernel, pickle.loads(pickle.dumps(kernel))):  # A scheduler pickles it again.
+        lw.launch(copy, 1, out := np.zeros(1, int), *arguments)
+        print(out)
     """
-    assert scripts.run(worker, *scripts.run(sender).split()) == "[11106]"
+    assert scripts.run(worker, *scripts.run(sender).split()).split() == ["[11106]"] * 2
 
 
 def record_class(factor):
@@ -244,3 +245,21 @@ def test_a_copy_has_whole_classes_and_leaves_the_originals_alone(device, monkeyp
     assert Box.size is method
     monkeypatch.setitem(globals(), "SHIFT", 100.0)
     assert [result(kernel, *arguments, device=device) for kernel in (copy, measure)] == [20.5, 220.5]
+
+
+def test_a_class_that_cloudpickle_has_written_into_still_travels():
+    """Dask makes this round trip in the sender, and it leaves the class with copies of its methods and fields."""
+
+    @dataclasses.dataclass(frozen=True)
+    class Weight:
+        grams: float = 2.0
+
+        def twice(self):
+            return 2 * self.grams
+
+    @lw.kernel
+    def weigh(out, weight):
+        out[0] = weight.twice() + Weight().twice()
+
+    weight = cloudpickle.loads(cloudpickle.dumps(Weight(5.0)))
+    assert result(clone(weigh), weight) == 14

@@ -88,7 +88,7 @@ class Packer(cloudpickle.Pickler):
             return new_record, (type(value), items), attributes, None, None, fill_record
         if isinstance(value, TypeVar):
             return _type_variable, (value.__name__,)
-        if value is dataclasses.MISSING:
+        if type(value) is type(dataclasses.MISSING):
             return getattr, (dataclasses, "MISSING")
         if isinstance(value, functools.cached_property):
             return property, (value.func,)
@@ -97,6 +97,8 @@ class Packer(cloudpickle.Pickler):
     def _reduce_function(self, function: types.FunctionType) -> tuple[object, ...]:
         """It is made empty and filled afterwards, since what it uses may refer back to it."""
         code, scope = function.__code__, function.__globals__
+        if code.co_filename == "<dynamic-code>":  # cloudpickle has replaced a method with its copy, as it does in Dask.
+            code = _moved(code, scope.get("__file__", code.co_filename))
         instructions = [instruction for inner in _nested(code) for instruction in dis.get_instructions(inner)]
         used = [each.argval for each in instructions if each.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
         cells = enumerate(map(cell_value, function.__closure__ or ()))

@@ -11,6 +11,7 @@ import os
 import pickle
 import time
 import types
+import weakref
 from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple
 
@@ -35,9 +36,13 @@ class Identity(NamedTuple):
     process: tuple[int, int]
 
 
+_OF_COPIES: weakref.WeakKeyDictionary[Definition, Identity | None] = weakref.WeakKeyDictionary()
+"""A copy passes on its original's, since a scheduler may pickle a kernel again."""
+
+
 def identify(value: Definition) -> Identity | None:
-    if not isinstance(value, type):
-        return None
+    if value in _OF_COPIES or not isinstance(value, type):
+        return _OF_COPIES.get(value)
     name = _name(value) if by_value.has_own_name(value) else None
     return Identity(_get_or_create_tracker_id(value), name, (os.getpid(), _STARTED))
 
@@ -45,6 +50,7 @@ def identify(value: Definition) -> Identity | None:
 class Twins:
     def __init__(self, copies: Iterable[tuple[Definition, Identity | None]]) -> None:
         self._copies = list(copies)
+        _OF_COPIES.update(self._copies)
         self._load = functools.lru_cache(maxsize=64)(self._unpack)  # So that equal arguments stay equal constants.
 
     def localise(self, arguments: object) -> object:
