@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ import lanewise as lw
 
 @dataclass(frozen=True)
 class Launch:
-    kernel: Any
+    kernel: object
     """Ours, or the name of one in OpenCL C, whose dimensions are `size` reversed."""
     size: tuple[int, ...]
     arguments: tuple[object, ...]
@@ -28,7 +27,7 @@ class Launch:
 
 @dataclass(frozen=True)
 class Call:
-    function: Any
+    function: str | Callable[..., object]
     """The name of an ISPC export, or what the peer's field of `Case` says."""
     arguments: tuple[object, ...]
 
