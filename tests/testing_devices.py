@@ -5,8 +5,9 @@ import functools
 from unittest import mock
 
 import lanewise as lw
-from lanewise.runtime.binding.arguments import bind
+from lanewise.runtime.binding import path
 from lanewise.runtime.device import cpu_variant
+from lanewise.runtime.kernel import definition
 from lanewise.targets.c import planning
 from lanewise.targets.cpu import isa, streaming
 from lanewise.transforms.scalar import layout
@@ -60,6 +61,7 @@ def compiled_as_if(size):
     """Gives a launch that CPython can follow the code that only a "large" or "huge" one gets."""
     with contextlib.ExitStack() as patches:
         if size != "small":
+            patches.enter_context(mock.patch.object(definition, "_recent", {}))
             patches.enter_context(mock.patch.multiple(layout, _LARGE_LAUNCH=1, _LARGE_LAUNCH_WITH_LOOPS=1))
             patches.enter_context(mock.patch.multiple(planning, THREADS_FOR_EACH_UNIT=0))
         if size == "huge":
@@ -68,5 +70,12 @@ def compiled_as_if(size):
 
 
 def call_of(kernel, size, *arguments, group_size=None):
-    """What a back end would be given for a launch whose arrays are all NumPy's."""
-    return bind(kernel, size, arguments, group_size, lambda value, name: None)
+    """What a back end would be given for a launch on the CPU."""
+    return path.preview(kernel, size, arguments, group_size, "cpu")[1]
+
+
+def count_bindings(monkeypatch):
+    """A list that grows by one for each launch that no description matches."""
+    launches, bind = [], path._bind
+    monkeypatch.setattr(path, "_bind", lambda kernel, inputs: launches.append(kernel) or bind(kernel, inputs))
+    return launches

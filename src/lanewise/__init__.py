@@ -1,5 +1,6 @@
 """Lanewise: write one work-item in plain Python, and run it on every SIMD lane, core and GPU."""
 
+import copyreg as _copyreg
 import pkgutil as _pkgutil
 import typing as _typing
 
@@ -28,20 +29,22 @@ from .language import (
 from .runtime.device import Device, device, devices
 from .runtime.explain import explain
 from .runtime.interop.module import Module
+from .runtime.kernel.definition import Kernel as _Kernel
 from .runtime.kernel.definition import kernel
 from .runtime.launch import launch
 from .runtime.memory.array import Array
 from .runtime.memory.creation import asarray, empty, empty_like, full, zeros, zeros_like
 from .runtime.schedule.event import Event
+from .runtime.schedule.graph import Graph
 from .runtime.schedule.queue import Queue
 
 __all__ = [
-    "Array", "BarrierError", "CompileError", "Const", "Device", "DeviceError", "Error", "Event", "KernelError",
-    "KernelWarning", "LaunchError", "Module", "Queue", "RaceError", "asarray", "atomic", "barrier", "bitcast", "blas",
-    "count_leading_zeros", "device", "devices", "empty", "empty_like", "explain", "fma", "full", "global_id",
-    "global_size", "group", "group_count", "group_id", "group_size", "kernel", "launch", "local_array", "local_id",
-    "local_linear_id", "mul_high", "private_array", "random", "reduce", "round_up", "scan", "sub_group", "zeros",
-    "zeros_like",
+    "Array", "BarrierError", "CompileError", "Const", "Device", "DeviceError", "Error", "Event", "Graph",
+    "KernelError", "KernelWarning", "LaunchError", "Module", "Queue", "RaceError", "asarray", "atomic", "barrier",
+    "bitcast", "blas", "count_leading_zeros", "device", "devices", "empty", "empty_like", "explain", "fma", "full",
+    "global_id", "global_size", "group", "group_count", "group_id", "group_size", "kernel", "launch", "local_array",
+    "local_id", "local_linear_id", "mul_high", "private_array", "random", "reduce", "round_up", "scan", "sub_group",
+    "zeros", "zeros_like",
 ]  # fmt: skip
 
 if _typing.TYPE_CHECKING:
@@ -57,7 +60,7 @@ else:
         "scan": "lanewise.library.scanning:scan",
     }
 
-    def __getattr__(name: str) -> _typing.Any:
+    def __getattr__(name: str) -> object:
         if name not in _ON_FIRST_USE:
             raise AttributeError(f"module 'lanewise' has no attribute {name!r}")
         return globals().setdefault(name, _pkgutil.resolve_name(_ON_FIRST_USE[name]))
@@ -65,3 +68,12 @@ else:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def _reduce_kernel(kernel: _Kernel) -> tuple[_typing.Callable[..., _Kernel], tuple[object, ...]]:
+    from .runtime.kernel import pickling
+
+    return pickling.unpack, pickling.pack(kernel)
+
+
+_copyreg.pickle(_Kernel, _reduce_kernel)

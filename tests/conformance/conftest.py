@@ -23,7 +23,7 @@ def compile_for_macos_on_arm(call):
 def compile_for_cuda(call):
     from lanewise.drivers.cuda.nvrtc import compile_source
 
-    slots = call.kernel.slots(call, call.arrays, [array.ctypes.data for array in call.arrays])
+    slots = call.slots
     kernel = c.generate(call.kernel.function, Specialiser().assume(slots), "cuda", c.Limits(), Options())
     assert compile_source(kernel.source.encode(), kernel.options, "sm_90")
 
@@ -51,7 +51,7 @@ def _also_compile_for_missing_targets(request, monkeypatch):
             call = testing_devices.call_of(*arguments, group_size=group_size)
         except (lw.CompileError, lw.LaunchError):  # The test is of a refusal, or of another library's array.
             return
-        if call.kernel.programs and not any(isinstance(array, lw.Array) for array in call.arrays):
+        if call.kernel.programs:
             calls.setdefault(call.kernel, call)
 
     if not request.config.getoption("--devices"):

@@ -14,7 +14,8 @@ only_gpus = pytest.mark.skip_on("cpu", reason="it tests the C printer")
 
 def generated(kernel, size, *arguments, group_size=None, dialect="cuda", **limits):
     call = testing_devices.call_of(kernel, size, *arguments, group_size=group_size)
-    slots = call.kernel.slots(call, call.arrays, [(place + 1) << 40 for place in range(len(call.arrays))])
+    kinds = call.kernel.function.slots
+    slots = [place << 40 if kinds[place].role == "address" else number for place, number in enumerate(call.slots)]
     return c.generate(call.kernel.function, Specialiser().assume(slots), dialect, c.Limits(**limits), Options())
 
 

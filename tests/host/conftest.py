@@ -1,12 +1,12 @@
 """Fixtures for tests that need a process of their own, and for telling which way a launch went."""
 
-import importlib
 import os
 import subprocess
 import sys
 import textwrap
 
 import pytest
+import testing_devices
 
 PRELUDE = "import os, sys, threading, time\nimport numpy as np\nimport lanewise as lw\n"
 
@@ -46,14 +46,5 @@ def scripts(tmp_path):
 
 
 @pytest.fixture
-def long_ways(monkeypatch):
-    """Grows by one for each `lw.launch` that no shortcut took."""
-    module = importlib.import_module("lanewise.runtime.launch")
-    launches, launch_and_wait = [], module.launch_and_wait
-
-    def counted(kernel, *rest):
-        launches.append(kernel)
-        return launch_and_wait(kernel, *rest)
-
-    monkeypatch.setattr(module, "launch_and_wait", counted)
-    return launches
+def bindings(monkeypatch):
+    return testing_devices.count_bindings(monkeypatch)

@@ -1,4 +1,4 @@
-"""Every kind of argument reaches the kernel, the first time and by a shortcut; every mistake names its argument."""
+"""Every kind of argument reaches the kernel, the first time and later; every mistake names its argument."""
 
 import array
 import dataclasses
@@ -37,14 +37,14 @@ def refusal(*arguments, **options):
 
 
 @pytest.mark.parametrize("name", TYPES)
-def test_numpy_scalars_keep_their_bits(name, long_ways):
+def test_numpy_scalars_keep_their_bits(name, bindings):
     noise = np.random.default_rng(1).integers(0, 2 if name == "bool" else 256, 16 * 8, dtype=np.uint8)
     values = noise.view(name)[:8]
     out = np.zeros(3, name)
     for value in values[values == values]:
         lw.launch(store, 3, out, value)
         assert out.tobytes() == value.tobytes() * 3
-    assert len(long_ways) <= 3  # Integers of very different sizes may get variants of their own.
+    assert len(bindings) <= 3  # Integers of very different sizes may get variants of their own.
 
 
 @pytest.mark.parametrize("values", [(True, False), (-(2**63), 2**63 - 1, 5, 6), (0.1, -0.0, np.inf), (1 + 2j, -3.5j)])
@@ -63,7 +63,7 @@ def test_subclasses_of_numbers():
         assert out[0] == member.value
 
 
-def test_an_annotation_converts(long_ways):
+def test_an_annotation_converts(bindings):
     @lw.kernel
     def convert(out, single: np.float32, byte: "np.uint8", half: np.float16, double: np.float64):
         out[0], out[1], out[2], out[3] = single, byte, half, double
@@ -73,7 +73,7 @@ def test_an_annotation_converts(long_ways):
         lw.launch(convert, 1, out, number, 255, number, number)
         with np.errstate(over="ignore"):
             assert out.tolist() == [float(np.float32(number)), 255, float(np.float16(number)), number]
-    assert len(long_ways) == 1
+    assert len(bindings) == 1
     assert "`byte` is 256" in refusal(convert, 1, out, 0.1, 256, 0.1, 0.1)
     assert "`byte` is -1" in refusal(convert, 1, out, 0.1, -1, 0.1, 0.1)
     assert "`byte` is nan" in refusal(convert, 1, out, 0.1, float("nan"), 0.1, 0.1)
@@ -165,7 +165,7 @@ class Job:
         return self.op(min(max(self.span.values[i], low), high), self.scale.imag)
 
 
-def test_records_nest(long_ways):
+def test_records_nest(bindings):
     @lw.kernel
     def apply(job, out):
         out[lw.global_id()] = job.at(lw.global_id())
@@ -175,7 +175,7 @@ def test_records_nest(long_ways):
         values = np.arange(5.0) + low
         lw.launch(apply, 5, Job(Span(values, (low + 1, np.float64(4))), low * 1j, operator.mul), out)
         np.testing.assert_array_equal(out, values.clip(low + 1, 4) * low)
-    assert len(long_ways) == 1
+    assert len(bindings) == 1
     assert "`job.span.limits[1]` is [4]" in refusal(apply, 5, Job(Span(out, (1.0, [4])), 1j, operator.mul), out)
 
 
@@ -201,7 +201,7 @@ def call(out, function):
     out[0] = function(3)
 
 
-def test_a_function_made_anew_is_translated_once(long_ways):
+def test_a_function_made_anew_is_translated_once(bindings):
     def adder(step):
         return lambda v: v + step
 
@@ -211,7 +211,7 @@ def test_a_function_made_anew_is_translated_once(long_ways):
         assert out[0] == 3 + step
         lw.launch(call, 1, out, functools.partial(operator.mul, step))
         assert out[0] == 3 * step
-    assert len(long_ways) == 4
+    assert len(bindings) == 4
 
 
 def test_a_function_that_was_like_another_and_then_changed():
@@ -279,7 +279,7 @@ def test_unusable_arrays_are_refused_after_good_launches_too():
         ([1], "NumPy array or a tuple"),
         ({"a": 1}, "frozen dataclass"),
         (dataclasses.make_dataclass("Loose", ["x"])(1), "frozen=True"),
-        (object(), "lw.Const"),
+        (object(), "arrays and numbers that it holds"),
         (2**63, "np.uint64"),
         (-(10**5000), "bits"),
         (np.datetime64(1, "s"), "dtype"),

@@ -11,6 +11,7 @@ import pytest
 
 import lanewise as lw
 from lanewise.drivers.base import Backend
+from lanewise.runtime.kernel import definition
 from lanewise.targets import cache
 from lanewise.targets.cpu import jit, store
 from lanewise.transforms.options import OPTIONAL, Options
@@ -34,6 +35,7 @@ def compiles(monkeypatch):
 
 def lookup(table, scale=1.0, message="too large", **options):
     """A kernel that is new to this process's memory."""
+    definition._recent.clear()
 
     @lw.kernel(**options)
     def kernel(places, out):

@@ -13,6 +13,7 @@ import pytest
 
 import lanewise as lw
 from lanewise.runtime.kernel import definition as kernel_module
+from lanewise.runtime.kernel import launchable
 
 STEP = 1
 settings = types.ModuleType("settings")
@@ -92,7 +93,7 @@ def test_mistakes(mistake, words):
         mistake()
 
 
-def test_rebinding_takes_effect_at_the_next_launch(monkeypatch, long_ways):
+def test_rebinding_takes_effect_at_the_next_launch(monkeypatch, bindings):
     module = sys.modules[__name__]
     assert result(dependent) == 11
     monkeypatch.setattr(module, "STEP", 2)
@@ -105,7 +106,7 @@ def test_rebinding_takes_effect_at_the_next_launch(monkeypatch, long_ways):
     assert result(dependent) == -20
     monkeypatch.setattr(module, "helper", lambda v: -v)
     assert result(dependent) == 20
-    assert len(long_ways) == 6
+    assert len(bindings) == 6
     monkeypatch.delattr(module, "helper")
     with pytest.raises(lw.CompileError, match="helper"):
         result(dependent)
@@ -126,11 +127,12 @@ def test_a_changing_constant_cannot_fill_memory(monkeypatch):
         out[0] = n
 
     monkeypatch.setattr(kernel_module, "MAX_SIGNATURES", 3)
+    monkeypatch.setattr(launchable, "MAX_DESCRIPTIONS", 5)
     out = np.zeros(1, np.int64)
     for label in range(20):
         lw.launch(constant, 1, out, label % 2, str(label))
         assert out[0] == label % 2
-    assert len(constant._translations) == 3 and len(constant._shortcuts) < 20
+    assert len(constant._translations) == 3 and len(constant._descriptions) < 10
 
 
 def test_a_launch_keeps_no_argument():
@@ -141,22 +143,22 @@ def test_a_launch_keeps_no_argument():
     assert [sys.getrefcount(each) for each in (x, places, out)] == before
 
 
-def test_the_default_device_is_read_at_each_launch(monkeypatch, long_ways):
+def test_the_default_device_is_read_at_each_launch(monkeypatch, bindings):
     result(dependent)
-    long_ways.clear()
+    bindings.clear()
     monkeypatch.setenv("LANEWISE_DEVICE", "abacus")
     with pytest.raises(lw.DeviceError, match="abacus"):
         result(dependent)
     assert result(dependent, device="".join("cpu")) == result(dependent, device="".join("cpu")) == 11
     assert result(dependent, device=lw.device("cpu")) == result(dependent, device="debug") == 11
-    assert len(long_ways) == 5
+    assert len(bindings) == 5
 
 
-def test_a_shortcut_waits_for_work_on_an_array(long_ways):
+def test_a_repeated_launch_waits_for_work_on_an_array(bindings):
     x, places, out = lw.zeros(4, np.int64), np.arange(4), lw.zeros(4, np.int64)
     for _ in range(3):
         lw.launch(gather, 4, x, places, out)
-    assert len(long_ways) == 1
+    assert len(bindings) == 1
     with lw.Queue("cpu") as queue:
         queue.call(lambda view: (time.sleep(0.05), view.fill(7)), x)
         lw.launch(gather, 4, x, places, out)
@@ -178,7 +180,7 @@ def test_layouts_get_variants_but_not_without_end():
                 lw.launch(shift, count, x, out)
                 np.testing.assert_array_equal(out, x + 1)
     [typed] = shift._translations.values()
-    assert 1 < len(next(iter(typed.programs.values())).variants) <= 10
+    assert 1 < len(next(iter(typed.programs.values())).binaries) <= 10
 
 
 def test_a_fault_shows_no_frames_of_ours():

@@ -1,6 +1,7 @@
 """A pickled kernel runs in a process that has never seen its source."""
 
 import collections
+import copyreg
 import dataclasses
 import enum
 import functools
@@ -115,7 +116,7 @@ def test_a_worker_translates_a_kernel_once():
 
 
 def test_another_python_is_refused():
-    function, (_, payload) = make(1).__reduce__()
+    function, (_, payload) = copyreg.dispatch_table[type(make(1))](make(1))
     with pytest.raises(lw.LaunchError, match="Python 3.2,"):
         function("3.2", payload)
 

@@ -1,6 +1,7 @@
 """The thread pool. Its own promises are tested with kernels written in LLVM IR, and the rest through `lw.launch`."""
 
 import concurrent.futures
+import contextlib
 import ctypes
 import struct
 import sys
@@ -10,9 +11,10 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.drivers.host import cores, native, pool
-from lanewise.drivers.host.native import records
-from lanewise.drivers.host.program import Variant
+from lanewise.drivers.base import Turn
+from lanewise.drivers.host import cores
+from lanewise.drivers.host.program import LinkedBinary
+from lanewise.drivers.host.work import CpuVariant
 from lanewise.targets.cpu import isa, jit
 from lanewise.targets.cpu.store import Binary
 
@@ -45,11 +47,10 @@ def runs_of():
             runs.append((first, last, worker))
             work(first, last)
 
-        variant = Variant(Binary(code, 0, bounded, [], [], True), 1)
+        variant = LinkedBinary(Binary(code, 0, bounded, [], [], True), "calling_back", 1)
         slots = struct.pack("3q", tasks, cycles, ctypes.cast(run, ctypes.c_void_p).value)
-        flag = None if stop is None else ctypes.addressof(stop)
-        outcome = native.execute_function()(variant.address, pool.pool_address(threads), slots, flag)
-        assert outcome == (native.CANCELLED if stop else records.DONE)
+        with pytest.raises(KeyboardInterrupt) if stop is not None else contextlib.nullcontext():
+            CpuVariant(variant.code, threads).prepare(slots)(Turn(None, stop=stop))
         return sorted(runs)
 
     return runs_of

@@ -178,7 +178,7 @@ def test_numpy_arguments_overlap_and_only_their_own_elements_come_back(backend_d
 def test_only_what_is_stale_or_written_moves(backend_device, monkeypatch):
     shared, out = (lw.asarray(numbers(), device=backend_device, memory="shared") for _ in range(2))
     queue, moves = lw.Queue(backend_device), []
-    stream_class = type(queue._stream)
+    stream_class = type(queue._timeline.stream)
     for name in ("upload", "download"):
         move = getattr(stream_class, name)
         monkeypatch.setattr(stream_class, name, lambda *args, name=name, move=move: (moves.append(name), move(*args)))
@@ -204,6 +204,6 @@ def test_arrays_pickle_and_display(backend_device):
     values = np.arange(3000, dtype=np.int32).reshape(50, 60)
     array = lw.asarray(values, device=backend_device)
     restored = pickle.loads(pickle.dumps(array))
-    assert restored.device is array.device and np.array_equal(restored.to_numpy(), values)
+    assert restored.device.id == array.device.id and np.array_equal(restored.to_numpy(), values)
     assert "(50, 60)" in repr(array) and backend_device.id in repr(array)
     assert np.array2string(values) in array._repr_html_()

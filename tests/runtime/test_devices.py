@@ -41,7 +41,7 @@ def test_public_classes_show_only_the_contract():
     array = "shape dtype strides ndim size nbytes device memory native T reshape to_numpy host"
     queue = lw.Queue("cpu")
     assert public(lw.empty(1, np.int8)) == set(array.split())
-    assert public(queue) == {"launch", "copy", "fill", "call", "wait_for", "mark", "wait", "native", "from_native"}
+    assert public(queue) == set("launch copy fill call capture replay wait_for mark wait native from_native".split())
     assert public(queue.mark()) == {"wait", "done", "start_ns", "end_ns", "elapsed"}
     assert public(lw.Module) == {"from_source"}
 

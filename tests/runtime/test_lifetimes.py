@@ -63,7 +63,7 @@ def test_a_forked_child_has_the_cpu_and_clear_errors(compiled_device, tmp_path):
 
 
 def interrupt_when_waiting(thread):
-    while "_wait_until_issued" not in [frame.name for frame in traceback.extract_stack(sys._current_frames()[thread])]:
+    while "wait_until_issued" not in [frame.name for frame in traceback.extract_stack(sys._current_frames()[thread])]:
         time.sleep(0.01)
     time.sleep(0.05)
     signal.pthread_kill(thread, signal.SIGINT)
@@ -122,6 +122,6 @@ def test_a_caller_that_never_waits_leaves_memory_flat(compiled_device):
     queue, array = lw.Queue(compiled_device), lw.zeros(1, np.uint32, device=compiled_device)
     for _ in range(10_240):
         queue.launch(mix, 1, array, array, ONE)
-    timeline = queue._timeline
-    assert timeline.submitted - timeline.finished < 5000
+    progress = queue._timeline.progress
+    assert progress.submitted - progress.finished < 5000
     queue.wait()

@@ -6,11 +6,11 @@ variant, so this one turns it down.
 """
 
 import operator
-from collections.abc import Callable, Container, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 from lanewise.ir import Function, Number
-from lanewise.ir.bounds import LIMIT, Atom, Bound, Form, Terms, atoms_of, is_moderate, least, most, sample_value
+from lanewise.ir.bounds import LIMIT, Atom, Bound, Form, Terms, is_moderate, least, most, sample_value
 
 _EXACT_VARIANTS = 5
 """After this many, a new variant must suit every launch sampled so far, so their number stays small."""
@@ -20,12 +20,6 @@ _EVALUATE: dict[str, Callable[[int, int], int]] = {
     "max": max,
     "mul": operator.mul,
     "div": lambda a, b: a // max(b, 1),
-}
-_PYTHON = {
-    "min": "{0} if {0} < {1} else {1}",
-    "max": "{0} if {0} > {1} else {1}",
-    "mul": "({0}) * ({1})",
-    "div": "({0}) // max({1}, 1)",
 }
 
 
@@ -163,40 +157,3 @@ class Assumptions:
             return None
         corners = [x // max(y, 1) for x in (least(a), most(a)) for y in (least(b), most(b))]
         return self._atom("div", a, b, min(corners), max(corners))
-
-    def predicate(self, changed: Container[int] | None = None) -> Callable[[Sequence[Number]], bool]:
-        """The guard as a Python function of the slots, or the part of it that reads the `changed` ones."""
-
-        def matters(*claims: Bound) -> bool:
-            return changed is None or any(a.code == "slot" and a.args[0] in changed for a in atoms_of(claims))
-
-        guards, wishes = list(filter(matters, self.guards)), [wish for wish in self.wishes if matters(*wish)]
-        lines = ["def accepts(slots):"]
-        for atom in atoms_of([*guards, *(claim for wish in wishes for claim in wish)]):
-            formula = _PYTHON.get(atom.code, "slots[{0}]").format(*map(_python, atom.args))
-            lines.append(f"    a{atom.index} = {formula}")
-        tests = [_python_test(guard) for guard in guards]
-        tests += [f"not ({' and '.join(map(_python_test, wish))})" for wish in wishes]
-        lines.append(f"    return {' and '.join(tests) or True}")
-        namespace: dict[str, Any] = {}
-        exec("\n".join(lines), namespace)
-        accepts: Callable[[Sequence[Number]], bool] = namespace["accepts"]
-        return accepts
-
-
-def _python(bound: Bound) -> str:
-    if isinstance(bound, int):
-        return str(bound)
-    terms = [f"a{atom.index}" if factor == 1 else f"{factor} * a{atom.index}" for atom, factor in bound.terms]
-    return " + ".join(terms + [str(bound.constant)] * bool(bound.constant))
-
-
-def _python_test(claim: Bound) -> str:
-    """`claim >= 0`, with as little arithmetic as will do."""
-    if isinstance(claim, int):
-        return str(claim >= 0)
-    gains = tuple(term for term in claim.terms if term[1] > 0)
-    losses = tuple((atom, -factor) for atom, factor in claim.terms if factor < 0)
-    if not gains:
-        return f"{claim.constant} >= {_python(Form(0, losses))}"
-    return f"{_python(Form(0, gains))} >= {_python(Form(-claim.constant, losses)) or 0}"

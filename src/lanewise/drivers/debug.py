@@ -11,11 +11,11 @@ from collections.abc import Callable
 
 from lanewise.targets.call import Call
 
-from .base import HostBackend
+from .base import Interpreter
 from .host.device import host_info
 
 
-class DebugBackend(HostBackend):
+class DebugBackend(Interpreter):
     def __init__(self) -> None:
         self.info = dataclasses.replace(
             host_info(),
@@ -33,5 +33,5 @@ class DebugBackend(HostBackend):
         return Launch(call, programs.get("debug") or programs.setdefault("debug", Program(call.kernel))).run
 
 
-def find_devices() -> list[HostBackend]:
+def find_devices() -> list[Interpreter]:
     return [DebugBackend()]

@@ -11,15 +11,15 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from lanewise.errors import LaunchError
-from lanewise.runtime.binding.launches import NativeWork
-from lanewise.runtime.binding.placement import Uses, check_reach
+from lanewise.runtime.binding.placement import check_reach
 from lanewise.runtime.device import Device, default_device
 from lanewise.runtime.dispatch import queue_for
 from lanewise.runtime.launch import launch
 from lanewise.runtime.memory.allocation import Kind
 from lanewise.runtime.memory.array import Array
 from lanewise.runtime.memory.creation import asarray, empty
-from lanewise.runtime.memory.view import View
+from lanewise.runtime.memory.view import Uses, View
+from lanewise.runtime.schedule.host_calls import NativeWork
 from lanewise.runtime.schedule.queue import Queue, blocking_queue
 
 from .arguments import Dtype, Elements, Operand

@@ -1,21 +1,22 @@
 """`lw.explain`: a kernel's source, with notes on what the compiler made of each line."""
 
 import ast
-import dataclasses
 import functools
 import html
 import linecache
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from lanewise.drivers.base import GpuBackend, Place
+from lanewise.drivers.base import GpuBackend
 from lanewise.errors import Error
 from lanewise.ir import Function, Site, show
 from lanewise.targets.call import Call
 
-from .device import Device
-from .dispatch import preview
+from .binding.path import preview
+from .binding.sizes import Size
+from .device import Device, DeviceChoice
+from .kernel.definition import Kernel
 from .tracebacks import hide_own_frames
 
 _NOTES_COLUMN = 80
@@ -86,7 +87,9 @@ def _cell(text: str, style: str, columns: int = 1) -> str:
     return f'<td colspan="{columns}" style="{common};{style}">{html.escape(text)}</td>'
 
 
-def explain(kernel: Any, size: Any, *args: Any, group_size: Any = None, device: Any = None) -> Explanation:
+def explain(
+    kernel: Kernel, size: Size, *args: object, group_size: Size | None = None, device: DeviceChoice = None
+) -> Explanation:
     """Compiles a launch without running it, and gives the kernel's source with notes on how each line will run."""
     try:
         return _explanation(*preview(kernel, size, args, group_size, device))
@@ -95,14 +98,12 @@ def explain(kernel: Any, size: Any, *args: Any, group_size: Any = None, device: 
         raise
 
 
-def _explanation(device: Device, call: Call, places: Sequence[Place]) -> Explanation:
+def _explanation(device: Device, call: Call) -> Explanation:
     function = call.kernel.function
     title = f"{function.name} on {device.id} ({device.name})"
-    if 0 in call.size:  # No code is ever made for an empty launch, so show the smallest.
-        call = dataclasses.replace(call, size=tuple(map(max, call.size, function.group_size or (1,) * function.ndim)))
     backend: Any = device._backend
     if isinstance(backend, GpuBackend):
-        variant, assembly = backend.inspect(call, places)
+        variant, assembly = backend.inspect(call)
         return Explanation(title, variant.function, variant.notes(), variant.source, lambda: assembly)
     if device.backend == "cpu":
         from lanewise.drivers.host.program import inspect

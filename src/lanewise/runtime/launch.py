@@ -1,28 +1,36 @@
 """`lw.launch`."""
 
-from typing import Any
-
 from lanewise.errors import Error
 
-from .dispatch import launch_and_wait
+from .binding.path import bind_and_follow
+from .binding.sizes import Size
+from .binding.work import Inputs
+from .device import DeviceChoice
+from .interop.module import ModuleFunction
 from .kernel.definition import Kernel
+from .kernel.launchable import Launchable
+from .schedule.timeline import blocking_timeline
 from .tracebacks import hide_own_frames
 
 
-def launch(kernel: Any, size: Any, *args: Any, group_size: Any = None, device: Any = None) -> None:
+def launch(
+    kernel: Kernel | ModuleFunction,
+    size: Size,
+    *args: object,
+    group_size: Size | None = None,
+    device: DeviceChoice = None,
+) -> None:
     """Runs `kernel(*args)` once for each work-item of `size`, and waits.
 
     `size` and `group_size` are an integer, or a tuple of 1 to 3. Without `device`, it runs where its arrays live, and
     with host arrays only, on `lw.device()`.
     """
     try:
-        if type(kernel) is Kernel and kernel._try_shortcuts(size, args, group_size, device):
-            return
-        ran = launch_and_wait(kernel, size, args, group_size, device)
+        task = isinstance(kernel, Launchable) and kernel._follow(size, args, group_size, device, None)
+        if task is False:
+            task = bind_and_follow(kernel, Inputs(size, args, group_size, device, None))
+        if task is not True:
+            blocking_timeline(task.place).submit(task).wait()
     except Error as error:
         hide_own_frames(error)
         raise
-    if ran is not None and ran[0].backend == "cpu":
-        from .binding.shortcuts import learn
-
-        learn(kernel, size, args, group_size, device, *ran)

@@ -1,14 +1,17 @@
 """One CUDA device: what it can do, and its memory."""
 
+from collections.abc import Sequence
+
 from cuda.bindings import driver
 
-from lanewise.drivers.base import DeviceInfo, ForeignKernel, Memory, Place, Stream
-from lanewise.drivers.variants import CompilingBackend, Variant
+from lanewise.drivers.base import DeviceInfo, ForeignKernel, Memory, Place, Stream, Work
+from lanewise.drivers.variants import CompilingBackend, GpuVariant
 from lanewise.errors import DeviceError, LaunchError
 from lanewise.targets.c import GpuKernel, Limits
 
 from . import kernels, versions
 from .context import Context, checked
+from .graphs import CudaReplay
 from .stream import CudaStream, Spares
 
 _DLPACK_CUDA = 2
@@ -98,7 +101,10 @@ class CudaBackend(CompilingBackend):
     def adopt_stream(self, native: object, profile: bool) -> Stream:
         return CudaStream(self.context, self.spares, _handle_of(native, per_thread=True), native)
 
-    def load(self, kernel: GpuKernel) -> Variant:
+    def replay_of(self, works: Sequence[Work]) -> CudaReplay:
+        return CudaReplay(self.context, self.spares, works)
+
+    def load(self, kernel: GpuKernel) -> GpuVariant:
         return kernels.CudaVariant(self.context, kernel)
 
     def load_module(self, code: bytes, name: str) -> dict[str, ForeignKernel]:

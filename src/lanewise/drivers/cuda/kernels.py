@@ -5,57 +5,77 @@ import functools
 import math
 import re
 import struct
+import threading
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from cuda.bindings import driver
 
-from lanewise.drivers.base import ForeignKernel, Launch, Memory, Place
-from lanewise.drivers.variants import Variant
+from lanewise.drivers.base import ForeignKernel, Memory, Place, Stream, Turn, Work
+from lanewise.drivers.variants import WORD_BYTES, GpuVariant, printing
 from lanewise.errors import CompileError, DeviceError, LaunchError
-from lanewise.targets.c import Geometry, GpuKernel
+from lanewise.targets.c import GEOMETRY, GpuKernel
+from lanewise.targets.c.geometry import LARGEST_GRID
 
 from . import nvrtc
 from .context import Context, Result, checked
+from .stream import CudaStream
 
 _ATTRIBUTES = driver.CUfunction_attribute
-_EXTRA = struct.Struct("6Q")
-"""A launch's `extra`: two keys with their values, an end mark, and then the size that the second points to."""
-_BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 0
-_LARGEST_GRID = (2**31 - 1, 65_535, 65_535)
+_CONFIGURATION_WORDS, _LOCAL_BYTES_WORD, _STREAM_WORD = 7, 3, 4
+"""Of a `CUlaunchConfig`, which starts with the geometry."""
 _LARGEST_BLOCK = (1024, 1024, 64)
 _USUAL_BLOCK = 256
 _LOG_BYTES = 2**16
 _ELF, _FATBIN = b"\x7fELF", b"\x50\xed\x55\xba"
 
 
-class CudaLaunch(Launch):
-    """The driver copies the arguments at each launch, so the report buffers' addresses can change in between."""
+class _Launcher:
+    """The words from which the driver copies a function's launch: a parcel, whose geometry starts the configuration,
+    and behind those the parameters that are in no parcel: the fault buffer, the print buffer, and constants.
+    """
 
     def __init__(
-        self, owner: Any, function: Any, geometry: Geometry, arguments: bytes, dynamic_local_bytes: int = 0
+        self,
+        function: driver.CUfunction,
+        parcel_bytes: int,
+        offsets: Sequence[int],
+        constants: Sequence[int] = (),
+        local_bytes: int = 0,
     ) -> None:
-        self.owner = owner
-        self.function, self.geometry, self.dynamic_local_bytes = function, geometry, dynamic_local_bytes
-        self.words = (ctypes.c_uint64 * (_EXTRA.size // 8 + len(arguments) // 8 + 1))()
-        start = ctypes.addressof(self.words)
-        self.extra = start if arguments else 0
-        extra = (_BUFFER_POINTER, start + _EXTRA.size, _BUFFER_SIZE, start + _EXTRA.size - 8, _END, len(arguments))
-        ctypes.memmove(start, _EXTRA.pack(*extra) + arguments, _EXTRA.size + len(arguments))
-        self.fault: ctypes.c_uint64 | None = None
-        self.print: ctypes.c_uint64 | None = None
+        """An offset of -1 is that of the fault buffer, -2 of the print buffer, and those below of the constants."""
+        configuration = (parcel_bytes - GEOMETRY.size) // WORD_BYTES
+        self._stream_word, self._fault_word = configuration + _STREAM_WORD, configuration + _CONFIGURATION_WORDS
+        words = (ctypes.c_uint64 * (self._fault_word + 2 + len(constants)))()
+        words[configuration + _LOCAL_BYTES_WORD], words[self._fault_word + 2 :] = local_bytes, list(constants)
+        start, octets = ctypes.addressof(words), memoryview(words).cast("B")
+        self._parcel, self._words, self._lock = octets[:parcel_bytes], octets.cast("Q"), threading.Lock()
+        places = [offset if offset >= 0 else (self._fault_word + ~offset) * WORD_BYTES for offset in offsets]
+        self._pointers = (ctypes.c_uint64 * (len(places) + 1))(*(start + place for place in places))
+        wrapped = driver.CUlaunchConfig(_ptr=start + configuration * WORD_BYTES)
+        self._launch = functools.partial(
+            driver.cuLaunchKernelEx, wrapped, function, ctypes.addressof(self._pointers), 0
+        )
 
-    def pointer_at(self, offset: int) -> ctypes.c_uint64:
-        return ctypes.c_uint64.from_address(self.extra + _EXTRA.size + offset)
+    def enqueue(self, parcel: bytes, stream: Stream | None, fault: int = 0, printed: int = 0) -> None:
+        assert isinstance(stream, CudaStream)
+        words = self._words
+        with self._lock:
+            self._parcel[:] = parcel
+            words[self._stream_word], words[self._fault_word], words[self._fault_word + 1] = (
+                stream.handle,
+                fault,
+                printed,
+            )
+            stream.attempt(self._launch)
 
 
 class _Module:
     """Loaded code and its tables, which last as long as any launch of them."""
 
-    def __init__(self, context: Context, handle: Any) -> None:
+    def __init__(self, context: Context, handle: driver.CUmodule) -> None:
         self.context, self.handle = context, handle
         self.tables: list[Memory] = []
 
@@ -65,7 +85,7 @@ class _Module:
             self.context.free(table)
 
 
-class CudaVariant(Variant):
+class CudaVariant(GpuVariant):
     def __init__(self, context: Context, kernel: GpuKernel) -> None:
         super().__init__(kernel)
         self._architecture = context.architecture
@@ -75,32 +95,30 @@ class CudaVariant(Variant):
             raise DeviceError(f"NVRTC cannot compile kernel {kernel.function.name}; use another device.") from error
         call = context.call
         self._module = _Module(context, call(driver.cuModuleLoadData, cubin))
-        self._function = call(driver.cuModuleGetFunction, self._module.handle, kernel.entry.encode())
+        function = call(driver.cuModuleGetFunction, self._module.handle, kernel.entry.encode())
         if kernel.dynamic_local_bytes:
             limit = _ATTRIBUTES.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-            call(driver.cuFuncSetAttribute, self._function, limit, kernel.dynamic_local_bytes)
-        for position, parameter in enumerate(kernel.parameters):
+            call(driver.cuFuncSetAttribute, function, limit, kernel.dynamic_local_bytes)
+        offsets, constants = [], [self.tag]
+        for parameter in kernel.parameters:
             if parameter.data is not None:
-                table = context.allocate_copy(parameter.data.tobytes())
-                self._module.tables.append(table)
-                self.tables[position] = table.address
-        self._codes = [parameter.dtype.char for parameter in kernel.parameters]
-        self._layout = struct.Struct("".join(self._codes))  # C's own alignment, which is the kernel's.
+                self._module.tables.append(context.allocate_copy(parameter.data.tobytes()))
+                constants.append(self._module.tables[-1].address)
+            others = {"fault": -1, "print": -2, "tag": -3, "table": -2 - len(constants)}
+            offsets.append(others.get(parameter.role, parameter.index * WORD_BYTES))
+        self._launcher = _Launcher(function, self.parcel_bytes, offsets, constants, kernel.dynamic_local_bytes)
 
-    def array_value(self, place: Place) -> int:
-        return place[0].address + place[1]
+    def prepare(self, parcel: bytes, arrays: Sequence[object], arguments: Sequence[object]) -> Work:
+        return functools.partial(self._enqueue, parcel)
 
-    def launch(self, geometry: Geometry, values: list[Any]) -> Launch:
-        launch = CudaLaunch(self, self._function, geometry, self._layout.pack(*values), self.kernel.dynamic_local_bytes)
-        launch.load = functools.partial(self._layout.pack_into, launch.words, _EXTRA.size)
-        if self.fault_position is not None:
-            launch.fault = launch.pointer_at(self._offset(self.fault_position))
-        if self.print_position is not None:
-            launch.print, launch.prints = launch.pointer_at(self._offset(self.print_position)), True
-        return launch
-
-    def _offset(self, position: int) -> int:
-        return struct.calcsize("".join(self._codes[:position]) + "0Q")
+    def _enqueue(self, parcel: bytes, turn: Turn) -> None:
+        stream = turn.stream
+        assert isinstance(stream, CudaStream)
+        fault = stream.fault_buffer(turn.ticket, (self,)) if self.can_fault else 0
+        if not self.blocks:
+            return self._launcher.enqueue(parcel, stream, fault)
+        with printing(self._module.context, stream, self.kernel) as buffer:
+            self._launcher.enqueue(parcel, stream, fault, buffer.address)
 
     def assembly(self) -> str:
         ptx = nvrtc.compile_source(self.kernel.source.encode(), self.kernel.options, self._architecture, output="PTX")
@@ -108,8 +126,8 @@ class CudaVariant(Variant):
 
 
 class _ForeignKernel(ForeignKernel):
-    def __init__(self, module: _Module, function: Any, name: str) -> None:
-        self._module, self._function, self._name = module, function, name
+    def __init__(self, module: _Module, function: driver.CUfunction, name: str) -> None:
+        self._module, self._name = module, name
         context = module.context
         context.call(driver.cuFuncLoad, function)
         limit = _ATTRIBUTES.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
@@ -119,10 +137,13 @@ class _ForeignKernel(ForeignKernel):
         with context:
             while not (found := driver.cuFuncGetParamInfo(function, len(self._parameters)))[0]:
                 self._parameters.append(found[1:])
+        self._parameter_bytes = -(-max(map(sum, self._parameters), default=0) // WORD_BYTES) * WORD_BYTES
+        offsets = [offset for offset, _ in self._parameters]
+        self._launcher = _Launcher(function, self._parameter_bytes + GEOMETRY.size, offsets)
 
     def prepare(
         self, size: tuple[int, ...], group_size: tuple[int, ...] | None, arguments: Sequence[Place | np.generic]
-    ) -> Launch:
+    ) -> Work:
         if len(arguments) != len(self._parameters):
             raise LaunchError(f"Kernel {self._name} takes {len(self._parameters)} arguments, not {len(arguments)}.")
         packed = b""
@@ -135,9 +156,13 @@ class _ForeignKernel(ForeignKernel):
                     f"{value.nbytes} bytes, but that parameter of kernel {self._name} has {width}; pass its C type."
                 )
             packed = packed.ljust(offset, b"\0") + value.tobytes()
-        return CudaLaunch(self, self._function, self._geometry(size, group_size), packed)
+        parcel = packed.ljust(self._parameter_bytes, b"\0") + self._geometry(size, group_size)
+        return functools.partial(self._enqueue, parcel)
 
-    def _geometry(self, size: tuple[int, ...], group_size: tuple[int, ...] | None) -> Geometry:
+    def _enqueue(self, parcel: bytes, turn: Turn) -> None:
+        self._launcher.enqueue(parcel, turn.stream)
+
+    def _geometry(self, size: tuple[int, ...], group_size: tuple[int, ...] | None) -> bytes:
         extents = (*size[::-1], 1, 1)[:3]
         block = [*group_size[::-1], 1, 1][:3] if group_size else []
         for extent, most in list(zip(extents, _LARGEST_BLOCK, strict=True))[len(block) :]:
@@ -150,12 +175,12 @@ class _ForeignKernel(ForeignKernel):
                 f"group_size={group_size} is too large for kernel {self._name}: it runs at most {self._most_threads} "
                 f"items in a group, and {_LARGEST_BLOCK[2]} along the first of three axes."
             )
-        if any(map(int.__gt__, grid, _LARGEST_GRID)):
+        if any(map(int.__gt__, grid, LARGEST_GRID)):
             raise LaunchError(
                 f"size={size} takes {tuple(grid[: len(size)][::-1])} groups, and CUDA runs at most 2**31 - 1 along the "
                 "last axis and 65,535 along another; use larger groups."
             )
-        return (grid[0], grid[1], grid[2]), (block[0], block[1], block[2])
+        return GEOMETRY.pack(*grid, *block)
 
 
 def load_module(context: Context, code: bytes, name: str) -> dict[str, ForeignKernel]:
@@ -194,7 +219,7 @@ def _stated_length(binary: bytes) -> int:
     return int(max(segments + segment_size * segment_count, sections + section_size * section_count))
 
 
-def _load_image(context: Context, image: bytes, name: str) -> Any:
+def _load_image(context: Context, image: bytes, name: str) -> driver.CUmodule:
     log = bytearray(_LOG_BYTES)
     options = [driver.CUjit_option.CU_JIT_ERROR_LOG_BUFFER, driver.CUjit_option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
     with context:

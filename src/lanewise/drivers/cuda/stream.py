@@ -3,24 +3,23 @@
 import functools
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from cuda.bindings import driver
 
-from lanewise.drivers.base import MAX_PENDING_LAUNCHES, Marker, Memory, Place, Stream
-from lanewise.drivers.variants import WORD_BYTES, printing
+from lanewise.drivers.base import MAX_PENDING_LAUNCHES, Bytes, Marker, Memory, Place, Stream
+from lanewise.drivers.variants import WORD_BYTES, GpuVariant, fault_in
 from lanewise.errors import KernelError, LaunchError
-from lanewise.targets.c import FAULT_WORDS, GpuKernel
+from lanewise.targets.c import FAULT_WORDS
 
 from .context import Context, Result, checked
-from .kernels import CudaLaunch
 
 _FILLS = {1: driver.cuMemsetD8Async, 2: driver.cuMemsetD16Async, 4: driver.cuMemsetD32Async}
-_FAULT_BYTES = FAULT_WORDS * WORD_BYTES
+FAULT_BYTES = FAULT_WORDS * WORD_BYTES
 _STAGE_BYTES = 4 * 2**20
 _STAGE_THREADS = 4
 _T = TypeVar("_T")
@@ -30,7 +29,7 @@ _T = TypeVar("_T")
 class Spares:
     """What a device's streams hand on to each other, since it is slow to make."""
 
-    events: dict[bool, list[Any]] = field(default_factory=lambda: {False: [], True: []})
+    events: dict[bool, list[driver.CUevent]] = field(default_factory=lambda: {False: [], True: []})
     """By whether they keep time."""
     fault_rings: list["_FaultRing"] = field(default_factory=list)
     stages: list[Memory] = field(default_factory=list)
@@ -38,11 +37,11 @@ class Spares:
 
 
 class CudaMarker(Marker):
-    def __init__(self, context: Context, spares: Spares, stream: Any, timed: bool = False) -> None:
+    def __init__(self, context: Context, spares: Spares, stream: int | driver.CUstream, timed: bool = False) -> None:
         self._context, self._spares = context, spares.events[timed]
         flags = driver.CUevent_flags.CU_EVENT_DEFAULT if timed else driver.CUevent_flags.CU_EVENT_DISABLE_TIMING
         self.event = _spare(self._spares, lambda: self._context.call(driver.cuEventCreate, flags))
-        self._context.call(driver.cuEventRecord, self.event, stream)
+        _attempt(context, driver.cuEventRecord, self.event, stream)
 
     def is_done(self) -> bool:
         returned = driver.cuEventQuery(self.event)
@@ -51,7 +50,7 @@ class CudaMarker(Marker):
         checked(self._context.device_id, returned)
         return True
 
-    def wait(self) -> None:
+    def block(self) -> None:
         self._context.call(driver.cuEventSynchronize, self.event)
 
     def nanoseconds_since(self, earlier: "CudaMarker") -> int:
@@ -81,14 +80,14 @@ class Clock:
 
 
 class _FaultRing:
-    """A fault buffer for each launch that may be pending, and their copy in page-locked memory.
+    """A fault buffer for each ticket that may be pending, and their copy in page-locked memory.
 
-    A launch only takes the next buffer. Those that were taken are copied back together, before the next marker.
+    A ticket only takes the next buffer. Those that were taken are copied back together, before the next marker.
     """
 
     def __init__(self, context: Context) -> None:
-        self.device = context.allocate(MAX_PENDING_LAUNCHES * _FAULT_BYTES)
-        self.addresses = list(range(self.device.address, self.device.address + self.device.nbytes, _FAULT_BYTES))
+        self.device = context.allocate(MAX_PENDING_LAUNCHES * FAULT_BYTES)
+        self.addresses = list(range(self.device.address, self.device.address + self.device.nbytes, FAULT_BYTES))
         self.mirror = context.allocate_host(self.device.nbytes)
         assert self.mirror.host is not None
         self.words = self.mirror.host.view(np.uint64).reshape(MAX_PENDING_LAUNCHES, FAULT_WORDS)
@@ -98,8 +97,10 @@ class _FaultRing:
 class CudaStream(Stream):
     def __init__(self, context: Context, spares: Spares, handle: int | None = None, owner: object = None) -> None:
         self._context, self._spares, self._call = context, spares, context.call
+        self.attempt = functools.partial(_attempt, context)
         self._ring: _FaultRing | None = None
-        self._unread: deque[tuple[int, int, GpuKernel]] = deque()
+        self._unread: deque[tuple[int, int, set[GpuVariant]]] = deque()
+        self._last: tuple[int, int, set[GpuVariant]] = -1, 0, set()
         self._taken = self._mirrored = 0
         self._owner = owner
         """The other library's object, which must outlive our use of its stream."""
@@ -120,7 +121,7 @@ class CudaStream(Stream):
         return 0, self.handle
 
     @property
-    def native(self) -> Any:
+    def native(self) -> object:
         from cuda.core import Device
 
         device = Device(self._context.number)
@@ -128,35 +129,16 @@ class CudaStream(Stream):
             device.set_current()
             return device.create_stream(self)  # Which keeps this object, and so the stream, alive.
 
-    def launcher(self, launch: CudaLaunch) -> Callable[[int], object]:
-        config = driver.CUlaunchConfig()
-        config.gridDimX, config.gridDimY, config.gridDimZ = launch.geometry[0]
-        config.blockDimX, config.blockDimY, config.blockDimZ = launch.geometry[1]
-        config.sharedMemBytes, config.hStream = launch.dynamic_local_bytes, self._stream
-        enqueue = functools.partial(driver.cuLaunchKernelEx, config, launch.function, 0, launch.extra)
-
-        def run(ticket: int) -> None:
-            if launch.fault is not None:
-                slot = self._taken % MAX_PENDING_LAUNCHES
-                launch.fault.value = (self._ring or self._new_ring()).addresses[slot]
-                self._taken += 1
-                self._unread.append((ticket, slot, launch.owner.kernel))
-            if enqueue()[0]:  # Our context is nearly always current, and asking first would cost a call.
-                self._enqueue_in_context(enqueue)
-
-        def run_and_print(ticket: int) -> None:
-            with printing(self._context, self, launch.owner.kernel) as buffer:
-                launch.print.value = buffer.address  # type: ignore[union-attr]
-                run(ticket)
-
-        return run_and_print if launch.prints else run
-
-    def _enqueue_in_context(self, enqueue: Callable[[], Any]) -> None:
-        with self._context:
-            returned = enqueue()
-        if returned[0] == Result.CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES:
-            raise LaunchError("The kernel needs too many registers for this group_size; use a smaller one.")
-        checked(self._context.device_id, returned)
+    def fault_buffer(self, ticket: int, variants: Iterable[GpuVariant]) -> int:
+        """The address of the one that a ticket's launches share."""
+        ring, unread = self._ring or self._new_ring(), self._unread
+        if ticket != self._last[0]:
+            self._last = ticket, self._taken % MAX_PENDING_LAUNCHES, set()
+            self._taken += 1
+            unread.append(self._last)
+        self._mirrored = min(self._mirrored, self._taken - 1)
+        self._last[2].update(variants)
+        return ring.addresses[self._last[1]]
 
     def _new_ring(self) -> _FaultRing:
         ring = _spare(self._spares.fault_rings, lambda: _FaultRing(self._context))
@@ -164,29 +146,35 @@ class CudaStream(Stream):
         self._ring = ring
         return ring
 
-    def faults(self, ticket: int) -> list[tuple[int, KernelError]]:
-        found, ring, unread = [], self._ring, self._unread
+    def faults(self, ticket: int) -> Iterator[tuple[int, KernelError]]:
+        ring, unread = self._ring, self._unread
         while ring is not None and unread and unread[0][0] <= ticket:
-            launched, slot, kernel = unread.popleft()
-            if ring.claims[slot] and (error := kernel.fault(ring.words[slot])) is not None:
-                found.append((launched, error))
-                self.fill((ring.device, slot * _FAULT_BYTES), b"\0", WORD_BYTES)
-        return found
+            launched, slot, variants = unread[0]
+            if ring.claims[slot] and (error := fault_in(ring.words[slot], variants)) is not None:
+                yield launched, error
+                self.fill((ring.device, slot * FAULT_BYTES), b"\0", WORD_BYTES)
+            del unread[0]
 
     def mark(self) -> CudaMarker:
         while self._ring is not None and self._mirrored < self._taken:
             first = self._mirrored % MAX_PENDING_LAUNCHES
             count = min(self._taken - self._mirrored, MAX_PENDING_LAUNCHES - first)
-            offset = first * _FAULT_BYTES
-            self.copy((self._ring.mirror, offset), (self._ring.device, offset), count * _FAULT_BYTES)
+            offset = first * FAULT_BYTES
+            self.copy((self._ring.mirror, offset), (self._ring.device, offset), count * FAULT_BYTES)
             self._mirrored += count
         return CudaMarker(self._context, self._spares, self._stream)
 
     def timed_marker(self) -> CudaMarker:
         return CudaMarker(self._context, self._spares, self._stream, timed=True)
 
-    def wait_for(self, marker: CudaMarker) -> None:
+    def wait_for(self, marker: Marker) -> None:
+        assert isinstance(marker, CudaMarker)
         self._call(driver.cuStreamWaitEvent, self._stream, marker.event, 0)
+
+    def follow(self, handle: int) -> None:
+        if handle != self.handle:
+            marker = CudaMarker(self._context, self._spares, handle)  # Only in its context can this succeed.
+            self.attempt(driver.cuStreamWaitEvent, self._stream, marker.event, 0)
 
     def timed(self, work: Callable[[], object]) -> Callable[[], tuple[int, int]]:
         clock = self._spares.clock = self._spares.clock or Clock(CudaStream(self._context, self._spares))
@@ -202,8 +190,8 @@ class CudaStream(Stream):
         value = int.from_bytes(pattern, "little")
         self._call(_FILLS[len(pattern)], _address(destination), value, count, self._stream)
 
-    def upload(self, destination: Place, source: np.ndarray[Any, Any]) -> None:
-        def through(stage: Memory, start: int, part: np.ndarray[Any, Any]) -> None:
+    def upload(self, destination: Place, source: Bytes) -> None:
+        def through(stage: Memory, start: int, part: Bytes) -> None:
             stage.host[: part.size] = part  # type: ignore[index]
             self._copy(_address(destination) + start, stage.address, part.size)
             CudaMarker(self._context, self._spares, self._stream).wait()
@@ -212,8 +200,8 @@ class CudaStream(Stream):
             self._call(driver.cuMemcpyHtoDAsync, _address(destination), source.ctypes.data, source.size, self._stream)
             self._call(driver.cuStreamSynchronize, self._stream)
 
-    def download(self, destination: np.ndarray[Any, Any], source: Place) -> None:
-        def through(stage: Memory, start: int, part: np.ndarray[Any, Any]) -> None:
+    def download(self, destination: Bytes, source: Place) -> None:
+        def through(stage: Memory, start: int, part: Bytes) -> None:
             self._copy(stage.address, _address(source) + start, part.size)
             CudaMarker(self._context, self._spares, self._stream).wait()
             part[:] = stage.host[: part.size]  # type: ignore[index]
@@ -223,7 +211,7 @@ class CudaStream(Stream):
             self._call(driver.cuMemcpyDtoHAsync, destination.ctypes.data, _address(source), size, self._stream)
             self._call(driver.cuStreamSynchronize, self._stream)
 
-    def _staged(self, array: np.ndarray[Any, Any], through: Callable[[Memory, int, Any], None]) -> bool:
+    def _staged(self, array: Bytes, through: Callable[[Memory, int, Bytes], None]) -> bool:
         """Moves a large, pageable array in parts, each through a page-locked stage. False if it is left to the driver.
 
         The driver stages too, but on one thread, whose copying is several times slower than the bus.
@@ -250,6 +238,16 @@ class CudaStream(Stream):
 
     def _copy(self, destination: int, source: int, nbytes: int) -> None:
         self._call(driver.cuMemcpyAsync, destination, source, nbytes, self._stream)
+
+
+def _attempt(context: Context, function: Callable[..., tuple[driver.CUresult]], *args: object) -> None:
+    """For calls that fail in a wrong context. Ours is nearly always current, and asking first would cost a call."""
+    if function(*args)[0]:
+        with context:
+            returned = function(*args)
+        if returned[0] == Result.CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES:
+            raise LaunchError("The kernel needs too many registers for this group_size; use a smaller one.")
+        checked(context.device_id, returned)
 
 
 def _address(place: Place) -> int:

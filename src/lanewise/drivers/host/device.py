@@ -6,29 +6,34 @@ import functools
 import os
 import platform
 import sys
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 
 import llvmlite.binding as llvm
 
-from lanewise.drivers.base import DeviceInfo, HostBackend
+from lanewise.drivers.base import Compiler, DeviceInfo, Work
 from lanewise.targets.call import Call
 from lanewise.targets.cpu import isa, jit
 
 from . import cores, pool, program
+from .work import CpuReplay, CpuVariant
 
 _VENDORS = {"GenuineIntel": "Intel", "AuthenticAMD": "AMD"}
 
 
-class CpuBackend(HostBackend):
+class CpuBackend(Compiler):
     def __init__(self, isa_name: str | None = None, threads: int | None = None) -> None:
         self.isa = isa.chosen(isa_name)
         jit.require_executable_memory()
         self.threads = threads or cores.thread_count()
         self.info = host_info(self.threads)
 
-    def prepare(self, call: Call) -> Callable[[ctypes.c_int | None], object]:
-        return program.prepare(call, self.isa, self.threads, self.options)
+    def variants(self, call: Call) -> list[CpuVariant]:
+        binaries = program.binaries_for(call, self.isa, self.options)
+        return [CpuVariant(linked.code, self.threads, linked) for linked in binaries]
+
+    def replay_of(self, works: Sequence[Work]) -> CpuReplay:
+        return CpuReplay(works)
 
 
 def find_devices() -> list[CpuBackend]:

@@ -1,112 +1,166 @@
-"""Writes shortcuts: the lists of steps by which native/launcher.ll recognises a repeated launch and runs it."""
+"""Writes descriptions: the lists of steps by which native/launcher.ll checks a launch and fills its slots."""
 
+import copy
 import ctypes
 import functools
 import os
 import struct
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
+from lanewise.drivers.base import Variant
+from lanewise.errors import Error
 from lanewise.frontend import MISSING, Capture
-from lanewise.ir import storage_type
 
 from . import native
-from .native import abi, records
-from .program import Variant
+from .native import abi
+from .native.records import DECLINED, INPUTS, NEXT, SKIP
 
-SIZE, ARGUMENTS, GROUP_SIZE, DEVICE = range(4)
-"""The objects that every shortcut starts with."""
+Description = tuple[bytes, object]
+"""Its header and steps, and all that they point to."""
 
-Shortcut = tuple[Any, ...]
-"""The bytes of its steps, and then everything that they point to."""
-
-_STEP = struct.Struct(f"{len(records.Step._fields_)}Q")
-_WORD = 2**64 - 1
+_REFUSALS = (Error, AttributeError, BufferError, RuntimeError, TypeError, ValueError)
 _ALIGNED, _WRITEABLE = 0x100, 0x400  # NumPy's flags.
 _METH_FASTCALL = 0x80
+_CPU_PLAN_BYTES = 16
 
 
 class Steps:
-    """Each method adds steps about the object with a given number. One that fetches an object gives its number."""
+    """Each method adds steps about the object with a given number. One that fetches an object gives its number.
+
+    Those that take a number or an array fill the next slots.
+    """
 
     def __init__(self) -> None:
+        self.next_slot = 0
         self._functions = native.symbols()
         self._code = bytearray()
-        self._held: list[Any] = []
-        self._objects = DEVICE + 1
-        self._slots = 0
+        self._held: list[object] = []
+        self._objects = INPUTS
+        self._slots = 1
+        self._parcel_bytes = _CPU_PLAN_BYTES
 
-    def constant(self, value: Any) -> int:
+    def branch(self) -> "Steps":
+        """A copy, which can be given another ending."""
+        other = copy.copy(self)
+        other._code, other._held = self._code.copy(), self._held.copy()
+        return other
+
+    def constant(self, value: object) -> int:
         return self._fetch("constant", 0, self._hold(value))
 
     def items(self, source: int, length: int) -> list[int]:
         """The object must be known to be a tuple."""
-        self._add("length", source, a=length)
-        return [self._fetch("item", source, index) for index in range(length)]
+        self._add("items", source, self._objects, length)
+        self._objects += length
+        return list(range(self._objects - length, self._objects))
 
     def attribute(self, source: int, name: str) -> int:
         return self._fetch("attribute", source, self._hold(sys.intern(name)))
 
-    def call(self, source: int, function: Callable[[Any], Any]) -> int:
-        return self._fetch("call", source, self._hold(function))
+    def tuple_of(self, sources: Sequence[int]) -> int:
+        return self._fetch("tuple", 0, self._point_to(_words(*sources)), len(sources)) if sources else self.constant(())
 
-    def expect(self, source: int, value: Any) -> None:
-        self._add("is", source, a=self._hold(value))
+    def call(self, function: Callable[..., object], *sources: int) -> int:
+        return self._fetch("call", self.tuple_of(sources), self._hold(function))
 
-    def expect_like(self, source: int, value: Any, is_like: Callable[[Any], bool]) -> None:
-        self._fetch("like", source, self._hold(value), self._hold(is_like), self._hold(True))
+    def expect(self, source: int, value: object) -> None:
+        self._add("is", source, 0, self._hold(value), 0, NEXT, DECLINED)
 
     def expect_type(self, source: int, kind: type) -> None:
-        self._add("type", source, a=self._hold(kind))
+        self._add("type", source, 0, self._hold(kind), 0, NEXT, DECLINED)
+
+    def expect_equal(self, source: int, value: object) -> None:
+        self._add("equal", source, 0, self._hold(value), 0, NEXT, DECLINED)
+
+    def expect_answer(self, source: int | None, question: Callable[..., object], answer: object = True) -> None:
+        self._add("ask", source or 0, source is not None, self._hold(question), self._hold(answer), NEXT, DECLINED)
+
+    def expect_like(self, source: int, value: object, is_like: Callable[[object], bool]) -> None:
+        self._add("is", source, 0, self._hold(value), 0, SKIP, NEXT)
+        self.expect_answer(source, is_like)
 
     def expect_unchanged(self, capture: Capture) -> None:
-        if capture.kind == "state":
-            return self.expect(self.call(self.constant(capture), Capture.holds), True)
-        value = 0 if capture.value is MISSING else self._hold(capture.value)
-        step = "entry" if capture.kind == "global" else "member"
-        self._add(step, 0, a=value, b=self._hold(capture.holder), c=self._hold(sys.intern(capture.name)))
+        if capture.kind != "state":
+            value = 0 if capture.value is MISSING else self._hold(capture.value)
+            holder, name = self._hold(capture.holder), self._hold(sys.intern(capture.name))
+            self._add("entry" if capture.kind == "global" else "member", 0, holder, value, name, SKIP, NEXT)
+        self.expect_answer(None, capture.holds)
 
     def expect_environment(self, name: str) -> None:
-        self._add("environment", 0, a=self._hold(name.encode()), b=self._hold(os.fsencode(os.environ.get(name, ""))))
+        value = os.fsencode(os.environ.get(name, ""))
+        self._add("environment", 0, 0, self._point_to(name.encode()), self._point_to(value), NEXT, DECLINED)
 
-    def expect_integer(self, source: int, value: int) -> None:
-        """It borrows the next slot without taking it."""
-        self._add("integer", source, self._slots, value, value, 1)
+    def expect_integer(self, source: int, lowest: int, highest: int) -> None:
+        """It puts the number in the next slot, without taking that."""
+        self.take_integer(source, lowest, highest)
+        self.next_slot -= 1
 
-    def take_integer(self, source: int, lowest: int, highest: int, multiple_of: int = 1) -> None:
+    def take_integer(self, source: int, lowest: int = -(2**63), highest: int = 2**63 - 1, multiple_of: int = 1) -> None:
         """The object must be known to be a Python `int`."""
         self._fill("integer", source, 1, lowest, highest, multiple_of)
 
-    def take_scalar(self, source: int, dtype: np.dtype[Any]) -> None:
-        """The object must be known to be a float, a complex number or a NumPy scalar, of this type."""
-        bits = storage_type(dtype).bits
-        for start in range(0, 8 * dtype.itemsize, bits):
-            self._fill("bits", source, 1, start // 64, start % 64, 2**bits - 1)
+    def take_integers(self, source: int, count: int, unit: int = 1) -> None:
+        """The object must be known to be a tuple of that many. Each is divided by `unit`, a power of two."""
+        self._fill("integers", source, count, count, unit.bit_length() - 1)
+
+    def take_scalar(self, source: int, nbytes: int, cell: int) -> None:
+        """The object must be known to be a float, a complex number or a NumPy scalar, of this size."""
+        for start in range(0, nbytes, cell):
+            self._fill("bits", source, 1, start // 8, start % 8 * 8, 256**cell - 1)
 
     def take_as_float32(self, source: int) -> None:
         """The object must be known to be a float."""
         self._fill("narrow", source, 1)
 
-    def take_array(self, source: int, dtype: np.dtype[Any], ndim: int, written: bool) -> None:
-        self.expect_type(source, np.ndarray)
-        self._add("array_kind", source, a=self._hold(dtype), b=ndim, c=_ALIGNED | _WRITEABLE * written)
-        self._fill("array", source, 1 + 2 * ndim, storage_type(dtype).size.bit_length() - 1)
+    def take_array(self, source: int, dtype: np.dtype[np.generic], ndim: int, written: bool, cell: int) -> None:
+        """The object must be known to be a NumPy array."""
+        flags = _ALIGNED | _WRITEABLE * written
+        self._fill("array", source, 1 + 2 * ndim, self._hold(dtype), ndim, flags, cell.bit_length() - 1)
 
-    def finish(self, variants: Sequence[Variant], pool_address: int) -> Shortcut | None:
-        """None if the launch is too large for the native code's frame."""
-        if self._objects > records.MAX_OBJECTS or self._slots >= records.MAX_SLOTS:
-            return None
-        for variant in variants:
-            self._add("variant", 0, a=variant.address, b=pool_address)
-        self._add("decline", 0)
-        return bytes(self._code), self._held, variants
+    def take_tensor(
+        self, source: int, export: int, device: tuple[int, int], ndim: int, type_word: int, itemsize: int, cell: int
+    ) -> None:
+        """`export` describes it in DLPack's terms. It must end below the address that `expect_integer` just read."""
+        form = self._point_to(struct.pack("iiiI", *device, ndim, type_word))
+        self._fill("tensor", source, 1 + 2 * ndim, export, form, itemsize, (itemsize // cell).bit_length() - 1)
 
-    def _hold(self, value: Any) -> int:
+    def choose(self, variants: Sequence[Variant]) -> int:
+        """Fetches the first variant that accepts the slots."""
+        accept_all = self._functions["accept_all"]
+        choices = b"".join(_words(v.plan or accept_all, v.parcel_bytes, self._hold(v), v.code) for v in variants)
+        self._parcel_bytes = max(self._parcel_bytes, *(variant.parcel_bytes for variant in variants))
+        return self._fetch("choose", 0, self._point_to(choices), len(variants))
+
+    def run_if(self, gates: Sequence[tuple[int, str]], pool: int, keep_fault: bool) -> int:
+        """Ends by running the chosen variant: if there are no gates, or it is brief and each attribute is True.
+
+        Otherwise it fetches None; or with `keep_fault`, what the variant raised.
+        """
+        for source, name in gates:
+            self._add("gate", source, 0, self._hold(sys.intern(name)), self._hold(True))
+        fault = self.constant(None) if keep_fault else 0
+        self._add("run", 0, fault, pool, bool(gates), keep_fault)
+        return fault if keep_fault else self.constant(None)
+
+    def parcel(self) -> int:
+        """Fetches the bytes that the chosen variant's work needs."""
+        return self._fetch("parcel", 0, self.next_slot)
+
+    def finish(self, function: Callable[..., object], *sources: int) -> Description:
+        self._add("finish", self.tuple_of(sources), 0, self._hold(function))
+        return _words(self._slots, self._objects, self._parcel_bytes, id(_REFUSALS)) + self._code, self._held
+
+    def _hold(self, value: object) -> int:
         self._held.append(value)
         return id(value)
+
+    def _point_to(self, data: bytes) -> int:
+        buffer = ctypes.c_char_p(data)
+        self._held.append(buffer)
+        return ctypes.c_void_p.from_buffer(buffer).value or 0
 
     def _fetch(self, step: str, source: int, *operands: int) -> int:
         self._add(step, source, self._objects, *operands)
@@ -114,16 +168,21 @@ class Steps:
         return self._objects - 1
 
     def _fill(self, step: str, source: int, slots: int, *operands: int) -> None:
-        self._add(step, source, self._slots, *operands)
-        self._slots += slots
+        self._add(step, source, self.next_slot, *operands)
+        self.next_slot += slots
+        self._slots = max(self._slots, self.next_slot)
 
-    def _add(self, step: str, source: int, target: int = 0, a: int = 0, b: int = 0, c: int = 0) -> None:
-        self._code += _STEP.pack(self._functions[f"step_{step}"], source, target, a & _WORD, b & _WORD, c & _WORD)
+    def _add(self, step: str, source: int, target: int, a: int = 0, b: int = 0, c: int = 0, d: int = 0) -> None:
+        self._code += _words(self._functions[f"step_{step}"], source, target, a, b, c, d)
 
 
-def follower(shortcuts: tuple[Shortcut, ...]) -> Callable[[Any, tuple[Any, ...], Any, Any], bool]:
-    """A built-in function of a launch's size, arguments, group size and device. It says whether a shortcut ran it."""
-    function: Callable[..., bool] = _new_builtin(_method_address(), shortcuts, None)
+def _words(*numbers: int) -> bytes:
+    return struct.pack(f"{len(numbers)}Q", *(number % 2**64 for number in numbers))
+
+
+def follower(descriptions: list[Description]) -> Callable[..., object]:
+    """`follow` of native/launcher.ll, as a built-in function. It reorders the list, which must keep its length."""
+    function: Callable[..., object] = _new_builtin(_method_address(), descriptions, None)
     return function
 
 
@@ -134,6 +193,6 @@ _new_builtin = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_ob
 
 @functools.cache
 def _method_address() -> int:
-    method = abi.Method(b"launch", native.symbols()["launch"], _METH_FASTCALL)
+    method = abi.Method(b"launch", native.symbols()["follow"], _METH_FASTCALL)
     native.keep_for_ever(method)
     return ctypes.addressof(method)

@@ -2,66 +2,57 @@
 
 import ctypes
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from lanewise.analysis.speculation import Assumptions, Specialiser
 from lanewise.compiling import compile_work
-from lanewise.ir import Fault, Function, Message, Number, Site
+from lanewise.errors import DeviceMemoryError
+from lanewise.ir import Fault, Function, Message, Site
 from lanewise.targets.call import Call, TypedKernel
 from lanewise.targets.cpu import jit
 from lanewise.targets.cpu.isa import Isa
 from lanewise.targets.cpu.store import Binary, Store
 from lanewise.transforms.options import Options
 
-from . import native, pool
 from .native import records
-
-_Plan = ctypes.PYFUNCTYPE(ctypes.c_int32, ctypes.c_char_p, ctypes.c_void_p)
-_PlanResult = ctypes.c_int64 * 2
+from .work import plan_for
 
 
-def prepare(call: Call, isa: Isa, threads: int, options: Options) -> Callable[[ctypes.c_int | None], None]:
-    """`HostBackend.prepare` for one instruction set and thread count."""
-    variant, cells = _choose(call, isa, options)
-    return functools.partial(_run, call, variant, pool.pool_address(threads), cells)
+def binaries_for(call: Call, isa: Isa, options: Options) -> Sequence["LinkedBinary"]:
+    """Those of all the kernel's variants so far, of which one accepts the call."""
+    program = program_of(call.kernel, isa, options)
+    program.binary_for(call)
+    return program.binaries
 
 
-def _run(call: Call, variant: "Variant", pool_address: int, cells: bytes, stop: ctypes.c_int | None = None) -> None:
-    """`call` is here to keep the arrays alive."""
-    flag = None if stop is None else ctypes.addressof(stop)
-    if native.execute_function()(variant.address, pool_address, cells, flag) == native.CANCELLED:
-        raise KeyboardInterrupt
+class LinkedBinary:
+    """It is in this process for as long as this object lives."""
 
-
-def _choose(call: Call, isa: Isa, options: Options) -> tuple["Variant", bytes]:
-    """The variant for a launch, and its slots as native code reads them."""
-    slots = _slots(call)
-    cells = call.kernel.layout.pack(*slots)
-    return program_of(call.kernel, isa, options).variant_for(slots, cells), cells
-
-
-def _slots(call: Call) -> tuple[Number, ...]:
-    return call.kernel.slots(call, call.arrays, [array.ctypes.data for array in call.arrays])
-
-
-class Variant:
-    """A binary, linked into this process for as long as this object lives."""
-
-    def __init__(self, binary: Binary, ndim: int) -> None:
+    def __init__(self, binary: Binary, name: str, ndim: int) -> None:
         self._library = jit.load(binary.code, ("plan", "run"))
-        self._plan = _Plan(self._library["plan"])
-        report = functools.partial(_report, binary.reports, ndim)
-        self._record = records.Variant(
-            self._library["plan"], self._library["run"], binary.scratch_bytes, binary.bounded, report
-        )
-        self.address = ctypes.addressof(self._record)
+        report = functools.partial(_report, binary.reports, name, ndim, binary.scratch_bytes)
+        plan, run = self._library["plan"], self._library["run"]
+        self.code = records.Code(plan, run, binary.scratch_bytes, binary.bounded, report)
         self.assumptions = functools.partial(Assumptions, binary.samples, binary.keeps_wishes)
 
     def accepts(self, cells: bytes) -> bool:
-        return bool(self._plan(cells, _PlanResult()))
+        return plan_for(self.code.plan, cells) is not None
 
 
-def _report(reports: list[tuple[Fault | Message, Site]], ndim: int, index: int, address: int, count: int) -> None:
+def _report(
+    reports: list[tuple[Fault | Message, Site]],
+    name: str,
+    ndim: int,
+    scratch: int,
+    index: int,
+    address: int,
+    count: int,
+) -> None:
+    if index == records.NO_MEMORY:
+        raise DeviceMemoryError(
+            f"Kernel {name} needs {scratch:,} bytes on each thread for its private and local arrays, and the host has "
+            "no room for them; use smaller arrays, or a smaller group_size."
+        )
     attr, site = reports[index]
     words = list((ctypes.c_uint64 * count).from_address(address))
     if isinstance(attr, Fault):
@@ -79,43 +70,39 @@ def program_of(kernel: TypedKernel, isa: Isa, options: Options) -> "Program":
 
 class Program:
     def __init__(self, kernel: TypedKernel, isa: Isa, options: Options) -> None:
-        self.variants: tuple[Variant, ...] = ()
+        self.binaries: tuple[LinkedBinary, ...] = ()
         self._function = kernel.function
         self._isa, self._options = isa, options
         self._specialiser = Specialiser()
         self._store = Store(kernel.function, isa, options)
 
-    def variant_for(self, slots: Sequence[Number], cells: bytes) -> Variant:
-        return self._find(cells) or self._add(slots, cells)
+    def binary_for(self, call: Call) -> LinkedBinary:
+        return self._find(call.cells) or self._add(call)
 
     @compile_work
-    def _add(self, slots: Sequence[Number], cells: bytes) -> Variant:
-        variant = self._find(cells)  # Another thread may have been compiling it.
-        if variant is None:
-            variant = self._load_or_compile(self._specialiser.assume(slots), cells)
-            self.variants += (variant,)
-        return variant
+    def _add(self, call: Call) -> LinkedBinary:
+        linked = self._find(call.cells)  # Another thread may have been compiling it.
+        if linked is None:
+            linked = self._load_or_compile(self._specialiser.assume(call.slots), call.cells)
+            self.binaries += (linked,)
+        return linked
 
-    def _find(self, cells: bytes) -> Variant | None:
-        for variant in self.variants:
-            if variant.accepts(cells):
-                return variant
-        return None
+    def _find(self, cells: bytes) -> LinkedBinary | None:
+        return next((linked for linked in self.binaries if linked.accepts(cells)), None)
 
-    def _load_or_compile(self, assumptions: Assumptions, cells: bytes) -> Variant:
+    def _load_or_compile(self, assumptions: Assumptions, cells: bytes) -> LinkedBinary:
         # General variants are kept apart, or one would serve for ever where a faster one could be had.
         row = "exact" if assumptions.keeps_wishes else "general"
-        taken = set()
+        taken, function = set(), self._function
         for number, binary in self._store.entries(row):
-            variant = Variant(binary, self._function.ndim)
-            if variant.accepts(cells):
-                return variant
+            if (linked := LinkedBinary(binary, function.name, function.ndim)).accepts(cells):
+                return linked
             taken.add(number)
-        binary = Compilation(self._function, assumptions, self._isa, self._options).binary()
-        variant = Variant(binary, self._function.ndim)
-        assert variant.accepts(cells), "a variant turned down the launch that it was compiled for"
+        binary = Compilation(function, assumptions, self._isa, self._options).binary()
+        linked = LinkedBinary(binary, function.name, function.ndim)
+        assert linked.accepts(cells), "a variant turned down the launch that it was compiled for"
         self._store.add(row, taken, binary)
-        return variant
+        return linked
 
 
 class Compilation:
@@ -144,9 +131,11 @@ class Compilation:
 
 def inspect(call: Call, isa: Isa, options: Options) -> Compilation:
     """The variant that would run `call`."""
-    return Compilation(call.kernel.function, _choose(call, isa, options)[0].assumptions(), isa, options)
+    return Compilation(
+        call.kernel.function, program_of(call.kernel, isa, options).binary_for(call).assumptions(), isa, options
+    )
 
 
 def compile_for(call: Call, isa: Isa) -> bytes:
     """The object file that a first launch of `call` gets, for any instruction set. It runs nothing."""
-    return Compilation(call.kernel.function, Specialiser().assume(_slots(call)), isa, Options()).binary().code
+    return Compilation(call.kernel.function, Specialiser().assume(call.slots), isa, Options()).binary().code

@@ -9,7 +9,7 @@ from typing import cast
 import pyopencl as cl
 
 from lanewise.drivers.base import DeviceInfo, ForeignKernel, Memory, Place, Stream
-from lanewise.drivers.variants import CompilingBackend, Variant
+from lanewise.drivers.variants import CompilingBackend, GpuVariant
 from lanewise.errors import KernelWarning, LaunchError
 from lanewise.targets.c import GpuKernel, Limits
 
@@ -111,7 +111,7 @@ class OpenClBackend(CompilingBackend):
             raise LaunchError("profile=True needs a command queue that was made with PROFILING_ENABLE.")
         return OpenClStream(self.context, native)
 
-    def load(self, kernel: GpuKernel) -> Variant:
+    def load(self, kernel: GpuKernel) -> GpuVariant:
         if not (self.limits.exact or self._has_warned):
             self._has_warned = True
             warnings.warn(_inexactness(self.limits), KernelWarning, stacklevel=1)

@@ -2,26 +2,26 @@
 
 import functools
 from collections import deque
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyopencl as cl
 
-from lanewise.drivers.base import Marker, Place, Stream
-from lanewise.drivers.variants import printing
+from lanewise.drivers.base import Bytes, Marker, Place, Stream
+from lanewise.drivers.variants import GpuVariant, fault_in
 from lanewise.errors import KernelError
-from lanewise.targets.c import FAULT_WORDS, GpuKernel
+from lanewise.targets.c import FAULT_WORDS
 
 from .context import Context
 from .errors import translated
-from .kernels import OpenClLaunch
 
 
 class OpenClMarker(Marker):
-    def __init__(self, event: Any, device_id: str) -> None:
+    def __init__(self, event: cl.Event, context: Context) -> None:
         self.event = event
-        self._device_id = device_id
+        self._device_id = context.device_id
+        if context.device.type & cl.device_type.CPU:  # Asking would take a core from the work.
+            self.eager_seconds = 0
 
     def is_done(self) -> bool:
         # A negative status is a failure, which the next wait raises.
@@ -31,96 +31,93 @@ class OpenClMarker(Marker):
             self.event.wait()
         return True
 
-    def wait(self) -> None:
+    def block(self) -> None:
         with translated(self._device_id):
             self.event.wait()
 
 
 class _FaultBuffer:
-    """One launch's, and the host's copy of it."""
+    """The one that a ticket's launches share, and the host's copy of it."""
 
-    def __init__(self, context: Any) -> None:
+    def __init__(self, context: cl.Context) -> None:
+        self.ticket = 0
+        self.variants: set[GpuVariant] = set()
+        self.reads: list[cl.Event] = []
+        """PyOpenCL waits for a read when its event is dropped."""
         self.words = np.zeros(FAULT_WORDS, np.uint64)
         self.buffer = cl.Buffer(context, cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR, hostbuf=self.words)
 
 
 class OpenClStream(Stream):
-    def __init__(self, context: Context, queue: Any) -> None:
+    def __init__(self, context: Context, queue: cl.CommandQueue) -> None:
         self.handle = queue.int_ptr
         self._context, self._queue, self._id = context, queue, context.device_id
         self._clean: list[_FaultBuffer] = []
-        self._unread: deque[tuple[int, GpuKernel, _FaultBuffer, Any]] = deque()
-        self._commands: list[Any] | None = None
+        self._unread: deque[_FaultBuffer] = deque()
+        self._unmirrored: dict[_FaultBuffer, None] = {}
+        self._last: _FaultBuffer | None = None
+        self._commands: list[cl.Event] | None = None
         """Those of the work that is being timed."""
 
     @property
-    def native(self) -> Any:
+    def native(self) -> cl.CommandQueue:
         return self._queue
 
-    def launcher(self, launch: OpenClLaunch) -> Callable[[int], object]:
-        variant = launch.variant
-        if variant is None or (position := variant.print_position) is None:
-            return functools.partial(self._launch, launch)
+    def launch(self, kernel: cl.Kernel, size: tuple[int, ...], group_size: tuple[int, ...] | None) -> None:
+        self._queued(cl.enqueue_nd_range_kernel(self._queue, kernel, size, group_size))
 
-        def run(ticket: int) -> None:
-            with printing(self._context, self, variant.kernel) as buffer:
-                launch.values[position] = buffer.native
-                self._launch(launch, ticket)
+    def fault_buffer(self, ticket: int, variant: GpuVariant) -> cl.Buffer:
+        fault = self._last
+        if fault is None or fault.ticket != ticket:
+            with translated(self._id):
+                fault = self._clean.pop() if self._clean else _FaultBuffer(self._context.native)
+            fault.ticket, fault.variants, fault.reads, self._last = ticket, set(), [], fault
+            self._unread.append(fault)
+        fault.variants.add(variant)
+        self._unmirrored[fault] = None
+        return fault.buffer
 
-        return run
-
-    def _launch(self, launch: OpenClLaunch, ticket: int) -> None:
-        variant = launch.variant
-        with translated(self._id):
-            if variant is None or variant.fault_position is None:
-                self._queued(launch.enqueue(self._queue))
-                return
-            fault = self._clean.pop() if self._clean else _FaultBuffer(self._context.native)
-            launch.values[variant.fault_position] = fault.buffer
-            self._queued(launch.enqueue(self._queue))
-            read = cl.enqueue_copy(self._queue, fault.words, fault.buffer, is_blocking=False)
-            self._unread.append((ticket, variant.kernel, fault, read))
-
-    def faults(self, ticket: int) -> list[tuple[int, KernelError]]:
-        found = []
-        while self._unread and self._unread[0][0] <= ticket:
-            launched, kernel, fault, _ = self._unread.popleft()
-            if (error := kernel.fault(fault.words)) is None:
-                self._clean.append(fault)
-            else:
-                found.append((launched, error))
-        return found
+    def faults(self, ticket: int) -> Iterator[tuple[int, KernelError]]:
+        while self._unread and (fault := self._unread[0]).ticket <= ticket:
+            if (error := fault_in(fault.words, fault.variants)) is not None:
+                yield fault.ticket, error
+            del self._unread[0]
+            self._clean += [fault] if error is None else []
 
     def copy(self, destination: Place, source: Place, nbytes: int) -> None:
         (target, target_offset), (origin, origin_offset) = destination, source
-        offsets: dict[str, Any] = {"dst_offset": target_offset, "src_offset": origin_offset}
+        enqueue = functools.partial(cl.enqueue_copy, dst_offset=target_offset, src_offset=origin_offset)
         with translated(self._id):
-            self._queued(cl.enqueue_copy(self._queue, target.native, origin.native, byte_count=nbytes, **offsets))
+            self._queued(enqueue(self._queue, target.native, origin.native, byte_count=nbytes))
 
     def fill(self, destination: Place, pattern: bytes, count: int) -> None:
         memory, offset = destination
         with translated(self._id):
             self._queued(cl.enqueue_fill_buffer(self._queue, memory.native, pattern, offset, count * len(pattern)))
 
-    def upload(self, destination: Place, source: np.ndarray[Any, Any]) -> None:
+    def upload(self, destination: Place, source: Bytes) -> None:
         if source.size:
             with translated(self._id):
                 event = cl.enqueue_copy(self._queue, destination[0].native, source, dst_offset=destination[1])
                 self._queued(event)
                 event.wait()  # A blocking write may return before other queues can see it.
 
-    def download(self, destination: np.ndarray[Any, Any], source: Place) -> None:
+    def download(self, destination: Bytes, source: Place) -> None:
         if destination.size:
             with translated(self._id):
                 self._queued(cl.enqueue_copy(self._queue, destination, source[0].native, src_offset=source[1]))
 
     def mark(self) -> OpenClMarker:
         with translated(self._id):
+            for fault in self._unmirrored:
+                fault.reads.append(cl.enqueue_copy(self._queue, fault.words, fault.buffer, is_blocking=False))
+            self._unmirrored.clear()
             event = cl.enqueue_marker(self._queue)
             self._queue.flush()
-        return OpenClMarker(event, self._id)
+        return OpenClMarker(event, self._context)
 
-    def wait_for(self, marker: OpenClMarker) -> None:
+    def wait_for(self, marker: Marker) -> None:
+        assert isinstance(marker, OpenClMarker)
         with translated(self._id):
             cl.enqueue_barrier(self._queue, wait_for=[marker.event])
 
@@ -136,7 +133,7 @@ class OpenClStream(Stream):
         after = self.mark().event
         return lambda: (before.profile.end, after.profile.end)
 
-    def _queued(self, command: Any) -> None:
+    def _queued(self, command: cl.Event) -> None:
         self._queue.flush()  # Or the driver may sit on it until somebody waits.
         if self._commands is not None:
             self._commands.append(command)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from lanewise.errors import DeviceError, DeviceMemoryError
-from lanewise.runtime.binding.launches import NativeWork
 from lanewise.runtime.device import Device
+from lanewise.runtime.schedule.host_calls import NativeWork
 
 from .layout import ColumnMajorCall
 from .vendor import PREFIXES, Vendor

@@ -6,7 +6,7 @@ import importlib.metadata
 from collections.abc import Sequence
 from typing import Any
 
-from lanewise.runtime.binding.launches import NativeWork
+from lanewise.runtime.schedule.host_calls import NativeWork
 
 from .layout import ColumnMajorCall
 from .vendor import PREFIXES, Vendor

@@ -6,7 +6,7 @@ import numpy as np
 
 from lanewise.library.arguments import Operand
 from lanewise.library.job import Job
-from lanewise.runtime.binding.launches import NativeWork
+from lanewise.runtime.schedule.host_calls import NativeWork
 
 from .layout import ColumnMajorCall, Layout, leading_dimension, read_layout
 from .product import Product

@@ -1,77 +1,83 @@
-"""From the arguments of a launch to a `Call`: their types choose the translation, and their values fill its slots."""
+"""The rules for the arguments of a launch, and the translation that their types choose."""
 
 import functools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from lanewise.drivers.base import Variant
 from lanewise.errors import LaunchError
-from lanewise.frontend.objects.structure import NUMBER, parts_of
+from lanewise.frontend.objects.keys import MutableError, constant_key
+from lanewise.frontend.objects.structure import NUMBER, Unreadable, parts_of
 from lanewise.ir import I64, ArraySpec, ConstSpec, RecordSpec, ScalarSpec, Spec
 from lanewise.runtime.kernel.annotations import is_true
-from lanewise.runtime.kernel.constants import MutableError, constant_key, is_always_constant
 from lanewise.runtime.kernel.definition import Kernel
 from lanewise.runtime.kernel.parameters import ELEMENT_TYPES, Parameter, described, remedy_for
-from lanewise.runtime.memory.view import View, is_readonly
-from lanewise.targets.call import Call
+from lanewise.runtime.memory.view import DType, Operand, Uses, View, is_readonly
+from lanewise.targets.call import TypedKernel
 
 from .sizes import check_divides, group_shape, launch_size
 
-Adopt = Callable[[Any, str], Any]
+Adopt = Callable[[object, str], Operand | None]
 """Takes an argument and its name. Gives it as a NumPy array or an `lw.Array`, or None if it is no array."""
 
-
-def _cells_function(dtype: np.dtype[Any]) -> Callable[[Any], tuple[Any, ...]]:
-    """It gives a scalar of this type as `Call.scalars` holds it."""
-    if dtype == np.float16:
-        return lambda value: (int(value.view(np.uint16)),)
-    if dtype.kind == "c":
-        return lambda value: (float(value.real), float(value.imag))
-    number = float if dtype.kind == "f" else int
-    return lambda value: (number(value),)
-
-
 _KINDS: tuple[type, ...] = (bool, int, float, complex, *(dtype.type for dtype in ELEMENT_TYPES))
-SCALARS = {
-    kind: (ScalarSpec(np.dtype(kind), weak=not issubclass(kind, np.generic)), _cells_function(np.dtype(kind)))
-    for kind in _KINDS
-}
+SCALARS = {kind: ScalarSpec(np.dtype(kind), weak=not issubclass(kind, np.generic)) for kind in _KINDS}
 _array_spec = functools.cache(ArraySpec)
 
 
-def bind(kernel: Any, size: Any, args: tuple[Any, ...], group_size: Any, adopt: Adopt) -> Call:
+class Argument(NamedTuple):
+    parameter: Parameter
+    given: object
+    converted: object
+    spec: Spec
+
+
+class Binding(NamedTuple):
+    """A launch that has passed every rule."""
+
+    kernel: TypedKernel | Variant
+    """A Module's function has only the one variant."""
+    size: tuple[int, ...]
+    group_size: tuple[int, ...] | None
+    multiples: tuple[int, ...] | None
+    """What must divide the size."""
+    arguments: Sequence[Argument]
+    """With the defaults behind those that were given."""
+    uses: Uses
+
+
+def bind(kernel: Kernel, size: object, args: tuple[object, ...], group_size: object, adopt: Adopt) -> Binding:
     """Checks a launch, and translates the kernel for it if need be."""
-    if not isinstance(kernel, Kernel):
-        advice = "decorate it with @lw.kernel" if callable(kernel) else "pass the kernel first, then its size"
-        raise LaunchError(f"The kernel to launch is {described(kernel)}: {advice}.")
     size = launch_size(size)
     group = group_shape(group_size, size)
     if kernel._origin.localise is not None:
-        args = kernel._origin.localise(args)
+        args = cast(tuple[object, ...], kernel._origin.localise(args))
     parameters, args = kernel._parameters.match(args)
-    args = tuple(map(Parameter.convert, parameters, args))
     leaves = _Leaves(adopt)
-    typed = kernel._typed(parameters, tuple(map(leaves.add_argument, parameters, args)), len(size), group)
+    arguments = list(map(leaves.add_argument, parameters, args))
+    typed = kernel._typed(parameters, tuple(argument.spec for argument in arguments), len(size), group)
     if typed.function.group_size is not None:
         check_divides(size, typed.function.group_size)
-    for use, array in zip(typed.arrays, leaves.arrays, strict=True):
-        if use.written and is_readonly(array):
+    uses = [(use.name, array, use.written) for use, array in zip(typed.arrays, leaves.arrays, strict=True)]
+    for name, array, written in uses:
+        if written and is_readonly(array):
             raise LaunchError(
-                f"Argument `{use.name}` is read-only, and kernel {kernel.__name__} writes to it: pass a writable array."
+                f"Argument `{name}` is read-only, and kernel {kernel.__name__} writes to it: pass a writable array."
             )
-    return Call(typed, size, tuple(leaves.arrays), tuple(leaves.scalars), args)
+    return Binding(typed, size, group, typed.function.group_size, arguments, uses)
 
 
 class _Leaves:
-    """Collects the run-time parts of arguments, in the order of `Signature.leaves`."""
+    """Collects the arrays in arguments, in the order of `Signature.leaves`."""
 
     def __init__(self, adopt: Adopt) -> None:
         self.adopt = adopt
-        self.arrays: list[Any] = []
-        self.scalars: list[Any] = []
+        self.arrays: list[Operand] = []
 
-    def add_argument(self, parameter: Parameter, value: Any) -> Spec:
+    def add_argument(self, parameter: Parameter, given: object) -> Argument:
+        value = parameter.convert(given)
         spec = _constant(value, parameter.name) if parameter.is_const else self.add(value, parameter.name)
         if (kind := parameter.annotation) is not Any:
             if not is_true(kind, value, self.arrays[-1] if isinstance(spec, ArraySpec) else None):
@@ -79,38 +85,33 @@ class _Leaves:
                     f"Argument `{parameter.name}` is {described(value)}, and is annotated "
                     f"{kind.__name__ if isinstance(kind, type) else kind}: pass such a value, or change the annotation."
                 )
-        return spec
+        return Argument(parameter, given, value, spec)
 
-    def add(self, value: Any, name: str) -> Spec:
+    def add(self, value: object, name: str) -> Spec:
         kind = type(value)
-        if kind is np.ndarray or isinstance(value, View):
+        if type(value) is np.ndarray or isinstance(value, View):
             return self.add_array(value, name)
+        if type(value) is int and not I64.min <= value <= I64.max:
+            raise LaunchError(
+                f"Argument `{name}` is {described(value)}, and a kernel's int lies from -2**63 to 2**63 - 1: "
+                "pass an np.uint64 or a float."
+            )
         if kind in SCALARS:
-            return self.add_scalar(value, name)
+            return SCALARS[kind]
         if (parts := parts_of(value)) is not None:
             titles = (
                 name if key == NUMBER else f"{name}[{key}]" if key.isdigit() else f"{name}.{key}" for key in parts
             )
             return RecordSpec(kind, tuple(parts), tuple(map(self.add, parts.values(), titles)))
         if isinstance(value, np.generic) and not isinstance(value, str):
-            return self.add_scalar(_element_type(value.dtype, name).type(value), name)
-        if is_always_constant(value):
+            return SCALARS[_element_type(value.dtype, name).type]
+        if value is None or isinstance(value, str | np.dtype | Unreadable) or callable(value):
             return _constant(value, name)
         if (array := self.adopt(value, name)) is not None:
             return self.add_array(array, name)
         raise LaunchError(f"Argument `{name}` is {described(value)}, which a kernel cannot take: {remedy_for(value)}.")
 
-    def add_scalar(self, value: Any, name: str) -> Spec:
-        spec, cells = SCALARS[type(value)]
-        if type(value) is int and not I64.min <= value <= I64.max:
-            raise LaunchError(
-                f"Argument `{name}` is {described(value)}, and a kernel's int lies from -2**63 to 2**63 - 1: "
-                "pass an np.uint64 or a float."
-            )
-        self.scalars += cells(value)
-        return spec
-
-    def add_array(self, array: Any, name: str) -> Spec:
+    def add_array(self, array: Operand, name: str) -> Spec:
         dtype = _element_type(array.dtype, name)
         if isinstance(array, np.ndarray) and not array.flags.aligned:  # A `View` is checked when it is made.
             raise LaunchError(
@@ -121,7 +122,7 @@ class _Leaves:
         return _array_spec(dtype, array.ndim)
 
 
-def _constant(value: Any, name: str) -> ConstSpec:
+def _constant(value: object, name: str) -> ConstSpec:
     try:
         return ConstSpec(constant_key(value), value)
     except MutableError as error:
@@ -132,7 +133,7 @@ def _constant(value: Any, name: str) -> ConstSpec:
     )
 
 
-def _element_type(dtype: np.dtype[Any], name: str) -> np.dtype[Any]:
+def _element_type(dtype: DType, name: str) -> DType:
     if dtype in ELEMENT_TYPES:
         return ELEMENT_TYPES[dtype]
     if not dtype.isnative and (native := dtype.newbyteorder("=")) in ELEMENT_TYPES:

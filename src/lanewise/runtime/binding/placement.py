@@ -3,23 +3,35 @@
 On a GPU, host memory that the device cannot reach is *staged*: copied in before the work, and back if it is written.
 """
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from lanewise.drivers.base import Stream
+from lanewise.drivers.base import Turn, Work
 from lanewise.errors import LaunchError
 from lanewise.runtime.device import Device
 from lanewise.runtime.memory import layout, transfers
 from lanewise.runtime.memory.allocation import Allocation
-from lanewise.runtime.memory.view import NumpyArray, Operand, View, address_of, numpy_at
+from lanewise.runtime.memory.view import NumpyArray, Operand, Uses, View, address_of, numpy_at
 from lanewise.runtime.schedule.task import Task
+from lanewise.runtime.schedule.timeline import Timeline
 
 _WIDEST_ELEMENT = 16
 
-Uses = Sequence[tuple[str, Operand, bool]]
-"""Each array of a task, between its name for messages and whether it is written."""
+
+def is_staged(array: Operand, device: Device) -> bool:
+    return device._gpu is not None and not (isinstance(array, View) and array._allocation.is_reached_by(device._gpu))
+
+
+def check_recordable(timeline: Timeline | None, uses: Uses) -> None:
+    if timeline is not None and timeline.recording is not None and timeline.gpu is not None:
+        for name, array, _ in uses:
+            if not isinstance(array, View) or array.memory == "shared":
+                where, kind = timeline.progress.name, '"shared" memory' if isinstance(array, View) else "a NumPy array"
+                raise LaunchError(
+                    f"Argument `{name}` is {kind}, which a graph on {where} cannot hold; before the capture, copy it "
+                    f'with lw.asarray(array, device="{where}").'
+                )
 
 
 def check_reach(name: str, array: Operand, device: Device) -> None:
@@ -73,7 +85,7 @@ class Placement:
         views: dict[int, View] = {}
         staged: dict[int, NumpyArray] = {}
         for position, (name, array, _) in enumerate(uses):
-            if isinstance(array, View) and array._place(self._gpu) is not None:
+            if isinstance(array, View) and not is_staged(array, device):
                 views[position] = array
             else:
                 check_reach(name, array, device)
@@ -82,20 +94,20 @@ class Placement:
             views |= self._stage(span, keep_strides)
         self._downloads = [(array, views[position]) for position, array in staged.items() if uses[position][2]]
         self.views = tuple(views[position] for position in range(len(uses)))
-        self.places = [transfers.place_of(view, device) for view in self.views]
 
-    def task(self, stream: Stream, work: Callable[[int], object], blocks: bool = False) -> Task:
+    def task(self, work: Work, blocks: bool) -> Task:
         reads, writes = allocations(self._uses)
-        uploads, downloads = self._uploads, self._downloads
-        if not uploads:
+        if not self._uploads:
             return Task(work, reads, writes, self._gpu, blocks)
 
-        def run(ticket: int) -> None:
-            for view, array in uploads:
-                transfers.upload(stream, self._device, view, array)
-            work(ticket)
-            for array, view in downloads:
-                transfers.download(stream, self._device, array, view)
+        def run(turn: Turn) -> None:
+            assert turn.stream is not None
+            for view, array in self._uploads:
+                transfers.upload(turn.stream, self._gpu, view, array)
+            work(turn)
+            turn.stream.mark().wait()  # Unlike a download's own wait, a signal ends this one.
+            for array, view in self._downloads:
+                transfers.download(turn.stream, self._gpu, array, view)
 
         return Task(run, reads, writes, self._gpu)
 

@@ -2,7 +2,8 @@
 
 import math
 import operator
-from typing import Any
+from collections.abc import Sequence
+from typing import SupportsIndex, cast
 
 import numpy as np
 
@@ -12,19 +13,21 @@ from lanewise.runtime.device import Device
 from lanewise.runtime.kernel.parameters import described
 from lanewise.targets.call import TypedKernel
 
+Size = SupportsIndex | Sequence[SupportsIndex]
+"""An integer, or 1 to 3 of them."""
 MAX_ITEMS = 2**62
 
 _INTEGERS = frozenset({int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])})
 
 
-def launch_size(size: Any) -> tuple[int, ...]:
+def launch_size(size: object) -> tuple[int, ...]:
     axes = _axes(size, "size", 0)
     if math.prod(filter(None, axes)) > MAX_ITEMS:
         raise LaunchError(f"size={_shown(axes)} is over the limit of 2**62 work-items: split the launch.")
     return axes
 
 
-def group_shape(group_size: Any, size: tuple[int, ...]) -> tuple[int, ...] | None:
+def group_shape(group_size: object, size: tuple[int, ...]) -> tuple[int, ...] | None:
     if group_size is None:
         return None
     group = _axes(group_size, "group_size", 1)
@@ -36,11 +39,12 @@ def group_shape(group_size: Any, size: tuple[int, ...]) -> tuple[int, ...] | Non
     return group
 
 
-def _axes(given: Any, name: str, least: int) -> tuple[int, ...]:
+def _axes(given: object, name: str, least: int) -> tuple[int, ...]:
     if type(given) is int and given >= least:
         return (given,)
-    is_sequence = isinstance(given, (tuple, list)) or (isinstance(given, np.ndarray) and given.shape in ((2,), (3,)))
-    parts = tuple(given) if is_sequence else (given,)
+    parts: tuple[object, ...] = (given,)
+    if isinstance(given, (tuple, list)) or (isinstance(given, np.ndarray) and given.shape in ((2,), (3,))):
+        parts = tuple(given)
     if not 1 <= len(parts) <= 3:
         raise LaunchError(
             f"{name}={given!r} has {len(parts)} dimensions, and a launch has 1 to 3: pass 1 to 3 numbers."
@@ -49,7 +53,7 @@ def _axes(given: Any, name: str, least: int) -> tuple[int, ...]:
         raise LaunchError(
             f"{name} is {described(given)}: pass an integer, or a tuple of 1 to 3 such as an array's shape."
         )
-    axes = tuple(map(operator.index, parts))
+    axes = tuple(map(operator.index, cast(Sequence[SupportsIndex], parts)))
     if min(axes) < least:
         raise LaunchError(f"{name}={_shown(axes)} is too small: each of its numbers must be {least} or more.")
     return axes

@@ -9,7 +9,8 @@ from lanewise.runtime.device import Device, device
 from lanewise.runtime.memory import layout
 from lanewise.runtime.memory.view import NumpyArray, View, numpy_at
 from lanewise.runtime.schedule.queue import blocking_queue
-from lanewise.runtime.schedule.task import ORDER, Task, nothing
+from lanewise.runtime.schedule.task import Task, nothing
+from lanewise.runtime.schedule.worker import ORDER
 
 from . import dlpack, imports
 
@@ -114,8 +115,8 @@ def _hold_back(array: View, handle: int) -> None:
     with ORDER:
         pending = list(array._allocation.uses.items())
     consumer = imports.stream_at(handle, array.device)
-    for timeline, ticket in pending:
-        timeline.hold_back(consumer, array.device._gpu, ticket)
+    for progress, ticket in pending:
+        progress.hold_back(consumer, array.device._backend, ticket)
 
 
 def _is_for_jax() -> bool:

@@ -13,7 +13,7 @@ from lanewise.runtime.device import Device, device
 from lanewise.runtime.memory import layout
 from lanewise.runtime.memory.allocation import Allocation
 from lanewise.runtime.memory.gpu import Block
-from lanewise.runtime.memory.view import NumpyArray, Operand, View, bytes_under, element_type, numpy_at
+from lanewise.runtime.memory.view import NumpyArray, Operand, View, element_type, numpy_at
 
 from . import dlpack, pytorch
 
@@ -73,10 +73,7 @@ def on_host(value: object, name: str) -> Operand | None:
     array = host_array(value, name)
     if array is None or not array.flags.aligned or (lender := lender_of(value, name)) is None:
         return array
-    low, count = layout.extent(array)
-    allocation = Allocation(device("cpu"), "host", count, host=bytes_under(array))
-    allocation.lender = lender
-    return View._over(allocation, -low, array.shape, array.strides, array.dtype, not array.flags.writeable)
+    return View._over_numpy(array, device("cpu"), "host", lender)
 
 
 def lender_of(value: object, name: str) -> pytorch.Lender | None:
@@ -106,9 +103,7 @@ def gpu_array(value: object, name: str, home: Device, stream: Stream) -> View:
     block = Block(home._gpu, Memory(count, export.address + low), owner=(export, value))
     allocation = Allocation(home, "device", count, block=block)
     allocation.lender = lender_of(value, name)
-    view = View._over(allocation, -low, export.shape, export.strides, dtype, bool(export.readonly))
-    view._key = export[:5]
-    return view
+    return View._over(allocation, -low, export.shape, export.strides, dtype, bool(export.readonly))
 
 
 def stream_at(handle: int, home: Device) -> Stream:

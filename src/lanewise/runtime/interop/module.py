@@ -1,20 +1,26 @@
 """`lw.Module`: kernels that another toolchain wrote."""
 
 import os
-from collections.abc import Callable, Sequence
+import struct
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, cast
 
 import numpy as np
 
-from lanewise.drivers.base import ForeignKernel, Launch, Place
+from lanewise.drivers.base import Extent, ForeignKernel, Variant, Work
 from lanewise.errors import LaunchError
-from lanewise.runtime.binding.placement import Uses
+from lanewise.ir import ArraySpec, ConstSpec, Spec
+from lanewise.runtime.binding.arguments import SCALARS, Adopt, Argument, Binding
 from lanewise.runtime.binding.sizes import check_divides, group_shape, launch_size
 from lanewise.runtime.device import Device, DeviceChoice
 from lanewise.runtime.device import device as find_device
+from lanewise.runtime.kernel.launchable import Launchable
+from lanewise.runtime.kernel.parameters import Parameter
 from lanewise.runtime.memory import layout
 from lanewise.runtime.memory.view import Operand, is_readonly
+
+_MOST_PREPARED = 16
 
 
 class Module:
@@ -68,7 +74,7 @@ class _NoSuchKernel(LaunchError, KeyError):
         return str(self.args[0])
 
 
-class ModuleFunction:
+class ModuleFunction(Launchable):
     """One kernel of a `Module`. It counts as writing every array that is not read-only."""
 
     def __init__(self, name: str, device: Device, kernel: ForeignKernel) -> None:
@@ -77,15 +83,7 @@ class ModuleFunction:
     def __repr__(self) -> str:
         return f"<kernel {self._name} of a lanewise.Module on {self._device.id}>"
 
-    def _bind(
-        self,
-        device: Device,
-        size: object,
-        args: Sequence[object],
-        group_size: object,
-        adopt: Callable[..., Operand | None],
-    ) -> tuple[tuple[int, ...], Uses, Callable[[Sequence[Place]], Launch]]:
-        """The checked size, the arrays, and what makes the launch from their places."""
+    def _bind(self, device: Device, size: object, args: Sequence[object], group_size: object, adopt: Adopt) -> Binding:
         if device is not self._device:
             raise LaunchError(f"Kernel {self._name} was loaded on {self._device.id}; load its Module for this queue.")
         size = launch_size(size)
@@ -93,23 +91,47 @@ class ModuleFunction:
         if group is not None:
             check_divides(size, group)
         uses = [_use(f"args[{i}]", value, adopt) for i, value in enumerate(args) if not isinstance(value, np.generic)]
+        arrays = (ArraySpec(np.dtype(np.uint8), array.ndim) for _, array, _ in uses)
+        specs: list[Spec] = [
+            (SCALARS.get(type(value)) or ConstSpec(None, value)) if isinstance(value, np.generic) else next(arrays)
+            for value in args
+        ]
+        plain = Parameter("", Any, False, None)
+        arguments = [Argument(plain, value, value, spec) for value, spec in zip(args, specs, strict=True)]
+        return Binding(_ModuleVariant(self._kernel, len(size), group), size, group, group, arguments, uses)
 
-        def prepare(places: Sequence[Place]) -> Launch:
-            remaining = iter(places)
-            arguments = [value if isinstance(value, np.generic) else next(remaining) for value in args]
-            return self._kernel.prepare(size, group, arguments)
 
-        return size, uses, prepare
+class _ModuleVariant(Variant):
+    """A function for one kind of launch. Its driver checks and packs the arguments, unless the slots are known."""
+
+    reads_arguments = True
+
+    def __init__(self, kernel: ForeignKernel, ndim: int, group: tuple[int, ...] | None) -> None:
+        super().__init__(on_gpu=True)
+        self._kernel, self._size, self._group = kernel, struct.Struct(f"{ndim}q"), group
+        self._prepared: dict[bytes, Work] = {}
+
+    def prepare(self, parcel: bytes, arrays: Sequence[object], arguments: Sequence[object]) -> Work:
+        if (work := self._prepared.get(parcel)) is None:
+            extents = cast(Sequence[Extent], arrays)
+            places = ((memory, address - memory.address) for address, _, _, memory in extents if memory)
+            values = [value if isinstance(value, np.generic) else next(places) for value in arguments]
+            if len(self._prepared) >= _MOST_PREPARED:
+                self._prepared.clear()
+            work = self._kernel.prepare(self._size.unpack_from(parcel), self._group, values)
+            if all(type(value) in SCALARS for value in values if isinstance(value, np.generic)):  # The slots have them.
+                self._prepared[parcel] = work
+        return work
 
 
-def _use(name: str, value: object, adopt: Callable[..., Operand | None]) -> tuple[str, Operand, bool]:
+def _use(name: str, value: object, adopt: Adopt) -> tuple[str, Operand, bool]:
     array = adopt(value, name)
     if array is None:
         raise LaunchError(
             f"Argument `{name}` is {value!r}, but a Module's kernel takes arrays and NumPy scalars; "
             "give it its C type, as in np.int32(3) or np.float32(0.5)."
         )
-    if not (layout.is_contiguous(array, "C") or layout.is_contiguous(array, "F")):
+    if not layout.is_packed(array):
         raise LaunchError(f"Argument `{name}` has strides {array.strides}, but a Module's kernel needs it contiguous.")
     if isinstance(array, np.ndarray) and (array.dtype.hasobject or not (array.flags.aligned and array.dtype.isnative)):
         raise LaunchError(f"Argument `{name}` is unaligned, byte-swapped or holds objects; pass a plain copy of it.")

@@ -1,11 +1,13 @@
 """`@lw.kernel`: a Python function, its options, and its translation for each signature."""
 
 import functools
+import inspect
 import types
 import warnings
+from collections import deque
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, NoReturn, overload
+from typing import Any, NamedTuple, NoReturn, cast, overload
 
 from lanewise.compiling import compile_work, on_caller
 from lanewise.errors import KernelWarning, LaunchError
@@ -13,13 +15,21 @@ from lanewise.frontend import Trap, translate
 from lanewise.ir import Signature, Spec
 from lanewise.targets.call import TypedKernel
 
-from .annotations import enclosing_names
+from .annotations import enclosing_names, written_annotations
 from .changes import Recompiles, follow_reloads
+from .launchable import Followed, Launchable
+from .likeness import are_alike, have_same_entries
 from .parameters import Parameter, Parameters, described
 
 SUB_GROUP_SIZES = (4, 8, 16, 32)
 MAX_SIGNATURES = 256
 """A kernel forgets its oldest translation past this many, so that a constant that keeps changing cannot fill memory."""
+_MOST_DEFINITIONS, _MOST_OF_ONE_DEFINITION = 64, 16
+_MOST_BORROWED_LAUNCHES = 4096
+"""By then, comparing a kernel with its stand-in has cost as much as translating it."""
+
+_recent: dict[int, deque["Kernel"]] = {}
+"""Kernels that were defined inside a function, by the `id` of their code. They stand in for later ones like them."""
 
 
 class Options(NamedTuple):
@@ -27,75 +37,106 @@ class Options(NamedTuple):
     fast_math: bool = False
     sub_group_size: int = 32
 
-    def changed(self, changes: dict[str, Any]) -> "Options":
+    def changed(self, changes: dict[str, object]) -> "Options":
         for name, value in changes.items():
             if name not in self._fields:
                 raise LaunchError(f"A kernel has no option {name}={value!r}: choose from {', '.join(self._fields)}.")
             allowed = SUB_GROUP_SIZES if name == "sub_group_size" else (True, False)
             if value not in allowed:
                 raise LaunchError(f"{name}={value!r} is not allowed: pass one of {', '.join(map(str, allowed))}.")
-        checked, fast_math, sub_group_size = self._replace(**changes)
-        return Options(bool(checked), bool(fast_math), int(sub_group_size))
+        checked, fast_math, sub_group_size = (self._asdict() | changes).values()
+        return Options(bool(checked), bool(fast_math), int(cast(int, sub_group_size)))
 
 
-@dataclass(frozen=True)
+_USUAL = Options()
+
+
+@dataclass(slots=True)
 class Origin:
     """What a kernel shares with its copies that have other options."""
 
     function: types.FunctionType
-    enclosing: dict[str, Any]
+    enclosing: dict[str, object]
     """The variables of enclosing functions that its quoted annotations need."""
-    localise: Callable[[Any], Any] | None = None
+    localise: Callable[[object], object] | None = None
     """For an unpickled kernel: puts its own copies of classes and functions in place of their twins in an argument."""
     copies: "dict[Options, Kernel]" = field(default_factory=dict)
     """A copy that is asked for at each launch compiles only once."""
 
 
-class Kernel:
+class Kernel(Launchable):
     """A function that `lw.launch` and `Queue.launch` run once for each work-item."""
 
     __name__: str
-    __wrapped__: Any
+    __wrapped__: Any  # A function, which a type checker would take for a method.
+    _borrowed = 0
 
     def __init__(self, origin: Origin, options: Options) -> None:
         functools.update_wrapper(self, origin.function, updated=())
         self._origin = origin
         self._options = options
-        self._recompiles = Recompiles(self.__name__)
-        follow_reloads(Kernel, Kernel._become)
         self._translations: dict[Hashable, TypedKernel] = {}
-        self._shortcuts: tuple[Any, ...] = ()
-        self._try_shortcuts: Callable[[Any, Any, Any, Any], bool] = lambda size, args, group_size, device: False
-        """Runs a blocking CPU launch that is like an earlier one, and says whether it did."""
+        follow_reloads(Kernel, Kernel._become)
 
-    def options(self, **changes: Any) -> "Kernel":
+    def options(self, **changes: bool | int) -> "Kernel":
         """This kernel with other values of `checked`, `fast_math` or `sub_group_size`."""
-        options, copies = self._options.changed(changes), self._origin.copies
+        options, copies = self._options.changed({**changes}), self._origin.copies
         return copies.get(options) or copies.setdefault(options, Kernel(self._origin, options))
+
+    def _become(self, new: "Kernel") -> None:
+        """Runs as `new` does from now on, and so do this kernel's copies with other options."""
+        before = self._options._asdict()
+        for copy in [self, *self._origin.copies.values()]:
+            changes = {name: value for name, value in copy._options._asdict().items() if value != before[name]}
+            vars(copy).clear()
+            Kernel.__init__(copy, new._origin, options := new._options.changed(changes))
+            new._origin.copies.setdefault(options, copy)
+
+    def _follow(self, size: object, args: tuple[object, ...], group: object, device: object, line: object) -> Followed:
+        other = self._stand_in()
+        return other is not self and other._follow(size, args, group, device, line)
+
+    def _stand_in(self) -> "Kernel":
+        """An earlier kernel from the same `def` that is now just like this one, else this one."""
+        function, origin = self.__wrapped__, self._origin
+        if not self._translations and self._borrowed < _MOST_BORROWED_LAUNCHES and origin.localise is None:
+            self._borrowed += 1
+            for other in tuple(_recent.get(id(function.__code__), ())):
+                if other._options == self._options and other.__wrapped__ is not function:
+                    if are_alike(function, other.__wrapped__) and other._translations:
+                        if not origin.enclosing or have_same_entries(origin.enclosing, other._origin.enclosing):
+                            return other
+        return self
 
     @functools.cached_property
     def _parameters(self) -> Parameters:
         """Read at the first launch, when the names in quoted annotations are defined."""
         return Parameters(self.__wrapped__, self._origin.enclosing)
 
+    @functools.cached_property
+    def _recompiles(self) -> Recompiles:
+        return Recompiles(self.__name__)
+
     def _typed(
         self, parameters: tuple[Parameter, ...], specs: tuple[Spec, ...], ndim: int, group: tuple[int, ...] | None
     ) -> TypedKernel:
         key = specs, ndim, group
-        typed = self._translations.get(key)
-        if typed is not None and typed.is_current():
-            return typed
-        stale = typed
+        earlier = self._translations.get(key)
+        if earlier is not None and earlier.is_current():
+            return earlier
         names = tuple(parameter.name for parameter in parameters)
+        is_first = not self._translations
         typed, traps = self._translate(key, Signature(names, *key, *self._options))
+        self._offer(is_first, has_warned=bool(traps))
         try:
             for trap in traps:
                 warnings.warn_explicit(trap.message, KernelWarning, trap.filename, trap.lineno, self.__module__)
         except KernelWarning:
             self._translations.pop(key, None)  # As an error, it refuses the next launch too.
             raise
-        if stale is not None:
-            self._recompiles.note(stale.captures)
+        if earlier is not None:
+            self._forget()  # Or its descriptions would keep the old code and constants alive.
+            self._recompiles.note(earlier.captures)
         return typed
 
     @compile_work
@@ -109,16 +150,17 @@ class Kernel:
             del self._translations[next(iter(self._translations))]
         return typed, translation.warnings
 
-    def _become(self, new: "Kernel") -> None:
-        """Runs as `new` does from now on, and so do this kernel's copies with other options."""
-        before = self._options._asdict()
-        for copy in [self, *self._origin.copies.values()]:
-            changes = {name: value for name, value in copy._options._asdict().items() if value != before[name]}
-            vars(copy).clear()
-            Kernel.__init__(copy, new._origin, options := new._options.changed(changes))
-            new._origin.copies.setdefault(options, copy)
+    def _offer(self, is_first: bool, has_warned: bool) -> None:
+        """One that has given a warning stands in for no other, since that should give it too."""
+        code = self.__wrapped__.__code__
+        if has_warned:
+            _recent.pop(id(code), None)
+        elif is_first and code.co_flags & inspect.CO_NESTED and self._origin.localise is None:
+            _recent.setdefault(id(code), deque(maxlen=_MOST_OF_ONE_DEFINITION)).appendleft(self)
+            for oldest in list(_recent)[:-_MOST_DEFINITIONS]:
+                _recent.pop(oldest, None)
 
-    def __call__(self, *args: Any, **keywords: Any) -> NoReturn:
+    def __call__(self, *args: object, **keywords: object) -> NoReturn:
         raise LaunchError(f"{self.__name__} is a kernel: run it with lw.launch({self.__name__}, size, *arguments).")
 
     def __repr__(self) -> str:
@@ -126,36 +168,31 @@ class Kernel:
         changed = "".join(f" {name}={value}" for name, value in options if value != Options._field_defaults[name])
         return f"<lanewise kernel {self.__name__}{changed}>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from . import pickling
-
-        return pickling.unpack, pickling.pack(self)
-
     def __copy__(self) -> "Kernel":
         return self
 
-    def __deepcopy__(self, memo: Any) -> "Kernel":
+    def __deepcopy__(self, memo: object) -> "Kernel":
         return self
 
 
 @overload
 def kernel(
-    function: Callable[..., Any], /, *, checked: bool = True, fast_math: bool = False, sub_group_size: int = 32
+    function: Callable[..., object], /, *, checked: bool = True, fast_math: bool = False, sub_group_size: int = 32
 ) -> Kernel: ...
 @overload
 def kernel(
     *, checked: bool = True, fast_math: bool = False, sub_group_size: int = 32
-) -> Callable[[Callable[..., Any]], Kernel]: ...
-def kernel(function: Any = None, /, **changes: Any) -> Any:
+) -> Callable[[Callable[..., object]], Kernel]: ...
+def kernel(function: object = None, /, **changes: bool | int) -> object:
     """Makes a function into a kernel: `@lw.kernel`, or `@lw.kernel(checked=True, fast_math=False, sub_group_size=32)`.
 
     `checked=False` drops the run-time checks. `fast_math=True` allows fusing, reassociation and approximate functions.
     """
-    options = Options().changed(changes)
+    options = _USUAL.changed({**changes}) if changes else _USUAL
     if function is None:
         return functools.partial(kernel, **changes)
     if isinstance(function, Kernel):
         return function.options(**changes)
     if not isinstance(function, types.FunctionType):
         raise LaunchError(f"lw.kernel got {described(function)}: give it a `def` or a `lambda`, and options by name.")
-    return Kernel(Origin(function, enclosing_names(function)), options)
+    return Kernel(Origin(function, enclosing_names(function) if written_annotations(function) else {}), options)

@@ -17,11 +17,11 @@ from typing import NamedTuple
 
 from cloudpickle.cloudpickle import _get_or_create_tracker_id
 
+from lanewise.frontend.objects.keys import MutableError, constant_key
 from lanewise.frontend.objects.structure import field_names, is_record_class
 
 from . import by_value
 from .by_value import Definition
-from .constants import MutableError, constant_key
 
 _STARTED = time.time_ns()
 

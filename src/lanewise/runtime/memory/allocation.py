@@ -1,19 +1,21 @@
 """The memory behind an array and its views: where its bytes are, and which work last touched them."""
 
+import ctypes
 import threading
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
+import numpy.typing as npt
 
 from lanewise.drivers.base import Memory
 from lanewise.errors import DeviceMemoryError
 from lanewise.runtime.device import Device
-from lanewise.runtime.schedule.task import History
+from lanewise.runtime.schedule.history import History
 
 from .gpu import Block, Gpu
 
 Kind = Literal["device", "host", "shared"]
-Bytes = np.ndarray[Any, Any]
+Bytes = npt.NDArray[np.uint8]
 
 _HOST_ALIGNMENT = 64
 
@@ -29,6 +31,9 @@ class Allocation(History):
         self.host = host
         """The bytes, if the host can reach them. For "shared" memory, the host's copy."""
         self.blocks: dict[Gpu, Block] = {} if block is None else {block.gpu: block}
+        self.memory = None if block is None else block.memory
+        self.address = _address_of(host) if host is not None else self.memory.address if self.memory else 0
+        """On the host, if it can be there."""
 
     @staticmethod
     def new(device: Device, kind: Kind, nbytes: int) -> "Allocation":
@@ -39,14 +44,18 @@ class Allocation(History):
         block = device._gpu.allocate(nbytes, page_locked=kind == "host")
         return Allocation(device, kind, nbytes, np.asarray(block) if kind == "host" else None, block)
 
-    def memory_on(self, gpu: Gpu) -> Memory | None:
-        """What that device's kernels can work on in place, if anything."""
-        block = self.blocks.get(gpu)
-        return block.memory if block is not None and (self.host is None or block.memory.address) else None
+    def is_reached_by(self, gpu: Gpu) -> bool:
+        """Whether that device's kernels can work on it in place."""
+        return self.moves or (gpu in self.blocks and (self.host is None or self.blocks[gpu].memory.address != 0))
+
+    def memory_on(self, gpu: Gpu) -> Memory:
+        return self.blocks[gpu].memory
 
 
 class SharedAllocation(Allocation):
     """It has a copy on the host, and one on each GPU that has touched it."""
+
+    moves = True
 
     def __init__(self, device: Device, nbytes: int) -> None:
         super().__init__(device, "shared", nbytes, host=_host_bytes(nbytes, device))
@@ -84,6 +93,13 @@ class SharedAllocation(Allocation):
             self.current.add(place)
 
 
+def _address_of(host: Bytes) -> int:
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(host))  # type: ignore[arg-type]
+    except (TypeError, ValueError):  # It is read-only or empty. NumPy's own way takes four times as long.
+        return int(host.__array_interface__["data"][0])
+
+
 def _host_bytes(nbytes: int, device: Device) -> Bytes:
     # The system may promise more than it has, and kill the process when the pages are touched.
     if device._gpu is not None or nbytes <= device.global_memory:
@@ -92,6 +108,6 @@ def _host_bytes(nbytes: int, device: Device) -> Bytes:
         except (MemoryError, ValueError):
             pass
         else:
-            start = -padded.__array_interface__["data"][0] % _HOST_ALIGNMENT
+            start = -_address_of(padded) % _HOST_ALIGNMENT
             return padded[start : start + nbytes]
     raise DeviceMemoryError(f"The host has no room for {nbytes:,} bytes; free some arrays or use smaller ones.")

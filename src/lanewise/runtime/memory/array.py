@@ -1,20 +1,22 @@
 """`lw.Array`: the host's access to it, which waits for its pending work."""
 
 import contextlib
-import weakref
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, Self, cast
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from lanewise.errors import LaunchError
 from lanewise.runtime.device import Device
 from lanewise.runtime.display import html_table
 from lanewise.runtime.interop import exports
 from lanewise.runtime.schedule.queue import blocking_queue
-from lanewise.runtime.schedule.task import ORDER
+from lanewise.runtime.schedule.worker import ORDER
 
-from . import layout, transfers
+from . import layout, strided
+from .allocation import Kind
+from .copies import Number
 from .view import NumpyArray, View, overlap
 
 _EDGE_ITEMS = 3
@@ -30,20 +32,20 @@ class Array(View):
     @property
     def native(self) -> Any:
         """A `cuda.core.Buffer` or `pyopencl.Buffer`; a NumPy view on the host; None if it is "shared". It waits."""
-        return exports.native(self)
+        return exports.native(self._to_read())
 
     def to_numpy(self) -> NumpyArray:
         """A copy on the host, once the work that writes the array is over."""
-        return exports.to_numpy(self)
+        return exports.to_numpy(self._to_read())
 
     @contextlib.contextmanager
     def host(self) -> Iterator[NumpyArray]:
         """A writable NumPy view for the length of a `with` block, in which nothing else may use the array."""
-        allocation = self._allocation
+        allocation = self._to_read()._allocation
         with ORDER:
-            if allocation.host is None and any(overlap(self, other) for other in allocation.opened):
+            if allocation.host is None and any(overlap(self, cast(View, other)) for other in allocation.opened):
                 raise LaunchError("This array is open in a `with array.host()` block already; use that block's view.")
-            allocation.opened.append(self)
+            allocation.opened, allocation.is_quiet = (*allocation.opened, self), False
         try:
             exports.settle(self, opens=True)
             if allocation.host is not None:
@@ -52,21 +54,24 @@ class Array(View):
                 yield from self._mirrored()
         finally:
             with ORDER:
-                allocation.opened.remove(self)
+                opened = list(allocation.opened)
+                opened.remove(self)
+                allocation.opened = tuple(opened)
+                allocation.forget_settled()
 
     def _mirrored(self) -> Iterator[NumpyArray]:
         gpu = self.device._gpu
         assert gpu is not None
         mirror = np.empty(self.shape, self.dtype, exports.order_of(self))
         with gpu.transfers() as stream:
-            transfers.download(stream, self.device, mirror, self)
+            strided.download(stream, self.device, mirror, self)
         mirror.flags.writeable = not self._readonly
         try:
             yield mirror.view()
         finally:
             if not self._readonly:
                 with gpu.transfers() as stream:
-                    transfers.upload(stream, self.device, self, mirror)
+                    strided.upload(stream, self.device, self, mirror)
 
     def __len__(self) -> int:
         if not self._shape:
@@ -79,20 +84,24 @@ class Array(View):
     def __iter__(self) -> Iterator[Any]:
         return iter(self.to_numpy()) if self.ndim == 1 else map(self.__getitem__, range(len(self)))
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         """A view; or, with an integer for every axis, that element as a NumPy scalar."""
+        allocation = self._allocation
+        if type(key) is int and allocation.is_quiet and allocation.host is not None and len(self._shape) == 1:
+            if -self._shape[0] <= key < self._shape[0] and allocation.lender is None:
+                return self._to_read()._on_host()[key]
         view = self._view(*layout.index(self, key))
         if view._shape or any(part is Ellipsis for part in (key if isinstance(key, tuple) else (key,))):
             return view
         return view.to_numpy()[()]
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: object, value: object) -> None:
         """Converts and broadcasts as NumPy does, and waits."""
         target = self._view(*layout.index(self, key))
         queue = blocking_queue(self.device)
         source = queue._adopt(value, "value")
         if source is None and np.isscalar(value):
-            queue.fill(target, value).wait()
+            queue.fill(target, cast(Number, value)).wait()
             return
         if source is None or (source.shape, source.dtype) != (target.shape, target.dtype):
             given = exports.to_numpy(source) if isinstance(source, View) else value if source is None else source
@@ -103,26 +112,31 @@ class Array(View):
                 raise LaunchError(f"The value does not fit {target.dtype} of shape {target.shape}: {error}") from None
         queue.copy(target, source).wait()
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NumpyArray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NumpyArray:
         if exports.can_share_with_host(self) and not copy:
-            return np.asarray(exports.share_with_host(self), dtype, copy=copy)
+            return np.asarray(exports.share_with_host(self._to_read()), dtype, copy=copy)
         if copy is False:
             raise LaunchError(f'"{self.memory}" memory of {self.device.id} gives NumPy only copies; drop copy=False.')
         return np.asarray(self.to_numpy(), dtype)
 
     def __dlpack__(
-        self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
-    ) -> Any:
-        return exports.to_dlpack(self, stream, max_version, dl_device, copy)
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        return exports.to_dlpack(self._to_read(), stream, max_version, dl_device, copy)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return exports.dlpack_device(self)
 
     @property
-    def __cuda_array_interface__(self) -> dict[str, Any]:
-        return exports.cuda_array_interface(self)
+    def __cuda_array_interface__(self) -> dict[str, object]:
+        return exports.cuda_array_interface(self._to_read())
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Callable[..., "Array"], tuple[object, ...]]:
         return _restore, (self.to_numpy(), self.device, self.memory)
 
     def __repr__(self) -> str:
@@ -137,7 +151,8 @@ class Array(View):
         """The values as NumPy shows them, of which it fetches only the corners. It neither waits nor raises a fault."""
         allocation = self._allocation
         pending = list(allocation.uses.items())
-        if allocation.opened or not all(line.is_done(ticket) and line.is_settled(ticket) for line, ticket in pending):
+        is_held = allocation.opened or allocation.captures
+        if is_held or not all(line.is_done(ticket) and line.is_settled(ticket) for line, ticket in pending):
             return "(in use: to_numpy() waits for the values)"
         if self.size <= _MOST_SHOWN:
             return np.array2string(self.to_numpy())
@@ -152,20 +167,16 @@ class Array(View):
         summary = corners.reshape([min(length, 2 * kept) for length in self.shape])
         return np.array2string(summary, threshold=0, edgeitems=_EDGE_ITEMS)
 
-    def _idle_view(self, device: Device) -> NumpyArray | None:
-        """A NumPy view that a blocking launch on `device` may use at once, if any. Other work waits while it lives."""
-        allocation = self._allocation
-        if allocation.device is not device or allocation.lender is not None:
-            return None
-        view = self._on_host().view()
-        allocation.loans.append(weakref.ref(view, allocation.loans.remove))
-        if allocation.uses:
-            allocation.forget_settled()
-        is_busy = allocation.uses or allocation.opened or len(allocation.loans) > 1
-        return None if is_busy or not allocation.is_only_on(None) else view
+    def _to_read(self) -> Self:
+        if self._allocation.captures:
+            raise LaunchError(
+                "A capture has recorded work on this array and has not run it, so the host cannot use its values; "
+                "do that after the `with queue.capture()` block and a replay."
+            )
+        return self
 
 
-def _restore(values: NumpyArray, device: Device, memory: Any) -> Array:
+def _restore(values: NumpyArray, device: Device, memory: Kind) -> Array:
     array = Array._new(values.shape, values.dtype, device, memory, exports.order_of(values))
     blocking_queue(device).copy(array, values).wait()
     return array

@@ -1,73 +1,84 @@
 """The tasks of `Queue.copy` and `Queue.fill`."""
 
-from typing import Any, TypeGuard
+import dataclasses
+from collections.abc import Callable
+from typing import TypeGuard
 
 import numpy as np
 
-from lanewise.drivers.base import Stream
+from lanewise.drivers.base import Turn
 from lanewise.errors import LaunchError
-from lanewise.runtime.binding.placement import allocations, check_reach, on_host
+from lanewise.runtime.binding.placement import allocations, check_reach, check_recordable, is_staged, on_host
 from lanewise.runtime.device import Device
+from lanewise.runtime.kernel.parameters import ELEMENT_TYPES
 from lanewise.runtime.schedule.task import Task, nothing
+from lanewise.runtime.schedule.timeline import Timeline
 
-from . import transfers
-from .view import NumpyArray, Operand, View, element_type, is_readonly
+from . import strided
+from .view import DType, NumpyArray, Operand, View, element_type, is_readonly
+
+Number = complex | np.generic | NumpyArray
+
+_BRIEF_BYTES = 2**16
 
 
-def copy_task(device: Device, stream: Stream | None, destination: Operand, source: Operand) -> Task:
+def copy_task(device: Device, timeline: Timeline, destination: Operand, source: Operand) -> Task:
     """Either array may be on any device: a copy is how data crosses."""
     _check_writable("destination", destination)
     if destination.shape != source.shape:
         raise LaunchError(f"destination has shape {destination.shape} and source {source.shape}; they must be equal.")
     if destination.dtype != source.dtype:
         raise LaunchError(f"destination has dtype {destination.dtype} and source {source.dtype}; they must be equal.")
-    reads, writes = allocations([("destination", destination, True), ("source", source, False)])
+    check_recordable(timeline, uses := [("destination", destination, True), ("source", source, False)])
+    (reads, writes), gpu = allocations(uses), device._gpu
     if source.size == 0:
-        return Task(nothing, reads, writes, device._gpu, blocks=stream is None)
-    target, origin = _reached(destination, device), _reached(source, device)
-    if stream is not None and _is_here(target, device) and _is_here(origin, device):
-        step = transfers.copy(stream, device, target, origin)
-        return Task(lambda _: step(), reads, writes, device._gpu, blocks=False)
+        return Task(nothing, reads, writes, gpu, blocks=gpu is None)
+    target, origin = _reached(destination, device, timeline), _reached(source, device, timeline)
+    if _is_here(target, device) and _is_here(origin, device):
+        task = strided.copy(device, target, origin, None if gpu else timeline)
+        return dataclasses.replace(task, reads=reads, writes=writes, place=gpu, blocks=gpu is None)
     # Page-locked memory on one side needs no device.
     target, origin = (on_host(x) if isinstance(x, View) and x.memory == "host" else x for x in (target, origin))
 
-    def move(view: View, function: Any, *arrays: Operand) -> None:
-        if stream is not None and _is_here(view, device):
-            function(stream, device, *arrays)
+    def move(turn: Turn, view: View, function: Callable[..., None], *arrays: Operand) -> None:
+        if turn.stream is not None and _is_here(view, device):
+            function(turn.stream, device, *arrays)
         else:
             assert view.device._gpu is not None
             with view.device._gpu.transfers() as other_stream:
                 function(other_stream, view.device, *arrays)
 
-    def run(ticket: int) -> None:
+    def run(turn: Turn) -> None:
         if isinstance(origin, View):
             values = np.empty(origin.shape, origin.dtype) if isinstance(target, View) else target
-            move(origin, transfers.download, values, origin)
+            move(turn, origin, strided.download, values, origin)
         else:
             values = origin
         if isinstance(target, View):
-            move(target, transfers.upload, target, values)
+            move(turn, target, strided.upload, target, values)
         elif values is not target:
             # NumPy overlooks an overlap between vectors of different strides.
             np.copyto(target, values.copy() if np.may_share_memory(target, values) else values)
 
-    return Task(run, reads, writes, device._gpu)
+    return Task(run, reads, writes, gpu, is_brief=_is_brief(device, target) and _is_brief(device, origin))
 
 
-def fill_task(device: Device, stream: Stream | None, array: Operand, value: Any) -> Task:
+def fill_task(device: Device, timeline: Timeline, array: Operand, value: Number) -> Task:
     _check_writable("array", array)
     check_reach("array", array, device)
+    check_recordable(timeline, uses := [("array", array, True)])
     element = as_element(value, element_type(array.dtype, "The array's dtype"))
-    _, writes = allocations([("array", array, True)])
-    target = _reached(array, device)
+    (_, writes), gpu = allocations(uses), device._gpu
+    if array.size == 0:
+        return Task(nothing, (), writes, gpu, blocks=gpu is None)
+    target = _reached(array, device, timeline)
     if not isinstance(target, View):
-        return Task(lambda _: np.copyto(target, element), (), writes, device._gpu)
-    assert stream is not None
-    step = transfers.fill(stream, device, target, element) if target.size else lambda: None
-    return Task(lambda _: step(), (), writes, device._gpu, blocks=False)
+        return Task(lambda _: np.copyto(target, element), (), writes, gpu, is_brief=_is_brief(device, target))
+    task = strided.fill(device, target, element, None if gpu else timeline)
+    return dataclasses.replace(task, writes=writes, place=gpu, blocks=gpu is None)
 
 
-def as_element(value: Any, dtype: np.dtype[Any]) -> NumpyArray:
+def as_element(value: Number, dtype: DType) -> NumpyArray:
     """A number as NumPy would store it, in an array of no dimensions."""
     element = np.empty((), dtype)
     try:
@@ -84,12 +95,22 @@ def _check_writable(name: str, array: Operand) -> None:
         raise LaunchError(f"Argument `{name}` is read-only; pass a writable array.")
 
 
+def _is_brief(device: Device, array: Operand) -> bool:
+    return device._gpu is None and isinstance(array, np.ndarray) and array.nbytes <= _BRIEF_BYTES
+
+
 def _is_here(array: Operand, device: Device) -> TypeGuard[View]:
-    return isinstance(array, View) and device._gpu is not None and array._place(device._gpu) is not None
+    if device._gpu is None:
+        return isinstance(array, View) and array._allocation.host is not None
+    return not is_staged(array, device)
 
 
-def _reached(array: Operand, device: Device) -> Operand:
-    """Itself if it will be worked on in a GPU's memory, else its NumPy view."""
-    if isinstance(array, View) and (array._allocation.host is None or _is_here(array, device)):
+def _reached(array: Operand, device: Device, timeline: Timeline) -> Operand:
+    """A view if a GPU or a kernel will work on it, else its NumPy view. Only kernels replay with no Python."""
+    if isinstance(array, View) and (array._allocation.host is None or (device._gpu and _is_here(array, device))):
         return array
-    return on_host(array)
+    values = on_host(array)
+    if timeline.recording is not None and device.backend == "cpu" and values.dtype in ELEMENT_TYPES:
+        if values.flags.aligned:
+            return View._over_numpy(values, device, "host")
+    return values

@@ -1,25 +1,33 @@
 """The functions that make an `lw.Array`."""
 
-from typing import Any, get_args
+from collections.abc import Sequence
+from typing import SupportsIndex, get_args
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from lanewise.errors import LaunchError
 from lanewise.runtime.device import Device, DeviceChoice
 from lanewise.runtime.device import device as find_device
 from lanewise.runtime.interop import exports, imports
+from lanewise.runtime.schedule.history import Lender
 from lanewise.runtime.schedule.queue import blocking_queue
 
 from . import layout
-from .allocation import Allocation, Kind
+from .allocation import Kind
 from .array import Array
-from .copies import as_element
-from .view import NumpyArray, Operand, View, bytes_under, element_type
+from .copies import Number, as_element
+from .view import NumpyArray, Operand, View, element_type
+
+ShapeLike = SupportsIndex | Sequence[SupportsIndex]
 
 _MOST_AXES = 32
+_KINDS = get_args(Kind)
 
 
-def empty(shape: Any, dtype: Any, *, device: DeviceChoice = None, memory: Kind = "device", order: str = "C") -> Array:
+def empty(
+    shape: ShapeLike, dtype: DTypeLike, *, device: DeviceChoice = None, memory: Kind = "device", order: str = "C"
+) -> Array:
     """An array whose elements are undefined."""
     lengths = layout.integers(shape)
     if min(lengths, default=0) < 0 or len(lengths) > _MOST_AXES:
@@ -29,13 +37,21 @@ def empty(shape: Any, dtype: Any, *, device: DeviceChoice = None, memory: Kind =
     return Array._new(lengths, element_type(dtype), find_device(device), _kind(memory), order)
 
 
-def zeros(shape: Any, dtype: Any, *, device: DeviceChoice = None, memory: Kind = "device", order: str = "C") -> Array:
+def zeros(
+    shape: ShapeLike, dtype: DTypeLike, *, device: DeviceChoice = None, memory: Kind = "device", order: str = "C"
+) -> Array:
     """An array of zeros."""
     return full(shape, 0, dtype, device=device, memory=memory, order=order)
 
 
 def full(
-    shape: Any, value: Any, dtype: Any, *, device: DeviceChoice = None, memory: Kind = "device", order: str = "C"
+    shape: ShapeLike,
+    value: Number,
+    dtype: DTypeLike,
+    *,
+    device: DeviceChoice = None,
+    memory: Kind = "device",
+    order: str = "C",
 ) -> Array:
     """An array that holds one number throughout."""
     element = as_element(value, element_type(dtype))
@@ -43,7 +59,12 @@ def full(
 
 
 def empty_like(
-    a: Any, dtype: Any = None, *, device: DeviceChoice = None, memory: Kind | None = None, order: str | None = None
+    a: object,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceChoice = None,
+    memory: Kind | None = None,
+    order: str | None = None,
 ) -> Array:
     """An undefined array with the shape of `a` and, unless they are given, its dtype, device, memory and order."""
     model = _adopted(a, "a")
@@ -60,13 +81,18 @@ def empty_like(
 
 
 def zeros_like(
-    a: Any, dtype: Any = None, *, device: DeviceChoice = None, memory: Kind | None = None, order: str | None = None
+    a: object,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceChoice = None,
+    memory: Kind | None = None,
+    order: str | None = None,
 ) -> Array:
     """Like `empty_like`, with zeros."""
     return _filled(empty_like(a, dtype, device=device, memory=memory, order=order), 0)
 
 
-def asarray(obj: Any, *, device: DeviceChoice = None, memory: Kind = "device", copy: bool | None = None) -> Array:
+def asarray(obj: object, *, device: DeviceChoice = None, memory: Kind = "device", copy: bool | None = None) -> Array:
     """Any array, or nested lists, as an `lw.Array`: on `device`, else where it lives, else on `lw.device()`.
 
     It shares memory where it can. `copy=True` always copies, and `copy=False` raises where it would have to.
@@ -77,8 +103,7 @@ def asarray(obj: Any, *, device: DeviceChoice = None, memory: Kind = "device", c
     home = source.device if device is None and isinstance(source, View) else find_device(device)
     dtype = element_type(source.dtype.newbyteorder("="), "The dtype of `obj`")
     can_share = kind != "shared" and not copy and (given is not None or copy is None)
-    if can_share and (array := _shared_with(source, home, kind)) is not None:
-        array._allocation.lender = array._allocation.lender or imports.lender_of(obj, "obj")
+    if can_share and (array := _shared_with(source, home, kind, imports.lender_of(obj, "obj"))) is not None:
         return array
     if copy is False:
         raise LaunchError(f'copy=False, but `obj` must be copied to become "{kind}" memory of {home.id}; drop it.')
@@ -89,7 +114,7 @@ def asarray(obj: Any, *, device: DeviceChoice = None, memory: Kind = "device", c
     return array
 
 
-def _adopted(obj: Any, name: str) -> Operand | None:
+def _adopted(obj: object, name: str) -> Operand | None:
     if isinstance(obj, View):
         return obj
     if (home := imports.gpu_of(obj, name)) is not None:
@@ -101,14 +126,14 @@ def _adopted(obj: Any, name: str) -> Operand | None:
     return imports.host_array(obj, name)
 
 
-def _converted(obj: Any, name: str) -> NumpyArray:
+def _converted(obj: object, name: str) -> NumpyArray:
     try:
         return np.array(obj)
     except (TypeError, ValueError) as error:
         raise LaunchError(f"Argument `{name}` is a {type(obj).__name__} that makes no array: {error}") from None
 
 
-def _shared_with(source: Operand, home: Device, kind: Kind) -> Array | None:
+def _shared_with(source: Operand, home: Device, kind: Kind, lender: Lender | None) -> Array | None:
     if isinstance(source, View):
         if (source.device.id, source.memory) != (home.id, kind):
             return None
@@ -118,21 +143,19 @@ def _shared_with(source: Operand, home: Device, kind: Kind) -> Array | None:
         return Array._over(*fields)
     if home._gpu is not None or not _suits_kernels(source):
         return None
-    low, count = layout.extent(source)
-    allocation = Allocation(home, kind, count, host=bytes_under(source))
-    return Array._over(allocation, -low, source.shape, source.strides, source.dtype, not source.flags.writeable)
+    return Array._over_numpy(source, home, kind, lender)
 
 
 def _suits_kernels(array: NumpyArray) -> bool:
     return array.flags.aligned and array.dtype.isnative
 
 
-def _filled(array: Array, value: Any) -> Array:
+def _filled(array: Array, value: Number) -> Array:
     blocking_queue(array.device).fill(array, value).wait()
     return array
 
 
 def _kind(memory: Kind) -> Kind:
-    if memory not in get_args(Kind):
+    if memory not in _KINDS:
         raise LaunchError(f'memory={memory!r} must be "device", "host" or "shared".')
     return memory

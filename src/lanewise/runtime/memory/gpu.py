@@ -5,7 +5,6 @@ import functools
 import os
 import threading
 from collections.abc import Iterator
-from typing import Any
 
 from lanewise.drivers.base import GpuBackend, Memory, Stream
 from lanewise.errors import DeviceError, DeviceMemoryError
@@ -30,7 +29,7 @@ class Block:
         """Work that we know nothing of may still use it, so only the driver can tell when it is free."""
 
     @property
-    def __array_interface__(self) -> dict[str, Any]:
+    def __array_interface__(self) -> dict[str, object]:
         """Makes the block the base of NumPy's views of its page-locked memory."""
         assert self.memory.host is not None
         return self.memory.host.__array_interface__
@@ -59,6 +58,10 @@ class Gpu:
                 f"{self.backend.info.id} cannot be used in a forked child, because the parent had started its driver; "
                 'start workers with multiprocessing.get_context("spawn").'
             )
+
+    def new_stream(self, profile: bool) -> Stream:
+        self.check_process()
+        return self.backend.new_stream(profile)
 
     def allocate(self, nbytes: int, page_locked: bool = False) -> Block:
         self.check_process()
@@ -91,7 +94,7 @@ class Gpu:
 
     @functools.cached_property
     def _transfer_stream(self) -> Stream:
-        return self.backend.new_stream(profile=False)
+        return self.new_stream(profile=False)
 
     def _take_idle(self, size: int, page_locked: bool) -> Memory | None:
         with self._pool_lock:
@@ -112,7 +115,7 @@ class Gpu:
         if nbytes <= info.global_memory:
             with contextlib.suppress(DeviceMemoryError):
                 return allocate(size)
-            lifetimes.wait_for_device(self)
+            lifetimes.wait_for_device(self.backend)
             self._free_idle()
             with contextlib.suppress(DeviceMemoryError):
                 return allocate(max(nbytes, 1))

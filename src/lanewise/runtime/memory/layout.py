@@ -1,5 +1,6 @@
 """Arithmetic on shapes and byte strides, as NumPy does it, for memory that NumPy cannot touch."""
 
+import functools
 import math
 import operator
 from typing import Any, Protocol
@@ -9,6 +10,7 @@ import numpy as np
 from lanewise.errors import LaunchError
 
 Shape = tuple[int, ...]
+DType = np.dtype[Any]
 
 
 class _BadIndex(LaunchError, IndexError):
@@ -21,12 +23,14 @@ class Strided(Protocol):
     @property
     def strides(self) -> Shape: ...
     @property
-    def dtype(self) -> np.dtype[Any]: ...
+    def dtype(self) -> DType: ...
 
 
-def integers(shape: Any) -> Shape:
+def integers(shape: object) -> Shape:
+    if type(shape) is int:
+        return (shape,)
     try:
-        lengths = tuple(shape) if np.iterable(shape) else (shape,)
+        lengths: tuple[Any, ...] = tuple(shape) if np.iterable(shape) else (shape,)
         if not any(isinstance(length, bool) for length in lengths):
             return tuple(map(operator.index, lengths))
     except TypeError:
@@ -71,7 +75,18 @@ def is_contiguous(array: Strided, order: str) -> bool:
     return 0 in array.shape or has_strides(array, dense_strides(array.shape, array.dtype.itemsize, order))
 
 
-def index(array: Strided, key: Any) -> tuple[int, Shape, Shape]:
+def is_packed(array: Strided) -> bool:
+    """Whether it is contiguous in either order, as C code expects."""
+    return _is_packed(array.shape, array.strides, array.dtype.itemsize)
+
+
+@functools.lru_cache(maxsize=256)
+def _is_packed(shape: Shape, strides: Shape, itemsize: int) -> bool:
+    orders = (zip(shape, strides, dense_strides(shape, itemsize, order), strict=True) for order in "CF")
+    return 0 in shape or any(all(n == 1 or a == b for n, a, b in axes) for axes in orders)
+
+
+def index(array: Strided, key: object) -> tuple[int, Shape, Shape]:
     """The offset, shape and strides of a basic slice."""
     if type(key) is slice and (shape := array.shape):  # The usual case, which may run at each launch.
         strides = array.strides

@@ -1,40 +1,30 @@
 """An array's place in its allocation: all of `lw.Array` that needs no queue."""
 
-import itertools
 import math
 import types
-from collections.abc import Hashable
-from typing import Any, Self
+from collections.abc import Hashable, Sequence
+from typing import Any, Self, SupportsIndex
 
 import numpy as np
+import numpy.typing as npt
 
-from lanewise.drivers.base import Place
+from lanewise.drivers.base import Extent, Place
 from lanewise.errors import LaunchError
 from lanewise.ir.types import storage_type
 from lanewise.runtime.device import Device
+from lanewise.runtime.schedule.history import Lender
 
 from . import layout
 from .allocation import Allocation, Kind
 from .gpu import Gpu
-from .layout import Shape
+from .layout import DType, Shape
 
-NumpyArray = np.ndarray[Any, Any]
-
-_numbers = itertools.count()
-
-
-class _Family:
-    """It lives as long as an array or any view of it. Their allocation may be held for longer."""
-
-    __slots__ = ("__weakref__", "number")
-
-    def __init__(self) -> None:
-        self.number = next(_numbers)
+NumpyArray = npt.NDArray[Any]
 
 
 class View:
     __slots__ = (
-        *("__weakref__", "_allocation", "_dtype", "_family", "_key"),
+        *("__weakref__", "_allocation", "_dtype", "_extent", "_form"),
         *("_numpy", "_offset", "_readonly", "_shape", "_strides"),
     )
 
@@ -42,38 +32,39 @@ class View:
     _offset: int
     _shape: Shape
     _strides: Shape
-    _dtype: np.dtype[Any]
+    _dtype: DType
     _readonly: bool
     _numpy: NumpyArray | None
-    _family: _Family
-    _key: Hashable
-    """Only views that a launch cannot tell from this one have the same."""
+    _form: Hashable
+    """All that a launch's description relies on."""
+    _extent: Extent
+    """What fills a launch's slots: on the host, if it can be there."""
 
     def __init__(self, *_: object, **__: object) -> None:
         raise LaunchError("An Array cannot be made directly; use lw.empty, lw.zeros, lw.full or lw.asarray.")
 
     @classmethod
     def _over(
-        cls,
-        allocation: Allocation,
-        offset: int,
-        shape: Shape,
-        strides: Shape,
-        dtype: np.dtype[Any],
-        readonly: bool,
-        family: _Family | None = None,
+        cls, allocation: Allocation, offset: int, shape: Shape, strides: Shape, dtype: DType, readonly: bool
     ) -> Self:
         view = object.__new__(cls)
         view._allocation, view._offset, view._shape, view._strides = allocation, offset, shape, strides
         view._dtype, view._readonly, view._numpy = dtype, readonly, None
-        view._family = family or _Family()
-        view._key = view._family.number if family is None else (family.number, offset, shape, strides, dtype)
+        view._form = allocation.device, allocation.kind, allocation.lender is None, dtype, len(shape), readonly
+        view._extent = allocation.address + offset, shape, strides, allocation.memory
         return view
 
     @classmethod
-    def _new(cls, shape: Shape, dtype: np.dtype[Any], device: Device, kind: Kind = "device", order: str = "C") -> Self:
+    def _new(cls, shape: Shape, dtype: DType, device: Device, kind: Kind = "device", order: str = "C") -> Self:
         allocation = Allocation.new(device, kind, math.prod(shape) * dtype.itemsize)
         return cls._over(allocation, 0, shape, layout.dense_strides(shape, dtype.itemsize, order), dtype, False)
+
+    @classmethod
+    def _over_numpy(cls, array: NumpyArray, device: Device, kind: Kind, lender: Lender | None = None) -> Self:
+        low, count = layout.extent(array)
+        allocation = Allocation(device, kind, count, host=bytes_under(array))
+        allocation.lender = lender
+        return cls._over(allocation, -low, array.shape, array.strides, array.dtype, not array.flags.writeable)
 
     @property
     def shape(self) -> Shape:
@@ -85,7 +76,7 @@ class View:
         return self._strides
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> DType:
         return self._dtype
 
     @property
@@ -115,21 +106,18 @@ class View:
         """A view with the axes reversed."""
         return self._view(0, self._shape[::-1], self._strides[::-1])
 
-    def reshape(self, *shape: Any) -> Self:
+    def reshape(self, *shape: SupportsIndex | Sequence[SupportsIndex]) -> Self:
         """A view of the same elements, in C order, in another shape. It never copies."""
         return self._view(0, *layout.reshape(self, layout.integers(shape[0] if len(shape) == 1 else shape)))
 
-    def _view(self, offset: int, shape: Shape, strides: Shape, dtype: np.dtype[Any] | None = None) -> Self:
+    def _view(self, offset: int, shape: Shape, strides: Shape, dtype: DType | None = None) -> Self:
         dtype = self._dtype if dtype is None else dtype
-        return self._over(self._allocation, self._offset + offset, shape, strides, dtype, self._readonly, self._family)
+        return self._over(self._allocation, self._offset + offset, shape, strides, dtype, self._readonly)
 
     @property
     def _address(self) -> int:
         """Of element zero, on the host if it can be there. It serves to tell overlap."""
-        allocation = self._allocation
-        if allocation.host is not None:
-            return address_of(allocation.host) + self._offset
-        return next(iter(allocation.blocks.values())).memory.address + self._offset
+        return self._extent[0]
 
     def _on_host(self) -> NumpyArray:
         """The host's bytes as they are, with no wait. The result is shared: hand users a `view()` of it."""
@@ -140,16 +128,21 @@ class View:
             self._numpy = array
         return self._numpy
 
-    def _place(self, gpu: Gpu) -> Place | None:
-        """Of element zero, if that device can work on it in place."""
+    def _place(self, gpu: Gpu) -> Place:
+        """Of element zero, which that device must be able to reach."""
+        return self._allocation.memory_on(gpu), self._offset
+
+    def _extent_on(self, gpu: Gpu) -> Extent:
         memory = self._allocation.memory_on(gpu)
-        return None if memory is None else (memory, self._offset)
+        return memory.address + self._offset, self._shape, self._strides, memory
 
 
 Operand = NumpyArray | View
+Uses = Sequence[tuple[str, Operand, bool]]
+"""Each array of a task, between its name for messages and whether it is written."""
 
 
-def element_type(dtype: Any, name: str = "dtype") -> np.dtype[Any]:
+def element_type(dtype: npt.DTypeLike, name: str = "dtype") -> DType:
     try:
         storage_type(checked := np.dtype(dtype))
     except (TypeError, ValueError, KeyError):
@@ -167,9 +160,7 @@ def is_readonly(array: Operand) -> bool:
     return array._readonly if isinstance(array, View) else not array.flags.writeable
 
 
-def numpy_at(
-    address: int, shape: Shape, strides: Shape, dtype: np.dtype[Any], readonly: bool, owner: Any
-) -> NumpyArray:
+def numpy_at(address: int, shape: Shape, strides: Shape, dtype: DType, readonly: bool, owner: object) -> NumpyArray:
     """A NumPy array at any address, which keeps `owner` alive. One on a GPU's memory must never be read or shown."""
     interface = {"version": 3, "data": (address, readonly), "shape": shape, "strides": strides, "typestr": dtype.str}
     return np.asarray(types.SimpleNamespace(__array_interface__=interface, owner=owner))

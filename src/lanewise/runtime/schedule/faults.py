@@ -1,94 +1,63 @@
-"""The faults of one queue, from when they are found until each is delivered once."""
+"""Delivers each fault of queued work once."""
 
-import bisect
 import sys
 import traceback
-from collections import deque
-from collections.abc import Callable
-from typing import Any
 
-from lanewise.errors import Error
-from lanewise.runtime.tracebacks import hide_own_frames
-
-from .task import ORDER
-
-Handler = Callable[[Any], object]
-"""Takes an exception."""
+from .progress import Progress
+from .worker import ORDER
 
 
-class FaultLog:
-    def __init__(self, name: str, on_error: Handler | None) -> None:
-        self.name = name
-        self.on_error = on_error
-        self.found: list[tuple[int, BaseException]] = []
-        """In the order of their tickets."""
-        self.follows: deque[tuple[int, FaultLog, int]] = deque()
-        """A ticket of ours that waited for one of another queue. A wait for the first covers the second."""
-        self.inherited = 0
-        """Tickets up to this one are the parent process's to report."""
+def wait(progress: Progress, ticket: int) -> None:
+    """A user's wait, in which Ctrl-C also gives up the work."""
+    try:
+        progress.wait(ticket)
+    except KeyboardInterrupt:
+        progress.interrupt()
+        raise
 
-    def add(self, ticket: int, error: BaseException) -> None:
-        if isinstance(error, Error):
-            hide_own_frames(error)
-        with ORDER:
-            bisect.insort(self.found, (ticket, error), key=lambda fault: fault[0])
 
-    def follow(self, ticket: int, other: "FaultLog", other_ticket: int) -> None:
-        self.follows.append((ticket, other, other_ticket))
+def came_from_a_wait(error: BaseException) -> bool:
+    """Whether a signal's handler raised it while this thread was waiting."""
+    return any(frame.f_code is Progress.wait.__code__ for frame, _ in traceback.walk_tb(error.__traceback__))
 
-    def may_have(self, ticket: int) -> bool:
-        """Whether a wait for this ticket may have something to deliver."""
-        with ORDER:
-            return bool(self.found and self.found[0][0] <= ticket or self.follows and self.follows[0][0] <= ticket)
 
-    def covered(self, ticket: int) -> dict["FaultLog", int]:
-        """How far a wait for this ticket reaches into each queue, this one first."""
-        reach, unvisited = {self: ticket}, [self]
-        while unvisited:
-            log = unvisited.pop()
-            for own, other, other_ticket in log.follows:
-                if own <= reach[log] and other_ticket > reach.get(other, 0):
-                    reach[other] = other_ticket
-                    if other not in unvisited:
-                        unvisited.append(other)
-        return reach
+def wait_and_deliver(progress: Progress, ticket: int) -> None:
+    if progress.finished < ticket:
+        wait(progress, ticket)
+    if progress.faults or progress.follows:
+        deliver(progress, ticket)
 
-    def deliver(self, ticket: int) -> None:
-        """Hands each fault that the ticket covers to its queue's `on_error`. One with no handler is raised."""
-        with ORDER:
-            reach = self.covered(ticket)
-            self._drop_follows(ticket)
-        for log, last in reach.items():
-            while (error := log._take(last)) is not None:
-                if log.on_error is None:
-                    try:
-                        raise error
-                    finally:
-                        del error  # Or this frame and the traceback would keep each other, and the arrays, alive.
-                log.on_error(error)
-        with ORDER:
-            for log, last in reach.items():
-                log._drop_follows(last)
 
-    def report(self) -> None:
-        """The last resort, where nothing can be raised."""
-        with ORDER:
-            faults, self.found = [error for ticket, error in self.found if ticket > self.inherited], []
-        for error in faults:
-            if self.on_error is not None:
-                self.on_error(error)
-            else:
-                print(f"lanewise: nobody collected this fault from a queue on {self.name}:", file=sys.stderr)
-                traceback.print_exception(error)
+def deliver(progress: Progress, ticket: int) -> None:
+    """Hands each fault that a finished ticket covers to its queue's `on_error`. One with no handler is raised."""
+    reach = progress.covered(ticket)
+    for covered, last in reach.items():
+        covered.wait(last)  # It is over too, but if only a stream waited for it, its faults are still unread.
+    for covered, last in reach.items():
+        while (error := _take(covered, last)) is not None:
+            if covered.on_error is None:
+                try:
+                    raise error
+                finally:
+                    del error  # Or this frame and the traceback would keep each other, and the arrays, alive.
+            covered.on_error(error)
+    for covered, last in reach.items():
+        covered.tidy(last)
 
-    def clear(self) -> None:
-        self.found.clear()
-        self.follows.clear()
 
-    def _take(self, ticket: int) -> BaseException | None:
-        with ORDER:
-            return self.found.pop(0)[1] if self.found and self.found[0][0] <= ticket else None
+def report(progress: Progress) -> None:
+    """The last resort, where nothing can be raised."""
+    while _take(progress, progress.inherited) is not None:
+        pass
+    while (error := _take(progress, progress.submitted)) is not None:
+        if progress.on_error is not None:
+            progress.on_error(error)
+        else:
+            print(f"lanewise: nobody collected this fault from a queue on {progress.name}:", file=sys.stderr)
+            traceback.print_exception(error)
 
-    def _drop_follows(self, ticket: int) -> None:
-        while self.follows and self.follows[0][0] <= ticket:
-            self.follows.popleft()
+
+def _take(progress: Progress, last: int) -> BaseException | None:
+    with ORDER:
+        ticket = min(progress.faults, default=last + 1)
+        return progress.faults.pop(ticket) if ticket <= last else None

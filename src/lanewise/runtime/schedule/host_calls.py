@@ -1,4 +1,4 @@
-"""The task of `Queue.call`: a Python callable or a ctypes function, on the host."""
+"""The tasks that run other people's code: the function of a `Queue.call`, and a vendor's library."""
 
 import ctypes
 from collections.abc import Callable, Sequence
@@ -6,18 +6,44 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.drivers.base import CFunction, Turn
 from lanewise.errors import LaunchError
-from lanewise.runtime.binding.placement import allocations, on_host
+from lanewise.runtime.binding.placement import Placement, allocations, check_reach, on_host
+from lanewise.runtime.device import Device
 from lanewise.runtime.memory import layout
-from lanewise.runtime.memory.view import NumpyArray, Operand, View, address_of
+from lanewise.runtime.memory.view import NumpyArray, Operand, Uses, View, address_of
 
 from .task import Task
 
 _CFunctionClass = type(ctypes.CFUNCTYPE(None))
 _C_SCALARS: dict[type, Any] = {bool: ctypes.c_bool, int: ctypes.c_int64, float: ctypes.c_double}
 
+NativeWork = Callable[[Sequence[int], int], object] | CFunction
+"""A function of the arrays' addresses and the stream's handle; or on the host, a call that needs no Python."""
 
-def call_task(function: Any, args: Sequence[Any], adopt: Callable[[Any, str], Operand | None]) -> Task:
+
+def native_task(device: Device, work: NativeWork, uses: Uses) -> Task:
+    if device._gpu is not None:
+        assert not isinstance(work, CFunction)
+        placement = Placement(device, uses, keep_strides=True)
+        addresses = [view._extent_on(device._gpu)[0] for view in placement.views]
+
+        def enqueue(turn: Turn) -> None:
+            assert turn.stream is not None
+            work(addresses, turn.stream.handle)
+
+        return placement.task(enqueue, blocks=False)
+    for name, array, _ in uses:
+        check_reach(name, array, device)
+    addresses = [address_of(array) for _, array, _ in uses]
+    if isinstance(work, CFunction):
+        from lanewise.drivers.host.work import function_call
+
+        return Task(function_call(work, addresses), *allocations(uses), holds=uses)
+    return Task(lambda _: work(addresses, 0), *allocations(uses), holds=uses)
+
+
+def call_task(function: object, args: Sequence[object], adopt: Callable[[object, str], Operand | None]) -> Task:
     if not callable(function):
         raise LaunchError(f"function={function!r} must be a Python callable or a ctypes function.")
     values, uses = list(args), []
@@ -57,7 +83,7 @@ def _c_arguments(function: Any, values: list[Any]) -> list[Any]:
 
 
 def _pointer(array: NumpyArray, kind: Any, name: str) -> Any:
-    if not (layout.is_contiguous(array, "C") or layout.is_contiguous(array, "F")):
+    if not layout.is_packed(array):
         raise LaunchError(f"Argument `{name}` has strides {array.strides}, but a C function needs a contiguous array.")
     if hasattr(kind, "_dtype_"):  # numpy.ctypeslib.ndpointer checks and converts the array itself.
         return array

@@ -1,18 +1,19 @@
 """From the front end's IR to a `GpuKernel`."""
 
 import math
-from collections.abc import Callable
 
 from lanewise.analysis.notes import notes
 from lanewise.analysis.shapes import Neighbours, Shapes, along_axis, run_strides
 from lanewise.analysis.speculation import Assumptions
+from lanewise.errors import LaunchError
 from lanewise.ir import Function
 from lanewise.transforms.options import Options
 
+from . import parcel
 from .dialects import DIALECTS
-from .geometry import Layout, by_size
+from .geometry import LARGEST_GRID, Layout, fits
 from .groups import WARP
-from .kernel import GpuKernel, Slots
+from .kernel import GpuKernel
 from .limits import Limits
 from .pipeline import optimise
 from .plan import Plan
@@ -27,21 +28,22 @@ def generate(function: Function, assumptions: Assumptions, dialect: str, limits:
     optimised, limits = draft.function, draft.limits
     wide = wide_accesses(optimised, assumptions)
     layout = Layout(optimised, limits, fixed_blocks=draft.fixed_blocks)
-    if not all(layout.fits(tuple(sample[: function.ndim])) for sample in assumptions.samples):
+    sizes = [tuple(sample[: function.ndim]) for sample in assumptions.samples]
+    if not all(fits(layout.geometry(size)[0]) for size in sizes):
         layout = Layout(optimised, limits, flat=True)
-    plan = Plan(
-        optimised, draft.dialect, limits, layout, draft.width, assumptions.small_size, len(function.slots), wide
-    )
+    if not fits(layout.geometry(sizes[-1])[0]):
+        count, most = math.prod(layout.blocks(sizes[-1])[0]), LARGEST_GRID[0] * LARGEST_GRID[1]
+        raise LaunchError(
+            f"size {sizes[-1]} takes {count:,} groups, and a GPU runs at most {most:,}: split the launch."
+        )
+    plan = Plan(optimised, draft.dialect, limits, layout, draft.width, assumptions.small_size, wide)
     printer = Printer(plan)
     return GpuKernel(
         source=printer.source(),
         entry=printer.entry,
         options=_compiler_options(draft),
         parameters=tuple(parameter for parameter, _ in printer.memory.parameters),
-        accepts=_within_grid(plan, assumptions.predicate()),
-        accepts_scalars=assumptions.predicate([i for i, slot in enumerate(function.slots) if slot.role == "scalar"]),
-        geometry=by_size(layout.geometry, function.ndim),
-        derive=draft.derive,
+        plan=parcel.plan(function, assumptions, layout, draft.derive),
         dynamic_local_bytes=printer.memory.dynamic_local_bytes,
         reports=tuple(printer.reports),
         function=optimised,
@@ -58,14 +60,6 @@ def _compiler_options(draft: GpuDraft) -> tuple[str, ...]:
     has_fence = any(op.code == "fence" for op in function.body.walk())
     version = draft.limits.fence if has_fence and draft.limits.fence in ("CL2.0", "CL3.0") else "CL1.2"
     return tuple(option.format(version) for option in (*dialect.options, *rounding))
-
-
-def _within_grid(plan: Plan, accepts: Callable[[Slots], bool]) -> Callable[[Slots], bool]:
-    ndim = plan.function.ndim
-    if plan.layout.flat or (ndim == 1 and plan.small_size):
-        return accepts
-    fits = by_size(plan.layout.fits, ndim)
-    return lambda slots: accepts(slots) and fits(slots)
 
 
 def _warp_shapes(function: Function) -> Shapes:

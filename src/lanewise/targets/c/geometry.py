@@ -2,21 +2,21 @@
 
 The launch's last axis is the grid's x. A group is a block of one dimension, whatever its shape. A launch with more
 blocks along some axis than a grid may have is *flat*: its blocks are numbered through, and the kernel divides.
+
+The host's formulas have no branch, so that they give code when they are run on `parcel`'s symbols.
 """
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any
 
 from lanewise.analysis.shapes import along_axis
-from lanewise.errors import LaunchError
 from lanewise.ir import Function, Space
 
 from .dialects import Dialect
 from .groups import WARP
-from .kernel import Geometry, Slots
 from .limits import Limits
 
 MOST_THREADS = 256
@@ -25,32 +25,44 @@ _TILED_THREADS = 128
 _FEWEST_THREADS = 64
 _WIDEST_ROW = 64
 _DIVERGENT_ROW = 8
-_LARGEST_GRID = (2**31 - 1, 65_535, 65_535)
+LARGEST_GRID = (2**31 - 1, 65_535, 65_535)
 _DEEPEST_BLOCK = 64
-_T = TypeVar("_T")
+
+Count = Any
+"""An `int`, or a symbol that has its operators `+ - * // <`."""
+Counts = tuple[Count, Count, Count]
+"""Along x, y and z."""
 
 
-def _ceil_div(a: int, b: int) -> int:
-    return -(-a // b)
+def _choose(condition: Count, a: Count, b: Count) -> Count:
+    return b + (a - b) * condition
 
 
-def block_shape(extents: tuple[int, int, int], threads: int, row: int) -> tuple[int, int, int]:
-    """A block of about `threads` for these counts along x, y and z: about `row` wide, with few idle threads."""
+def _least(*counts: Count) -> Count:
+    return functools.reduce(lambda a, b: _choose(b < a, b, a), counts)
+
+
+def _ceil_div(a: Count, b: Count) -> Count:
+    return (a + b - 1) // b
+
+
+def _block_shape(extents: Counts, threads: Count, row: int) -> Counts:
+    """A block of about `threads` for these counts: about `row` wide, with few idle threads."""
     x, y, z = extents
-    if y * z == 1:
-        return threads, 1, 1
     if row < WARP:
-        width = min(x, row, threads)
-    elif x <= 2 * row:
-        width = min(x, threads)
+        width = _least(x, row, threads)
     else:
-        width = min(row, WARP, key=lambda width: _ceil_div(x, width) * width)
-        width = min(width, threads)
-    height = min(y, threads // width)
-    depth = min(z, threads // (width * height), _DEEPEST_BLOCK)
+        tidiest = _choose(_ceil_div(x, WARP) * WARP < _ceil_div(x, row) * row, WARP, row)
+        width = _least(_choose(2 * row < x, tidiest, x), threads)
+    height = _least(y, threads // width)
+    depth = _least(z, threads // (width * height), _DEEPEST_BLOCK)
     # What the outer axes are too short to use goes to x.
-    spare = threads // (height * depth) // WARP * WARP
-    return max(width, min(spare, x)), height, depth
+    spare = _least(threads // (height * depth) // WARP * WARP, x)
+    return _choose(y * z < 2, threads, _choose(width < spare, spare, width)), height, depth
+
+
+def fits(grid: Counts) -> Count:
+    return math.prod(count < most + 1 for count, most in zip(grid, LARGEST_GRID, strict=True))
 
 
 @dataclass(frozen=True)
@@ -82,32 +94,25 @@ class Layout:
         walks_rows = any(op.buffer.space is Space.ARGUMENT and shapes[op.args[0]] for op in inside)
         return _DIVERGENT_ROW if shapes.divergent_loops and not walks_rows else _WIDEST_ROW
 
-    def blocks(self, size: tuple[int, ...]) -> Geometry:
-        """The geometry if grids had no limits."""
+    def blocks(self, size: Sequence[Count]) -> tuple[Counts, Counts]:
+        """The count of blocks and the size of a block, if grids had no limits."""
         if self.fixed_blocks:
             return (self.fixed_blocks, 1, 1), (self.most_threads, 1, 1)
         x, y, z = (*map(_ceil_div, size[::-1], self.steps[::-1]), 1, 1)[:3]
-        threads = self.most_threads
+        threads = larger = self.most_threads
         if self.function.group_size:
             return (x, y, z), (threads, 1, 1)
-        # A small launch takes small blocks, to reach more compute units.
-        while threads > _FEWEST_THREADS and x * y * z < 2 * threads * self.limits.compute_units:
-            threads //= 2
-        width, height, depth = block_shape((x, y, z), threads, self._row)
+        while larger > _FEWEST_THREADS:  # A small launch takes small blocks, to reach more compute units.
+            threads = _choose(x * y * z < 2 * larger * self.limits.compute_units, larger // 2, threads)
+            larger //= 2
+        width, height, depth = _block_shape((x, y, z), threads, self._row) if len(size) > 1 else (threads, 1, 1)
         return (_ceil_div(x, width), _ceil_div(y, height), _ceil_div(z, depth)), (width, height, depth)
 
-    def fits(self, size: tuple[int, ...]) -> bool:
-        return all(count <= most for count, most in zip(self.blocks(size)[0], _LARGEST_GRID, strict=True))
-
-    def geometry(self, size: tuple[int, ...]) -> Geometry:
+    def geometry(self, size: Sequence[Count]) -> tuple[Counts, Counts]:
         grid, block = self.blocks(size)
         if not self.flat:
             return grid, block
-        count = math.prod(grid)
-        rows = _ceil_div(count, _LARGEST_GRID[0])
-        if rows > _LARGEST_GRID[1]:
-            most = _LARGEST_GRID[0] * _LARGEST_GRID[1]
-            raise LaunchError(f"size {size} takes {count:,} groups, and a GPU runs at most {most:,}: split the launch.")
+        rows = _ceil_div(count := math.prod(grid), LARGEST_GRID[0])
         return (_ceil_div(count, rows), rows, 1), block
 
     def places(self, dialect: Dialect, sizes: list[str], index: str) -> list[str]:
@@ -140,9 +145,3 @@ class Layout:
             lines.append(f"{index} lw_id{axis} = {place if steps[axis] == 1 else f'({place}) * {steps[axis]}'};")
         outside = " || ".join(f"lw_id{axis} >= ({index}){sizes[axis]}" for axis, _ in axes)
         return [*lines, f"if ({outside}) return;"]
-
-
-def by_size(function: Callable[[tuple[int, ...]], _T], ndim: int) -> Callable[[Slots], _T]:
-    """A function of a launch's size as a memoised one of its slots."""
-    cached = functools.lru_cache(maxsize=256)(function)
-    return lambda slots: cached(tuple(slots[:ndim]))

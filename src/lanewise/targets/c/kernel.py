@@ -3,30 +3,30 @@
 A kernel reports through two buffers of 64-bit words. The driver zeroes word 0 of each before a launch, and gives the
 words to `GpuKernel.fault` or `GpuKernel.printed` after it. If word 0 is still zero, there is nothing to read.
 
-    fault   `FAULT_WORDS` words. The first item to fault claims word 0 with its report's number, counted from 1, and
-            writes the report's values behind it.
+    fault   `FAULT_WORDS` words. The first item to fault claims word 0 with its report's number, counted from 1, plus
+            its tag, and writes the report's values behind it.
     print   `PRINT_WORDS` words. Word 0 counts the words taken behind it, by records of a report's number and its
             values. The first record that does not fit writes 0 for its number.
 """
 
+import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
+import numpy.typing as npt
 
 from lanewise.errors import KernelError
 from lanewise.ir import Function, Op, Site
 from lanewise.ir.messages import MAX_REPORTED_VALUES
+from lanewise.targets.call import CELL_BYTES
 
 FAULT_WORDS = 1 + MAX_REPORTED_VALUES
 PRINT_WORDS = 1 << 20
 
-Slots = Sequence[Any]
-"""One Python number for each `ir.Slot`."""
-
-Geometry = tuple[tuple[int, int, int], tuple[int, int, int]]
-"""The count of blocks and the size of a block, each as (x, y, z). OpenCL's global size is their product."""
+GEOMETRY = struct.Struct("6I")
+"""The count of blocks and the size of a block, each as x, y and z. OpenCL's global size is their product."""
 
 
 @dataclass(frozen=True)
@@ -35,18 +35,18 @@ class Parameter:
 
     array    The argument whose address is slot `index`: on CUDA that address, on OpenCL its buffer.
     offset   OpenCL only, after each array: the bytes from the start of that buffer to element zero.
-    slot     `slots[index]`, which fits `dtype`.
-    derived  `GpuKernel.derive(slots)[index]`, which fits `dtype`.
+    slot     The low bytes of cell `index` of the parcel.
     table    A device copy of `data`, which the kernel only reads.
     fault    The fault buffer.
+    tag      What the kernel adds to the number of its fault.
     print    The print buffer.
     """
 
-    role: Literal["array", "offset", "slot", "derived", "table", "fault", "print"]
-    dtype: np.dtype[Any]
+    role: Literal["array", "offset", "slot", "table", "fault", "tag", "print"]
+    dtype: np.dtype[np.generic]
     """The type that is passed; `uint64` for a pointer."""
     index: int = -1
-    data: np.ndarray[Any, Any] | None = field(default=None, compare=False)
+    data: npt.NDArray[np.generic] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -58,14 +58,8 @@ class GpuKernel:
     options: tuple[str, ...]
     """For NVRTC, which needs an architecture too, or for the OpenCL compiler."""
     parameters: tuple[Parameter, ...]
-    accepts: Callable[[Slots], bool]
-    """Whether this variant may run a launch."""
-    accepts_scalars: Callable[[Slots], bool]
-    """The same, for a launch that differs only in its scalars from one that it accepts."""
-    geometry: Callable[[Slots], Geometry]
-    """It reads only the launch's size, which the slots start with."""
-    derive: Callable[[Slots], Sequence[Any]] | None
-    """Computes the `derived` parameters, if there are any."""
+    plan: str
+    """What the host runs at each launch; see `parcel`."""
     dynamic_local_bytes: int
     """CUDA only: the launch's dynamic shared memory. If it is not 0, the function must opt in to that much."""
     reports: tuple[Op, ...]
@@ -74,22 +68,24 @@ class GpuKernel:
     notes: Callable[[], list[tuple[Site, str]]]
     """Gives `explain`'s notes."""
 
-    def fault(self, words: Sequence[int] | np.ndarray[Any, Any]) -> KernelError | None:
-        """The error in a fault buffer, if any."""
-        if not words[0]:
-            return None
-        check = self.reports[int(words[0]) - 1]
-        return check.fault.error(check.site, self.function.ndim, [int(word) for word in words[1 : len(check.args)]])
+    @property
+    def parcel_bytes(self) -> int:
+        return len(self.function.slots) * CELL_BYTES + GEOMETRY.size
 
-    def printed(self, words: Sequence[int] | np.ndarray[Any, Any]) -> str:
+    def fault(self, words: Sequence[int]) -> KernelError:
+        """The error in a fault buffer, with the tag taken off."""
+        check = self.reports[words[0] - 1]
+        return check.fault.error(check.site, self.function.ndim, words[1 : len(check.args)])
+
+    def printed(self, words: Sequence[int]) -> str:
         """The text in a print buffer, of which the first `1 + words[0]` words are enough."""
-        end = 1 + int(words[0])
+        end = 1 + words[0]
         pieces = []
         position = 1
         while position < min(end, PRINT_WORDS) and words[position]:
-            report = self.reports[int(words[position]) - 1]
+            report = self.reports[words[position] - 1]
             first, position = position + 1, position + 1 + len(report.args)
-            pieces.append(report.message.render([int(word) for word in words[first:position]]))
+            pieces.append(report.message.render(words[first:position]))
         if position < end or end >= PRINT_WORDS:
             pieces.append("[lanewise: this launch filled the print buffer, and the rest of its output is left out]\n")
         return "".join(pieces)

@@ -6,7 +6,7 @@ import numpy as np
 
 from lanewise.analysis.access import written_buffers
 from lanewise.errors import LaunchError
-from lanewise.ir import I64, U64, Buffer, Space, Type
+from lanewise.ir import I64, U32, U64, Buffer, Space, Type
 from lanewise.ir.operations import ORDERS
 
 from .dialects import STATIC_LOCAL_BYTES
@@ -49,15 +49,13 @@ class Memory:
             role = "" if slot.role in ("scalar", "size") else slot.role
             axis = "" if slot.role in ("scalar", "address") else slot.axis
             name = self._slots[index] = self.names.fresh(f"{slot.name} {role}{axis}")
-            if index < self.plan.launch_slots:
-                parameter = Parameter("slot", slot.type.dtype, index)
-            else:
-                parameter = Parameter("derived", slot.type.dtype, index - self.plan.launch_slots)
-            self.parameters.append((parameter, f"{c_type(slot.type)} {name}"))
+            self.parameters.append((Parameter("slot", slot.type.dtype, index), f"{c_type(slot.type)} {name}"))
         return self._slots[index]
 
     def report_buffer(self, parameter: Parameter) -> None:
         self.parameters.append((parameter, f"{self.dialect.spaces[Space.ARGUMENT]}u64* lw_{parameter.role}"))
+        if parameter.role == "fault":
+            self.parameters.append((Parameter("tag", U32.dtype), "u32 lw_tag"))
 
     def is_volatile(self, buffer: Buffer) -> bool:
         """C assumes that arrays of different types do not overlap, and arguments may."""

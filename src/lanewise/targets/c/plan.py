@@ -20,6 +20,4 @@ class Plan:
     """The size of a warp or native sub-group. None where shuffles, if any, go through local memory."""
     small_size: bool
     """Every id fits 31 bits."""
-    launch_slots: int
-    """The slots from this one on are derived on the host."""
     wide: dict[Op, WideAccess]

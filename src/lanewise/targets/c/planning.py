@@ -11,7 +11,6 @@ from lanewise.transforms.items.coarsen import coarsen
 from lanewise.transforms.items.interior import specialise_interior
 from lanewise.transforms.items.tiling import Tile, best_tile, with_fallback
 from lanewise.transforms.loops.batching import batch_loops
-from lanewise.transforms.lower.host_scalars import Derive
 from lanewise.transforms.pipeline import Draft
 from lanewise.transforms.scalar.layout import is_large
 
@@ -58,7 +57,7 @@ class GpuDraft(Draft):
     """The body away from the insets, in a launch that has the threads for a tile of one of `factors`."""
     factors: Sequence[int] = ()
     insets: Insets = field(default_factory=dict)
-    derive: Derive | None = None
+    derive: Function | None = None
     width: int | None = None
     """The size of a warp or native sub-group. None where shuffles, if any, go through local memory."""
     fixed_blocks: int | None = None

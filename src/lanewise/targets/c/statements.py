@@ -179,7 +179,7 @@ class StatementPrinter:
         with self.out.braces(f"if (__builtin_expect(!{operand(self.text(op.args[0]))}, 0))"):
             self.out.site = None
             words = self._words("lw_fault", op.args[1:])
-            self.out.line(f"if ({claim}(lw_fault, {len(self.reports)})) {{ {words} }}")
+            self.out.line(f"if ({claim}(lw_fault, lw_tag + {len(self.reports)})) {{ {words} }}")
             self.out.line(self.escape)
 
     def _print(self, op: Op) -> None:

@@ -66,6 +66,13 @@ class Formulas:
             holds = self.asm.let(f"and i1 {holds}, {inside}")
         return holds
 
+    def guard(self, assumptions: Assumptions) -> str:
+        asm, accepts = self.asm, self.within_limits(assumptions.limits)
+        accepts = asm.let(f"and i1 {accepts}, {self.all_hold(assumptions.guards[len(assumptions.limits) :])}")
+        for wish in assumptions.wishes:
+            accepts = asm.let(f"and i1 {accepts}, {asm.let(f'xor i1 {self.all_hold(wish)}, true')}")
+        return accepts
+
 
 def plan(
     function: Function,
@@ -76,10 +83,7 @@ def plan(
 ) -> str:
     asm = Assembler(declarations)
     formulas = Formulas(asm, function)
-    accepts = formulas.within_limits(assumptions.limits)
-    accepts = asm.let(f"and i1 {accepts}, {formulas.all_hold(assumptions.guards[len(assumptions.limits) :])}")
-    for wish in assumptions.wishes:
-        accepts = asm.let(f"and i1 {accepts}, {asm.let(f'xor i1 {formulas.all_hold(wish)}, true')}")
+    accepts = formulas.guard(assumptions)
     tasks = count_tasks(asm, [formulas.slot(axis) for axis in range(function.ndim)])
     cycles = literal(F64, 0.0)
     for counts, amount in task_cost.items():

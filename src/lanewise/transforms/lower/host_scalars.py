@@ -1,30 +1,22 @@
 """Moves `float64` arithmetic on a launch's scalars to the host, since many GPUs have none, or do it slowly.
 
-`np.float32(20 / width)` is the same for every item. Its result becomes one more slot, which `derive` computes.
+`np.float32(20 / width)` is the same for every item. Its result becomes one more slot, which the host derives.
 """
 
 import dataclasses
-import functools
-import struct
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from lanewise.ir import BOOL, F64, U8, U64, Block, Const, Function, Op, Slot, Space, Undefined, Value, const
 from lanewise.ir.evaluation import EVALUATED
-from lanewise.ir.interpreter import interpret
 from lanewise.transforms.rewriter import Rewriter
 from lanewise.transforms.scalar.dead_code import remove_dead_code
 
-from .straight_line import quickened
-
-Derive = Callable[[Sequence[Any]], Sequence[Any]]
-
 _MOST_OPTIONAL_OPS = 24
-"""Where the device has `float64`, a longer computation would cost a launch more time in Python than it saves."""
+"""Where the device has `float64`, a longer computation is left to it, since the host's time adds to each launch."""
 
 
-def move_to_host(function: Function, has_float64: bool) -> tuple[Function, Derive | None]:
-    """The function with its new slots, and what computes those from the others."""
+def move_to_host(function: Function, has_float64: bool) -> tuple[Function, Function | None]:
+    """The function with its new slots, and one that yields those from the others."""
     mover = _Mover(function, has_float64)
     if not mover.movable:
         return function, None
@@ -38,7 +30,9 @@ def move_to_host(function: Function, has_float64: bool) -> tuple[Function, Deriv
     for op in used:
         op.attr = numbers[op.slot]
     slots = [Slot("scalar", U8 if value.type is BOOL else value.type, value.name or "derived") for value in outputs]
-    return dataclasses.replace(moved, slots=[*function.slots, *slots]), _deriver(program) if outputs else None
+    signature = dataclasses.replace(function.signature, fast_math=False)
+    derive = dataclasses.replace(function, signature=signature, body=program, group_size=None, tile=())
+    return dataclasses.replace(moved, slots=[*function.slots, *slots]), _Clamper(derive).run() if outputs else None
 
 
 def _is_worth_moving(program: Block) -> bool:
@@ -46,20 +40,25 @@ def _is_worth_moving(program: Block) -> bool:
     return len(ops) <= _MOST_OPTIONAL_OPS and any(op.code in ("div", "sqrt") for op in ops)
 
 
-def _deriver(program: Block) -> Derive:
-    inputs = {op.slot: op.result.type for op in program.walk() if op.code == "slot"}
-    floats = [index for index, type in inputs.items() if type.is_float]
-    as_bits = struct.Struct(f"{len(floats)}d").pack
+class _Clamper(Rewriter):
+    """The host runs everything, even what a branch or a check would keep each item from."""
 
-    @functools.lru_cache(maxsize=64)
-    def compute(values: tuple[Any, ...], bits: bytes) -> list[Any]:
-        results = interpret(program, dict(zip(inputs, values, strict=True)))
-        return [result.item() + 0 if result.dtype.kind == "b" else result.item() for result in results]
-
-    # The bits tell 0.0 from -0.0.
-    return quickened(
-        program, lambda slots: compute(tuple([slots[i] for i in inputs]), as_bits(*[slots[i] for i in floats]))
-    )
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        args, pure = [self.new(arg) for arg in op.args], self.builder.pure
+        if op.code == "quot":
+            return [
+                pure(
+                    "quot",
+                    args[0],
+                    pure("select", pure("eq", args[1], const(args[1].type, 0)), const(args[1].type, 1), args[1]),
+                )
+            ]
+        if op.code == "load":
+            inside = pure("within", args[0], const(args[0].type, op.buffer.length))
+            return self.builder.emit(
+                "load", [pure("select", inside, args[0], const(args[0].type, 0))], [op.result.type], attr=op.attr
+            ).results
+        return self.copy(op)
 
 
 class _Mover(Rewriter):
@@ -135,7 +134,7 @@ def _operands(op: Op) -> list[Value]:
 def _is_portable(op: Op) -> bool:
     """Whether the host can run it, even on a path that no item takes."""
     if op.is_pure:
-        return op.code in EVALUATED or op.code == "slot"
+        return (op.code in EVALUATED and op.code != "rsqrt") or op.code == "slot"
     if op.code == "load":
         return op.buffer.space is Space.TABLE
     return op.code in ("if", "break_if") or (op.code == "loop" and op.passes is not None)

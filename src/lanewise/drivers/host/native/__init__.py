@@ -7,7 +7,6 @@ import ctypes
 import functools
 import importlib
 import pkgutil
-from collections.abc import Callable
 from pathlib import Path
 
 from lanewise.compiling import COMPILING
@@ -15,7 +14,6 @@ from lanewise.targets import cache
 from lanewise.targets.cpu import isa, jit
 
 from . import abi
-from .records import CANCELLED as CANCELLED
 
 
 def module_for(target: isa.Isa) -> abi.Module:
@@ -37,13 +35,6 @@ def _load() -> dict[str, int]:
     library = jit.load(code, module.exports, {name: abi.address_of(name) for name in module.imports})
     keep_for_ever(library)
     return {name: library[name] for name in module.exports}
-
-
-@functools.cache
-def execute_function() -> Callable[[int, int, bytes, int | None], int]:
-    """`execute` of job.ll. It raises what stopped the launch."""
-    address = ctypes.c_void_p
-    return ctypes.PYFUNCTYPE(ctypes.c_int32, address, address, ctypes.c_char_p, address)(symbols()["execute"])
 
 
 def keep_for_ever(thing: object) -> None:

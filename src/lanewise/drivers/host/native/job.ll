@@ -7,29 +7,59 @@
 @main_thread = global $long 0
 @report_format = private constant [4 x i8] c"LLL\00"
 
-; Runs a launch, if the variant accepts it. Called with the GIL. Gives DECLINED, DONE, CANCELLED, or FAILED with
-; an exception set.
-define i32 @execute(ptr %variant, ptr %pool, ptr %slots, ptr %cancel) nounwind {
+; Runs a launch that the code's plan accepts. Called with the GIL. Gives DONE, CANCELLED, or FAILED with an exception set.
+define i32 @execute(ptr %code, ptr %pool, ptr %slots, ptr %cancel) nounwind {
   %job = alloca [$Job x i8], align 128
-  %worker = alloca [$Worker x i8], align 8
-  %plan = load ptr, ptr %variant->plan
-  %answer = call i32 %plan(ptr %slots, ptr %job->tasks)
-  %accepted = icmp ne i32 %answer, 0
-  br i1 %accepted, label %prepare, label %declined
-prepare:
-  store ptr %variant, ptr %job->variant
   store ptr %pool, ptr %job->pool
-  store ptr %slots, ptr %job->slots
   store ptr %cancel, ptr %job->cancel
-  store i32 0, ptr %job->stop
   store ptr null, ptr %job->error_type
-  %ready = call i1 @open_worker(ptr %worker, ptr %job)
-  br i1 %ready, label %run, label %no_memory
-run:
   %mode = call i64 @enter_float_mode()
-  call void @run_job(ptr %worker)
+  call void @run_job(ptr %job, ptr %code, ptr %slots, i1 true)
   call void @set_float_mode(i64 %mode)
-  call void @close_worker(ptr %worker)
+  %outcome = call i32 @conclude(ptr %job)
+  ret i32 %outcome
+}
+
+; The same for `count` launches in turn, `times` over, all without the GIL. The launches behind a fault still run.
+define i32 @replay(ptr %launches, i64 %count, i64 %times, ptr %cancel) nounwind {
+entry:
+  %job = alloca [$Job x i8], align 128
+  store ptr %cancel, ptr %job->cancel
+  store ptr null, ptr %job->error_type
+  store i32 0, ptr %job->stop
+  %thread_state = call ptr @PyEval_SaveThread()
+  %mode = call i64 @enter_float_mode()
+  br label %next
+next:
+  %index = phi i64 [ 0, %entry ], [ %following, %run ]
+  %pass = phi i64 [ 0, %entry ], [ %next_pass, %run ]
+  %flag = load atomic i32, ptr %cancel monotonic, align 4
+  store i32 %flag, ptr %job->stop
+  %wanted = icmp eq i32 %flag, 0
+  %left = icmp ult i64 %pass, %times
+  %more = and i1 %wanted, %left
+  br i1 %more, label %run, label %done
+run:
+  %launch = getelementptr [$Launch x i8], ptr %launches, i64 %index
+  %code = load ptr, ptr %launch->code
+  %pool = load ptr, ptr %launch->pool
+  %slots = load ptr, ptr %launch->slots
+  store ptr %pool, ptr %job->pool
+  call void @run_job(ptr %job, ptr %code, ptr %slots, i1 false)
+  %later = add i64 %index, 1
+  %wraps = icmp eq i64 %later, %count
+  %following = select i1 %wraps, i64 0, i64 %later
+  %passes = zext i1 %wraps to i64
+  %next_pass = add i64 %pass, %passes
+  br label %next
+done:
+  call void @set_float_mode(i64 %mode)
+  call void @PyEval_RestoreThread(ptr %thread_state)
+  %outcome = call i32 @conclude(ptr %job)
+  ret i32 %outcome
+}
+
+define internal i32 @conclude(ptr %job) nounwind {
   %type = load ptr, ptr %job->error_type
   %failed = icmp ne ptr %type, null
   br i1 %failed, label %raise, label %done
@@ -38,11 +68,6 @@ raise:
   %traceback = load ptr, ptr %job->error_traceback
   call void @PyErr_Restore(ptr %type, ptr %value, ptr %traceback)
   ret i32 $FAILED
-no_memory:
-  call ptr @PyErr_NoMemory()
-  ret i32 $FAILED
-declined:
-  ret i32 $DECLINED
 done:
   %stop = load i32, ptr %job->stop
   %whole = icmp eq i32 %stop, 0
@@ -50,23 +75,40 @@ done:
   ret i32 %outcome
 }
 
-; A job that is sure to be short runs at once, with the GIL. Any other gives it up and goes to the pool.
-define internal void @run_job(ptr %worker) nounwind {
-  %job = load ptr, ptr %worker->job
-  %variant = load ptr, ptr %job->variant
-  %tasks = load i64, ptr %job->tasks
+; Whether a job that has been planned is sure to be too short for a second thread.
+define internal i1 @is_brief(ptr %code, ptr %job) nounwind {
   %cycles = load i64, ptr %job->cycles
-  %bounded = load i1, ptr %variant->bounded
+  %bounded = load i1, ptr %code->bounded
+  %half = lshr i64 %cycles, 1
+  %short = icmp ult i64 %half, $CYCLES_FOR_A_THREAD
+  %brief = and i1 %bounded, %short
+  ret i1 %brief
+}
+
+; A brief job runs at once, and keeps the GIL. Any other gives it up and goes to the pool.
+define internal void @run_job(ptr %job, ptr %code, ptr %slots, i1 %has_gil) nounwind {
+entry:
+  %worker = alloca [$Worker x i8], align 8
+  %plan = load ptr, ptr %code->plan
+  call i32 %plan(ptr %slots, ptr %job->tasks)
+  store ptr %code, ptr %job->code
+  store ptr %slots, ptr %job->slots
+  store i32 0, ptr %job->stop
+  %tasks = load i64, ptr %job->tasks
+  %ready = call i1 @open_worker(ptr %worker, ptr %job)
+  br i1 %ready, label %start, label %no_memory
+start:
+  %brief = call i1 @is_brief(ptr %code, ptr %job)
+  br i1 %brief, label %inline, label %shared
+inline:
+  %run = load ptr, ptr %code->run
+  call i32 %run(ptr %slots, i64 0, i64 %tasks, ptr %worker)
+  br label %done
+shared:
+  %cycles = load i64, ptr %job->cycles
+  %bounded = load i1, ptr %code->bounded
   %worth = udiv i64 %cycles, $CYCLES_FOR_A_THREAD
   %wanted = select i1 %bounded, i64 %worth, i64 -1
-  %short = icmp ult i64 %wanted, 2
-  br i1 %short, label %inline, label %shared
-inline:
-  %run = load ptr, ptr %variant->run
-  %slots = load ptr, ptr %job->slots
-  call i32 %run(ptr %slots, i64 0, i64 %tasks, ptr %worker)
-  ret void
-shared:
   %pool = load ptr, ptr %job->pool
   %seats = load i64, ptr %pool->threads
   %useful = call i64 @llvm.umin.i64(i64 %wanted, i64 %tasks)
@@ -74,10 +116,45 @@ shared:
   store i64 %threads, ptr %job->threads
   call void @choose_grain(ptr %job, i1 %bounded)
   call void @watch_signals(ptr %worker)
+  br i1 %has_gil, label %give_up_gil, label %free
+give_up_gil:
   %thread_state = call ptr @PyEval_SaveThread()
   call void @run_on_pool(ptr %worker, ptr %pool)
   call void @PyEval_RestoreThread(ptr %thread_state)
+  br label %done
+free:
+  call void @run_on_pool(ptr %worker, ptr %pool)
+  br label %done
+done:
+  call void @close_worker(ptr %worker)
   ret void
+no_memory:
+  call void @report(ptr %worker, i64 $NO_MEMORY, ptr null, i64 0)
+  ret void
+}
+
+; Another library's function as a kernel's code: the slots are its address and 16 arguments.
+define i32 @plan_function(ptr %slots, ptr %job) nounwind {
+  store i64 1, ptr %job->tasks
+  store i64 0, ptr %job->cycles
+  ret i32 1
+}
+
+define i32 @run_function(ptr %slots, i64 %first, i64 %last, ptr %worker) nounwind {
+  %function = load ptr, ptr %slots
+  %words = load [17 x i64], ptr %slots
+  %a1 = extractvalue [17 x i64] %words, 1  %a2 = extractvalue [17 x i64] %words, 2
+  %a3 = extractvalue [17 x i64] %words, 3  %a4 = extractvalue [17 x i64] %words, 4
+  %a5 = extractvalue [17 x i64] %words, 5  %a6 = extractvalue [17 x i64] %words, 6
+  %a7 = extractvalue [17 x i64] %words, 7  %a8 = extractvalue [17 x i64] %words, 8
+  %a9 = extractvalue [17 x i64] %words, 9  %a10 = extractvalue [17 x i64] %words, 10
+  %a11 = extractvalue [17 x i64] %words, 11  %a12 = extractvalue [17 x i64] %words, 12
+  %a13 = extractvalue [17 x i64] %words, 13  %a14 = extractvalue [17 x i64] %words, 14
+  %a15 = extractvalue [17 x i64] %words, 15  %a16 = extractvalue [17 x i64] %words, 16
+  ; On every 64-bit system, a function ignores arguments behind those that it has.
+  call void %function(i64 %a1, i64 %a2, i64 %a3, i64 %a4, i64 %a5, i64 %a6, i64 %a7, i64 %a8,
+                      i64 %a9, i64 %a10, i64 %a11, i64 %a12, i64 %a13, i64 %a14, i64 %a15, i64 %a16)
+  ret i32 0
 }
 
 ; Sets the fewest tasks that a thread claims at once (a grain), and the most that it runs between two polls.
@@ -114,8 +191,8 @@ define internal i1 @open_worker(ptr %worker, ptr %job) nounwind {
   store ptr null, ptr %worker->allocation
   store ptr %job, ptr %worker->job
   store i64 -1, ptr %worker->signals_due
-  %variant = load ptr, ptr %job->variant
-  %bytes = load i64, ptr %variant->scratch_bytes
+  %code = load ptr, ptr %job->code
+  %bytes = load i64, ptr %code->scratch_bytes
   %needed = icmp ne i64 %bytes, 0
   br i1 %needed, label %allocate, label %done
 allocate:
@@ -143,8 +220,8 @@ define internal void @close_worker(ptr %worker) nounwind {
 define internal i1 @run_tasks(ptr %worker, i64 %first, i64 %last) nounwind {
 entry:
   %job = load ptr, ptr %worker->job
-  %variant = load ptr, ptr %job->variant
-  %run = load ptr, ptr %variant->run
+  %code = load ptr, ptr %job->code
+  %run = load ptr, ptr %code->run
   %slots = load ptr, ptr %job->slots
   %stretch = load i64, ptr %job->stretch
   br label %next
@@ -213,15 +290,15 @@ done:
   ret i32 %stop
 }
 
-; Hands a print or a failed check to the variant's Python function, which raises for a check.
+; Hands a print or a failed check to the code's Python function, which raises for a check.
 define internal void @report(ptr %worker, i64 %index, ptr %words, i64 %count) nounwind {
   %job = load ptr, ptr %worker->job
   %stop = load atomic i32, ptr %job->stop monotonic, align 4
   %going = icmp eq i32 %stop, 0
   br i1 %going, label %call, label %done
 call:
-  %variant = load ptr, ptr %job->variant
-  %function = load ptr, ptr %variant->report
+  %code = load ptr, ptr %job->code
+  %function = load ptr, ptr %code->report
   %gil = call i32 @PyGILState_Ensure()
   %result = call ptr (ptr, ptr, ...) @PyObject_CallFunction(ptr %function, ptr @report_format,
                                                             i64 %index, ptr %words, i64 %count)
@@ -239,7 +316,10 @@ define internal void @stop_if(ptr %job, i1 %raised) nounwind {
   br i1 %raised, label %stop, label %done
 stop:
   %before = atomicrmw xchg ptr %job->stop, i32 1 monotonic
-  %first = icmp eq i32 %before, 0
+  %earlier = load ptr, ptr %job->error_type
+  %going = icmp eq i32 %before, 0
+  %none = icmp eq ptr %earlier, null
+  %first = and i1 %going, %none
   br i1 %first, label %keep, label %drop
 keep:
   call void @PyErr_Fetch(ptr %job->error_type, ptr %job->error_value, ptr %job->error_traceback)

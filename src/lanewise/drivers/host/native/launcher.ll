@@ -1,108 +1,136 @@
-; A repeated launch, from Python's arguments to the running kernel, without the interpreter.
+; Every launch, from Python's arguments to the work that they ask for.
 ;
-; A shortcut is a list of steps, each one of the functions below. A step looks at one object, from the frame's list at
-; `source`. It may put an object in that list, or a number in the slots, at `target`. It gives NEXT, or ends the
-; shortcut: with DECLINED if the launch is not the kind that it was made for, else with DONE or FAILED.
+; A description is a header and a list of steps, each one of the functions below. A step looks at one object, from the
+; frame's list at `source`. It may put objects in that list, or numbers in the slots, from `target` on. It gives NEXT,
+; or SKIP to leave out the step behind it, or it ends the description: with DECLINED if the launch is not the kind that
+; this describes, else with DONE or FAILED.
 
-; A METH_FASTCALL function of four arguments. `shortcuts` is a tuple of tuples, each of which starts with the bytes of
-; its steps. Gives whether one of them ran the launch.
-define ptr @launch(ptr %shortcuts, ptr %arguments, i64 %count) nounwind {
+; A METH_FASTCALL function of the inputs. `descriptions` is a list that keeps its length, of tuples that start with
+; their bytes. Gives False if none matches, True if the launch has run, and otherwise what its last step made.
+define ptr @follow(ptr %descriptions, ptr %inputs, i64 %count) nounwind {
 entry:
-  %frame = alloca [$Frame x i8], align 64
-  %four = load [4 x ptr], ptr %arguments
-  store [4 x ptr] %four, ptr %frame->objects
-  %length = call i64 @PyTuple_Size(ptr %shortcuts)
-  br label %next
-next:
-  %index = phi i64 [ 0, %entry ], [ %following, %try ]
-  %more = icmp slt i64 %index, %length
-  br i1 %more, label %try, label %answer
+  %mode = call i64 @enter_float_mode()
+  %length = call i64 @PyList_Size(ptr %descriptions)
+  %result = alloca ptr
+  store ptr null, ptr %result
+  br label %try
 try:
-  %shortcut = call ptr @PyTuple_GetItem(ptr %shortcuts, i64 %index)
-  %bytes = call ptr @PyTuple_GetItem(ptr %shortcut, i64 0)
-  %steps = call ptr @PyBytes_AsString(ptr %bytes)
-  store i64 0, ptr %frame->owned_count
-  %outcome = call i32 @follow(ptr %frame, ptr %steps)
-  call void @release_owned(ptr %frame)
+  %index = phi i64 [ 0, %entry ], [ %following, %declined ]
+  %description = call ptr @PySequence_GetItem(ptr %descriptions, i64 %index)
+  %bytes = call ptr @PyTuple_GetItem(ptr %description, i64 0)
+  %header = call ptr @PyBytes_AsString(ptr %bytes)
+  %outcome = call i32 @follow_one(ptr %header, ptr %inputs, ptr %result)
+  %refused = icmp eq i32 %outcome, $DECLINED
+  br i1 %refused, label %declined, label %matched
+declined:
+  call void @Py_DecRef(ptr %description)
   %following = add i64 %index, 1
-  switch i32 %outcome, label %next [ i32 $DONE, label %answer  i32 $FAILED, label %failed ]
-answer:
-  %ran = phi $long [ 0, %next ], [ 1, %try ]
-  %result = call ptr @PyBool_FromLong($long %ran)
-  ret ptr %result
-failed:
-  ret ptr null
+  %more = icmp slt i64 %following, %length
+  br i1 %more, label %try, label %none
+none:
+  call void @set_float_mode(i64 %mode)
+  %no = call ptr @PyBool_FromLong($long 0)
+  ret ptr %no
+matched:
+  %first = icmp eq i64 %index, 0
+  br i1 %first, label %done, label %promote
+promote:
+  ; It changes places with the one before it, so those in use gather at the front.
+  %before = sub i64 %index, 1
+  %other = call ptr @PySequence_GetItem(ptr %descriptions, i64 %before)
+  call i32 @PySequence_SetItem(ptr %descriptions, i64 %before, ptr %description)
+  call i32 @PySequence_SetItem(ptr %descriptions, i64 %index, ptr %other)
+  call void @Py_DecRef(ptr %other)
+  br label %done
+done:
+  call void @Py_DecRef(ptr %description)
+  call void @set_float_mode(i64 %mode)
+  %made = load ptr, ptr %result
+  ret ptr %made
 }
 
-define internal i32 @follow(ptr %frame, ptr %steps) nounwind {
+define internal i32 @follow_one(ptr %header, ptr %inputs, ptr %result) nounwind {
 entry:
+  %frame = alloca [$Frame x i8], align 8
+  %slot_count = load i64, ptr %header->slots
+  %object_count = load i64, ptr %header->objects
+  %parcel_bytes = load i64, ptr %header->parcel_bytes
+  %slots = alloca i64, i64 %slot_count
+  %objects = alloca ptr, i64 %object_count
+  %owned = alloca ptr, i64 %object_count
+  %parcel = alloca i8, i64 %parcel_bytes, align 8
+  %given = load [$INPUTS x ptr], ptr %inputs
+  store [$INPUTS x ptr] %given, ptr %objects
+  store ptr %header, ptr %frame->header
+  store ptr %slots, ptr %frame->slots
+  store ptr %objects, ptr %frame->objects
+  store ptr %owned, ptr %frame->owned_end
+  store ptr %parcel, ptr %frame->parcel
+  store ptr %result, ptr %frame->result
+  store i1 true, ptr %frame->may_run
+  %first = getelementptr i8, ptr %header, i64 $Header
   br label %next
 next:
-  %step = phi ptr [ %steps, %entry ], [ %following, %next ]
+  %step = phi ptr [ %first, %entry ], [ %following, %next ]
   %function = load ptr, ptr %step->function
   %source = load i64, ptr %step->source
-  %place = getelementptr ptr, ptr %frame->objects, i64 %source
+  %place = getelementptr ptr, ptr %objects, i64 %source
   %object = load ptr, ptr %place
   %outcome = call i32 %function(ptr %frame, ptr %step, ptr %object)
-  %following = getelementptr i8, ptr %step, i64 $Step
-  %more = icmp eq i32 %outcome, $NEXT
-  br i1 %more, label %next, label %done
+  %following = getelementptr [$Step x i8], ptr %step, i32 %outcome
+  %stride = sub i32 %outcome, $NEXT
+  %more = icmp ult i32 %stride, 2
+  br i1 %more, label %next, label %release
+release:
+  %held = phi ptr [ %owned, %next ], [ %later, %drop ]
+  %end = load ptr, ptr %frame->owned_end
+  %left = icmp ne ptr %held, %end
+  br i1 %left, label %drop, label %done
+drop:
+  %own = load ptr, ptr %held
+  call void @Py_DecRef(ptr %own)
+  %later = getelementptr ptr, ptr %held, i64 1
+  br label %release
 done:
   ret i32 %outcome
 }
 
-define internal void @release_owned(ptr %frame) nounwind {
-entry:
-  %count = load i64, ptr %frame->owned_count
-  br label %next
-next:
-  %index = phi i64 [ 0, %entry ], [ %following, %release ]
-  %more = icmp ult i64 %index, %count
-  br i1 %more, label %release, label %done
-release:
-  %place = getelementptr ptr, ptr %frame->owned, i64 %index
-  %object = load ptr, ptr %place
-  call void @Py_DecRef(ptr %object)
-  %following = add i64 %index, 1
-  br label %next
-done:
-  ret void
-}
-
 define internal ptr @target_slot(ptr %frame, ptr %step) nounwind {
+  %slots = load ptr, ptr %frame->slots
   %target = load i64, ptr %step->target
-  %slot = getelementptr i64, ptr %frame->slots, i64 %target
+  %slot = getelementptr i64, ptr %slots, i64 %target
   ret ptr %slot
 }
 
-define internal i32 @put(ptr %frame, ptr %step, ptr %object) nounwind {
+define internal ptr @target_object(ptr %frame, ptr %step) nounwind {
+  %objects = load ptr, ptr %frame->objects
   %target = load i64, ptr %step->target
-  %place = getelementptr ptr, ptr %frame->objects, i64 %target
-  store ptr %object, ptr %place
-  ret i32 $NEXT
+  %place = getelementptr ptr, ptr %objects, i64 %target
+  ret ptr %place
 }
 
-; Takes the result of a call into Python, and holds it until the launch is over.
+; Takes the result of a call into Python, and holds it until the description ends.
 define internal i32 @put_owned(ptr %frame, ptr %step, ptr %object) nounwind {
   %raised = icmp eq ptr %object, null
   br i1 %raised, label %classify, label %hold
 hold:
-  %count = load i64, ptr %frame->owned_count
-  %place = getelementptr ptr, ptr %frame->owned, i64 %count
+  %end = load ptr, ptr %frame->owned_end
+  store ptr %object, ptr %end
+  %later = getelementptr ptr, ptr %end, i64 1
+  store ptr %later, ptr %frame->owned_end
+  %place = call ptr @target_object(ptr %frame, ptr %step)
   store ptr %object, ptr %place
-  %more = add i64 %count, 1
-  store i64 %more, ptr %frame->owned_count
-  %outcome = call i32 @put(ptr %frame, ptr %step, ptr %object)
-  ret i32 %outcome
+  ret i32 $NEXT
 classify:
-  %refusal = call i32 @decline_on_error()
+  %refusal = call i32 @decline_on_error(ptr %frame)
   ret i32 %refusal
 }
 
-; An error only declines, since the long way will explain it; but Ctrl-C must get through.
-define internal i32 @decline_on_error() nounwind {
-  %exception = load ptr, ptr @PyExc_Exception
-  %matches = call i32 @PyErr_ExceptionMatches(ptr %exception)
+; A refusal only declines, since binding will explain it; but what a signal's handler raised must get through.
+define internal i32 @decline_on_error(ptr %frame) nounwind {
+  %header = load ptr, ptr %frame->header
+  %refusals = load ptr, ptr %header->refusals
+  %matches = call i32 @PyErr_ExceptionMatches(ptr %refusals)
   %ordinary = icmp ne i32 %matches, 0
   br i1 %ordinary, label %decline, label %fail
 decline:
@@ -112,21 +140,38 @@ fail:
   ret i32 $FAILED
 }
 
-; Steps that fetch an object.
+; Steps that fetch objects.
 
 ; The object a.
 define i32 @step_constant(ptr %frame, ptr %step, ptr %object) nounwind {
   %constant = load ptr, ptr %step->a
-  %outcome = call i32 @put(ptr %frame, ptr %step, ptr %constant)
-  ret i32 %outcome
+  %place = call ptr @target_object(ptr %frame, ptr %step)
+  store ptr %constant, ptr %place
+  ret i32 $NEXT
 }
 
-; object[a], of a tuple.
-define i32 @step_item(ptr %frame, ptr %step, ptr %object) nounwind {
-  %index = load i64, ptr %step->a
+; The items of a tuple, which must have a of them.
+define i32 @step_items(ptr %frame, ptr %step, ptr %object) nounwind {
+entry:
+  %length = call i64 @PyTuple_Size(ptr %object)
+  %expected = load i64, ptr %step->a
+  %places = call ptr @target_object(ptr %frame, ptr %step)
+  %right = icmp eq i64 %length, %expected
+  br i1 %right, label %next, label %declined
+next:
+  %index = phi i64 [ 0, %entry ], [ %following, %fetch ]
+  %more = icmp ult i64 %index, %length
+  br i1 %more, label %fetch, label %done
+fetch:
   %item = call ptr @PyTuple_GetItem(ptr %object, i64 %index)
-  %outcome = call i32 @put(ptr %frame, ptr %step, ptr %item)
-  ret i32 %outcome
+  %place = getelementptr ptr, ptr %places, i64 %index
+  store ptr %item, ptr %place
+  %following = add i64 %index, 1
+  br label %next
+done:
+  ret i32 $NEXT
+declined:
+  ret i32 $DECLINED
 }
 
 ; getattr(object, a)
@@ -137,99 +182,142 @@ define i32 @step_attribute(ptr %frame, ptr %step, ptr %object) nounwind {
   ret i32 %outcome
 }
 
-; a(object)
+; A tuple of the b objects whose numbers are at a.
+define i32 @step_tuple(ptr %frame, ptr %step, ptr %object) nounwind {
+entry:
+  %numbers = load ptr, ptr %step->a
+  %count = load i64, ptr %step->b
+  %objects = load ptr, ptr %frame->objects
+  %tuple = call ptr @PyTuple_New(i64 %count)
+  %outcome = call i32 @put_owned(ptr %frame, ptr %step, ptr %tuple)
+  %made = icmp ne ptr %tuple, null
+  br i1 %made, label %next, label %done
+next:
+  %index = phi i64 [ 0, %entry ], [ %following, %put ]
+  %more = icmp ult i64 %index, %count
+  br i1 %more, label %put, label %done
+put:
+  %number_place = getelementptr i64, ptr %numbers, i64 %index
+  %number = load i64, ptr %number_place
+  %place = getelementptr ptr, ptr %objects, i64 %number
+  %item = load ptr, ptr %place
+  call void @Py_IncRef(ptr %item)
+  call i32 @PyTuple_SetItem(ptr %tuple, i64 %index, ptr %item)
+  %following = add i64 %index, 1
+  br label %next
+done:
+  ret i32 %outcome
+}
+
+; a(*object)
 define i32 @step_call(ptr %frame, ptr %step, ptr %object) nounwind {
   %function = load ptr, ptr %step->a
-  %value = call ptr (ptr, ...) @PyObject_CallFunctionObjArgs(ptr %function, ptr %object, ptr null)
+  %value = call ptr @PyObject_CallObject(ptr %function, ptr %object)
   %outcome = call i32 @put_owned(ptr %frame, ptr %step, ptr %value)
   ret i32 %outcome
 }
 
-; Steps that only test.
+; Steps that only test. Each gives c if its test holds, and d if not.
+
+define internal i32 @verdict(ptr %step, i1 %holds) nounwind {
+  %yes = load i32, ptr %step->c
+  %no = load i32, ptr %step->d
+  %outcome = select i1 %holds, i32 %yes, i32 %no
+  ret i32 %outcome
+}
 
 ; object is a
 define i32 @step_is(ptr %frame, ptr %step, ptr %object) nounwind {
   %expected = load ptr, ptr %step->a
   %holds = icmp eq ptr %object, %expected
-  %outcome = select i1 %holds, i32 $NEXT, i32 $DECLINED
+  %outcome = call i32 @verdict(ptr %step, i1 %holds)
   ret i32 %outcome
-}
-
-; object is a, or b(object) is c. The call's result goes to `target`.
-define i32 @step_like(ptr %frame, ptr %step, ptr %object) nounwind {
-  %expected = load ptr, ptr %step->a
-  %same = icmp eq ptr %object, %expected
-  br i1 %same, label %holds, label %ask
-ask:
-  %function = load ptr, ptr %step->b
-  %answer = call ptr (ptr, ...) @PyObject_CallFunctionObjArgs(ptr %function, ptr %object, ptr null)
-  %called = call i32 @put_owned(ptr %frame, ptr %step, ptr %answer)
-  %yes = load ptr, ptr %step->c
-  %agrees = icmp eq ptr %answer, %yes
-  %answered = icmp eq i32 %called, $NEXT
-  %refusal = select i1 %answered, i32 $DECLINED, i32 %called
-  %outcome = select i1 %agrees, i32 $NEXT, i32 %refusal
-  ret i32 %outcome
-holds:
-  ret i32 $NEXT
 }
 
 ; type(object) is a
 define i32 @step_type(ptr %frame, ptr %step, ptr %object) nounwind {
   %type = load ptr, ptr %object->type
-  %outcome = call i32 @step_is(ptr %frame, ptr %step, ptr %type)
+  %expected = load ptr, ptr %step->a
+  %holds = icmp eq ptr %type, %expected
+  %outcome = call i32 @verdict(ptr %step, i1 %holds)
   ret i32 %outcome
 }
 
-; len(object) == a, of a tuple.
-define i32 @step_length(ptr %frame, ptr %step, ptr %object) nounwind {
-  %length = call i64 @PyTuple_Size(ptr %object)
-  %expected = load i64, ptr %step->a
-  %holds = icmp eq i64 %length, %expected
-  %outcome = select i1 %holds, i32 $NEXT, i32 $DECLINED
+; object == a
+define i32 @step_equal(ptr %frame, ptr %step, ptr %object) nounwind {
+  %expected = load ptr, ptr %step->a
+  %answer = call i32 @PyObject_RichCompareBool(ptr %object, ptr %expected, i32 $PY_EQ)
+  %raised = icmp slt i32 %answer, 0
+  br i1 %raised, label %classify, label %judge
+classify:
+  %refusal = call i32 @decline_on_error(ptr %frame)
+  ret i32 %refusal
+judge:
+  %holds = icmp ne i32 %answer, 0
+  %outcome = call i32 @verdict(ptr %step, i1 %holds)
   ret i32 %outcome
 }
 
-; The dictionary b holds the object a under the key c, or nothing if a is null.
+; a(object) is b; or a() is b, if the step has no object.
+define i32 @step_ask(ptr %frame, ptr %step, ptr %object) nounwind {
+  %function = load ptr, ptr %step->a
+  %expected = load ptr, ptr %step->b
+  %count = load i64, ptr %step->target
+  %argument = alloca ptr
+  store ptr %object, ptr %argument
+  %answer = call ptr @PyObject_Vectorcall(ptr %function, ptr %argument, i64 %count, ptr null)
+  %raised = icmp eq ptr %answer, null
+  br i1 %raised, label %classify, label %judge
+classify:
+  %refusal = call i32 @decline_on_error(ptr %frame)
+  ret i32 %refusal
+judge:
+  %holds = icmp eq ptr %answer, %expected
+  call void @Py_DecRef(ptr %answer)
+  %outcome = call i32 @verdict(ptr %step, i1 %holds)
+  ret i32 %outcome
+}
+
+; The dictionary at `target` holds the object a under the key b, or nothing if a is null.
 define i32 @step_entry(ptr %frame, ptr %step, ptr %object) nounwind {
-  %dictionary = load ptr, ptr %step->b
-  %key = load ptr, ptr %step->c
+  %dictionary = load ptr, ptr %step->target
+  %key = load ptr, ptr %step->b
   %value = call ptr @PyDict_GetItem(ptr %dictionary, ptr %key)
   %outcome = call i32 @step_is(ptr %frame, ptr %step, ptr %value)
   ret i32 %outcome
 }
 
-; getattr(b, c) is a, or there is no such attribute and a is null.
+; The object at `target` has the object a as its attribute b, or has none if a is null.
 define i32 @step_member(ptr %frame, ptr %step, ptr %object) nounwind {
-  %holder = load ptr, ptr %step->b
-  %name = load ptr, ptr %step->c
+  %holder = load ptr, ptr %step->target
+  %name = load ptr, ptr %step->b
   %value = call ptr @PyObject_GetAttr(ptr %holder, ptr %name)
   %raised = icmp eq ptr %value, null
   br i1 %raised, label %classify, label %compare
 classify:
-  %refusal = call i32 @decline_on_error()
-  %failed = icmp eq i32 %refusal, $FAILED
-  br i1 %failed, label %fail, label %compare
+  %missing = load ptr, ptr @PyExc_AttributeError
+  %matches = call i32 @PyErr_ExceptionMatches(ptr %missing)
+  %refusal = call i32 @decline_on_error(ptr %frame)
+  %absent = icmp ne i32 %matches, 0
+  br i1 %absent, label %compare, label %refuse
 compare:
   %outcome = call i32 @step_is(ptr %frame, ptr %step, ptr %value)
   call void @Py_DecRef(ptr %value)
   ret i32 %outcome
-fail:
-  ret i32 $FAILED
+refuse:
+  ret i32 %refusal
 }
 
-; The environment variable named by the bytes a has the bytes b, which are empty if it is not set.
+; The environment variable named by the text at a has the text at b, which is empty if it is not set.
 define i32 @step_environment(ptr %frame, ptr %step, ptr %object) nounwind {
-  %name_bytes = load ptr, ptr %step->a
-  %name = call ptr @PyBytes_AsString(ptr %name_bytes)
-  %expected_bytes = load ptr, ptr %step->b
-  %expected = call ptr @PyBytes_AsString(ptr %expected_bytes)
+  %name = load ptr, ptr %step->a
+  %expected = load ptr, ptr %step->b
   %found = call ptr @getenv(ptr %name)
   %unset = icmp eq ptr %found, null
   %value = select i1 %unset, ptr @empty_text, ptr %found
   %order = call i32 @strcmp(ptr %value, ptr %expected)
   %holds = icmp eq i32 %order, 0
-  %outcome = select i1 %holds, i32 $NEXT, i32 $DECLINED
+  %outcome = call i32 @verdict(ptr %step, i1 %holds)
   ret i32 %outcome
 }
 @empty_text = private constant i8 0
@@ -277,45 +365,22 @@ define i32 @step_narrow(ptr %frame, ptr %step, ptr %object) nounwind {
   %wide = load double, ptr %object->contents
   %narrow = fptrunc double %wide to float
   %slot = call ptr @target_slot(ptr %frame, ptr %step)
+  store i64 0, ptr %slot
   store float %narrow, ptr %slot
   ret i32 $NEXT
 }
 
-; A NumPy array has the dtype a, b dimensions and all the flags c.
-define i32 @step_array_kind(ptr %frame, ptr %step, ptr %array) nounwind {
-  %dtype = load ptr, ptr %array->dtype
-  %ndim = load i32, ptr %array->ndim
-  %flags = load i32, ptr %array->flags
-  %expected_dtype = load ptr, ptr %step->a
-  %expected_ndim = load i32, ptr %step->b
-  %expected_flags = load i32, ptr %step->c
-  %equal = call i32 @PyObject_RichCompareBool(ptr %dtype, ptr %expected_dtype, i32 $PY_EQ)
-  %present = and i32 %flags, %expected_flags
-  %right_dtype = icmp eq i32 %equal, 1
-  %right_ndim = icmp eq i32 %ndim, %expected_ndim
-  %right_flags = icmp eq i32 %present, %expected_flags
-  %right_type = and i1 %right_dtype, %right_ndim
-  %holds = and i1 %right_type, %right_flags
-  %outcome = select i1 %holds, i32 $NEXT, i32 $DECLINED
-  ret i32 %outcome
-}
-
-; The address, shape and strides of a NumPy array whose cells have 2**a bytes.
-define i32 @step_array(ptr %frame, ptr %step, ptr %array) nounwind {
+; Fills in an array's address, shape and strides, with each stride shifted left by `up` and then right by `down`.
+; Gives how far its last element is from its first, in the strides as they were given.
+define internal i64 @fill_array(ptr %slots, ptr %data, i64 %ndim, ptr %shape, ptr %strides, i64 %up, i64 %down) nounwind {
 entry:
-  %slots = call ptr @target_slot(ptr %frame, ptr %step)
-  %data = load ptr, ptr %array->data
   store ptr %data, ptr %slots
-  %shift = load i64, ptr %step->a
-  %narrow_ndim = load i32, ptr %array->ndim
-  %ndim = zext i32 %narrow_ndim to i64
-  %shape = load ptr, ptr %array->shape
-  %strides = load ptr, ptr %array->strides
   %shape_slots = getelementptr i64, ptr %slots, i64 1
   %stride_slots = getelementptr i64, ptr %shape_slots, i64 %ndim
   br label %next
 next:
   %axis = phi i64 [ 0, %entry ], [ %following, %copy ]
+  %reach = phi i64 [ 0, %entry ], [ %further, %copy ]
   %more = icmp ult i64 %axis, %ndim
   br i1 %more, label %copy, label %done
 copy:
@@ -324,28 +389,238 @@ copy:
   %length_slot = getelementptr i64, ptr %shape_slots, i64 %axis
   store i64 %length, ptr %length_slot
   %stride_place = getelementptr i64, ptr %strides, i64 %axis
-  %stride_bytes = load i64, ptr %stride_place
-  %stride = ashr i64 %stride_bytes, %shift
+  %given = load i64, ptr %stride_place
+  %raised = shl i64 %given, %up
+  %stride = ashr i64 %raised, %down
   %stride_slot = getelementptr i64, ptr %stride_slots, i64 %axis
   store i64 %stride, ptr %stride_slot
+  %last = sub i64 %length, 1
+  %span = mul i64 %last, %given
+  %further = add i64 %reach, %span
   %following = add i64 %axis, 1
+  br label %next
+done:
+  ret i64 %reach
+}
+
+; A NumPy array with the dtype a, b dimensions and all the flags c, whose cells have 2**d bytes.
+define i32 @step_array(ptr %frame, ptr %step, ptr %array) nounwind {
+  %dtype = load ptr, ptr %array->dtype
+  %expected_dtype = load ptr, ptr %step->a
+  %equal = call i32 @PyObject_RichCompareBool(ptr %dtype, ptr %expected_dtype, i32 $PY_EQ)
+  %narrow_ndim = load i32, ptr %array->ndim
+  %ndim = zext i32 %narrow_ndim to i64
+  %flags = load i32, ptr %array->flags
+  %expected_ndim = load i64, ptr %step->b
+  %expected_flags = load i32, ptr %step->c
+  %present = and i32 %flags, %expected_flags
+  %right_dtype = icmp eq i32 %equal, 1
+  %right_ndim = icmp eq i64 %ndim, %expected_ndim
+  %right_flags = icmp eq i32 %present, %expected_flags
+  %right_type = and i1 %right_dtype, %right_ndim
+  %holds = and i1 %right_type, %right_flags
+  br i1 %holds, label %fill, label %declined
+fill:
+  %slots = call ptr @target_slot(ptr %frame, ptr %step)
+  %data = load ptr, ptr %array->data
+  %shape = load ptr, ptr %array->shape
+  %strides = load ptr, ptr %array->strides
+  %shift = load i64, ptr %step->d
+  call i64 @fill_array(ptr %slots, ptr %data, i64 %ndim, ptr %shape, ptr %strides, i64 0, i64 %shift)
+  ret i32 $NEXT
+declined:
+  ret i32 $DECLINED
+}
+
+; The ints of a tuple that is known to have a of them, each shifted right by b.
+define i32 @step_integers(ptr %frame, ptr %step, ptr %object) nounwind {
+entry:
+  %slots = call ptr @target_slot(ptr %frame, ptr %step)
+  %count = load i64, ptr %step->a
+  %shift = load i64, ptr %step->b
+  br label %next
+next:
+  %index = phi i64 [ 0, %entry ], [ %following, %copy ]
+  %more = icmp ult i64 %index, %count
+  br i1 %more, label %copy, label %done
+copy:
+  %item = call ptr @PyTuple_GetItem(ptr %object, i64 %index)
+  %number = call i64 @PyLong_AsLongLong(ptr %item)
+  %shifted = ashr i64 %number, %shift
+  %slot = getelementptr i64, ptr %slots, i64 %index
+  store i64 %shifted, ptr %slot
+  %following = add i64 %index, 1
   br label %next
 done:
   ret i32 $NEXT
 }
 
-; Steps that end a shortcut.
+; An array that DLPack's function at a describes, with the device, ndim and type that are at b. Its elements have c
+; bytes, in 2**d cells. All of them must lie below the address that is in its first slot so far.
+define i32 @step_tensor(ptr %frame, ptr %step, ptr %object) nounwind {
+  %tensor = alloca [$Tensor x i8], align 8
+  %export = load ptr, ptr %step->a
+  %status = call i32 %export(ptr %object, ptr %tensor)
+  %raised = icmp ne i32 %status, 0
+  br i1 %raised, label %classify, label %compare
+classify:
+  %refusal = call i32 @decline_on_error(ptr %frame)
+  ret i32 %refusal
+compare:
+  %expected = load ptr, ptr %step->b
+  %expected_form = load i128, ptr %expected, align 1
+  %form = load i128, ptr %tensor->device_type, align 8
+  %same = icmp eq i128 %form, %expected_form
+  br i1 %same, label %fill, label %declined
+fill:
+  %slots = call ptr @target_slot(ptr %frame, ptr %step)
+  %limit = load i64, ptr %slots
+  %base = load ptr, ptr %tensor->data
+  %offset = load i64, ptr %tensor->byte_offset
+  %data = getelementptr i8, ptr %base, i64 %offset
+  %narrow_ndim = load i32, ptr %tensor->ndim
+  %ndim = zext i32 %narrow_ndim to i64
+  %shape = load ptr, ptr %tensor->shape
+  %strides = load ptr, ptr %tensor->strides
+  %itemsize = load i64, ptr %step->c
+  %shift = load i64, ptr %step->d
+  %reach = call i64 @fill_array(ptr %slots, ptr %data, i64 %ndim, ptr %shape, ptr %strides, i64 %shift, i64 0)
+  %address = ptrtoint ptr %data to i64
+  %elements = add i64 %reach, 1
+  %bytes = mul i64 %elements, %itemsize
+  %end = add i64 %address, %bytes
+  %inside = icmp sle i64 %end, %limit
+  %cell = lshr i64 %itemsize, %shift
+  %mask = sub i64 %cell, 1
+  %excess = and i64 %address, %mask
+  %aligned = icmp eq i64 %excess, 0
+  %holds = and i1 %inside, %aligned
+  %outcome = select i1 %holds, i32 $NEXT, i32 $DECLINED
+  ret i32 %outcome
+declined:
+  ret i32 $DECLINED
+}
 
-; Runs the variant at a on the pool at b, or goes on if that does not accept the slots.
-define i32 @step_variant(ptr %frame, ptr %step, ptr %object) nounwind {
-  %variant = load ptr, ptr %step->a
-  %pool = load ptr, ptr %step->b
-  %executed = call i32 @execute(ptr %variant, ptr %pool, ptr %frame->slots, ptr null)
-  %declined = icmp eq i32 %executed, $DECLINED
-  %outcome = select i1 %declined, i32 $NEXT, i32 %executed
+; Steps that turn the slots into work.
+
+; The first of the b choices at a whose plan accepts the slots. It fetches that choice's owner.
+define i32 @step_choose(ptr %frame, ptr %step, ptr %object) nounwind {
+entry:
+  %choices = load ptr, ptr %step->a
+  %count = load i64, ptr %step->b
+  %slots = load ptr, ptr %frame->slots
+  %parcel = load ptr, ptr %frame->parcel
+  br label %next
+next:
+  %index = phi i64 [ 0, %entry ], [ %following, %ask ]
+  %more = icmp ult i64 %index, %count
+  br i1 %more, label %ask, label %declined
+ask:
+  %choice = getelementptr [$Choice x i8], ptr %choices, i64 %index
+  %plan = load ptr, ptr %choice->plan
+  %answer = call i32 %plan(ptr %slots, ptr %parcel)
+  %following = add i64 %index, 1
+  %accepted = icmp ne i32 %answer, 0
+  br i1 %accepted, label %chosen, label %next
+chosen:
+  store ptr %choice, ptr %frame->choice
+  %owner = load ptr, ptr %choice->owner
+  %place = call ptr @target_object(ptr %frame, ptr %step)
+  store ptr %owner, ptr %place
+  ret i32 $NEXT
+declined:
+  ret i32 $DECLINED
+}
+
+; The plan of what needs no code of its own.
+define i32 @accept_all(ptr %slots, ptr %parcel) nounwind {
+  ret i32 1
+}
+
+; Lets `step_run` run only if the object's attribute a is b.
+define i32 @step_gate(ptr %frame, ptr %step, ptr %object) nounwind {
+  %name = load ptr, ptr %step->a
+  %value = call ptr @PyObject_GetAttr(ptr %object, ptr %name)
+  %raised = icmp eq ptr %value, null
+  br i1 %raised, label %failed, label %judge
+judge:
+  %expected = load ptr, ptr %step->b
+  %open = icmp eq ptr %value, %expected
+  call void @Py_DecRef(ptr %value)
+  %before = load i1, ptr %frame->may_run
+  %both = and i1 %before, %open
+  store i1 %both, ptr %frame->may_run
+  ret i32 $NEXT
+failed:
+  ret i32 $FAILED
+}
+
+; Runs the chosen variant on the pool at a, if every gate was open; and with b, only if it is so brief that it keeps
+; the GIL, since then the gates stay open until it ends. With c, its fault replaces the object at `target`.
+define i32 @step_run(ptr %frame, ptr %step, ptr %object) nounwind {
+  %choice = load ptr, ptr %frame->choice
+  %code = load ptr, ptr %choice->code
+  %job = load ptr, ptr %frame->parcel
+  %brief = call i1 @is_brief(ptr %code, ptr %job)
+  %gated = load i1, ptr %step->b
+  %open = load i1, ptr %frame->may_run
+  %in_time = select i1 %gated, i1 %brief, i1 true
+  %now = and i1 %open, %in_time
+  br i1 %now, label %run, label %later
+run:
+  %pool = load ptr, ptr %step->a
+  %slots = load ptr, ptr %frame->slots
+  %outcome = call i32 @execute(ptr %code, ptr %pool, ptr %slots, ptr null)
+  %ran = icmp eq i32 %outcome, $DONE
+  br i1 %ran, label %done, label %failed
+done:
+  %yes = call ptr @PyBool_FromLong($long 1)
+  %result = load ptr, ptr %frame->result
+  store ptr %yes, ptr %result
+  ret i32 $DONE
+failed:
+  %keeps = load i1, ptr %step->c
+  br i1 %keeps, label %keep, label %raise
+keep:
+  %type = alloca ptr
+  %value = alloca ptr
+  %traceback = alloca ptr
+  call void @PyErr_Fetch(ptr %type, ptr %value, ptr %traceback)
+  call void @PyErr_NormalizeException(ptr %type, ptr %value, ptr %traceback)
+  %class = load ptr, ptr %type
+  call void @Py_DecRef(ptr %class)
+  %frames = load ptr, ptr %traceback
+  call void @Py_DecRef(ptr %frames)
+  %error = load ptr, ptr %value
+  %kept = call i32 @put_owned(ptr %frame, ptr %step, ptr %error)
+  ret i32 %kept
+raise:
+  ret i32 $FAILED
+later:
+  ret i32 $NEXT
+}
+
+; The bytes that the chosen plan wrote; or the a slots, if it writes no parcel.
+define i32 @step_parcel(ptr %frame, ptr %step, ptr %object) nounwind {
+  %choice = load ptr, ptr %frame->choice
+  %written = load i64, ptr %choice->parcel_bytes
+  %count = load i64, ptr %step->a
+  %slot_bytes = mul i64 %count, 8
+  %parcel = load ptr, ptr %frame->parcel
+  %slots = load ptr, ptr %frame->slots
+  %plain = icmp eq i64 %written, 0
+  %start = select i1 %plain, ptr %slots, ptr %parcel
+  %length = select i1 %plain, i64 %slot_bytes, i64 %written
+  %bytes = call ptr @PyBytes_FromStringAndSize(ptr %start, i64 %length)
+  %outcome = call i32 @put_owned(ptr %frame, ptr %step, ptr %bytes)
   ret i32 %outcome
 }
 
-define i32 @step_decline(ptr %frame, ptr %step, ptr %object) nounwind {
-  ret i32 $DECLINED
+; Ends with a(*object).
+define i32 @step_finish(ptr %frame, ptr %step, ptr %object) nounwind {
+  %function = load ptr, ptr %step->a
+  %made = call ptr @PyObject_CallObject(ptr %function, ptr %object)
+  %result = load ptr, ptr %frame->result
+  store ptr %made, ptr %result
+  ret i32 $DONE
 }

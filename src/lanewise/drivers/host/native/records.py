@@ -5,19 +5,23 @@ from ctypes import c_bool, c_int32, c_int64, c_void_p
 
 from .pool import CACHE_LINE
 
-DECLINED, NEXT, DONE, FAILED, CANCELLED = range(5)
+DECLINED, NEXT, SKIP, DONE, FAILED, CANCELLED = range(6)
+INPUTS = 5
+"""The objects that every description starts with."""
+NO_MEMORY = -1
+"""In place of a report's number: there is no room for a thread's scratch."""
 PY_EQ = 2
 CYCLES_FOR_A_THREAD = 10_000  # A thread must have this much to do to be worth inviting.
+CYCLES_FOR_A_LAUNCH = 100
 CYCLES_FOR_A_GRAIN = 3_000
 GRAINS_FOR_A_THREAD = 64
 CYCLES_BETWEEN_POLLS = 20_000_000
 SIGNAL_MICROSECONDS = 50_000  # Looking for signals takes the GIL, which another thread may keep for 5 ms.
-MAX_OBJECTS = 128
-MAX_SLOTS = 512
-"""A launch that needs more of either than a `Frame` has takes no shortcut."""
 
 
-class Variant(ctypes.Structure):
+class Code(ctypes.Structure):
+    """A CPU variant's."""
+
     _fields_ = [
         ("plan", c_void_p),
         ("run", c_void_p),
@@ -31,7 +35,7 @@ class Job(ctypes.Structure):
     _fields_ = [
         ("tasks", c_int64),  # A kernel's `plan` writes these two.
         ("cycles", c_int64),
-        ("variant", c_void_p),
+        ("code", c_void_p),
         ("pool", c_void_p),
         ("slots", c_void_p),
         ("cancel", c_void_p),  # Null, or a flag that another thread sets to stop the job.
@@ -58,14 +62,36 @@ class Worker(ctypes.Structure):
     ]
 
 
+class Launch(ctypes.Structure):
+    _fields_ = [("code", c_void_p), ("pool", c_void_p), ("slots", ctypes.c_char_p)]
+
+
+class Header(ctypes.Structure):
+    """How large a description's frame is, and the classes of exception that only decline it."""
+
+    _fields_ = [(name, c_int64) for name in ("slots", "objects", "parcel_bytes", "refusals")]
+
+
 class Step(ctypes.Structure):
-    _fields_ = [(name, c_int64) for name in ("function", "source", "target", "a", "b", "c")]
+    _fields_ = [(name, c_int64) for name in ("function", "source", "target", "a", "b", "c", "d")]
+
+
+class Choice(ctypes.Structure):
+    _fields_ = [(name, c_int64) for name in ("plan", "parcel_bytes", "owner", "code")]
 
 
 class Frame(ctypes.Structure):
     _fields_ = [
-        ("slots", c_int64 * MAX_SLOTS),
-        ("objects", c_void_p * MAX_OBJECTS),
-        ("owned_count", c_int64),
-        ("owned", c_void_p * MAX_OBJECTS),
+        *((name, c_void_p) for name in ("header", "slots", "objects", "owned_end", "parcel", "choice", "result")),
+        ("may_run", c_bool),
+    ]
+
+
+class Tensor(ctypes.Structure):
+    """DLPack's `DLTensor`."""
+
+    _fields_ = [
+        ("data", c_void_p),
+        *((name, c_int32) for name in ("device_type", "device_id", "ndim", "type")),
+        *((name, c_void_p) for name in ("shape", "strides", "byte_offset")),
     ]

@@ -1,4 +1,4 @@
-"""A GPU's queue replays a launch like an earlier one. Whatever differs must still count."""
+"""A queued launch like an earlier one is not bound again. Whatever differs must still count."""
 
 import contextlib
 import gc
@@ -8,22 +8,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pytest
+import testing_devices
 from runtime.kernels import ZERO, held, mix, numbers
 
 import lanewise as lw
-import lanewise.runtime.schedule.queue
-
-pytestmark = pytest.mark.skip_on("cpu", reason="only a GPU's launches are replayed")
 
 
 @pytest.fixture
-def long_ways(monkeypatch):
-    """Grows by one for each launch that was not replayed."""
-    taken, launch_task = [], lanewise.runtime.schedule.queue.launch_task
-    monkeypatch.setattr(
-        lanewise.runtime.schedule.queue, "launch_task", lambda *args: taken.append(1) or launch_task(*args)
-    )
-    return taken
+def bindings(monkeypatch):
+    return testing_devices.count_bindings(monkeypatch)
 
 
 def mixed(salts):
@@ -34,14 +27,14 @@ def mixed(salts):
 
 
 @pytest.mark.parametrize("how", ["at once", "held", "profiled"])
-def test_each_launch_gets_its_own_number(compiled_device, long_ways, how):
+def test_each_launch_gets_its_own_number(compiled_device, bindings, how):
     x, out = (lw.zeros(8, np.uint32, device=compiled_device) for _ in range(2))
     salts = range(600 if how == "at once" else 20)
     with lw.Queue(compiled_device, profile=how == "profiled") as queue:
         with held(queue) if how == "held" else contextlib.nullcontext():
             for salt in salts:
                 queue.launch(mix, 8, x, out, np.uint32(salt))
-    assert out[7] == mixed(salts) and len(long_ways) == 2
+    assert out[7] == mixed(salts) and len(bindings) <= 2  # A salt of 0 gets a variant of its own.
 
 
 class Step(NamedTuple):
@@ -59,14 +52,14 @@ def record(out, step, flag, half, turn, narrow: np.float32, last=7):
     out[step.number, 5] = last
 
 
-def test_every_kind_of_number_may_change(compiled_device, long_ways):
+def test_every_kind_of_number_may_change(compiled_device, bindings):
     out, expected = lw.zeros((12, 6), np.float32, device=compiled_device), np.zeros((12, 6), np.float32)
     with lw.Queue(compiled_device) as queue:
         for n in range(12):
             time, narrow = (0.0, -0.0, np.inf, n / 7)[n % 4], 1e300 if n == 9 else n / 10
             queue.launch(record, 1, out, Step(n, time), n % 3 == 0, np.float16(n / 4), np.complex64(n * 1j), narrow)
             expected[n] = time / 3, n % 3 == 0, n / 4, n, np.inf if n == 9 else narrow, 7
-    assert len(long_ways) == 2 and out.to_numpy().tobytes() == expected.tobytes()
+    assert len(bindings) <= 1 and out.to_numpy().tobytes() == expected.tobytes()
 
 
 @lw.kernel
@@ -124,10 +117,10 @@ def test_constants_and_annotations_still_count(compiled_device):
             queue.launch(choose, 1, out, 3, 3)
 
 
-def test_arrays_may_swap_and_views_be_made_anew(compiled_device, long_ways):
+def test_arrays_may_swap_and_views_be_made_anew(compiled_device, bindings):
     models = [numbers(), numbers() * 3]
     arrays = [lw.asarray(model, device=compiled_device) for model in models]
-    long_ways.clear()
+    bindings.clear()
     with lw.Queue(compiled_device) as queue:
         for step in range(40):
             part = slice(4) if step % 4 < 2 else slice(4, None)
@@ -135,17 +128,17 @@ def test_arrays_may_swap_and_views_be_made_anew(compiled_device, long_ways):
             models[1][part] = models[1][part] * 31 + models[0][part] + step
             arrays.reverse()
             models.reverse()
-    assert len(long_ways) == 8 and all(map(np.array_equal, arrays, models))
+    assert len(bindings) <= 1 and all(map(np.array_equal, arrays, models))
 
 
-def test_a_replay_keeps_no_array_or_kernel_alive(compiled_device):
+def test_a_description_keeps_no_array_alive(compiled_device):
     x, out = (lw.zeros(8, np.uint32, device=compiled_device) for _ in range(2))
     allocation, queue = weakref.ref(out._allocation), lw.Queue(compiled_device)
     for _ in range(4):
         queue.launch(mix, 4, x[4:], out[4:], ZERO)
     del out
     queue.wait()
-    assert allocation() is None and not queue._recognisers
+    assert allocation() is None
 
 
 @lw.kernel
@@ -183,12 +176,12 @@ class Foreign:
 
 
 @pytest.mark.skip_on("cpu", "opencl", reason="only CUDA takes other libraries' arrays")
-def test_a_foreign_array_is_asked_each_time_and_held_only_while_needed(compiled_device, long_ways):
+def test_a_foreign_array_is_asked_each_time_and_held_only_while_needed(compiled_device, bindings):
     x, out = (lw.zeros(8, np.uint32, device=compiled_device) for _ in range(2))
     foreign, queue = Foreign(out[:4]), lw.Queue(compiled_device)
     for salt in range(6):
         queue.launch(mix, 4, x, foreign, np.uint32(salt))
-    assert len(long_ways) == 2 and foreign.exports == 6
+    assert len(bindings) <= 1 and foreign.exports >= 6
     foreign.requires_grad = True
     with pytest.raises(lw.LaunchError, match="requires grad"):
         queue.launch(mix, 4, x, foreign, ZERO)

@@ -1,0 +1,112 @@
+"""What happens when no description matches a launch: it is bound, compiled and described, and then followed."""
+
+import functools
+from collections.abc import Sequence
+from typing import Literal, cast
+
+from lanewise.drivers.base import Compiler, Interpreter, Variant
+from lanewise.errors import LaunchError
+from lanewise.runtime.device import Device, DeviceChoice
+from lanewise.runtime.interop.module import ModuleFunction
+from lanewise.runtime.kernel.definition import Kernel
+from lanewise.runtime.kernel.launchable import Followed, Launchable
+from lanewise.runtime.kernel.parameters import described
+from lanewise.runtime.schedule.task import Task
+from lanewise.targets.call import Call, TypedKernel
+
+from .adoption import adopt, device_for
+from .arguments import Binding, bind
+from .placement import allocations, check_reach, check_recordable, is_staged, on_host
+from .sizes import check_limits
+from .work import Inputs
+
+_ATTEMPTS = 4
+
+
+def bind_and_follow(kernel: object, inputs: Inputs) -> Task | Literal[True]:
+    """The launch's task, or True if it has run."""
+    for attempt in range(_ATTEMPTS):
+        launchable, device, binding = _bind(kernel, inputs)
+        if isinstance(device._backend, Interpreter):
+            return _interpreted(device._backend, binding)
+        if outcome := _describe_and_follow(launchable, inputs, binding, device, may_read=not attempt):
+            return outcome
+    raise LaunchError(
+        "An argument of this launch is different each time that it is read; pass one that stays as it is."
+    )
+
+
+def _interpreted(backend: Interpreter, binding: Binding) -> Task:
+    run = (lambda _: None) if 0 in binding.size else backend.prepare(_call(binding))
+    return Task(lambda turn: run(turn.stop), *allocations(binding.uses))
+
+
+def _describe_and_follow(
+    kernel: Launchable, inputs: Inputs, binding: Binding, device: Device, may_read: bool
+) -> Followed:
+    from .description import Describer, follow, follower  # They need LLVM, which `import lanewise` does not load.
+
+    describer = Describer(kernel, inputs, binding, device, may_read)
+    variants: Sequence[Variant]
+    if 0 in binding.size:
+        variants = [Variant(on_gpu=device._gpu is not None)]
+    elif not isinstance(binding.kernel, TypedKernel):
+        variants = [binding.kernel]
+    elif isinstance(cells := follow(describer.probe(), inputs), bytes):
+        variants = cast(Compiler, device._backend).variants(Call(binding.kernel, binding.size, cells=cells))
+    else:
+        return False
+    # One that lacks a reader only because that would not take this launch must not catch those that it will.
+    if may_read or not describer.has_readers:
+        kernel._remember(describer.whole(variants, watches=True), follower)
+    return cast(Followed, follow(describer.whole(variants, watches=False), inputs))
+
+
+def preview(
+    kernel: object, size: object, args: tuple[object, ...], group: object, asked: object
+) -> tuple[Device, Call]:
+    """What a launch would ask of which device. An empty one, for which no code is ever made, stands for the least."""
+    inputs = Inputs(size, args, group, asked, None)
+    launchable, device, binding = _bind(kernel, inputs)
+    if not isinstance(binding.kernel, TypedKernel):
+        raise LaunchError(
+            f"The kernel is {kernel!r}, which Lanewise did not compile: pass a function under @lw.kernel."
+        )
+    least = tuple(map(max, binding.size, binding.multiples or (1,) * len(binding.size)))
+    inputs, binding = inputs._replace(size=least), binding._replace(size=least)
+    call = _call(binding) if device._gpu is None else Call(cast(TypedKernel, binding.kernel), least)
+    if not isinstance(device._backend, Interpreter):
+        from .description import Describer, follow
+
+        call.cells = cast(bytes, follow(Describer(launchable, inputs, binding, device, may_read=False).probe(), inputs))
+    return device, call
+
+
+def _call(binding: Binding) -> Call:
+    arrays = tuple(on_host(array) for _, array, _ in binding.uses)
+    return Call(
+        cast(TypedKernel, binding.kernel), binding.size, arrays, tuple(each.converted for each in binding.arguments)
+    )
+
+
+def _bind(kernel: object, inputs: Inputs) -> tuple[Launchable, Device, Binding]:
+    size, args, group_size, asked, timeline = inputs
+    if not isinstance(kernel, Kernel | ModuleFunction):
+        advice = "decorate it with @lw.kernel" if callable(kernel) else "pass the kernel first, then its size"
+        raise LaunchError(f"The kernel to launch is {described(kernel)}: {advice}.")
+    if asked is None and isinstance(kernel, ModuleFunction):
+        asked = kernel._device
+    device = device_for(args, cast(DeviceChoice, asked))
+    if device._gpu is not None:
+        device._gpu.check_process()
+    take = functools.partial(adopt, device._gpu, timeline)
+    if isinstance(kernel, ModuleFunction):
+        binding = kernel._bind(device, size, args, group_size, take)
+    else:
+        binding = bind(kernel := kernel._stand_in(), size, args, group_size, take)
+        check_limits(cast(TypedKernel, binding.kernel), device)
+    for name, array, _ in binding.uses:
+        if device._gpu is None or is_staged(array, device):
+            check_reach(name, array, device)
+    check_recordable(timeline, binding.uses)
+    return kernel, device, binding
