@@ -14,7 +14,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -42,7 +42,7 @@ class _Compiler(threading.Thread):
     def __init__(self, work: Callable[[], object]) -> None:
         super().__init__(name="lanewise compiler", daemon=True)
         self.work = functools.partial(contextvars.copy_context().run, work)
-        self.outcome: Future[Any] = Future()
+        self.outcome: Future[object] = Future()
         self.errands: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         """What the caller is to run, and then None."""
         self.is_abandoned = False
@@ -81,7 +81,7 @@ def compile_work(function: Callable[_Parameters, _Result]) -> Callable[_Paramete
             _ABANDONED[:] = [thread for thread in (*_ABANDONED, compiler) if thread.is_alive()]
             raise
         try:
-            return compiler.outcome.result()  # type: ignore[no-any-return]
+            return compiler.outcome.result()  # type: ignore[return-value]
         finally:
             del compiler.outcome  # An error's traceback holds this frame, which must not hold the error.
 

@@ -1,7 +1,6 @@
 """The exceptions and the warning that users meet."""
 
 import functools
-from typing import Any
 
 
 class Error(Exception):
@@ -83,7 +82,7 @@ def kernel_error(
     return error
 
 
-def _new_error(kind: type, *args: Any) -> KernelError:
+def _new_error(kind: type, *args: object) -> KernelError:
     return _error_class(kind)(*args)
 
 
@@ -92,7 +91,7 @@ def _error_class(kind: type[BaseException]) -> type[KernelError]:
     if issubclass(kind, KernelError):
         return kind
 
-    def reduce(error: KernelError) -> tuple[Any, ...]:
+    def reduce(error: KernelError) -> tuple[object, ...]:
         return _new_error, (kind, *error.args), error.__dict__
 
     return type(kind.__name__, (KernelError, kind), {"__module__": "lanewise", "__reduce__": reduce})

@@ -38,7 +38,7 @@ def debug_with(commands, monkeypatch):
 
 def test_breakpoint_stops_in_the_kernels_own_line(monkeypatch):
     a, transcript = debug_with(["p i, int(v), int(a[i]), lw.local_id(0)", "continue"], monkeypatch)
-    assert __file__ in transcript and "inspected()" in transcript and "(2, 21, 20, 2)" in transcript
+    assert __file__.lower() in transcript.lower() and "inspected()" in transcript and "(2, 21, 20, 2)" in transcript
     assert a.tolist() == [0, 5, 10, 15]
 
 

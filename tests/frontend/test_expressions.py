@@ -15,7 +15,8 @@ KINDS = (bool, int, float, np.bool_, np.int8, np.uint8, np.int16, np.int32, np.u
 def record(out, i, *results):
     for place, result in enumerate(results):
         out[i, 2 * place] = result
-        out[i, 2 * place + 1] = sum(code * (type(result) is kind) for code, kind in enumerate(KINDS, 1))
+        made = np.int32 if type(result) is np.intc else type(result)  # On Windows they are two classes of one dtype.
+        out[i, 2 * place + 1] = sum(code * (made is kind) for code, kind in enumerate(KINDS, 1))
 """
 
 CASES = {

@@ -36,6 +36,11 @@ def has_type(ufunc, operands, expected):
         del result
 
 
+def kind_of(number):
+    """On Windows, NumPy may give an `intc`, which is a class of its own with the dtype of `int32`."""
+    return np.dtype(number.dtype.name).type
+
+
 def is_refused_by_design(ufunc, operands, result):
     is_complex = any(isinstance(operand, np.complexfloating) for operand in operands)
     is_half_step = ufunc in (np.nextafter, np.spacing) and result.dtype == np.float16
@@ -56,7 +61,7 @@ def test_types(ufunc):
             with pytest.raises(lw.CompileError, match="cast|complex|Complex|bools|float16"):
                 translated(has_type, ufunc, operands, None)
         else:
-            translated(has_type, ufunc, operands, tuple(map(type, result)) if ufunc.nout > 1 else type(result))
+            translated(has_type, ufunc, operands, tuple(map(kind_of, result)) if ufunc.nout > 1 else kind_of(result))
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint64])

@@ -26,9 +26,9 @@ from lanewise.ir.messages import MAX_REPORTED_VALUES, Message, Site
 
 from .limits import MAX_OPERATIONS
 from .refusals import Refusal
-from .translation import Capture, FromEnd, Role
+from .translation import Capture, FromEnd, Reads, Role
 from .traps import Traps
-from .values.classes import Frame, Scalar
+from .values.classes import Frame, Scalar, Term
 from .values.kinds import Kind
 
 TRUE, FALSE = const(BOOL, True), const(BOOL, False)
@@ -40,18 +40,19 @@ class NeedsGroups(Exception):
 
 class Context(Builder):
     frame: Frame
-    call: Callable[..., Any]
+    call: Callable[..., Term]
     """Compiles a call of any callable value."""
 
     def __init__(self, function: Function) -> None:
         super().__init__(function)
         self.captures: dict[Hashable, Capture] = {}
+        self.reads = Reads()
         self.traps = Traps()
         self.from_end: set[FromEnd] = set()
         self.node: ast.AST | None = None
-        self.active_calls: list[Any] = []
+        self.active_calls: list[tuple[Term, ...] | None] = []
         self.private_buffers: list[Buffer] = []
-        self.memo: dict[Any, Any] = {}
+        self.memo: dict[Hashable, Any] = {}
         """Tables, local arrays and loops' types, each made once. Keys start with a word that says which."""
         self.selectors: dict[Buffer, Const] = {}
         self.work = 0

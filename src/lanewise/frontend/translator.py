@@ -6,7 +6,6 @@ import functools
 import sys
 import types
 from collections.abc import Iterator
-from typing import Any
 
 from lanewise.compiling import compile_work
 from lanewise.errors import Error, LaunchError
@@ -19,11 +18,11 @@ from .control.calls import call
 from .control.repeats import Repeats
 from .limits import MAX_OPERATIONS
 from .objects.captures import lift
-from .objects.watching import read_attribute, reads_of
+from .objects.watching import read_attribute
 from .refusals import Refusal, Unreachable, compile_error
 from .source.scopes import Scope
 from .translation import Translation
-from .values.classes import Array, Frame, Record, Scalar
+from .values.classes import Array, Frame, Record, Scalar, Term
 from .values.kinds import DTYPES, PART_TYPE, WEAK, kind_of_dtype, part_count
 
 _EXTRA_PYTHON_FRAMES = 6000
@@ -70,7 +69,7 @@ def _attempt(
     if repeats.has_skipped:
         return None
     captures, warnings = tuple(cx.captures.values()), cx.traps.warnings(cx.function)
-    return Translation(cx.function, captures, warnings, frozenset(cx.from_end), reads_of(cx))
+    return Translation(cx.function, captures, warnings, frozenset(cx.from_end), cx.reads)
 
 
 def _missing_group_size(cx: Context) -> LaunchError:
@@ -99,11 +98,11 @@ class _Arguments:
         self.slots = iter([index for index, slot in slots if slot.role not in ("size", "address")])
         self.buffers: Iterator[Buffer] = iter(cx.function.arguments)
 
-    def values(self) -> list[Any]:
+    def values(self) -> list[Term]:
         signature = self.cx.function.signature
         return [self._value(name, spec) for name, spec in zip(signature.names, signature.arguments, strict=True)]
 
-    def _value(self, name: str, spec: Spec) -> Any:
+    def _value(self, name: str, spec: Spec) -> Term:
         cx = self.cx
         if isinstance(spec, ConstSpec):
             return lift(cx, spec.value, name)

@@ -1,60 +1,59 @@
 """Relaxed atomics on 32- and 64-bit integers and floats, in global or local memory. Each returns the old value."""
 
-import typing as _typing
-
+from . import hints as _hints
 from . import item as _item
 
 __all__ = ["add", "and_", "compare_exchange", "exchange", "fence", "load", "max", "min", "or_", "store", "xor"]
 
-_Any: _typing.TypeAlias = _typing.Any
 
-
-def add(a: _Any, index: _Any, v: _Any) -> _Any:
+def add(a: _hints.Elements, index: _hints.Index, v: _hints.RealNumber) -> _hints.Number:
     """Adds `v` to `a[index]`."""
     return _atomic("add", a, index, v)
 
 
-def min(a: _Any, index: _Any, v: _Any) -> _Any:
+def min(a: _hints.Elements, index: _hints.Index, v: _hints.RealNumber) -> _hints.Number:
     """Writes `v` if it is less than `a[index]`."""
     return _atomic("min", a, index, v)
 
 
-def max(a: _Any, index: _Any, v: _Any) -> _Any:
+def max(a: _hints.Elements, index: _hints.Index, v: _hints.RealNumber) -> _hints.Number:
     """Writes `v` if it is greater than `a[index]`."""
     return _atomic("max", a, index, v)
 
 
-def and_(a: _Any, index: _Any, v: _Any) -> _Any:
+def and_(a: _hints.Elements, index: _hints.Index, v: _hints.RealNumber) -> _hints.Number:
     """Does `a[index] &= v`."""
     return _atomic("and_", a, index, v)
 
 
-def or_(a: _Any, index: _Any, v: _Any) -> _Any:
+def or_(a: _hints.Elements, index: _hints.Index, v: _hints.RealNumber) -> _hints.Number:
     """Does `a[index] |= v`."""
     return _atomic("or_", a, index, v)
 
 
-def xor(a: _Any, index: _Any, v: _Any) -> _Any:
+def xor(a: _hints.Elements, index: _hints.Index, v: _hints.RealNumber) -> _hints.Number:
     """Does `a[index] ^= v`."""
     return _atomic("xor", a, index, v)
 
 
-def exchange(a: _Any, index: _Any, v: _Any) -> _Any:
+def exchange(a: _hints.Elements, index: _hints.Index, v: _hints.RealNumber) -> _hints.Number:
     """Writes `v` to `a[index]`."""
     return _atomic("exchange", a, index, v)
 
 
-def store(a: _Any, index: _Any, v: _Any) -> _Any:
+def store(a: _hints.Elements, index: _hints.Index, v: _hints.RealNumber) -> _hints.Number:
     """Writes `v` to `a[index]`."""
     return _atomic("store", a, index, v)
 
 
-def load(a: _Any, index: _Any) -> _Any:
+def load(a: _hints.Elements, index: _hints.Index) -> _hints.Number:
     """Reads `a[index]`."""
     return _atomic("load", a, index)
 
 
-def compare_exchange(a: _Any, index: _Any, expected: _Any, v: _Any) -> _Any:
+def compare_exchange(
+    a: _hints.Elements, index: _hints.Index, expected: _hints.RealNumber, v: _hints.RealNumber
+) -> _hints.Number:
     """Writes `v` if `a[index]` has the bits of `expected`."""
     return _atomic("compare_exchange", a, index, expected, v)
 
@@ -64,5 +63,5 @@ def fence() -> None:
     _item.running_item("atomic.fence").fence()
 
 
-def _atomic(name: str, array: _Any, index: _Any, *values: _Any) -> _Any:
+def _atomic(name: str, array: _hints.Elements, index: _hints.Index, *values: _hints.RealNumber) -> _hints.Number:
     return _item.running_item(f"atomic.{name}").atomic(name.rstrip("_"), array, index, *values)

@@ -11,9 +11,10 @@ two barriers in such a way that the next call cannot disturb this one.
 `width` is None for the group, or the size of the sub-group. The front end has checked and converted the arguments.
 """
 
-from typing import Any
+from collections.abc import Callable
 
 from .constants import Const
+from .hints import Shared
 from .ids import group_size, local_linear_id
 from .intrinsics import local_like, shuffle
 from .memory import barrier
@@ -22,7 +23,7 @@ RUN = 32
 STEPS = (1, 2, 4, 8, 16)
 
 
-def reduce(v: Any, op: Any, width: Const[int | None]) -> Any:
+def reduce(v: Shared, op: Callable[[Shared, Shared], Shared], width: Const[int | None]) -> Shared:
     item = local_linear_id()
     if width is not None:
         return shuffle(_join_blocks(v, op, item & (width - 1), width, width), 0, width)
@@ -34,7 +35,13 @@ def reduce(v: Any, op: Any, width: Const[int | None]) -> Any:
     return _join_runs(total, op, runs, item & (RUN - 1) == 0)[0]
 
 
-def scan(v: Any, op: Any, initial: Any, exclusive: Const[bool], width: Const[int | None]) -> Any:
+def scan(
+    v: Shared,
+    op: Callable[[Shared, Shared], Shared],
+    initial: Shared | None,
+    exclusive: Const[bool],
+    width: Const[int | None],
+) -> Shared:
     item = local_linear_id()
     place = item if width is None else item & (width - 1)
     run_width = RUN if width is None else width
@@ -51,7 +58,7 @@ def scan(v: Any, op: Any, initial: Any, exclusive: Const[bool], width: Const[int
     return op(initial, prefix)
 
 
-def broadcast(v: Any, source: Any, width: Const[int | None]) -> Any:
+def broadcast(v: Shared, source: int, width: Const[int | None]) -> Shared:
     if width is not None:
         return shuffle(v, source, width)
     if _group_items() <= RUN:
@@ -65,14 +72,16 @@ def broadcast(v: Any, source: Any, width: Const[int | None]) -> Any:
     return chosen
 
 
-def _group_items() -> Any:
-    size: Any = group_size()
+def _group_items() -> int:
+    size = group_size()
     if not isinstance(size, tuple):
         return size
     return size[0] * size[1] * (size[2] if len(size) == 3 else 1)
 
 
-def _join_blocks(v: Any, op: Any, place: Any, count: Any, width: Const[int]) -> Any:
+def _join_blocks(
+    v: Shared, op: Callable[[Shared, Shared], Shared], place: int, count: int, width: Const[int]
+) -> Shared:
     """Gives each item the total of the largest aligned block that starts at it, among the first `count` places."""
     for step in STEPS:
         if step < width and step < count:
@@ -82,7 +91,7 @@ def _join_blocks(v: Any, op: Any, place: Any, count: Any, width: Const[int]) -> 
     return v
 
 
-def _join_runs(total: Any, op: Any, runs: Const[int], has_total: Any) -> Any:
+def _join_runs(total: Shared, op: Callable[[Shared, Shared], Shared], runs: Const[int], has_total: bool) -> Shared:
     """`_join_blocks` over the totals of the first `runs` runs, as a local array."""
     item = local_linear_id()
     totals = local_like(total, runs)
@@ -98,7 +107,7 @@ def _join_runs(total: Any, op: Any, runs: Const[int], has_total: Any) -> Any:
     return blocks
 
 
-def _scan_run(v: Any, op: Any, place: Any, count: Any, width: Const[int]) -> Any:
+def _scan_run(v: Shared, op: Callable[[Shared, Shared], Shared], place: int, count: int, width: Const[int]) -> Shared:
     for step in STEPS:
         if step < width and step < count:
             left = shuffle(v, (place & (width - 2 * step)) | (step - 1), width)
@@ -107,7 +116,9 @@ def _scan_run(v: Any, op: Any, place: Any, count: Any, width: Const[int]) -> Any
     return v
 
 
-def _add_earlier_runs(prefix: Any, op: Any, exclusive: Const[bool], count: Const[int]) -> Any:
+def _add_earlier_runs(
+    prefix: Shared, op: Callable[[Shared, Shared], Shared], exclusive: Const[bool], count: Const[int]
+) -> Shared:
     """Extends a scan of each run to the group. An exclusive scan gives item 0 no meaningful value."""
     item = local_linear_id()
     lane = item & (RUN - 1)

@@ -1,7 +1,8 @@
 """Compile-time parameters, and launch sizes."""
 
 import operator
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar, get_args, get_origin
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any, SupportsIndex, TypeAlias, TypeVar, get_args, get_origin, overload
 
 from lanewise.errors import LaunchError
 
@@ -16,17 +17,21 @@ else:
 
         __module__ = "lanewise"
 
-        def __class_getitem__(cls, kind: Any) -> Any:
+        def __class_getitem__(cls, kind: object) -> object:
             return Annotated[kind, cls]
 
 
-def is_const_annotation(annotation: Any) -> bool:
+def is_const_annotation(annotation: object) -> bool:
     """Whether an evaluated annotation is `Const` or `Const[...]`."""
     marks = get_args(annotation)[1:] if get_origin(annotation) is Annotated else (annotation,)
     return any(mark is Const for mark in marks)
 
 
-def round_up(size: Any, group_size: Any) -> Any:
+@overload
+def round_up(size: SupportsIndex, group_size: SupportsIndex) -> int: ...
+@overload
+def round_up(size: Sequence[SupportsIndex], group_size: Sequence[SupportsIndex]) -> tuple[int, ...]: ...
+def round_up(size: Any, group_size: Any) -> int | tuple[int, ...]:
     """The smallest launch size that covers `size` with whole groups. Both are `int`s, or tuples of one length."""
     if isinstance(size, tuple | list) or isinstance(group_size, tuple | list):
         sizes, steps = (tuple(part) if isinstance(part, tuple | list) else (part,) for part in (size, group_size))

@@ -2,39 +2,66 @@
 
 from collections.abc import Iterable
 from operator import floordiv, mod
-from typing import Any
+from typing import Any, TypeAlias, overload
 
 from .item import running_item
 
+_OneForEachAxis: TypeAlias = Any
+"""Only the launch says whether it is an `int` or a tuple."""
 
-def global_id(d: int | None = None) -> Any:
+
+@overload
+def global_id(d: int) -> int: ...
+@overload
+def global_id(d: None = None) -> _OneForEachAxis: ...
+def global_id(d: int | None = None) -> int | tuple[int, ...]:
     """This item's place in the launch along axis `d`."""
     return _along(d, running_item("global_id").global_id)
 
 
-def global_size(d: int | None = None) -> Any:
+@overload
+def global_size(d: int) -> int: ...
+@overload
+def global_size(d: None = None) -> _OneForEachAxis: ...
+def global_size(d: int | None = None) -> int | tuple[int, ...]:
     """The launch's size along axis `d`."""
     return _along(d, running_item("global_size").global_size)
 
 
-def local_id(d: int | None = None) -> Any:
+@overload
+def local_id(d: int) -> int: ...
+@overload
+def local_id(d: None = None) -> _OneForEachAxis: ...
+def local_id(d: int | None = None) -> int | tuple[int, ...]:
     """This item's place in its work-group along axis `d`."""
     item = running_item("local_id")
     return _along(d, map(mod, item.global_id, item.group_size))
 
 
-def group_size(d: int | None = None) -> Any:
+@overload
+def group_size(d: int) -> int: ...
+@overload
+def group_size(d: None = None) -> _OneForEachAxis: ...
+def group_size(d: int | None = None) -> int | tuple[int, ...]:
     """The work-group's size along axis `d`, a constant."""
     return _along(d, running_item("group_size").group_size)
 
 
-def group_id(d: int | None = None) -> Any:
+@overload
+def group_id(d: int) -> int: ...
+@overload
+def group_id(d: None = None) -> _OneForEachAxis: ...
+def group_id(d: int | None = None) -> int | tuple[int, ...]:
     """The work-group's place in the launch along axis `d`."""
     item = running_item("group_id")
     return _along(d, map(floordiv, item.global_id, item.group_size))
 
 
-def group_count(d: int | None = None) -> Any:
+@overload
+def group_count(d: int) -> int: ...
+@overload
+def group_count(d: None = None) -> _OneForEachAxis: ...
+def group_count(d: int | None = None) -> int | tuple[int, ...]:
     """The number of work-groups along axis `d`."""
     item = running_item("group_count")
     return _along(d, map(floordiv, item.global_size, item.group_size))
@@ -49,7 +76,7 @@ def local_linear_id() -> int:
     return linear
 
 
-def _along(axis: int | None, numbers: Iterable[int]) -> Any:
+def _along(axis: int | None, numbers: Iterable[int]) -> int | tuple[int, ...]:
     values = tuple(numbers)
     if axis is None:
         return values[0] if len(values) == 1 else values

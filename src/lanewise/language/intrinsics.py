@@ -1,13 +1,12 @@
 """Private operations for the library code under `language`. The front end compiles each; its body is its meaning."""
 
-from typing import Any
-
 import numpy as np
 
+from .hints import Elements, Number, Shared
 from .item import running_item
 
 
-def scale(x: Any, n: Any) -> Any:
+def scale(x: Number, n: Number) -> Number:
     """`x * 2**n` for a whole float `n` of `x`'s type, within the limits of the IR's `scale`."""
     with np.errstate(all="ignore"):
         return x.dtype.type(np.ldexp(x, int(n) if abs(n) < 2**15 else 0))
@@ -18,7 +17,7 @@ def fast_math() -> bool:
     return False
 
 
-def select(condition: Any, a: Any, b: Any) -> Any:
+def select(condition: object, a: Number, b: Number) -> Number:
     """`a if condition else b`, with both computed, in their combined type."""
     chosen = a if condition else b
     if isinstance(a, np.generic) or isinstance(b, np.generic):
@@ -26,11 +25,11 @@ def select(condition: Any, a: Any, b: Any) -> Any:
     return chosen
 
 
-def shuffle(value: Any, place: Any, width: int) -> Any:
+def shuffle(value: Shared, place: int, width: int) -> Shared:
     """`value` as the item at `place` has it, in this item's run of `width` linear ids. The last run may be short."""
     return running_item("shuffle").collective("shuffle", width, value, place)
 
 
-def local_like(value: Any, length: int) -> Any:
+def local_like(value: object, length: int) -> Elements:
     """Local memory for `length` values of the type of `value`, which may be a record. It takes one integer index."""
     return running_item("local_like").local_array((length,), np.dtype(object))

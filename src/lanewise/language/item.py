@@ -7,6 +7,8 @@ import numpy as np
 
 from lanewise.errors import Error
 
+from .hints import Elements, Index, Number
+
 
 class WorkItem(Protocol):
     """A `width` is the scope of an operation: None for the group, else a run of that many linear ids."""
@@ -16,16 +18,16 @@ class WorkItem(Protocol):
     group_size: tuple[int, ...]
     sub_group_size: int
 
-    def local_array(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any: ...
+    def local_array(self, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Any: ...
 
-    def private_array(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any: ...
+    def private_array(self, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Any: ...
 
     def barrier(self, width: int | None) -> None: ...
 
-    def collective(self, name: str, width: int | None, *arguments: Any) -> Any:
+    def collective(self, name: str, width: int | None, *arguments: object) -> Any:
         """`name` and `arguments` are those of the function in `group` or `sub_group`, with its defaults filled in."""
 
-    def atomic(self, kind: str, array: Any, index: Any, *values: Any) -> Any:
+    def atomic(self, kind: str, array: Elements, index: Index, *values: object) -> Number:
         """`kind` is one of `ir.ATOMIC_KINDS`."""
 
     def fence(self) -> None: ...

@@ -1,20 +1,20 @@
 """Scratch memory, and the barrier that orders a group's accesses."""
 
 import operator
-from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
+from .hints import Number
 from .item import running_item
 
 
-def local_array(shape: int | tuple[int, ...], dtype: DTypeLike) -> Any:
+def local_array(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Number]:
     """An array of constant shape that the work-group shares. It starts undefined."""
     return running_item("local_array").local_array(_as_shape(shape), np.dtype(dtype))
 
 
-def private_array(shape: int | tuple[int, ...], dtype: DTypeLike) -> Any:
+def private_array(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Number]:
     """An array of constant shape for this work-item alone, zeroed at each call."""
     return running_item("private_array").private_array(_as_shape(shape), np.dtype(dtype))
 

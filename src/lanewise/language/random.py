@@ -5,13 +5,14 @@ These functions are in the kernel language, and give the same bits on the host a
 
 import math
 import operator
-from typing import Any
+from typing import SupportsIndex
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from lanewise.errors import ArgumentTypeError, LaunchError
 
+from .hints import Number
 from .mathlib.logarithm import log
 from .mathlib.trigonometric import central_sin
 from .scalars import mul_high
@@ -22,7 +23,9 @@ _MULTIPLIERS = (np.uint32(0xD2511F53), np.uint32(0xCD9E8D57))
 _KEY_STEPS = tuple((np.uint32(0x9E3779B9 * i % 2**32), np.uint32(0xBB67AE85 * i % 2**32)) for i in range(10))
 
 
-def bits(seed: Any, index: Any, draw: Any = 0) -> tuple[np.uint32, np.uint32, np.uint32, np.uint32]:
+def bits(
+    seed: SupportsIndex, index: SupportsIndex, draw: SupportsIndex = 0
+) -> tuple[np.uint32, np.uint32, np.uint32, np.uint32]:
     """Four random `uint32`, by Philox4x32-10.
 
     Each argument is an integer of up to 64 bits. `seed` is the key; `index` and `draw` are the counter.
@@ -42,7 +45,9 @@ def bits(seed: Any, index: Any, draw: Any = 0) -> tuple[np.uint32, np.uint32, np
     return a, b, c, d
 
 
-def uniform(seed: Any, index: Any, draw: Any = 0, dtype: DTypeLike = np.float32) -> Any:
+def uniform(
+    seed: SupportsIndex, index: SupportsIndex, draw: SupportsIndex = 0, dtype: DTypeLike = np.float32
+) -> Number:
     """A random float in [0, 1): a multiple of 2**-11, 2**-24 or 2**-53, for `float16`, `float32` or `float64`."""
     a, b, _, _ = bits(seed, index, draw)
     if np.dtype(dtype) == np.float16:
@@ -54,7 +59,7 @@ def uniform(seed: Any, index: Any, draw: Any = 0, dtype: DTypeLike = np.float32)
     raise LaunchError("lw.random.uniform makes float16, float32 or float64; pass one of them as dtype.")
 
 
-def normal(seed: Any, index: Any, draw: Any = 0, dtype: DTypeLike = np.float32) -> Any:
+def normal(seed: SupportsIndex, index: SupportsIndex, draw: SupportsIndex = 0, dtype: DTypeLike = np.float32) -> Number:
     """A random float with mean 0 and variance 1, by the Box-Muller transform."""
     a, b, c, d = bits(seed, index, draw)
     if np.dtype(dtype) == np.float16:
@@ -70,7 +75,7 @@ def __dir__() -> list[str]:
     return __all__
 
 
-def _words(number: Any) -> tuple[np.uint32, np.uint32]:
+def _words(number: Number) -> tuple[np.uint32, np.uint32]:
     """The low and high words of an integer's 64 bits, in two's complement."""
     if not isinstance(number, (int, np.integer)):
         raise ArgumentTypeError("A seed, index or draw of lw.random must be one integer; convert it with int(...).")
@@ -80,19 +85,19 @@ def _words(number: Any) -> tuple[np.uint32, np.uint32]:
     return np.uint32(whole & 0xFFFFFFFF), np.uint32(whole >> 32 & 0xFFFFFFFF)
 
 
-def _single_fraction(word: np.uint32) -> Any:
+def _single_fraction(word: np.uint32) -> Number:
     return np.float32(np.int32(word >> 8)) * 2.0**-24
 
 
-def _double_fraction(high: np.uint32, low: np.uint32) -> Any:
+def _double_fraction(high: np.uint32, low: np.uint32) -> Number:
     return np.float64(high) * 2.0**-32 + np.float64(np.int32(low >> 11)) * 2.0**-53
 
 
-def _single_normal(a: np.uint32, b: np.uint32) -> Any:
+def _single_normal(a: np.uint32, b: np.uint32) -> Number:
     # Small values keep 31 bits, which takes the tails past six deviations.
     return _box_muller((np.float32(np.int32(a >> 1)) + 0.5) * 2.0**-31, _single_fraction(b))
 
 
-def _box_muller(survival: Any, turn: Any) -> Any:
+def _box_muller(survival: Number, turn: Number) -> Number:
     """`survival` is in (0, 1]. Half a circle holds every sine once."""
     return np.sqrt(-2 * log(survival)) * central_sin((turn - 0.5) * math.pi)

@@ -1,14 +1,16 @@
 """The built-in operations that need a loop or several steps, in the kernel language. The front end checks arguments."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
+from .hints import Number
 from .intrinsics import select
 from .scalars import bitcast, fma
 
 
-def integer_power(base: Any, exponent: Any) -> Any:
+def integer_power(base: Number, exponent: Number) -> Number:
     result = base.dtype.type(1)
     while exponent > 0:
         if exponent & 1:
@@ -30,7 +32,7 @@ def modular_power(base: int, exponent: int, modulus: int) -> int:
     return int(result) % modulus
 
 
-def _modular_product(a: Any, b: Any, modulus: Any) -> Any:
+def _modular_product(a: Number, b: Number, modulus: Number) -> Number:
     if modulus <= 2**32:
         return a * b % modulus
     product = np.uint64(0)
@@ -42,13 +44,13 @@ def _modular_product(a: Any, b: Any, modulus: Any) -> Any:
     return product
 
 
-def gcd(a: Any, b: Any) -> Any:
+def gcd(a: Number, b: Number) -> Number:
     while b != 0:
         a, b = b, a % b
     return abs(a)
 
 
-def lcm(a: Any, b: Any) -> Any:
+def lcm(a: Number, b: Number) -> Number:
     divisor = gcd(a, b)
     return divisor if divisor == 0 else abs(a // divisor * b)
 
@@ -80,7 +82,7 @@ def _twos_in(n: int) -> int:
     return (n & -n).bit_length() - 1
 
 
-def isqrt(n: Any) -> Any:
+def isqrt(n: Number) -> Number:
     """For a `uint64`, one bit of the root at a time."""
     root = np.uint64(0)
     for bit in range(31, -1, -1):
@@ -97,59 +99,59 @@ def difference_sign(whole: int, real: float) -> float:
     return float(whole - int(real)) if rounded == real else rounded - real
 
 
-def maximum(a: Any, b: Any) -> Any:
+def maximum(a: Number, b: Number) -> Number:
     return select((a > b) | (a != a), a, b)
 
 
-def minimum(a: Any, b: Any) -> Any:
+def minimum(a: Number, b: Number) -> Number:
     return select((a < b) | (a != a), a, b)
 
 
-def fmax(a: Any, b: Any) -> Any:
+def fmax(a: Number, b: Number) -> Number:
     return select((a >= b) | (b != b), a, b)
 
 
-def fmin(a: Any, b: Any) -> Any:
+def fmin(a: Number, b: Number) -> Number:
     return select((a <= b) | (b != b), a, b)
 
 
-def sign(x: Any) -> Any:
+def sign(x: Number) -> Number:
     one = x.dtype.type(1)
     return select(x > 0, one, select(x < 0, -one, abs(x)))
 
 
-def heaviside(x: Any, at_zero: Any) -> Any:
+def heaviside(x: Number, at_zero: Number) -> Number:
     return select(x == 0, at_zero, select(x < 0, 0, sign(x)))
 
 
-def is_close(a: Any, b: Any, relative: Any, absolute: Any) -> Any:
+def is_close(a: Number, b: Number, relative: Number, absolute: Number) -> Number:
     gap = abs(a - b)
     return (a == b) | (gap < np.inf) & (gap <= max(relative * max(abs(a), abs(b)), absolute))
 
 
-def array_sum(array: Any, start: Any) -> Any:
+def array_sum(array: NDArray[Number], start: Number) -> Number:
     for item in array:
         start = start + item
     return start
 
 
-def array_extreme(array: Any, beats: Any) -> Any:
+def array_extreme(array: NDArray[Number], beats: Callable[[Number, Number], object]) -> Number:
     best = array[0]
     for place in range(1, len(array)):
         best = select(beats(array[place], best), array[place], best)
     return best
 
 
-def fill(array: Any, value: Any) -> None:
+def fill(array: NDArray[Number], value: Number) -> None:
     for place in range(len(array)):
         array[place] = value
 
 
-def round_as_numpy(x: Any, power_of_ten: Any, divides: bool) -> Any:
+def round_as_numpy(x: Number, power_of_ten: Number, divides: bool) -> Number:
     return np.rint(x / power_of_ten) * power_of_ten if divides else np.rint(x * power_of_ten) / power_of_ten
 
 
-def round_as_python(x: Any, power_of_ten: Any) -> Any:
+def round_as_python(x: Number, power_of_ten: Number) -> Number:
     """Python rounds the exact product, so what looks like a tie is decided by the product's own error."""
     scaled = x * power_of_ten
     error = fma(x, power_of_ten, -scaled)
@@ -159,11 +161,11 @@ def round_as_python(x: Any, power_of_ten: Any) -> Any:
     return select(abs(scaled) < 2.0**53, whole / power_of_ten, x)
 
 
-def truncated_remainder(a: Any, b: Any, floored: Any) -> Any:
+def truncated_remainder(a: Number, b: Number, floored: Number) -> Number:
     return select((floored != 0) & ((a < 0) != (b < 0)), floored - b, floored)
 
 
-def fma_to_odd(a: Any, b: Any, c: Any) -> Any:
+def fma_to_odd(a: Number, b: Number, c: Number) -> Number:
     """For `float32`s that hold `float16`s. An inexact sum gets an odd last bit, so it is safe to round again."""
     product = a * b
     total = product + c
@@ -186,18 +188,18 @@ def exact_quotient(a: int, b: int) -> float:
     return -size if (a < 0) != (b < 0) else size
 
 
-def is_close_to(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> Any:
+def is_close_to(a: Number, b: Number, rtol: Number = 1e-5, atol: Number = 1e-8, equal_nan: bool = False) -> Number:
     """NumPy's test, which unlike `math`'s is not symmetric."""
     b = b * 1.0
     return (abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b) | (a == b) | equal_nan & np.isnan(a) & np.isnan(b)
 
 
-def sinc(x: Any) -> Any:
+def sinc(x: Number) -> Number:
     angle = np.pi * x
     return select(x == 0, 1, np.sin(angle) / angle)
 
 
-def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+def nan_to_num(x: Number, *, nan: Number = 0.0, posinf: Number = None, neginf: Number = None) -> Number:
     x = np.positive(x)
     if x.dtype.kind == "c":
         raise TypeError("Kernels have no np.nan_to_num of complex numbers: apply it to .real and .imag.")

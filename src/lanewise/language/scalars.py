@@ -1,15 +1,16 @@
 """Scalar operations that Python and NumPy lack. They work on the host too, with the same bits."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from lanewise.errors import ArgumentTypeError
 
+from .hints import Number, RealNumber
 
-def fma(a: Any, b: Any, c: Any) -> Any:
+
+def fma(a: RealNumber, b: RealNumber, c: RealNumber) -> Number:
     """`a * b + c`, rounded once, in the operands' common float type."""
     dtype = np.result_type(a, b, c, 0.0)
     if dtype.kind != "f":
@@ -20,7 +21,7 @@ def fma(a: Any, b: Any, c: Any) -> Any:
     return result if _any_typed(a, b, c) else float(result)
 
 
-def bitcast(v: Any, dtype: DTypeLike) -> Any:
+def bitcast(v: Number, dtype: DTypeLike) -> Number:
     """The bits of `v` as a value of `dtype`, which must have the same size."""
     source = np.int64(v) if type(v) is int and v < 2**63 else np.asarray(v)[()]
     if source.dtype.itemsize != np.dtype(dtype).itemsize:
@@ -30,25 +31,25 @@ def bitcast(v: Any, dtype: DTypeLike) -> Any:
     return source.view(dtype)
 
 
-def mul_high(a: Any, b: Any) -> Any:
+def mul_high(a: Number, b: Number) -> Number:
     """The upper half of the full product of two integers, in their common type."""
     dtype = _integer_type("mul_high", a, b)
     high = int(dtype.type(a)) * int(dtype.type(b)) >> 8 * dtype.itemsize
     return dtype.type(high) if _any_typed(a, b) else high
 
 
-def count_leading_zeros(v: Any) -> Any:
+def count_leading_zeros(v: Number) -> Number:
     """The number of zero bits above the highest one bit of an integer, in its own type."""
     dtype = _integer_type("count_leading_zeros", v)
     count = 0 if v < 0 else 8 * dtype.itemsize - int(v).bit_length()
     return dtype.type(count) if _any_typed(v) else count
 
 
-def _any_typed(*numbers: Any) -> bool:
+def _any_typed(*numbers: Number) -> bool:
     return any(isinstance(number, np.generic) for number in numbers)
 
 
-def _integer_type(caller: str, *numbers: Any) -> np.dtype[Any]:
+def _integer_type(caller: str, *numbers: Number) -> np.dtype[np.integer]:
     dtype = np.result_type(*numbers)
     if dtype.kind not in "iu":
         raise ArgumentTypeError(f"lw.{caller} takes integers of a common type, not {dtype}: cast its arguments.")

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from lanewise.frontend.context import Context
 from lanewise.frontend.control.flow import choose
@@ -11,6 +10,7 @@ from lanewise.frontend.translation import Role
 from lanewise.frontend.values.classes import (
     Array,
     Scalar,
+    Term,
     Transient,
     constant_if,
     describe,
@@ -30,9 +30,9 @@ from .indexes import ONE, ZERO, index_value, is_rising, moved, plus, range_lengt
 
 @dataclass(eq=False)
 class Slice(Transient):
-    start: Any
-    stop: Any
-    step: Any
+    start: Term
+    stop: Term
+    step: Term
 
     description = "a slice"
 
@@ -44,15 +44,15 @@ class Cells(Transient):
     layout: Layout
     arrays: list[Array]
 
-    def read(self, cx: Context, index: Any) -> Any:
+    def read(self, cx: Context, index: Term) -> Term:
         return build(self.layout, iter([load(cx, view_of(cx, array, index)).value for array in self.arrays]))
 
-    def write(self, cx: Context, index: Any, value: Any) -> None:
+    def write(self, cx: Context, index: Term, value: Term) -> None:
         for array, part in zip(self.arrays, flatten(cx, value, self.layout), strict=True):
             store(cx, view_of(cx, array, index), Scalar(array.kind, (part,)))
 
 
-def read(cx: Context, array: Array, index: Any) -> Any:
+def read(cx: Context, array: Array, index: Term) -> Term:
     """`array[index]`: an element or a view."""
     view = view_of(cx, array, index)
     if view.shape:
@@ -60,7 +60,7 @@ def read(cx: Context, array: Array, index: Any) -> Any:
     return constant_if(load(cx, view), *_parts_of(index))
 
 
-def view_of(cx: Context, array: Array, index: Any) -> Array:
+def view_of(cx: Context, array: Array, index: Term) -> Array:
     """Checks the index. An element is a view with no axes."""
     parts = [_checked_part(part) for part in _parts_of(index)]
     used = sum(part is not None and part is not ... for part in parts)
@@ -95,13 +95,13 @@ def view_of(cx: Context, array: Array, index: Any) -> Array:
     return Array(name, array.kind, array.buffers, array.selector, offset, tuple(shape), tuple(strides))
 
 
-def item_of(cx: Context, array: Array, place: Value) -> Any:
+def item_of(cx: Context, array: Array, place: Value) -> Term:
     """`array[place]`, for a place that is known to be in bounds."""
     view = _row(cx, array, place)
     return view if view.shape else load(cx, view)
 
 
-def _from_start(cx: Context, index: Any, extent: Value, role: Role) -> Value:
+def _from_start(cx: Context, index: Term, extent: Value, role: Role) -> Value:
     """Only a constant counts from the end."""
     if type(index) is not int:
         return convert(cx, index, int).value
@@ -131,7 +131,7 @@ def from_cell(cx: Context, cell: Value, type: Type) -> Value:
     return cx.pure("ne", cell, const(U8, 0)) if type is BOOL else cx.cast(cell, type)
 
 
-def store(cx: Context, view: Array, value: Any) -> None:
+def store(cx: Context, view: Array, value: Term) -> None:
     """Stores a number in an element; or in a view, one number everywhere or an item in each place."""
     if any(buffer.space is Space.TABLE for buffer in view.buffers):
         raise Refusal("A table is a constant, and cannot be written: pass a writable array as an argument.")
@@ -147,7 +147,7 @@ def store(cx: Context, view: Array, value: Any) -> None:
     in_buffer(cx, view, store_in)
 
 
-def in_buffer(cx: Context, array: Array, access: Callable[[Buffer], Any], first: int = 0) -> Any:
+def in_buffer(cx: Context, array: Array, access: Callable[[Buffer], Term], first: int = 0) -> Term:
     """Makes an access in whichever buffer the array is a view of."""
     buffer = array.buffers[first]
     if first == len(array.buffers) - 1:
@@ -156,7 +156,7 @@ def in_buffer(cx: Context, array: Array, access: Callable[[Buffer], Any], first:
     return choose(cx, is_this, lambda: access(buffer), lambda: in_buffer(cx, array, access, first + 1), "The element")
 
 
-def unpacked(cx: Context, array: Array, count: int) -> tuple[Any, ...]:
+def unpacked(cx: Context, array: Array, count: int) -> tuple[Term, ...]:
     """The items of an array that must have `count` of them."""
     _require_length(cx, array, count, f"cannot unpack {_title(array)}, of length ", f", into {count} values")
     return tuple(item_of(cx, array, const(I64, place)) for place in range(count))
@@ -168,7 +168,7 @@ def length_of(array: Array) -> Value:
     return array.shape[0]
 
 
-def _store_many(cx: Context, view: Array, value: Any) -> None:
+def _store_many(cx: Context, view: Array, value: Term) -> None:
     items = tuple_items(value)
     if type(value) is Array:
         lengths = [extent.value for extent in (*value.shape, *view.shape) if isinstance(extent, Const)]
@@ -203,12 +203,12 @@ def _cell_offsets(cx: Context, element: Array) -> list[Value]:
     return [plus(cx, element.offset, const(I64, cell)) for cell in range(part_count(element.kind))]
 
 
-def _parts_of(index: Any) -> tuple[Any, ...]:
+def _parts_of(index: Term) -> tuple[Term, ...]:
     items = tuple_items(index)
     return (index,) if items is None else items
 
 
-def _checked_part(part: Any) -> Any:
+def _checked_part(part: Term) -> Term:
     if part is None or part is ...:
         return part
     if type(part) is Slice:
@@ -220,11 +220,11 @@ def _checked_part(part: Any) -> Any:
 
 
 def _slice_axis(
-    cx: Context, part: Slice, extent: Value, axis: Role, message: Sequence[Any]
+    cx: Context, part: Slice, extent: Value, axis: Role, message: Sequence[str | Scalar]
 ) -> tuple[Value, Value, Value]:
     """The first place, the length and the step."""
 
-    def bound(given: Any, name: str, default: Value) -> Value:
+    def bound(given: Term, name: str, default: Value) -> Value:
         if given is None:
             return default
         place = _from_start(cx, given, extent, (*axis, name))
@@ -245,7 +245,7 @@ def _title(array: Array) -> str:
     return array.name or "an array"
 
 
-def _out_of_bounds(array: Array, parts: list[Any]) -> list[Any]:
+def _out_of_bounds(array: Array, parts: list[Term]) -> list[str | Scalar]:
     """The pieces of the message, which every axis's check shares."""
     index = _listed([_spelled(part) for part in parts])
     shape = _listed([_spelled(integer(extent)) for extent in array.shape])
@@ -258,18 +258,18 @@ def _out_of_bounds(array: Array, parts: list[Any]) -> list[Any]:
     ]
 
 
-def _may_mean_from_end(part: Any) -> bool:
+def _may_mean_from_end(part: Term) -> bool:
     if type(part) is not Scalar:
         return False
     index = part.value
     return index.value < 0 if isinstance(index, Const) else index.op is not None and index.op.code in ("sub", "neg")
 
 
-def _listed(items: list[list[Any]]) -> list[Any]:
+def _listed(items: list[list[str | Scalar]]) -> list[str | Scalar]:
     return [piece for item in items for piece in (", ", *item)][1:]
 
 
-def _spelled(part: Any) -> list[Any]:
+def _spelled(part: Term) -> list[str | Scalar]:
     if type(part) is Slice:
         bounds = (part.start, part.stop) if part.step is None else (part.start, part.stop, part.step)
         return [piece for bound in bounds for piece in (":", *([] if bound is None else _spelled(bound)))][1:]

@@ -1,9 +1,9 @@
 """Makes the arrays that are not arguments: tables, and local and private memory."""
 
 import math
-from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
 from lanewise.frontend.context import Context
 from lanewise.frontend.limits import MAX_LOCAL_BYTES, MAX_PRIVATE_BYTES
@@ -13,13 +13,13 @@ from lanewise.frontend.values.kinds import DTYPES, Kind, kind_of_dtype, part_cou
 from lanewise.ir import I8, I16, I32, I64, U8, U16, U32, Buffer, Space, const, storage_type
 
 
-def table_of(cx: Context, name: str, data: np.ndarray[Any, Any]) -> Array:
+def table_of(cx: Context, name: str, data: npt.NDArray[np.generic]) -> Array:
     kind = kind_of_dtype(data.dtype.newbyteorder("="))
     cells = np.array(data, DTYPES[kind], order="C").reshape(-1).view(storage_type(DTYPES[kind]).dtype)
     return _whole(cx, table_buffer(name, cells), kind, data.shape)
 
 
-def table_buffer(name: str, cells: np.ndarray[Any, Any]) -> Buffer:
+def table_buffer(name: str, cells: npt.NDArray[np.generic]) -> Buffer:
     """Integers are kept in the narrowest type that holds them, so that more tables fit in registers."""
     if cells.size == 0:
         cells = np.zeros(1, cells.dtype)

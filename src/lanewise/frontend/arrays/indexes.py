@@ -2,12 +2,12 @@
 
 import collections
 from collections.abc import Hashable
-from typing import Any
+from typing import SupportsIndex
 
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal
-from lanewise.frontend.values.classes import Array, category_of, describe, integer, kind_of
-from lanewise.frontend.values.conversions import advice_for_number, convert, without_subclass
+from lanewise.frontend.values.classes import Array, Scalar, Term, category_of, describe, integer, kind_of
+from lanewise.frontend.values.conversions import advice_for_number, convert, scalar, without_subclass
 from lanewise.ir import I64, U64, Const, Value, const
 
 ZERO: Value = const(I64, 0)
@@ -15,20 +15,20 @@ ONE: Value = const(I64, 1)
 _DEEPEST_FORM = 6
 
 
-def whole_number(value: Any, user: str) -> Any:
+def whole_number(value: Term, user: str) -> int | Scalar:
     """`value` if Python would take it as an index; a constant comes back as an `int`."""
     value = without_subclass(value)
     if category_of(value) != "i" and kind_of(value) is not bool:
         advice = "use `//` to divide, or convert it with int(...)" if kind_of(value) else advice_for_number(value)
         raise Refusal(f"{user} must be an integer, not {describe(value)}: {advice}.")
-    return int(value) if hasattr(value, "__index__") else value
+    return int(value) if isinstance(value, SupportsIndex) else scalar(value)
 
 
-def index_value(cx: Context, value: Any, user: str) -> Value:
+def index_value(cx: Context, value: Term, user: str) -> Value:
     return convert(cx, whole_number(value, user), int).value
 
 
-def constant_integer(value: Any, user: str) -> int:
+def constant_integer(value: Term, user: str) -> int:
     number = whole_number(value, user)
     if type(number) is not int:
         raise Refusal(
@@ -38,7 +38,7 @@ def constant_integer(value: Any, user: str) -> int:
     return number
 
 
-def size_value(value: Value) -> Any:
+def size_value(value: Value) -> int | Scalar:
     """An extent as the kernel sees it: a constant where it is known."""
     return value.value if isinstance(value, Const) else integer(value)
 

@@ -4,7 +4,6 @@ import contextlib
 import math
 import operator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,16 @@ from lanewise.frontend.arrays.indexes import index_value
 from lanewise.frontend.context import Context
 from lanewise.frontend.objects.records import method_of
 from lanewise.frontend.refusals import Refusal, Unreachable
-from lanewise.frontend.values.classes import Record, Scalar, as_variable, describe, integer, is_number, kind_of
+from lanewise.frontend.values.classes import (
+    Record,
+    Scalar,
+    Term,
+    as_variable,
+    describe,
+    integer,
+    is_number,
+    kind_of,
+)
 from lanewise.frontend.values.conversions import scalar, without_subclass
 from lanewise.frontend.values.joins import (
     Layout,
@@ -38,7 +46,7 @@ from .registry import compiles
 from .work_items import local_linear_id
 
 
-def _width(cx: Context, scope: Any) -> int | None:
+def _width(cx: Context, scope: Term) -> int | None:
     """None for the group, or the size of a sub-group."""
     size = cx.group_size()
     if scope is group:
@@ -53,7 +61,7 @@ def _width(cx: Context, scope: Any) -> int | None:
     return width
 
 
-def _shared(value: Any) -> Any:
+def _shared(value: Term) -> Term:
     """A value that items can hand to each other."""
     value = as_variable(without_subclass(value))
     if not (is_number(value) or isinstance(value, tuple | Record)) or View in map(type, leaves(layout_of(value))):
@@ -63,7 +71,7 @@ def _shared(value: Any) -> Any:
     return value
 
 
-def _operand(cx: Context, v: Any, op: Any, initial: Any = None) -> tuple[Any, Any]:
+def _operand(cx: Context, v: Term, op: Term, initial: Term = None) -> tuple[Term, Term]:
     """`v` and `initial` in one type, which also holds what `op` makes of them."""
     v = _shared(v)
     kind = kind_of(v)
@@ -78,7 +86,7 @@ def _operand(cx: Context, v: Any, op: Any, initial: Any = None) -> tuple[Any, An
     return converted(cx, v, layout), None if initial is None else converted(cx, initial, layout)
 
 
-def _widened(layout: Layout, other: Any, name: str) -> Layout:
+def _widened(layout: Layout, other: Term, name: str) -> Layout:
     try:
         return unify(layout, layout_of(other))
     except Refusal:
@@ -86,13 +94,13 @@ def _widened(layout: Layout, other: Any, name: str) -> Layout:
         raise Refusal(f"{problem}: give both one type.") from None
 
 
-def _reduce(scope: Any, cx: Context, v: Any, op: Any = operator.add) -> Any:
+def _reduce(scope: Term, cx: Context, v: Term, op: Term = operator.add) -> Term:
     return cx.call(collectives.reduce, _operand(cx, v, op)[0], op, _width(cx, scope))
 
 
 def _scan(
-    scope: Any, cx: Context, v: Any, op: Any = operator.add, *, initial: Any = None, exclusive: Any = False
-) -> Any:
+    scope: Term, cx: Context, v: Term, op: Term = operator.add, *, initial: Term = None, exclusive: Term = False
+) -> Term:
     exclusive = truth(cx, exclusive)
     if isinstance(exclusive, Value):
         raise Refusal("`exclusive` must be a constant: write True or False, or annotate its parameter lw.Const[bool].")
@@ -104,7 +112,7 @@ def _scan(
     return cx.call(collectives.scan, v, op, initial, exclusive, _width(cx, scope))
 
 
-def _broadcast(scope: Any, cx: Context, v: Any, source: Any = 0) -> Any:
+def _broadcast(scope: Term, cx: Context, v: Term, source: Term = 0) -> Term:
     width = _width(cx, scope)
     count = width or math.prod(cx.group_size())
     place = integer(index_value(cx, source, "The source of a broadcast"))
@@ -120,15 +128,15 @@ def _broadcast(scope: Any, cx: Context, v: Any, source: Any = 0) -> Any:
     return cx.call(collectives.broadcast, _shared(v), place, width)
 
 
-def _vote(cx: Context, p: Any) -> Value:
+def _vote(cx: Context, p: Term) -> Value:
     return scalar(as_bool(truth(cx, p))).value
 
 
-def _any(scope: Any, cx: Context, p: Any) -> Scalar:
+def _any(scope: Term, cx: Context, p: Term) -> Scalar:
     return Scalar(bool, (cx.emit("any", [_vote(cx, p)], [BOOL], _width(cx, scope)).result,))
 
 
-def _all(scope: Any, cx: Context, p: Any) -> Scalar:
+def _all(scope: Term, cx: Context, p: Term) -> Scalar:
     fails = _any(scope, cx, Scalar(bool, (cx.pure("not", _vote(cx, p)),)))
     return Scalar(bool, (cx.pure("not", fails.value),))
 
@@ -159,18 +167,18 @@ def _sub_group_barrier(cx: Context) -> None:
 
 
 @compiles(sub_group.ballot)
-def _ballot(cx: Context, p: Any) -> Scalar:
+def _ballot(cx: Context, p: Term) -> Scalar:
     return Scalar(np.uint32, (cx.emit("ballot", [_vote(cx, p)], [U32], _size(cx)).result,))
 
 
 @compiles(intrinsics.shuffle)
-def _shuffle(cx: Context, value: Any, place: Any, width: int) -> Any:
+def _shuffle(cx: Context, value: Term, place: Term, width: int) -> Term:
     cx.group_size()
     source = cx.cast(scalar(place).value, I32)
     return map_parts(cx, lambda part: cx.emit("shuffle", [part, source], [part.type], width).result, value)
 
 
-def _move(cx: Context, code: str | None, v: Any, operand: Any) -> Any:
+def _move(cx: Context, code: str | None, v: Term, operand: Term) -> Term:
     lane, width = _lane(cx).value, _size(cx)
     source = index_value(cx, operand, "The second argument of a shuffle")
     if code is not None:
@@ -186,7 +194,7 @@ compiles(sub_group.shuffle_xor)(lambda cx, v, bits: _move(cx, "xor", v, bits))
 
 
 @compiles(intrinsics.local_like)
-def _local_like(cx: Context, value: Any, length: int) -> Cells:
+def _local_like(cx: Context, value: Term, length: int) -> Cells:
     layout = layout_of(as_variable(value))
     dtypes = [type.dtype for type in part_types(layout)]
     arrays = [

@@ -4,8 +4,8 @@ import dataclasses
 import functools
 import math
 import operator
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from lanewise.frontend.values.classes import (
     Matrix,
     Record,
     Scalar,
+    Term,
     class_of,
     describe,
     integer,
@@ -44,18 +45,22 @@ compiles(dataclasses.replace)(replace)
 compiles(breakpoint)(lambda cx: None)  # Only the debug device, which runs the Python itself, can stop there.
 compiles(str)(lambda cx, value="", /: formatted(cx, value, "s"))
 compiles(repr)(lambda cx, value, /: formatted(cx, value, "r"))
-compiles(isinstance)(lambda cx, value, kinds, /: _of_constants(issubclass, cx, _type(cx, value), kinds))
 compiles(tuple)(lambda cx, source=(), /: items_of(cx, source, "tuple()"))
 compiles(slice)(lambda cx, a, b=..., step=None, /: Slice(None, a, None) if b is ... else Slice(a, b, step))
 
 
 @compiles(type)
-def _type(cx: Context, value: Any, /) -> type:
+def _type(cx: Context, value: Term, /) -> type:
     watch_class_of(cx, value)
     return class_of(value)
 
 
-def _of_constants(function: Any, cx: Context, *args: Any, **keywords: Any) -> Any:
+@compiles(isinstance)
+def _isinstance(cx: Context, value: Term, kinds: Term, /) -> Term:
+    return _of_constants(issubclass, cx, _type(cx, value), kinds)
+
+
+def _of_constants(function: Callable[..., Term], cx: Context, *args: Term, **keywords: Term) -> Term:
     if not is_plain((*args, *keywords.values())):
         raise Refusal(f"In a kernel, {function.__name__}() takes only constants: give it those, or a dtype.")
     return ask_python(cx, f"{function.__name__}()", partial(function, **keywords), *args)
@@ -66,36 +71,36 @@ for _function in (issubclass, ord, np.dtype, np.finfo, np.iinfo, np.issubdtype, 
 
 
 @compiles(np.result_type)
-def _result_type(cx: Context, *values: Any) -> Any:
+def _result_type(cx: Context, *values: Term) -> Term:
     samples = (value.kind(1) if isinstance(value, Scalar | Array) else value for value in values)
     return _of_constants(np.result_type, cx, *samples)
 
 
 @compiles(dataclasses.astuple)
-def _astuple(cx: Context, record: Any, /) -> Any:
+def _astuple(cx: Context, record: Term, /) -> Term:
     if type(record) is not Record or not dataclasses.is_dataclass(record.kind):
         raise Refusal(f"dataclasses.astuple() needs a frozen dataclass, not {describe(record)}: pass one.")
     return _without_dataclasses(record)
 
 
-def _without_dataclasses(value: Any) -> Any:
+def _without_dataclasses(value: Term) -> Term:
     if type(value) is Array:
         raise Refusal("dataclasses.astuple() would copy an array: make the tuple from the fields instead.")
     if type(value) is tuple:
         return tuple(map(_without_dataclasses, value))
     if type(value) is not Record or is_number(value):
         return value
-    fields = _without_dataclasses(value.declared)
+    fields = tuple(map(_without_dataclasses, value.declared))
     return Record(value.kind, value.names[: len(fields)], fields) if issubclass(value.kind, tuple) else fields
 
 
 @compiles(functools.partial)
-def _partial(cx: Context, function: Any, /, *fixed: Any, **named: Any) -> Any:
+def _partial(cx: Context, function: Term, /, *fixed: Term, **named: Term) -> Term:
     return Bound(function, fixed, named)
 
 
 @compiles(len)
-def _len(cx: Context, value: Any, /) -> Any:
+def _len(cx: Context, value: Term, /) -> Term:
     if method := method_of(cx, value, "__len__"):
         return cx.call(method, value)
     if isinstance(value, Array | Matrix):
@@ -109,7 +114,7 @@ def _len(cx: Context, value: Any, /) -> Any:
 
 
 @compiles(range)
-def _range(cx: Context, first: Any, second: Any = ..., step: Any = 1, /) -> Range:
+def _range(cx: Context, first: Term, second: Term = ..., step: Term = 1, /) -> Range:
     bounds = (0, first, step) if second is ... else (first, second, step)
     source = Range(*(index_value(cx, bound, "A bound of range()") for bound in bounds))
     cx.require(cx.pure("ne", source.step, ZERO), ValueError, "range() arg 3 must not be zero")
@@ -117,17 +122,17 @@ def _range(cx: Context, first: Any, second: Any = ..., step: Any = 1, /) -> Rang
 
 
 @compiles(enumerate)
-def _enumerate(cx: Context, iterable: Any, start: Any = 0) -> OneShot:
+def _enumerate(cx: Context, iterable: Term, start: Term = 0) -> OneShot:
     source, first = series_of(cx, iterable), index_value(cx, start, "The start of enumerate()")
 
-    def item(place: Value) -> tuple[Any, Any]:
+    def item(place: Value) -> tuple[Term, Term]:
         return integer(place if first is ZERO else cx.pure("add", first, place)), source.item(place)
 
     return OneShot(Series(source.length, item, source.must_unroll), cx.block)
 
 
 @compiles(zip)
-def _zip(cx: Context, first: Any, /, *others: Any, strict: Any = False) -> OneShot:
+def _zip(cx: Context, first: Term, /, *others: Term, strict: Term = False) -> OneShot:
     sources = [series_of(cx, iterable) for iterable in (first, *others)]
     lengths = [source.length for source in sources]
     if truth(cx, strict) is not False:
@@ -143,7 +148,7 @@ def _zip(cx: Context, first: Any, /, *others: Any, strict: Any = False) -> OneSh
 
 
 @compiles(reversed)
-def _reversed(cx: Context, sequence: Any, /) -> OneShot:
+def _reversed(cx: Context, sequence: Term, /) -> OneShot:
     if type(sequence) is OneShot:
         raise Refusal("reversed() needs a range, a tuple or an array: reverse those before enumerate() or zip().")
     if method := method_of(cx, sequence, "__reversed__"):
@@ -159,20 +164,25 @@ def _reversed(cx: Context, sequence: Any, /) -> OneShot:
 
 
 @compiles(iter)
-def _iter(cx: Context, iterable: Any, /) -> OneShot:
+def _iter(cx: Context, iterable: Term, /) -> OneShot:
     return iterable if type(iterable) is OneShot else OneShot(series_of(cx, iterable), cx.block)
 
 
 @compiles(map)
-def _map(cx: Context, function: Any, first: Any, /, *others: Any) -> OneShot:
+def _map(cx: Context, function: Term, first: Term, /, *others: Term) -> OneShot:
     source = series_of(cx, _zip(cx, first, *others))
     return OneShot(
-        Series(source.length, lambda place: cx.call(function, *source.item(place)), source.must_unroll), cx.block
+        Series(
+            source.length,
+            lambda place: cx.call(function, *items_of(cx, source.item(place), "map()")),
+            source.must_unroll,
+        ),
+        cx.block,
     )
 
 
 @compiles(sum)
-def _sum(cx: Context, iterable: Any, /, start: Any = 0) -> Any:
+def _sum(cx: Context, iterable: Term, /, start: Term = 0) -> Term:
     if type(iterable) is Array:
         if len(iterable.shape) != 1:
             raise Refusal(f"sum() takes a 1-D array, not {describe(iterable)}: sum one row at a time.")
@@ -183,25 +193,25 @@ def _sum(cx: Context, iterable: Any, /, start: Any = 0) -> Any:
 
 
 @compiles(math.prod)
-def _prod(cx: Context, iterable: Any, /, *, start: Any = 1) -> Any:
+def _prod(cx: Context, iterable: Term, /, *, start: Term = 1) -> Term:
     return _accumulate(cx, operator.mul, lazy_items(cx, iterable, "math.prod()"), start)
 
 
 @compiles(functools.reduce)
-def _reduce(cx: Context, function: Any, iterable: Any, /, *initial: Any) -> Any:
+def _reduce(cx: Context, function: Term, iterable: Term, /, *initial: Term) -> Term:
     items = (*initial, *items_of(cx, iterable, "functools.reduce()"))
     if not items or len(initial) > 1:
         raise Refusal("functools.reduce() needs some values, and at most one to start from: correct the call.")
     return functools.reduce(partial(cx.call, function), items)
 
 
-def _accumulate(cx: Context, operation: Any, items: Any, total: Any) -> Any:
+def _accumulate(cx: Context, operation: Callable[..., Term], items: Iterable[Callable[[], Term]], total: Term) -> Term:
     for item in items:
         total = operators.binary(cx, operation, total, item())
     return total
 
 
-def _quantify(wanted: bool, cx: Context, iterable: Any, /) -> Any:
+def _quantify(wanted: bool, cx: Context, iterable: Term, /) -> Term:
     items = lazy_items(cx, iterable, "any()" if wanted else "all()")
     return as_bool(any_of(cx, (partial(lambda item: truth(cx, item()), item) for item in items), wanted))
 

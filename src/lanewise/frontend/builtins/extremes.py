@@ -2,8 +2,8 @@
 
 import functools
 import operator
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from lanewise.frontend.context import Context
 from lanewise.frontend.control.flow import choose
 from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.values import operators
+from lanewise.frontend.values.arithmetic import Operator
 from lanewise.frontend.values.classes import (
     Array,
     Scalar,
+    Term,
     category_of,
     is_number,
     is_plain,
@@ -31,7 +33,7 @@ from lanewise.language import routines
 from .registry import compiles
 
 
-def _extreme(code: str, cx: Context, *values: Any, key: Any = None) -> Any:
+def _extreme(code: str, cx: Context, *values: Term, key: Term = None) -> Term:
     """As in Python, the first of equal values wins, and so does a first NaN."""
     if len(values) == 1 and is_number(values[0]):
         raise Refusal(f"{code}() of one number has nothing to compare it with: give it two, or a tuple.")
@@ -45,14 +47,15 @@ def _extreme(code: str, cx: Context, *values: Any, key: Any = None) -> Any:
     if key is None and all(map(kind_of, items)):
         return functools.reduce(partial(_better_number, cx, code, beats), items)
 
-    def better(best: tuple[Any, Any], other: tuple[Any, Any]) -> Any:
+    def better(best: tuple[Term, ...], other: tuple[Term, ...]) -> tuple[Term, ...]:
         wins = truth(cx, operators.compare(cx, beats, other[0], best[0]))
-        return choose(cx, wins, lambda: other, lambda: best, f"The result of {code}()")
+        return items_of(cx, choose(cx, wins, lambda: other, lambda: best, f"The result of {code}()"), code)
 
-    return functools.reduce(better, ((item if key is None else cx.call(key, item), item) for item in items))[1]
+    pairs: Iterator[tuple[Term, ...]] = ((item if key is None else cx.call(key, item), item) for item in items)
+    return functools.reduce(better, pairs)[1]
 
 
-def _better_number(cx: Context, code: str, beats: Any, best: Any, other: Any) -> Any:
+def _better_number(cx: Context, code: str, beats: Operator, best: Term, other: Term) -> Term:
     pair = (best, other)
     if not is_plain(pair) and category_of(best) == category_of(other) == "i":
         kinds = [number_kind(value) for value in pair]

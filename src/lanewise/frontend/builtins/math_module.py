@@ -4,8 +4,8 @@ import cmath
 import functools
 import math
 import operator
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from lanewise.frontend.context import Context
 from lanewise.frontend.limits import MAX_CONSTANT_BITS
 from lanewise.frontend.refusals import Refusal, fold
 from lanewise.frontend.values import arithmetic, operators
-from lanewise.frontend.values.classes import Scalar, category_of, constant_if, is_plain, number_kind
+from lanewise.frontend.values.classes import Number, Scalar, Term, category_of, constant_if, is_plain, number_kind
 from lanewise.frontend.values.conversions import convert, number, real_and_imaginary
 from lanewise.frontend.values.iterables import items_of
 from lanewise.frontend.values.kinds import CATEGORY, Kind, promoted
@@ -37,7 +37,7 @@ _TWO_ARGUMENTS = {
 }  # fmt: skip
 
 
-def _float_kind(cx: Context, name: str, *values: Any) -> tuple[list[Any], Kind]:
+def _float_kind(cx: Context, name: str, *values: Term) -> tuple[list[Number], Kind]:
     operands = [numbers_of(f"math.{name}", "bif", value)[0][0] for value in values]
     kinds = [kind for kind in map(number_kind, operands) if CATEGORY[kind] == "f"]
     kind: Kind = functools.reduce(promoted, [float, *kinds])
@@ -45,10 +45,11 @@ def _float_kind(cx: Context, name: str, *values: Any) -> tuple[list[Any], Kind]:
     return operands, kind
 
 
-def _apply(cx: Context, name: str, *values: Any) -> Any:
+def _apply(cx: Context, name: str, *values: Term) -> Term:
     if name in ("log", "log2", "log10") and type(values[0]) is int and values[0].bit_length() > 1000:
         excess = values[0].bit_length() - 1000  # No float holds it, but Python takes its logarithm.
-        return _apply(cx, name, values[0] >> excess) + excess * _apply(cx, name, 2)
+        rest = arithmetic.binary(cx, operator.mul, excess, _apply(cx, name, 2))
+        return arithmetic.binary(cx, operator.add, _apply(cx, name, values[0] >> excess), rest)
     operands, kind = _float_kind(cx, name, *values)
     result = float_function(cx, name, kind, *operands)
     if type(result) is Scalar:
@@ -66,7 +67,7 @@ if hasattr(math, "fma"):
     compiles(math.fma)(lambda cx, x, y, z, /: fma(cx, *_float_kind(cx, "fma", x, y, z)[0]))
 
 
-def _test(name: str, categories: str, cx: Context, x: Any, /) -> Any:
+def _test(name: str, categories: str, cx: Context, x: Term, /) -> Term:
     (x,), _ = numbers_of(f"math.{name}", categories, x)
     return cast(bool, cx, constant_if(TESTS[name](cx, x), x))
 
@@ -77,46 +78,47 @@ for _name in TESTS:
 
 
 @compiles(math.log)
-def _log(cx: Context, x: Any, base: Any = None, /) -> Any:
+def _log(cx: Context, x: Term, base: Term = None, /) -> Term:
     if base is None:
         return _apply(cx, "log", x)
     return operators.binary(cx, operator.truediv, _apply(cx, "log", x), _apply(cx, "log", base))
 
 
 @compiles(math.hypot)
-def _hypot(cx: Context, first: Any, /, *others: Any) -> Any:
+def _hypot(cx: Context, first: Term, /, *others: Term) -> Term:
     return functools.reduce(partial(_apply, cx, "hypot"), others, first) if others else _apply(cx, "fabs", first)
 
 
 @compiles(math.dist)
-def _dist(cx: Context, p: Any, q: Any, /) -> Any:
+def _dist(cx: Context, p: Term, q: Term, /) -> Term:
     first, second = items_of(cx, p, "math.dist"), items_of(cx, q, "math.dist")
     if len(first) != len(second) or not first:
         raise Refusal("math.dist needs two points with the same number of coordinates: make them agree.")
     pairs = (_float_kind(cx, "dist", *pair) for pair in zip(first, second, strict=True))
-    return _hypot(cx, *(operators.binary(cx, operator.sub, *(cast(kind, cx, v) for v in pair)) for pair, kind in pairs))
+    gaps = (operators.binary(cx, operator.sub, cast(kind, cx, a), cast(kind, cx, b)) for (a, b), kind in pairs)
+    return _hypot(cx, *gaps)
 
 
 @compiles(math.frexp)
-def _frexp(cx: Context, x: Any, /) -> Any:
-    fraction, exponent = _apply(cx, "frexp", x)
+def _frexp(cx: Context, x: Term, /) -> Term:
+    fraction, exponent = items_of(cx, _apply(cx, "frexp", x), "math.frexp")
     return fraction, cast(int, cx, exponent)
 
 
 @compiles(math.ldexp)
-def _ldexp(cx: Context, x: Any, i: Any, /) -> Any:
+def _ldexp(cx: Context, x: Term, i: Term, /) -> Term:
     (x,), kind = _float_kind(cx, "ldexp", x)
     exponent = convert(cx, whole_number(i, "The exponent of math.ldexp"), np.int64)
     return constant_if(real_function(cx, "ldexp", kind, x, extra=(exponent,)), x, i)
 
 
 @compiles(math.isclose)
-def _isclose(cx: Context, a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+def _isclose(cx: Context, a: Term, b: Term, *, rel_tol: Term = 1e-9, abs_tol: Term = 0.0) -> Term:
     operands, kind = _float_kind(cx, "isclose", a, b, rel_tol, abs_tol)
     return cast(bool, cx, constant_if(on_floats(cx, routines.is_close, kind, *operands), *operands))
 
 
-def _divisors(function: Any, routine: Any, cx: Context, *values: Any) -> Any:
+def _divisors(function: Callable[..., Term], routine: Callable[..., Term], cx: Context, *values: Term) -> Term:
     whole = tuple(whole_number(value, f"An argument of math.{function.__name__}") for value in values)
     if is_plain(whole):
         return function(*whole)
@@ -130,10 +132,10 @@ compiles(math.gcd)(partial(_divisors, math.gcd, routines.gcd))
 compiles(math.lcm)(partial(_divisors, math.lcm, routines.lcm))
 
 
-def _count(function: Any, routine: Any, cx: Context, *values: Any) -> Any:
+def _count(function: Callable[..., Term], routine: Callable[..., Term], cx: Context, *values: Term) -> Term:
     whole = tuple(whole_number(value, f"An argument of math.{function.__name__}") for value in values)
-    if is_plain(whole) and min(whole) >= 0:
-        n, k = whole[0], whole[-1]
+    n, k = whole[0], whole[-1]
+    if isinstance(n, int) and isinstance(k, int) and min(n, k) >= 0:
         factors = 0 if k > n else min(k, n - k) if function is math.comb else k
         # No factor is above n, and the average one is above n / 4; a binomial's is above n / factors.
         least = n // max(factors if function is math.comb else 4, 1)
@@ -146,12 +148,12 @@ def _count(function: Any, routine: Any, cx: Context, *values: Any) -> Any:
 
 
 @compiles(math.factorial)
-def _factorial(cx: Context, n: Any, /) -> Any:
+def _factorial(cx: Context, n: Term, /) -> Term:
     return _count(math.factorial, routines.factorial, cx, n)
 
 
 @compiles(math.perm)
-def _perm(cx: Context, n: Any, k: Any = None, /) -> Any:
+def _perm(cx: Context, n: Term, k: Term = None, /) -> Term:
     return _factorial(cx, n) if k is None else _count(math.perm, routines.permutations, cx, n, k)
 
 
@@ -159,7 +161,7 @@ compiles(math.comb)(lambda cx, n, k, /: _count(math.comb, routines.combinations,
 
 
 @compiles(math.isqrt)
-def _isqrt(cx: Context, n: Any, /) -> Any:
+def _isqrt(cx: Context, n: Term, /) -> Term:
     n = whole_number(n, "The argument of math.isqrt")
     if type(n) is int:
         return fold(math.isqrt, n)
@@ -167,12 +169,12 @@ def _isqrt(cx: Context, n: Any, /) -> Any:
     return convert(cx, call_library(cx, routines.isqrt, convert(cx, convert(cx, n, np.int64), np.uint64)), int)
 
 
-def _as_complex(cx: Context, z: Any) -> Any:
+def _as_complex(cx: Context, z: Term) -> Term:
     z = number(z, "cmath")
     return cast(promoted(number_kind(z), complex) if category_of(z) in ("f", "c") else complex, cx, z)
 
 
-def _of_complex(name: str, cx: Context, z: Any, /) -> Any:
+def _of_complex(name: str, cx: Context, z: Term, /) -> Term:
     z = _as_complex(cx, z)
     return constant_if(complex_function(cx, name, number_kind(z), z), z)
 
@@ -182,7 +184,7 @@ for _name in ("exp", "log", "sqrt"):
 
 
 @compiles(cmath.phase)
-def _phase(cx: Context, z: Any, /) -> Any:
+def _phase(cx: Context, z: Term, /) -> Term:
     z = _as_complex(cx, z)
     real, imaginary = real_and_imaginary(convert(cx, z, number_kind(z)))
     return constant_if(real_function(cx, "arctan2", real.kind, imaginary, real), z)
@@ -192,7 +194,7 @@ compiles(cmath.polar)(lambda cx, z, /: (operators.unary(cx, operator.abs, _as_co
 
 
 @compiles(cmath.rect)
-def _rect(cx: Context, r: Any, phi: Any, /) -> Any:
+def _rect(cx: Context, r: Term, phi: Term, /) -> Term:
     (r, phi), kind = _float_kind(cx, "rect", r, phi)
     r = cast(kind, cx, r)
     real, imaginary = (operators.binary(cx, operator.mul, r, _apply(cx, name, phi)) for name in ("cos", "sin"))

@@ -4,7 +4,6 @@ import functools
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,9 @@ from lanewise.frontend.objects.records import method_of
 from lanewise.frontend.refusals import Refusal, fold
 from lanewise.frontend.values import arithmetic, operators
 from lanewise.frontend.values.classes import (
+    Number,
     Scalar,
+    Term,
     category_of,
     constant_if,
     describe,
@@ -45,14 +46,14 @@ from lanewise.language import routines
 from .registry import compiles
 
 
-def kind_from(dtype: Any) -> Kind:
+def kind_from(dtype: Term) -> Kind:
     """The element type that a `dtype` argument names."""
     if not is_plain(dtype) or dtype is None or is_number(dtype):
         raise Refusal(f"A dtype must be a constant, not {describe(dtype)}: write one such as np.float32 or a.dtype.")
     return kind_of_dtype(fold(np.dtype, dtype))
 
 
-def numbers_of(user: str, categories: str, *values: Any) -> tuple[list[Any], Kind]:
+def numbers_of(user: str, categories: str, *values: Term) -> tuple[list[Number], Kind]:
     """The values, which must be numbers of these categories, and their combined kind."""
     operands = [number(value, user) for value in values]
     kind = functools.reduce(promoted, (number_kind(operand) for operand in operands))
@@ -62,7 +63,7 @@ def numbers_of(user: str, categories: str, *values: Any) -> tuple[list[Any], Kin
     return operands, kind
 
 
-def cast(kind: Kind, cx: Context, value: Any = 0, /) -> Any:
+def cast(kind: Kind, cx: Context, value: Term = 0, /) -> Term:
     if kind is bool or (kind is np.bool_ and not kind_of(value)):
         value = as_bool(truth(cx, value))
     elif isinstance(value, str):
@@ -73,7 +74,7 @@ def cast(kind: Kind, cx: Context, value: Any = 0, /) -> Any:
     return value if type(value) is kind else constant_if(convert(cx, value, kind, explicit=True), value)
 
 
-def _complex(kind: Kind, cx: Context, real: Any = 0, imag: Any = None) -> Any:
+def _complex(kind: Kind, cx: Context, real: Term = 0, imag: Term = None) -> Term:
     if imag is None:
         return cast(kind, cx, real)
     given, _ = numbers_of(f"{kind.__name__}(real, imag)", "bif", real, imag)
@@ -85,14 +86,14 @@ for _class, _kind in KINDS.items():
     compiles(_class)(partial(_complex if _kind in REAL_KIND else cast, _kind))
 
 
-def rounded(cx: Context, code: str, value: Any) -> Scalar:
+def rounded(cx: Context, code: str, value: Term) -> Scalar:
     """A float after `floor`, `ceil`, `trunc` or `rint`, in its own kind."""
     kind = scalar(value).kind
     working = working_kind(kind)
     return convert(cx, Scalar(working, (cx.pure(code, convert(cx, value, working).value),)), kind)
 
 
-def to_integer(code: str, cx: Context, value: Any, /) -> Any:
+def to_integer(code: str, cx: Context, value: Term, /) -> Term:
     if method := method_of(cx, value, f"__{code.replace('rint', 'round')}__"):
         return cx.call(method, value)
     (value,), kind = numbers_of("Rounding", "bif", value)
@@ -100,13 +101,13 @@ def to_integer(code: str, cx: Context, value: Any, /) -> Any:
 
 
 @compiles(round)
-def _round(cx: Context, number: Any, ndigits: Any = None) -> Any:
+def _round(cx: Context, number: Term, ndigits: Term = None) -> Term:
     if ndigits is not None and (method := method_of(cx, number, "__round__")):
         return cx.call(method, number, ndigits)
     return to_integer("rint", cx, number) if ndigits is None else round_to_digits(cx, number, ndigits)
 
 
-def round_to_digits(cx: Context, value: Any, ndigits: Any) -> Any:
+def round_to_digits(cx: Context, value: Term, ndigits: Term) -> Term:
     (value,), kind = numbers_of("round()", "if", value)
     digits = constant_integer(ndigits, "The number of digits")
     if type(value) is not Scalar and abs(digits) < 400:
@@ -121,7 +122,7 @@ def round_to_digits(cx: Context, value: Any, ndigits: Any) -> Any:
     return cx.call(routines.round_as_numpy, value, power, digits < 0)
 
 
-def bitcast(cx: Context, v: Any, dtype: Any) -> Any:
+def bitcast(cx: Context, v: Term, dtype: Term) -> Term:
     value, kind = number(v, "lw.bitcast"), kind_from(dtype)
     source = convert(cx, value, np.uint64) if type(value) is int and value > I64.max else scalar(value)
     if DTYPES[source.kind].itemsize != DTYPES[kind].itemsize or {CATEGORY[source.kind], CATEGORY[kind]} - {"i", "f"}:
@@ -135,45 +136,45 @@ def bitcast(cx: Context, v: Any, dtype: Any) -> Any:
     return constant_if(Scalar(kind, (bits,)), value)
 
 
-def on_integers(cx: Context, user: str, code: str, *values: Any) -> Any:
+def on_integers(cx: Context, user: str, code: str, *values: Term) -> Term:
     operands, kind = numbers_of(user, "i", *values)
     result = cx.pure(code, *(convert(cx, operand, kind).value for operand in operands))
     return constant_if(Scalar(kind, (result,)), *operands)
 
 
-def conjugate(cx: Context, value: Any) -> Any:
+def conjugate(cx: Context, value: Term) -> Term:
     if category_of(value) != "c":
         return cast(int, cx, value) if kind_of(value) is bool else value
     real, imaginary = scalar(value).parts
     return constant_if(Scalar(scalar(value).kind, (real, cx.pure("neg", imaginary))), value)
 
 
-def bit_count(cx: Context, value: Any) -> Any:
+def bit_count(cx: Context, value: Term) -> Term:
     """Of the magnitude, as in Python and NumPy."""
     if type(value) is int:
         return value.bit_count()
     return cast(int, cx, on_integers(cx, "Counting bits", "popcount", arithmetic.unary(cx, operator.abs, value)))
 
 
-def _bit_length(cx: Context, value: Any) -> Any:
+def _bit_length(cx: Context, value: Term) -> Term:
     if type(value) is int:
         return value.bit_length()
     zeros = on_integers(cx, "bit_length", "clz", arithmetic.unary(cx, operator.abs, value))
     return arithmetic.binary(cx, operator.sub, 64, zeros)
 
 
-def _is_integer(cx: Context, value: Any) -> Any:
+def _is_integer(cx: Context, value: Term) -> Term:
     if category_of(value) != "f":
         return True
     fraction = arithmetic.binary(cx, operator.sub, value, constant_if(rounded(cx, "trunc", value), value))
     return cast(bool, cx, operators.compare(cx, operator.eq, fraction, 0))
 
 
-def _item(cx: Context, value: Any) -> Any:
+def _item(cx: Context, value: Term) -> Term:
     return cast(WEAK["bifc".index(category_of(value) or "")], cx, value)
 
 
-NUMBER_METHODS: dict[str, Callable[..., Any]] = {
+NUMBER_METHODS: dict[str, Callable[..., Term]] = {
     "astype": lambda cx, value, dtype: cast(kind_from(dtype), cx, value),
     "bit_count": bit_count,
     "bit_length": _bit_length,

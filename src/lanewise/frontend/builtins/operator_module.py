@@ -1,15 +1,15 @@
 """The `operator` module, and the built-in functions that stand for operators."""
 
 import operator
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from lanewise.frontend.arrays.indexes import whole_number
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal, fold
 from lanewise.frontend.values import arithmetic, operators
 from lanewise.frontend.values.arithmetic import SYMBOLS
-from lanewise.frontend.values.classes import Bound, Handler, is_plain, kind_of
+from lanewise.frontend.values.classes import Bound, Handler, Term, is_plain, kind_of
 from lanewise.frontend.values.comparisons import MIRRORED
 from lanewise.frontend.values.conversions import convert, scalar
 from lanewise.frontend.values.operators import as_bool, truth
@@ -19,15 +19,15 @@ from .numbers import cast
 from .registry import compiles
 
 
-def _binary(operation: Any, in_place: bool, cx: Context, a: Any, b: Any, /) -> Any:
+def _binary(operation: Callable[..., Term], in_place: bool, cx: Context, a: Term, b: Term, /) -> Term:
     return operators.binary(cx, operation, a, b, in_place)
 
 
-def _unary(operation: Any, cx: Context, a: Any, /) -> Any:
+def _unary(operation: Callable[..., Term], cx: Context, a: Term, /) -> Term:
     return operators.unary(cx, operation, a)
 
 
-def _comparison(operation: Any, cx: Context, a: Any, b: Any, /) -> Any:
+def _comparison(operation: Callable[..., Term], cx: Context, a: Term, b: Term, /) -> Term:
     return operators.compare(cx, operation, a, b)
 
 
@@ -53,7 +53,7 @@ compiles(operator.getitem)(lambda cx, a, b, /: operators.subscript(cx, a, b))
 
 
 @compiles(pow)
-def _pow(cx: Context, base: Any, exp: Any, mod: Any = None) -> Any:
+def _pow(cx: Context, base: Term, exp: Term, mod: Term = None) -> Term:
     if mod is None:
         return operators.binary(cx, operator.pow, base, exp)
     if any(kind_of(value) is not int for value in (base, exp, mod)):
@@ -66,5 +66,5 @@ def _pow(cx: Context, base: Any, exp: Any, mod: Any = None) -> Any:
 
 
 @compiles(operator.itemgetter)
-def _itemgetter(cx: Context, index: Any, /) -> Bound:
+def _itemgetter(cx: Context, index: Term, /) -> Bound:
     return Bound(Handler(lambda cx, index, container: operators.subscript(cx, container, index)), (index,))

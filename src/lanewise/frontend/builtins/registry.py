@@ -1,18 +1,20 @@
 """Which handler compiles a call of which Python object."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
-_Handler = TypeVar("_Handler", bound=Callable[..., Any])
+from lanewise.frontend.values.classes import Term
 
-BUILTINS: dict[int, Callable[..., Any]] = {}
+_Handler = TypeVar("_Handler", bound=Callable[..., Term])
+
+BUILTINS: dict[int, Callable[..., Term]] = {}
 """By the object's id, since not all callees can be hashed. A handler takes the context, then the call's arguments.
 
 One that serves several functions is a `functools.partial`, whose own arguments come before the context.
 """
 
 
-def compiles(*functions: Any) -> Callable[[_Handler], _Handler]:
+def compiles(*functions: Term) -> Callable[[_Handler], _Handler]:
     def register(handler: _Handler) -> _Handler:
         BUILTINS.update((id(function), handler) for function in functions)
         return handler

@@ -1,14 +1,13 @@
 """Lanewise's own functions of scalars, and the intrinsics of its library."""
 
 import operator
-from typing import Any
 
 import numpy as np
 
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import fold
 from lanewise.frontend.values import arithmetic, operators
-from lanewise.frontend.values.classes import Scalar, constant_if, is_plain, number_kind
+from lanewise.frontend.values.classes import Scalar, Term, constant_if, is_plain, number_kind
 from lanewise.frontend.values.conversions import convert, scalar
 from lanewise.frontend.values.joins import build, converted, flatten, layout_of, unify
 from lanewise.frontend.values.kinds import promoted
@@ -21,7 +20,7 @@ from .registry import compiles
 
 
 @compiles(scalars.fma)
-def fma(cx: Context, a: Any, b: Any, c: Any) -> Any:
+def fma(cx: Context, a: Term, b: Term, c: Term) -> Term:
     operands, kind = numbers_of("lw.fma", "bif", a, b, c)
     if is_plain(tuple(operands)):
         return fold(scalars.fma, *operands)
@@ -40,13 +39,13 @@ compiles(scalars.count_leading_zeros)(lambda cx, v: on_integers(cx, "lw.count_le
 
 
 @compiles(constants.round_up)
-def _round_up(cx: Context, size: Any, group_size: Any) -> Any:
+def _round_up(cx: Context, size: Term, group_size: Term) -> Term:
     steps = operators.binary(cx, operator.floordiv, operators.unary(cx, operator.neg, cast(int, cx, size)), group_size)
     return operators.binary(cx, operator.mul, operators.unary(cx, operator.neg, steps), group_size)
 
 
 @compiles(intrinsics.select)
-def select(cx: Context, condition: Any, a: Any, b: Any) -> Any:
+def select(cx: Context, condition: Term, a: Term, b: Term) -> Term:
     layout = unify(layout_of(a), layout_of(b))
     test = truth(cx, condition)
     if not isinstance(test, Value):
@@ -57,7 +56,7 @@ def select(cx: Context, condition: Any, a: Any, b: Any) -> Any:
 
 
 @compiles(intrinsics.scale)
-def _scale(cx: Context, x: Any, n: Any) -> Scalar:
+def _scale(cx: Context, x: Term, n: Term) -> Scalar:
     base = scalar(x)
     return Scalar(base.kind, (cx.pure("scale", base.value, convert(cx, n, base.kind).value),))
 

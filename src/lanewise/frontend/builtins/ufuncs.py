@@ -5,14 +5,13 @@ import math
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from lanewise.frontend.context import FALSE, TRUE, Context
 from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.values import arithmetic, comparisons
-from lanewise.frontend.values.classes import Scalar, category_of, constant_if, number_kind
+from lanewise.frontend.values.classes import Scalar, Term, category_of, constant_if, number_kind
 from lanewise.frontend.values.conversions import convert, meeting, number, real_and_imaginary, scalar
 from lanewise.frontend.values.kinds import CATEGORY, WEAK, Kind, name_of, promoted, typed, ufunc_operands, working_kind
 from lanewise.frontend.values.library import complex_function, on_floats, real_function
@@ -24,13 +23,13 @@ from .numbers import bit_count, cast, conjugate, round_to_digits, rounded
 from .registry import compiles
 from .scalar_functions import select
 
-_OPERATORS: dict[np.ufunc, Any] = {
+_OPERATORS: dict[np.ufunc, Callable[..., Term]] = {
     np.add: operator.add, np.subtract: operator.sub, np.multiply: operator.mul, np.divide: operator.truediv,
     np.floor_divide: operator.floordiv, np.remainder: operator.mod, np.power: operator.pow,
     np.left_shift: operator.lshift, np.right_shift: operator.rshift, np.bitwise_and: operator.and_,
     np.bitwise_or: operator.or_, np.bitwise_xor: operator.xor, np.divmod: divmod,
 }  # fmt: skip
-_COMPARISONS: dict[np.ufunc, Any] = {
+_COMPARISONS: dict[np.ufunc, Callable[..., Term]] = {
     np.equal: operator.eq, np.not_equal: operator.ne, np.less: operator.lt, np.less_equal: operator.le,
     np.greater: operator.gt, np.greater_equal: operator.ge,
 }  # fmt: skip
@@ -38,7 +37,7 @@ _LOGIC: dict[np.ufunc, str] = {np.logical_and: "and", np.logical_or: "or", np.lo
 _ALIASES = {"deg2rad": "radians", "rad2deg": "degrees", "float_power": "power"}
 
 
-def float_function(cx: Context, name: str, kind: Kind, *args: Any) -> Any:
+def float_function(cx: Context, name: str, kind: Kind, *args: Term) -> Term:
     """A function of floats of `kind`, by its name in the math library."""
     if name == "power":
         return arithmetic.float_power(cx, kind, *args)
@@ -47,7 +46,7 @@ def float_function(cx: Context, name: str, kind: Kind, *args: Any) -> Any:
     return real_function(cx, name, kind, *args)
 
 
-def _float_test(code: str, limit: float | None, combine: str, cx: Context, value: Any) -> Scalar:
+def _float_test(code: str, limit: float | None, combine: str, cx: Context, value: Term) -> Scalar:
     if category_of(value) in ("b", "i"):
         return Scalar(np.bool_, (TRUE if code == "lt" else FALSE,))
     parts = convert(cx, value, working_kind(scalar(value).kind)).parts
@@ -58,49 +57,49 @@ def _float_test(code: str, limit: float | None, combine: str, cx: Context, value
     return Scalar(np.bool_, (functools.reduce(partial(cx.pure, combine), tests),))
 
 
-TESTS: dict[str, Callable[[Context, Any], Scalar]] = {
+TESTS: dict[str, Callable[[Context, Term], Scalar]] = {
     "isnan": partial(_float_test, "ne", None, "or"),
     "isinf": partial(_float_test, "eq", math.inf, "or"),
     "isfinite": partial(_float_test, "lt", math.inf, "and"),
 }
 
 
-def _whole(code: str, cx: Context, x: Scalar) -> Any:
+def _whole(code: str, cx: Context, x: Scalar) -> Term:
     if CATEGORY[x.kind] == "c":
         return Scalar(x.kind, tuple(cx.pure(code, part) for part in x.parts))
     return rounded(cx, code, x) if CATEGORY[x.kind] == "f" else x
 
 
-def _routine(function: Any, cx: Context, *operands: Scalar) -> Any:
+def _routine(function: Callable[..., Term], cx: Context, *operands: Scalar) -> Term:
     kind = operands[0].kind
     if CATEGORY[kind] == "c":
         raise Refusal(f"Kernels have no np.{function.__name__} of complex numbers: compute it from .real and .imag.")
     return on_floats(cx, function, kind, *operands) if CATEGORY[kind] == "f" else cx.call(function, *operands)
 
 
-def _extreme(function: Any, code: str, cx: Context, a: Scalar, b: Scalar) -> Any:
+def _extreme(function: Callable[..., Term], code: str, cx: Context, a: Scalar, b: Scalar) -> Term:
     if CATEGORY[a.kind] == "i":
         return Scalar(a.kind, (cx.pure(code, a.value, b.value),))
     return _routine(function, cx, a, b)
 
 
-def _reciprocal(cx: Context, x: Scalar) -> Any:
+def _reciprocal(cx: Context, x: Scalar) -> Term:
     return convert(cx, arithmetic.binary(cx, operator.truediv, 1, x), x.kind)
 
 
-def _fmod(cx: Context, a: Scalar, b: Scalar) -> Any:
+def _fmod(cx: Context, a: Scalar, b: Scalar) -> Term:
     if CATEGORY[a.kind] == "f":
         return real_function(cx, "fmod", a.kind, a, b)
     return cx.call(routines.truncated_remainder, a, b, arithmetic.binary(cx, operator.mod, a, b))
 
 
-def _step(name: str, cx: Context, *operands: Scalar) -> Any:
+def _step(name: str, cx: Context, *operands: Scalar) -> Term:
     if operands[0].kind is np.float16:
         raise Refusal(f"Kernels have no np.{name} of float16: step its bits with lw.bitcast.")
     return real_function(cx, name, operands[0].kind, *operands)
 
 
-_SPECIAL: dict[str, Callable[..., Any]] = {
+_SPECIAL: dict[str, Callable[..., Term]] = {
     **TESTS,
     **{code: partial(_whole, code) for code in ("floor", "ceil", "trunc", "rint")},
     **{name: partial(_extreme, getattr(routines, name), "max") for name in ("maximum", "fmax")},
@@ -121,7 +120,7 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
 """The ufuncs that are not in the math library, by name. Their operands come converted."""
 
 
-def _ufunc(ufunc: np.ufunc, cx: Context, /, *args: Any) -> Any:
+def _ufunc(ufunc: np.ufunc, cx: Context, /, *args: Term) -> Term:
     name = ufunc.__name__
     if len(args) != ufunc.nin:
         raise Refusal(f"In a kernel, np.{name} takes {ufunc.nin} numbers and returns its result: correct the call.")
@@ -154,13 +153,13 @@ for _function in (*_OPERATORS, *_COMPARISONS, *_LOGIC):
     compiles(_function)(partial(_ufunc, _function))
 
 
-def _as_numpy(cx: Context, value: Any, user: str) -> Any:
+def _as_numpy(cx: Context, value: Term, user: str) -> Term:
     value = number(value, user)
     return cast(typed(number_kind(value)), cx, value)
 
 
 @compiles(np.clip)
-def _clip(cx: Context, a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+def _clip(cx: Context, a: Term, a_min: Term = None, a_max: Term = None, *, min: Term = None, max: Term = None) -> Term:
     result = _as_numpy(cx, a, "np.clip")
     for ufunc, bound in ((np.maximum, a_min if min is None else min), (np.minimum, a_max if max is None else max)):
         if type(bound) is int and category_of(result) == "i":
@@ -173,7 +172,7 @@ def _clip(cx: Context, a: Any, a_min: Any = None, a_max: Any = None, *, min: Any
 
 
 @compiles(np.where)
-def _where(cx: Context, condition: Any, x: Any, y: Any, /) -> Any:
+def _where(cx: Context, condition: Term, x: Term, y: Term, /) -> Term:
     sides = meeting("np.where", x, y, in_numpy=True)
     given = [number_kind(side) for side in sides]
     kind = typed(promoted(*given))
@@ -182,15 +181,15 @@ def _where(cx: Context, condition: Any, x: Any, y: Any, /) -> Any:
 
 
 @compiles(np.round, np.around)
-def _around(cx: Context, a: Any, decimals: Any = 0) -> Any:
+def _around(cx: Context, a: Term, decimals: Term = 0) -> Term:
     value = _as_numpy(cx, a, "np.round")
     if type(decimals) is int and decimals == 0 and category_of(value) != "b":
         return constant_if(_whole("rint", cx, scalar(value)), value)
     return round_to_digits(cx, value, decimals)
 
 
-def _part(index: int, cx: Context, val: Any) -> Any:
-    value = number(val, "np.real, np.imag or np.angle")
+def _part(index: int, cx: Context, val: Term) -> Term:
+    value: Term = number(val, "np.real, np.imag or np.angle")
     value = cast(int, cx, value) if number_kind(value) is bool else value
     return constant_if(real_and_imaginary(scalar(value))[index], value)
 
@@ -203,7 +202,7 @@ compiles(np.isposinf)(lambda cx, x: _ufunc(np.equal, cx, x, math.inf))
 compiles(np.isneginf)(lambda cx, x: _ufunc(np.equal, cx, x, -math.inf))
 
 
-def _written_out(routine: Any, cx: Context, /, *args: Any, **keywords: Any) -> Any:
+def _written_out(routine: Callable[..., Term], cx: Context, /, *args: Term, **keywords: Term) -> Term:
     return constant_if(cx.call(routine, *args, **keywords), *args, *keywords.values())
 
 

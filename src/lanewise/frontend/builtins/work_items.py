@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from lanewise.frontend.arrays import buffers
 from lanewise.frontend.arrays.access import in_buffer, view_of
@@ -10,7 +9,7 @@ from lanewise.frontend.arrays.indexes import constant_integer
 from lanewise.frontend.context import Context
 from lanewise.frontend.objects.structure import field_names, is_record_class
 from lanewise.frontend.refusals import Refusal
-from lanewise.frontend.values.classes import Array, Scalar, describe, integer, tuple_items
+from lanewise.frontend.values.classes import Array, Scalar, Term, describe, integer, tuple_items
 from lanewise.frontend.values.conversions import convert, number
 from lanewise.frontend.values.kinds import CATEGORY, DTYPES, name_of
 from lanewise.frontend.values.tuples import read_tuple
@@ -26,7 +25,7 @@ def _in_group(code: str, cx: Context, axis: int) -> Scalar:
     return integer(cx.pure(code, type=I64, attr=axis))
 
 
-_IDS: dict[Any, Callable[[Context, int], Any]] = {
+_IDS: dict[Callable[..., Term], Callable[[Context, int], Term]] = {
     ids.global_id: lambda cx, axis: integer(cx.global_id(axis)),
     ids.global_size: lambda cx, axis: integer(cx.slot(axis)),
     ids.local_id: partial(_in_group, "local_id"),
@@ -36,7 +35,7 @@ _IDS: dict[Any, Callable[[Context, int], Any]] = {
 }
 
 
-def _place(function: Any, cx: Context, d: Any = None) -> Any:
+def _place(function: Callable[..., Term], cx: Context, d: Term = None) -> Term:
     ndim = cx.function.ndim
     if type(d) is int:
         if not -ndim <= d < ndim:
@@ -58,7 +57,7 @@ def local_linear_id(cx: Context) -> Scalar:
     return integer(cx.pure("local_index", type=I64))
 
 
-def _allocate(make: Callable[..., Array], cx: Context, shape: Any, dtype: Any) -> Array:
+def _allocate(make: Callable[..., Array], cx: Context, shape: Term, dtype: Term) -> Array:
     given = tuple_items(shape)
     extents = tuple(constant_integer(part, "An array's shape") for part in ((shape,) if given is None else given))
     if not all(0 <= extent < 2**40 for extent in extents):
@@ -92,7 +91,7 @@ def _fence(cx: Context) -> None:
     cx.emit("fence")
 
 
-def _atomic(kind: str, cx: Context, a: Any, index: Any, *values: Any) -> Any:
+def _atomic(kind: str, cx: Context, a: Term, index: Term, *values: Term) -> Term:
     if type(a) is not Array:
         raise Refusal(f"An atomic needs an array and an index, not {describe(a)}: write lw.atomic.add(a, i, v).")
     on_bits = kind in ("and", "or", "xor")
@@ -114,7 +113,7 @@ def _atomic(kind: str, cx: Context, a: Any, index: Any, *values: Any) -> Any:
     return in_buffer(cx, element, access)
 
 
-def _update(kind: str, cx: Context, a: Any, index: Any, v: Any) -> Any:
+def _update(kind: str, cx: Context, a: Term, index: Term, v: Term) -> Term:
     return _atomic(kind, cx, a, index, v)
 
 

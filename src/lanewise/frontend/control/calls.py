@@ -5,7 +5,7 @@ import functools
 import inspect
 import sys
 import types
-from typing import Any
+from collections.abc import Callable
 
 from lanewise.frontend.builtins import BUILTINS
 from lanewise.frontend.context import Context
@@ -13,11 +13,21 @@ from lanewise.frontend.limits import MAX_CALL_DEPTH
 from lanewise.frontend.objects.captures import lift
 from lanewise.frontend.objects.records import construct, method_of
 from lanewise.frontend.objects.structure import MISSING, is_record_class
-from lanewise.frontend.objects.watching import read_attribute, read_global, reads_of, watch_state
+from lanewise.frontend.objects.watching import read_attribute, read_global, watch_state
 from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.source.definitions import Definition, definition_of, is_foreign_file, is_library
 from lanewise.frontend.source.scopes import scope_of
-from lanewise.frontend.values.classes import Bound, Closure, Frame, Handler, Keywords, Record, Variables, describe
+from lanewise.frontend.values.classes import (
+    Bound,
+    Closure,
+    Frame,
+    Handler,
+    Keywords,
+    Record,
+    Term,
+    Variables,
+    describe,
+)
 
 from .expressions import evaluate
 from .flow import Exit, Way, redirect, result_of
@@ -27,7 +37,7 @@ from .unsupported import refuse_syntax, why_not_callable
 _FUNCTIONS = (Closure, Bound, types.FunctionType)
 
 
-def call(cx: Context, callee: Any, /, *args: Any, **keywords: Any) -> Any:
+def call(cx: Context, callee: Term, /, *args: Term, **keywords: Term) -> Term:
     site, node = cx.site, cx.node
     try:
         return _dispatch(cx, callee, args, keywords)
@@ -39,7 +49,7 @@ def call(cx: Context, callee: Any, /, *args: Any, **keywords: Any) -> Any:
     raise Refusal(why_not_callable(cx, callee, args))
 
 
-def _dispatch(cx: Context, callee: Any, args: tuple[Any, ...], keywords: Variables) -> Any:
+def _dispatch(cx: Context, callee: Term, args: tuple[Term, ...], keywords: Variables) -> Term:
     if type(callee) is Closure:
         return _inline(cx, callee, args, keywords)
     if type(callee) is Bound:
@@ -55,7 +65,7 @@ def _dispatch(cx: Context, callee: Any, args: tuple[Any, ...], keywords: Variabl
         return call(cx, callee.__func__, lift(cx, callee.__self__, "self"), *args, **keywords)
     if isinstance(callee, functools.partial) and not method_of(cx, callee, "__call__"):
         fixed = {name: lift(cx, value, name) for name, value in _keywords_of(cx, callee).items()}
-        return call(cx, callee.func, *lift(cx, callee.args, "partial"), *args, **(fixed | keywords))
+        return call(cx, callee.func, *(lift(cx, arg, "partial") for arg in callee.args), *args, **(fixed | keywords))
     if type(callee).__module__.startswith(("lanewise", "functools")) and hasattr(callee, "__wrapped__"):
         return call(cx, read_attribute(cx, callee, "__wrapped__"), *args, **keywords)
     if (method := method_of(cx, callee, "__call__")) and not _is_for_the_host(method):
@@ -71,10 +81,12 @@ def _keywords_of(cx: Context, partial: functools.partial[object]) -> dict[str, o
         watch_state(cx, lambda: tuple(partial.keywords.items()), items, "keywords", is_kept=True)
         return dict(items)
 
-    return reads_of(cx).keep(partial, "fixed keywords", read)
+    return cx.reads.keep(partial, "fixed keywords", read)
 
 
-def _run_handler(cx: Context, callee: Any, handler: Any, args: tuple[Any, ...], keywords: Variables) -> Any:
+def _run_handler(
+    cx: Context, callee: Term, handler: Callable[..., Term], args: tuple[Term, ...], keywords: Variables
+) -> Term:
     try:
         return handler(cx, *args, **keywords)
     except TypeError as error:
@@ -90,7 +102,7 @@ def _is_for_the_host(function: types.FunctionType) -> bool:
     return is_public or str(function.__globals__.get("__name__")).partition(".")[0] in ("numpy", "random")
 
 
-def _inline(cx: Context, callee: Closure | types.FunctionType, args: tuple[Any, ...], keywords: Variables) -> Any:
+def _inline(cx: Context, callee: Closure | types.FunctionType, args: tuple[Term, ...], keywords: Variables) -> Term:
     if isinstance(callee, Closure):
         node, function, parent = callee.node, callee.frame.function, callee.frame
     else:
@@ -122,7 +134,7 @@ def _definition(cx: Context, function: types.FunctionType) -> Definition:
     return node
 
 
-def _entered(cx: Context, callee: Any, name: str, args: tuple[Any, ...]) -> tuple[Any, ...]:
+def _entered(cx: Context, callee: Term, name: str, args: tuple[Term, ...]) -> tuple[Term, ...]:
     """A function may be inside itself for other functions or records, as `twice(lambda x: twice(f, x), v)` is."""
     key = callee, *(arg.kind if type(arg) is Record else arg for arg in args if isinstance(arg, (Record, *_FUNCTIONS)))
     if key in cx.active_calls:
@@ -136,7 +148,7 @@ def _entered(cx: Context, callee: Any, name: str, args: tuple[Any, ...]) -> tupl
     return key
 
 
-def _run_body(cx: Context, node: Definition) -> Any:
+def _run_body(cx: Context, node: Definition) -> Term:
     if isinstance(node, ast.Lambda):
         cx.frame.statement_block = cx.block
         return evaluate(cx, node.body)
@@ -156,7 +168,12 @@ def _run_body(cx: Context, node: Definition) -> Any:
 
 
 def _bind(
-    cx: Context, callee: Any, node: Definition, name: str, args: tuple[Any, ...], keywords: Variables
+    cx: Context,
+    callee: Closure | types.FunctionType,
+    node: Definition,
+    name: str,
+    args: tuple[Term, ...],
+    keywords: Variables,
 ) -> Variables:
     signature, positional = _signature(node)
     if not keywords and len(args) == len(positional) == len(signature.parameters):

@@ -6,7 +6,6 @@ import dataclasses
 import functools
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from lanewise.frontend.arrays.access import Slice
 from lanewise.frontend.context import Context
@@ -18,7 +17,7 @@ from lanewise.frontend.source.definitions import Definition
 from lanewise.frontend.source.scopes import Scope, names_assigned
 from lanewise.frontend.values import operators
 from lanewise.frontend.values.arithmetic import Operator
-from lanewise.frontend.values.classes import Closure, Frame, Keywords, Scalar, Variables, as_variable
+from lanewise.frontend.values.classes import Closure, Frame, Keywords, Scalar, Term, Variables, as_variable
 from lanewise.frontend.values.iterables import Generator, OneShot, items_of, lazy_items, unpack
 from lanewise.frontend.values.kinds import KINDS
 from lanewise.frontend.values.operators import Condition, any_of, as_bool, negated, short_circuit, truth
@@ -38,7 +37,7 @@ OPERATORS: dict[type[ast.AST], Operator] = {
 }  # fmt: skip
 
 
-def evaluate(cx: Context, node: ast.expr) -> Any:
+def evaluate(cx: Context, node: ast.expr) -> Term:
     return _EVALUATORS.get(type(node), refuse_syntax)(cx, node)
 
 
@@ -52,7 +51,7 @@ def condition(cx: Context, node: ast.expr) -> Condition:
     return truth(cx, value)
 
 
-def assign(cx: Context, target: ast.expr, value: Any) -> None:
+def assign(cx: Context, target: ast.expr, value: Term) -> None:
     if isinstance(target, ast.Name):
         bind_name(cx, target.id, value)
     elif isinstance(target, ast.Tuple | ast.List):
@@ -64,7 +63,7 @@ def assign(cx: Context, target: ast.expr, value: Any) -> None:
         operators.set_item(cx, *place_of(cx, target), value)
 
 
-def place_of(cx: Context, target: ast.expr) -> tuple[Any, Any]:
+def place_of(cx: Context, target: ast.expr) -> tuple[Term, Term]:
     """The container and the index that a subscript assigns to."""
     if not isinstance(target, ast.Subscript):
         cx.at(target)
@@ -81,7 +80,7 @@ def make_closure(cx: Context, node: Definition) -> Closure:
     return Closure(node, cx.frame, defaults, {name.arg: evaluate(cx, default) for name, default in pairs if default})
 
 
-def _name(cx: Context, node: ast.Name) -> Any:
+def _name(cx: Context, node: ast.Name) -> Term:
     value = cx.frame.variables.get(node.id)
     if type(value) is Scalar:
         return value
@@ -89,13 +88,13 @@ def _name(cx: Context, node: ast.Name) -> Any:
     return read_name(cx, node.id)
 
 
-def _tuple(cx: Context, node: ast.Tuple) -> tuple[Any, ...]:
+def _tuple(cx: Context, node: ast.Tuple) -> tuple[Term, ...]:
     return _spread(cx, node.elts)
 
 
-def _spread(cx: Context, nodes: list[ast.expr], wanted: int | None = None) -> tuple[Any, ...]:
+def _spread(cx: Context, nodes: list[ast.expr], wanted: int | None = None) -> tuple[Term, ...]:
     """`wanted` is how many values there must be in all, which gives the length of the row in `Vec(*points[i])`."""
-    values: list[Any] = []
+    values: list[Term] = []
     for node in nodes:
         if isinstance(node, ast.Starred):
             source = evaluate(cx, node.value)
@@ -110,7 +109,7 @@ def _spread(cx: Context, nodes: list[ast.expr], wanted: int | None = None) -> tu
     return tuple(values)
 
 
-def _binary(cx: Context, node: ast.BinOp) -> Any:
+def _binary(cx: Context, node: ast.BinOp) -> Term:
     # A long sum leans left, and must not take a Python frame for each term.
     chain = [node]
     while isinstance(chain[-1].left, ast.BinOp):
@@ -123,7 +122,7 @@ def _binary(cx: Context, node: ast.BinOp) -> Any:
     return value
 
 
-def _unary(cx: Context, node: ast.UnaryOp) -> Any:
+def _unary(cx: Context, node: ast.UnaryOp) -> Term:
     if isinstance(node.op, ast.Not):
         return as_bool(negated(cx, condition(cx, node.operand)))
     value = evaluate(cx, node.operand)
@@ -131,7 +130,7 @@ def _unary(cx: Context, node: ast.UnaryOp) -> Any:
     return operators.unary(cx, OPERATORS[type(node.op)], value)
 
 
-def _boolean(cx: Context, node: ast.BoolOp, first: int = 0) -> Any:
+def _boolean(cx: Context, node: ast.BoolOp, first: int = 0) -> Term:
     value = evaluate(cx, node.values[first])
     if first + 1 == len(node.values):
         return value
@@ -139,8 +138,8 @@ def _boolean(cx: Context, node: ast.BoolOp, first: int = 0) -> Any:
     return short_circuit(cx, value, lambda: _boolean(cx, node, first + 1), isinstance(node.op, ast.Or))
 
 
-def _comparison(cx: Context, node: ast.Compare) -> Any:
-    def from_link(place: int, left: Any) -> Any:
+def _comparison(cx: Context, node: ast.Compare) -> Term:
+    def from_link(place: int, left: Term) -> Term:
         right, kind = evaluate(cx, node.comparators[place]), type(node.ops[place])
         cx.at(node)
         if kind in OPERATORS:
@@ -156,13 +155,13 @@ def _comparison(cx: Context, node: ast.Compare) -> Any:
     return from_link(0, evaluate(cx, node.left))
 
 
-def _conditional(cx: Context, node: ast.IfExp) -> Any:
+def _conditional(cx: Context, node: ast.IfExp) -> Term:
     test = condition(cx, node.test)
     cx.at(node)
     return choose(cx, test, lambda: evaluate(cx, node.body), lambda: evaluate(cx, node.orelse), "This expression")
 
 
-def _named(cx: Context, node: ast.NamedExpr) -> Any:
+def _named(cx: Context, node: ast.NamedExpr) -> Term:
     value = evaluate(cx, node.value)
     if cx.block is not cx.frame.statement_block:
         cx.at(node)
@@ -171,13 +170,13 @@ def _named(cx: Context, node: ast.NamedExpr) -> Any:
     return value
 
 
-def _attribute(cx: Context, node: ast.Attribute) -> Any:
+def _attribute(cx: Context, node: ast.Attribute) -> Term:
     holder = evaluate(cx, node.value)
     cx.at(node)
     return attribute(cx, holder, node.attr)
 
 
-def _subscript(cx: Context, node: ast.Subscript) -> Any:
+def _subscript(cx: Context, node: ast.Subscript) -> Term:
     container, index = evaluate(cx, node.value), evaluate(cx, node.slice)
     cx.at(node)
     return operators.subscript(cx, container, index, node.value.id if isinstance(node.value, ast.Name) else "table")
@@ -187,7 +186,7 @@ def _slice(cx: Context, node: ast.Slice) -> Slice:
     return Slice(*(None if part is None else evaluate(cx, part) for part in (node.lower, node.upper, node.step)))
 
 
-def _call(cx: Context, node: ast.Call) -> Any:
+def _call(cx: Context, node: ast.Call) -> Term:
     callee = evaluate(cx, node.func)
     suspects = len(cx.traps.suspects)
     args = _spread(cx, node.args, None if node.keywords else field_count(cx, callee))
@@ -207,20 +206,20 @@ def _keywords(cx: Context, node: ast.Call) -> Variables:
     for keyword in node.keywords:
         value = evaluate(cx, keyword.value)
         cx.at(keyword.value)
-        if keyword.arg is None and type(value) is not Keywords:
+        given = {keyword.arg: value} if keyword.arg else value.values if type(value) is Keywords else None
+        if given is None:
             raise Refusal("`**` can only pass on a function's own **keywords: name each argument.")
-        given = value.values if keyword.arg is None else {keyword.arg: value}
         if not keywords.keys().isdisjoint(given):
             raise Refusal("This call gives one keyword twice: remove one.")
         keywords |= given
     return keywords
 
 
-def _formatted_text(cx: Context, node: ast.JoinedStr) -> Any:
-    return concatenate([evaluate(cx, part) for part in node.values])
+def _formatted_text(cx: Context, node: ast.JoinedStr) -> Term:
+    return concatenate([formatted(cx, evaluate(cx, part)) for part in node.values])
 
 
-def _formatted_value(cx: Context, node: ast.FormattedValue) -> Any:
+def _formatted_value(cx: Context, node: ast.FormattedValue) -> Term:
     value = evaluate(cx, node.value)
     spec = "" if node.format_spec is None else evaluate(cx, node.format_spec)
     cx.at(node)
@@ -235,7 +234,7 @@ def _generator(cx: Context, node: ast.GeneratorExp) -> OneShot:
     frame = dataclasses.replace(outer, scope=scope, variables={}, parent=outer, statement_block=None)
     first = evaluate(cx, node.generators[0].iter)
 
-    def elements(depth: int, source: Any, wanted: int | None = None) -> Iterator[Callable[[], Any]]:
+    def elements(depth: int, source: Term, wanted: int | None = None) -> Iterator[Callable[[], Term]]:
         clause = node.generators[depth]
         cx.at(node)
         keeps_length = len(node.generators) == 1 and not clause.ifs
@@ -253,7 +252,7 @@ def _generator(cx: Context, node: ast.GeneratorExp) -> OneShot:
     return OneShot(Generator(functools.partial(elements, 0, first)), cx.block)
 
 
-def _within(cx: Context, frame: Frame, step: Callable[..., Any], *args: Any) -> Any:
+def _within(cx: Context, frame: Frame, step: Callable[..., Term], *args: Term) -> Term:
     outer, site, node = cx.frame, cx.site, cx.node
     cx.frame = frame
     try:
@@ -277,7 +276,7 @@ def _known_condition(cx: Context, node: ast.expr) -> bool:
     return test
 
 
-_EVALUATORS: dict[type[ast.AST], Callable[[Context, Any], Any]] = {
+_EVALUATORS: dict[type[ast.AST], Callable[..., Term]] = {
     ast.Attribute: _attribute,
     ast.BinOp: _binary,
     ast.BoolOp: _boolean,

@@ -8,12 +8,11 @@ import contextlib
 import enum
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from lanewise.frontend.context import FALSE, TRUE, Context
 from lanewise.frontend.limits import MAX_NESTING
 from lanewise.frontend.refusals import Refusal, Unreachable
-from lanewise.frontend.values.classes import NOTHING, Unusable, Variables, ir_values
+from lanewise.frontend.values.classes import NOTHING, Term, Unusable, Variables, ir_values
 from lanewise.frontend.values.joins import Fixed, Layout, build, flatten, layout_of, leaves, unify
 from lanewise.ir import Block, Op, Value, undefined
 
@@ -100,7 +99,7 @@ class Merge:
                 merged[name] = value if unchanged else self._variable(name, exits)
         return merged
 
-    def _variable(self, name: str, exits: list[Exit | None]) -> Any:
+    def _variable(self, name: str, exits: list[Exit | None]) -> Term:
         values = [exit.variables[name] if exit else NOTHING for exit in exits]
         layout: Layout = NOTHING
         try:
@@ -122,7 +121,7 @@ class Merge:
         self.cx.traps.note_join(self.cx.site, name, pairs, name in self.cx.frame.scope.doubles)
         return build(layout, iter(parts))
 
-    def _converted(self, arm: Arm, exit: Exit, value: Any, layout: Layout) -> list[Value]:
+    def _converted(self, arm: Arm, exit: Exit, value: Term, layout: Layout) -> list[Value]:
         cx = self.cx
         start = len(arm.block.ops)
         with cx.inside(arm.block):
@@ -240,13 +239,15 @@ def redirect(cx: Context, flow: Flow, source: Way, target: Way) -> Flow:
     return {**rest, target: Exit(united.variables, cx.pure("or", moved.flag, kept.flag) if rest else TRUE)}
 
 
-def choose(cx: Context, condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any], what: str) -> Any:
+def choose(
+    cx: Context, condition: bool | Value, then: Callable[[], Term], otherwise: Callable[[], Term], what: str
+) -> Term:
     """A conditional expression. `condition` is a constant `bool` or an IR value."""
     if not isinstance(condition, Value):
         return then() if condition else otherwise()
     site = cx.site
 
-    def arm(evaluate: Callable[[], Any]) -> Arm:
+    def arm(evaluate: Callable[[], Term]) -> Arm:
         cx.site = site
         return run_arm(cx, lambda: {Way.ONWARD: Exit({RESULT: evaluate()})})
 
@@ -255,7 +256,7 @@ def choose(cx: Context, condition: Any, then: Callable[[], Any], otherwise: Call
     return result_of(branch(cx, condition, *arms, {}).get(Way.ONWARD), what)
 
 
-def result_of(exit: Exit | None, what: str) -> Any:
+def result_of(exit: Exit | None, what: str) -> Term:
     if exit is None:
         raise Unreachable
     value = exit.variables[RESULT]

@@ -4,7 +4,6 @@ import ast
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from lanewise.frontend.arrays.indexes import ONE, ZERO, is_rising, range_length
 from lanewise.frontend.context import FALSE, TRUE, Context
@@ -13,6 +12,7 @@ from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.values.classes import (
     NOTHING,
     MaybeUnset,
+    Term,
     Unusable,
     Variables,
     as_variable,
@@ -22,7 +22,7 @@ from lanewise.frontend.values.classes import (
 )
 from lanewise.frontend.values.iterables import Range, Series, series_of
 from lanewise.frontend.values.joins import Fixed, Layout, View, build, flatten, layout_of, leaves, part_types, unify
-from lanewise.ir import I64, Block, Const, Op, Value, const, undefined
+from lanewise.ir import I64, Block, Buffer, Const, Op, Value, const, undefined
 
 from .expressions import assign, condition, evaluate
 from .flow import Arm, Exit, Flow, Merge, Way, go_on, keep_live, leave, redirect, run_arm, without
@@ -77,7 +77,7 @@ def _unroll(cx: Context, node: ast.For, run_block: RunBlock, series: Series) -> 
 @dataclass(frozen=True, slots=True)
 class _Counter:
     range: Range
-    item: Callable[[Value], Any]
+    item: Callable[[Value], Term]
 
     def is_done(self, cx: Context, count: Value) -> Value:
         return self._by_direction(
@@ -270,7 +270,7 @@ def _plain_prefix(body: Sequence[ast.stmt]) -> int:
     return next(compound, len(body))
 
 
-def _widened(layout: Layout, staying: Variables | None, name: str, fresh_buffers: set[Any]) -> Layout:
+def _widened(layout: Layout, staying: Variables | None, name: str, fresh_buffers: set[Buffer]) -> Layout:
     if staying is None or (type(layout) is Fixed and type(layout.value) is Unusable):
         return layout
     found = layout_of(staying.get(name, UNSET))

@@ -3,14 +3,13 @@
 import ast
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from lanewise.frontend.arrays.access import load, store, view_of
 from lanewise.frontend.context import Context
 from lanewise.frontend.objects.variables import bind_name, read_name
 from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.values import operators
-from lanewise.frontend.values.classes import Array, describe
+from lanewise.frontend.values.classes import Array, Term, describe
 from lanewise.frontend.values.text import formatted, raise_fault
 from lanewise.ir import Value
 
@@ -47,7 +46,7 @@ def run_block(cx: Context, body: Sequence[ast.stmt]) -> Flow:
     return {Way.ONWARD: Exit(cx.frame.variables)} if flow is None else flow
 
 
-def returning(cx: Context, value: Any) -> Flow:
+def returning(cx: Context, value: Term) -> Flow:
     """Nested functions may outlive the call, so what they read is kept too."""
     flow = leave(cx, Way.RETURN, cx.frame.scope.captured)
     flow[Way.RETURN].variables[RESULT] = value
@@ -88,7 +87,7 @@ def _annotated_assign(cx: Context, node: ast.AnnAssign) -> None:
 
 
 def _augmented_assign(cx: Context, node: ast.AugAssign) -> None:
-    def updated(old: Any) -> Any:
+    def updated(old: Term) -> Term:
         right = evaluate(cx, node.value)
         cx.at(node)
         return operators.binary(cx, OPERATORS[type(node.op)], old, right, in_place=True)
@@ -110,7 +109,7 @@ def _expression(cx: Context, node: ast.Expr) -> None:
 
 def _define(cx: Context, node: ast.FunctionDef) -> None:
     decorators = [evaluate(cx, decorator) for decorator in node.decorator_list]
-    function = make_closure(cx, node)
+    function: Term = make_closure(cx, node)
     for decorator in reversed(decorators):
         function = cx.call(decorator, function)
     bind_name(cx, node.name, function)
@@ -153,7 +152,7 @@ def _raise(cx: Context, node: ast.Raise) -> None:
     raise_fault(cx, kind, message)
 
 
-_RUNNERS: dict[type[ast.AST], Callable[[Context, Any], Flow | None]] = {
+_RUNNERS: dict[type[ast.AST], Callable[..., Flow | None]] = {
     ast.AnnAssign: _annotated_assign,
     ast.Assert: _assert,
     ast.Assign: _assign,

@@ -5,7 +5,7 @@ import enum
 import functools
 import inspect
 import types
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from lanewise.frontend.values.classes import (
     Handler,
     Matrix,
     Record,
+    Term,
     Transient,
     Unusable,
     class_of,
@@ -44,13 +45,13 @@ _STRING_METHODS = frozenset({"endswith", "lower", "startswith", "strip", "upper"
 
 @dataclasses.dataclass(eq=False)
 class _Super(Transient):
-    receiver: Any
+    receiver: Term
     bases: tuple[type, ...]
 
     description = "super()"
 
 
-def attribute(cx: Context, holder: Any, name: str) -> Any:
+def attribute(cx: Context, holder: Term, name: str) -> Term:
     if type(holder) is Array:
         value = _of_array(cx, holder, name)
     elif type(holder) is Matrix:
@@ -65,22 +66,25 @@ def attribute(cx: Context, holder: Any, name: str) -> Any:
     else:
         value = _of_constant(cx, holder, name) if is_plain(holder) and type(holder) is not tuple else MISSING
     if value is MISSING:
-        is_module = isinstance(holder, types.ModuleType)
-        title = f"The module {holder.__name__}" if is_module else f"In a kernel, {describe(holder)}"
+        title = (
+            f"The module {holder.__name__}"
+            if isinstance(holder, types.ModuleType)
+            else f"In a kernel, {describe(holder)}"
+        )
         advice = "use shape, ndim, size or dtype, or loop over it" if type(holder) is Array else "check the name"
         raise Refusal(f"{title} has no attribute `{name}`: {advice}.")
     return value
 
 
 @compiles(getattr)
-def _getattr(cx: Context, holder: Any, name: Any, /) -> Any:
+def _getattr(cx: Context, holder: Term, name: Term, /) -> Term:
     if not isinstance(name, str):
         raise Refusal(f"An attribute's name must be a constant string, not {describe(name)}: index a record instead.")
     return attribute(cx, holder, name)
 
 
 @compiles(super)
-def _super(cx: Context, *given: Any) -> _Super:
+def _super(cx: Context, *given: Term) -> _Super:
     frame, code = cx.frame, cx.frame.function.__code__
     if not given and frame.parent is None and code.co_argcount and "__class__" in code.co_freevars:
         given = outer_name(cx, frame, "__class__"), read_name(cx, code.co_varnames[0])
@@ -90,7 +94,7 @@ def _super(cx: Context, *given: Any) -> _Super:
     return _Super(given[1], order[order.index(given[0]) + 1 :])
 
 
-def _inherited(cx: Context, holder: _Super, name: str) -> Any:
+def _inherited(cx: Context, holder: _Super, name: str) -> Term:
     base = next((base for base in holder.bases if name in vars(base)), None)
     member = MISSING if base is None else _written_member(cx, holder.receiver, base, name)
     if member is MISSING:
@@ -98,7 +102,7 @@ def _inherited(cx: Context, holder: _Super, name: str) -> Any:
     return member
 
 
-def _of_array(cx: Context, array: Array, name: str) -> Any:
+def _of_array(cx: Context, array: Array, name: str) -> Term:
     match name:
         case "shape":
             return tuple(map(size_value, array.shape))
@@ -115,7 +119,7 @@ def _of_array(cx: Context, array: Array, name: str) -> Any:
     return MISSING
 
 
-def _of_number(value: Any, name: str) -> Any:
+def _of_number(value: Term, name: str) -> Term:
     kind = class_of(value)
     if not hasattr(kind, name):
         return MISSING
@@ -130,7 +134,7 @@ def _of_number(value: Any, name: str) -> Any:
     return kind if name == "__class__" else MISSING
 
 
-def _of_record(cx: Context, record: Record, name: str) -> Any:
+def _of_record(cx: Context, record: Record, name: str) -> Term:
     kind = record.kind
     member = class_member(kind, name)
     if name in record.names and not _is_overridden(record, name, member):
@@ -188,7 +192,7 @@ def _are_their_values(kind: type) -> bool:
     )
 
 
-def _written_member(cx: Context, receiver: Any, kind: type, name: str) -> Any:
+def _written_member(cx: Context, receiver: Term, kind: type, name: str) -> Term:
     """A method or a property, compiled so that what it reads is guarded too."""
     member = getter = class_member(kind, name)
     if getattr(type(member), "__get__", None) is property.__get__:
@@ -201,7 +205,7 @@ def _written_member(cx: Context, receiver: Any, kind: type, name: str) -> Any:
     return Bound(member, (receiver,)) if getter is member else cx.call(getter, receiver)
 
 
-def _of_constant(cx: Context, holder: Any, name: str) -> Any:
+def _of_constant(cx: Context, holder: Term, name: str) -> Term:
     if isinstance(holder, str) and name in _STRING_METHODS and class_member(type(holder), name) is getattr(str, name):
         return Handler(functools.partial(_call_on_text, getattr(holder, name)))
     if type(holder) is str:
@@ -218,5 +222,5 @@ def _of_constant(cx: Context, holder: Any, name: str) -> Any:
     return MISSING if value is MISSING else lift(cx, value, name)
 
 
-def _call_on_text(method: Any, cx: Context, *args: Any) -> Any:
+def _call_on_text(method: Callable[..., Term], cx: Context, *args: Term) -> Term:
     return fold(method, *args)

@@ -38,7 +38,7 @@ def constant_key(value: object, enclosing: tuple[object, ...] | None = ()) -> Ha
 
     `enclosing` holds the functions that this value was found in. With None, all but data goes by its identity.
     """
-    kind = type(value)
+    kind: type = type(value)
     if kind in _BY_VALUE:
         return kind, value
     if type(value) is float or type(value) is complex:

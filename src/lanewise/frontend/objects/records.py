@@ -3,21 +3,22 @@
 import dataclasses
 import inspect
 import types
-from typing import Any
 
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal
-from lanewise.frontend.values.classes import Array, Record, Scalar, Transient, Variables, class_of
+from lanewise.frontend.values.classes import Array, Record, Scalar, Term, Transient, Variables, class_of
 from lanewise.frontend.values.kinds import KINDS
 
 from .captures import lift
-from .structure import MISSING, field_names, is_record_class
-from .watching import read_attribute, read_member, reads_of, watch_class_of
+from .structure import MISSING, class_member, field_names, is_record_class
+from .watching import read_attribute, read_member, watch_class_of
 
+_NO_DEFAULT = type(dataclasses.MISSING)
+"""A class that has been through cloudpickle has a copy of that marker."""
 _NATIVE_METHODS = (types.WrapperDescriptorType, types.MethodDescriptorType)
 
 
-def method_of(cx: Context, value: Any, name: str) -> types.FunctionType | None:
+def method_of(cx: Context, value: Term, name: str) -> types.FunctionType | None:
     """A special method in the user's own Python, not one that `dataclass`, `NamedTuple` or `Enum` supplies."""
     if type(value) in (Scalar, Array, tuple) or type(value) in KINDS or isinstance(value, Transient):
         return None
@@ -26,7 +27,7 @@ def method_of(cx: Context, value: Any, name: str) -> types.FunctionType | None:
     return _written_method(cx, class_of(value), name, is_record=type(value) is Record)
 
 
-def construct(cx: Context, kind: Any, args: tuple[Any, ...], keywords: Variables) -> Record:
+def construct(cx: Context, kind: type, args: tuple[Term, ...], keywords: Variables) -> Record:
     if _written_method(cx, kind, "__new__") or _written_method(cx, kind, "__init__"):
         raise Refusal(f"{kind.__name__} has a constructor of its own: build it in a classmethod or a helper instead.")
     names = field_names(kind)
@@ -45,7 +46,7 @@ def construct(cx: Context, kind: Any, args: tuple[Any, ...], keywords: Variables
     return record
 
 
-def field_count(cx: Context, callee: Any) -> int | None:
+def field_count(cx: Context, callee: Term) -> int | None:
     """How many arguments `callee` takes, if it is a record's class with no defaults."""
     if not (isinstance(callee, type) and is_record_class(callee)):
         return None
@@ -53,15 +54,15 @@ def field_count(cx: Context, callee: Any) -> int | None:
     return len(parameters) if all(parameter.default is parameter.empty for parameter in parameters) else None
 
 
-def replace(cx: Context, record: Any, /, **changes: Any) -> Record:
+def replace(cx: Context, record: Term, /, **changes: Term) -> Record:
     if type(record) is not Record or not is_record_class(record.kind):
         raise Refusal("Only a NamedTuple or a frozen dataclass has fields to replace: pass one.")
     return construct(cx, record.kind, (), dict(zip(record.names, record.declared, strict=False)) | changes)
 
 
-def compared_fields(record: Record, ordered: bool) -> tuple[Any, ...]:
+def compared_fields(record: Record, ordered: bool) -> tuple[Term, ...]:
     """The fields that a dataclass's own `==` or `<` looks at."""
-    options = record.kind.__dataclass_params__
+    options = class_member(record.kind, "__dataclass_params__")
     if not (options.order if ordered else options.eq):
         raise Refusal(f"{record.kind.__name__} does not define this comparison: compare its fields.")
     return tuple(
@@ -85,7 +86,7 @@ def _written_method(cx: Context, kind: type, name: str, is_record: bool = False)
     if isinstance(member, types.FunctionType):
         if _is_generated(member):
             return None
-        reads_of(cx).special_methods.add(name)
+        cx.reads.special_methods.add(name)
         return member
     is_inherited = isinstance(member, _NATIVE_METHODS) and member.__name__ in (name, "__repr__")
     if is_record and member is not MISSING and not is_inherited:
@@ -101,12 +102,12 @@ def _is_generated(method: types.FunctionType) -> bool:
     return is_standard or method.__code__.co_qualname.startswith("__create_fn__")
 
 
-def _default(cx: Context, kind: Any, name: str) -> Any:
+def _default(cx: Context, kind: type, name: str) -> Term:
     if issubclass(kind, tuple):
         return lift(cx, _constructor(cx, kind).parameters[name].default, name)
-    field = kind.__dataclass_fields__[name]
-    if field.default_factory is not dataclasses.MISSING:
+    field = class_member(kind, "__dataclass_fields__")[name]
+    if not isinstance(field.default_factory, _NO_DEFAULT):
         return cx.call(field.default_factory)
-    if field.default is dataclasses.MISSING:
+    if isinstance(field.default, _NO_DEFAULT):
         raise Refusal(f"The field `{name}` of {kind.__name__} is set after construction: make it a property.")
     return lift(cx, _constructor(cx, kind).parameters[name].default if field.init else field.default, name)

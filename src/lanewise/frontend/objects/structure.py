@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-MISSING: Any = object()
+MISSING = object()
 """The value of a name that is not bound, such as a global that would hide a built-in."""
 
 NUMBER = "__number__"
@@ -58,8 +58,10 @@ def is_record_class(kind: type) -> bool:
     return (issubclass(kind, tuple) and hasattr(kind, "_fields")) or is_frozen_dataclass(kind)
 
 
-def field_names(kind: Any) -> tuple[str, ...]:
-    return kind._fields if issubclass(kind, tuple) else tuple(field.name for field in dataclasses.fields(kind))
+def field_names(kind: type) -> tuple[str, ...]:
+    if issubclass(kind, tuple):
+        return tuple(class_member(kind, "_fields"))
+    return tuple(field.name for field in dataclasses.fields(kind))  # type: ignore[arg-type]
 
 
 def declared_count(kind: type, names: tuple[str, ...]) -> int:
@@ -74,7 +76,7 @@ def number_base(kind: type) -> type | None:
     return next((base for base in kind.__mro__ if base in _NUMBERS), None)
 
 
-def parts_of(value: Any) -> dict[str, Any] | None:
+def parts_of(value: object) -> dict[str, object] | None:
     """A record's fields by name, then the attributes that this instance has besides. None for any other value.
 
     A tuple without names has the fields "0", "1"... No method of the value's class runs, unless it is a dataclass.
@@ -82,7 +84,7 @@ def parts_of(value: Any) -> dict[str, Any] | None:
     kind = type(value)
     if kind in _NUMBERS:
         return None
-    if issubclass(kind, tuple):
+    if isinstance(value, tuple):
         items = tuple(tuple.__iter__(value))
         names = getattr(kind, "_fields", ())
         parts = dict(zip(names if len(names) == len(items) else map(str, range(len(items))), items, strict=True))
@@ -99,8 +101,8 @@ def parts_of(value: Any) -> dict[str, Any] | None:
     return parts
 
 
-def _as_base(base: Any, value: Any) -> object:
-    if issubclass(base, np.generic):
+def _as_base(base: type, value: object) -> object:
+    if isinstance(value, np.generic):
         return np.frombuffer(np.generic.tobytes(value), base)[0]
     return getattr(base, f"__{base.__name__}__")(value)
 

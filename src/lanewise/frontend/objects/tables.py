@@ -11,7 +11,7 @@ from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.values.classes import Array, Matrix
 from lanewise.ir import ConstSpec
 
-from .watching import observe, reads_of, watch_state
+from .watching import observe, watch_state
 
 _WAYS_TO_READ = frozenset({"__getitem__", "__getattribute__", "__iter__", "__len__", "T", "dtype", "shape", "size"})
 
@@ -37,8 +37,8 @@ def lift_table(cx: Context, array: npt.NDArray[np.generic], name: str) -> Array 
     data = np.asarray(array)
     if _may_change(array):
         constants = (spec.value for spec in cx.function.signature.arguments if isinstance(spec, ConstSpec))
-        is_direct = reads_of(cx).has(array) or any(array is value for value in constants)
-        data = reads_of(cx).keep(array, "table", data.copy)
+        is_direct = cx.reads.has(array) or any(array is value for value in constants)
+        data = cx.reads.keep(array, "table", data.copy)
         watch_state(cx, functools.partial(np.ndarray.tobytes, array), data.tobytes(), name, is_direct)
     table = table_of(cx, name, data)
     return Matrix(table) if isinstance(array, np.matrix) else table

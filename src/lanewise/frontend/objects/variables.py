@@ -1,10 +1,8 @@
 """Reads and binds names."""
 
-from typing import Any
-
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal, Unreachable
-from lanewise.frontend.values.classes import NOTHING, Frame, MaybeUnset, Scalar, Unusable, as_variable
+from lanewise.frontend.values.classes import NOTHING, Frame, MaybeUnset, Scalar, Term, Unusable, as_variable
 from lanewise.frontend.values.conversions import scalar
 
 from .captures import outer_name
@@ -12,7 +10,7 @@ from .captures import outer_name
 UNSET = Unusable("is not set on every path that leads here: give it a value before the branch or loop")
 
 
-def read_name(cx: Context, name: str) -> Any:
+def read_name(cx: Context, name: str) -> Term:
     frame: Frame | None = cx.frame
     while frame is not None and name not in frame.scope.bindings:
         frame = frame.parent
@@ -29,7 +27,7 @@ def read_name(cx: Context, name: str) -> Any:
     return value
 
 
-def bind_name(cx: Context, name: str, value: Any) -> None:
+def bind_name(cx: Context, name: str, value: Term) -> None:
     frame = cx.frame
     if frame.scope.bindings[name] > 1 and not frame.is_library:
         value = as_variable(value)

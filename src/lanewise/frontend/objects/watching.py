@@ -14,7 +14,8 @@ import numpy as np
 from lanewise.compiling import on_caller
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal
-from lanewise.frontend.translation import Capture, Reads
+from lanewise.frontend.translation import Capture
+from lanewise.frontend.values.classes import Term
 
 from .keys import constant_key, is_same_constant
 from .structure import MISSING, cell_value, class_member, number_base, parts_of
@@ -29,11 +30,6 @@ _IMMUTABLE_TYPE = 1 << 8
 """The flag of a class whose attributes cannot be set."""
 
 
-def reads_of(cx: Context) -> Reads:
-    reads: Reads = cx.memo.get("reads") or cx.memo.setdefault("reads", Reads())
-    return reads
-
-
 def watch(
     cx: Context, kind: Literal["global", "cell", "attribute"], holder: object, name: str, value: object, title: str = ""
 ) -> None:
@@ -45,11 +41,11 @@ def watch_state(cx: Context, read: Callable[[], object], value: object, title: s
     """`is_kept` says that `reads_of` has what the kernel saw."""
     cx.captures[read] = Capture("state", read, "", value, title, cx.site)
     if not is_kept:
-        reads_of(cx).unkept.append(cx.captures[read])
+        cx.reads.unkept.append(cx.captures[read])
 
 
 def read_global(cx: Context, namespace: dict[str, object], name: str) -> object:
-    value = reads_of(cx).keep(namespace, name, lambda: namespace.get(name, MISSING))
+    value = cx.reads.keep(namespace, name, lambda: namespace.get(name, MISSING))
     if not cx.frame.is_library:
         watch(cx, "global", namespace, name, value)
     return value
@@ -61,17 +57,17 @@ def read_builtin(cx: Context, name: str) -> object:
 
 
 def read_cell(cx: Context, cell: types.CellType, name: str) -> object:
-    value = reads_of(cx).keep(cell, "cell_contents", lambda: cell_value(cell))
+    value = cx.reads.keep(cell, "cell_contents", lambda: cell_value(cell))
     watch(cx, "cell", cell, "cell_contents", value, name)
     return value
 
 
 def read_attribute(cx: Context, holder: object, name: str) -> Any:
     """`getattr(holder, name, MISSING)`."""
-    return reads_of(cx).keep(holder, name, functools.partial(_read_attribute, cx, holder, name))
+    return cx.reads.keep(holder, name, functools.partial(_read_attribute, cx, holder, name))
 
 
-def read_member(cx: Context, kind: type, name: str) -> Any:
+def read_member(cx: Context, kind: type, name: str) -> Term:
     """`class_member`. That a class lacks a method is watched too."""
     member = class_member(kind, name)
     if not (kind.__flags__ & _IMMUTABLE_TYPE or _is_stock(kind)):
@@ -81,7 +77,7 @@ def read_member(cx: Context, kind: type, name: str) -> Any:
         found = getattr(kind, name, MISSING) if isinstance(member, _READ_AS_THEY_ARE) or member is MISSING else None
         holder, attribute = (kind, name) if found is member else (place, "value")
         watch(cx, "attribute", holder, attribute, member, name)
-        reads_of(cx).unkept.append(cx.captures[id(holder), attribute])
+        cx.reads.unkept.append(cx.captures[id(holder), attribute])
     return member
 
 
@@ -89,7 +85,7 @@ def watch_class_of(cx: Context, instance: object) -> None:
     """An instance may be given another class, as `%autoreload` does."""
     if not (cannot_change(instance) or type(instance).__flags__ & _IMMUTABLE_TYPE or _is_stock(type(instance))):
         read_attribute(cx, instance, "__class__")
-        reads_of(cx).unkept += filter(None, [cx.captures.get((id(instance), "__class__"))])
+        cx.reads.unkept += filter(None, [cx.captures.get((id(instance), "__class__"))])
 
 
 def is_hidden(cx: Context, instance: object, method: str) -> bool:
@@ -194,7 +190,7 @@ def _watch_anew(cx: Context, title: str, read: Callable[[], object], value: obje
             return watch_state(cx, lambda: constant_key(read()) == key, True, title, is_kept=True)
     elif not is_data and type(value) is type(again):
         cx.memo["reader", id(value)] = read
-        reads_of(cx).keep(value, "", lambda: None)  # So that no other object gets its id.
+        cx.reads.keep(value, "", lambda: None)  # So that no other object gets its id.
         return watch_state(cx, lambda: type(read()), type(value), title)
     raise Refusal(
         f"`{title}` gives another value each time that it is read, so it is no constant: read it before the launch, "

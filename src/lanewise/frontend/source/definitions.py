@@ -18,7 +18,6 @@ import warnings
 import zipimport
 from collections.abc import Iterator
 from types import CodeType, FunctionType
-from typing import Any
 
 from lanewise.frontend.refusals import Refusal
 
@@ -76,6 +75,8 @@ def _text_of(function: FunctionType) -> str:
         with contextlib.suppress(OSError):
             text = importlib.util.decode_source(loader.get_data(filename))
             linecache.cache[filename] = len(text), None, io.StringIO(text).readlines(), filename
+    if filename == "<dynamic-code>":  # What cloudpickle calls the file of a function that it has copied.
+        filename = str(namespace.get("__file__"))
     return "".join(linecache.getlines(filename, namespace))
 
 
@@ -127,7 +128,8 @@ def _parse(text: str) -> tuple[ast.Module, ...]:
     starts = [place for place, line in enumerate(lines) if re.match(r"(?!else|elif|except|finally)[\w@]", line)]
     found = []
     for keeps_rest in (False, True):
-        kept, outcome = list(lines), whole
+        kept = list(lines)
+        outcome: ast.Module | int = whole
         for _ in range(_MOST_SYNTAX_ERRORS):
             if isinstance(outcome, ast.Module):
                 found.append(outcome)
@@ -151,7 +153,7 @@ def _parse_lines(lines: list[str]) -> ast.Module | int:
         return (getattr(error, "lineno", None) or len(lines)) - 1
 
 
-def _first_line(node: Any) -> int:
+def _first_line(node: ast.stmt | ast.Lambda) -> int:
     return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
 
 
@@ -186,13 +188,13 @@ def _node_of(code: CodeType, nodes: list[Definition]) -> Definition | None:
     nodes = [node for node in nodes if _first_line(node) == code.co_firstlineno]
     if len(nodes) < 2:
         return nodes[0] if nodes else None
-    spans = [((top, left), (bottom, right)) for top, bottom, left, right in code.co_positions() if right]
+    spans = [((top, left), (bottom, right)) for top, bottom, left, right in code.co_positions() if bottom and right]
     if not spans:
         raise Refusal("Python has no columns to tell this line's lambdas apart: put each on a line of its own.")
     holders = []
     for node in nodes:
-        body: Any = node.body
-        start, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
+        body = node.body if isinstance(node, ast.Lambda) else node
+        start, end = (body.lineno, body.col_offset), (body.end_lineno or 0, body.end_col_offset or 0)
         if all(start <= first and last <= end for first, last in spans):
             holders.append(node)
     return holders[-1] if holders else None
@@ -218,14 +220,14 @@ def _has_rewritten_assertions(code: CodeType) -> bool:
     return "@pytest_ar" in code.co_names or any(map(_has_rewritten_assertions, inner))
 
 
-def _exact_outline(code: CodeType) -> Any:
+def _exact_outline(code: CodeType) -> object:
     constants = [_exact_outline(value) if isinstance(value, CodeType) else repr(value) for value in code.co_consts]
     return code.co_code, code.co_names, code.co_varnames, code.co_freevars, constants
 
 
-def _loose_outline(code: CodeType, skipped: set[int], origin: int) -> list[Any]:
+def _loose_outline(code: CodeType, skipped: set[int], origin: int) -> list[object]:
     """The parameters, and the set of names, constants and operators at each place."""
-    marks: set[tuple[int, Any]] = set()
+    marks: set[tuple[int, object]] = set()
     inner = []
     for instruction in dis.get_instructions(code):
         name, value, place = instruction.opname, instruction.argval, instruction.positions

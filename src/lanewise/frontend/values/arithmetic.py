@@ -4,7 +4,7 @@ import fractions
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
@@ -15,12 +15,12 @@ from lanewise.frontend.refusals import Refusal
 from lanewise.ir import I64, Const, Value, const
 from lanewise.language import routines
 
-from .classes import Scalar, constant_if, is_wide_constant, known_value, number_kind
+from .classes import Scalar, Term, constant_if, is_wide_constant, known_value, number_kind
 from .conversions import convert, scalar
 from .kinds import CATEGORY, PART_TYPE, REAL_KIND, Kind, name_of, result_kind, typed, working_kind
 from .library import call_library, complex_function, real_function
 
-Operator = Callable[..., Any]
+Operator = Callable[..., Term]
 
 SYMBOLS: dict[Operator, str] = {
     operator.add: "+", operator.sub: "-", operator.mul: "*", operator.truediv: "/", operator.floordiv: "//",
@@ -39,7 +39,7 @@ _MAX_MULTIPLIED_POWER = 5
 """Each multiplication may add an error of one ULP, and a power must be within four."""
 
 
-def binary(cx: Context, operation: Operator, a: Any, b: Any) -> Any:
+def binary(cx: Context, operation: Operator, a: Term, b: Term) -> Term:
     if operation is divmod:
         return binary(cx, operator.floordiv, a, b), binary(cx, operator.mod, a, b)
     kinds = number_kind(a), number_kind(b)
@@ -72,7 +72,7 @@ def binary(cx: Context, operation: Operator, a: Any, b: Any) -> Any:
     return constant_if(note_python_arithmetic(cx, result), a, b)
 
 
-def unary(cx: Context, operation: Operator, a: Any) -> Any:
+def unary(cx: Context, operation: Operator, a: Term) -> Term:
     if type(a) is int:
         return operation(a)
     source = scalar(a)
@@ -96,9 +96,9 @@ def note_python_arithmetic(cx: Context, result: Scalar) -> Scalar:
     return result
 
 
-def _exact_constant(operation: Operator, a: Any, b: Any) -> Any:
+def _exact_constant(operation: Operator, a: Term, b: Term) -> Term:
     """Python's own result where it is the same everywhere. Constants are not held to 64 bits: `(1 << 64) - 1`."""
-    if type(a) in (int, bool) and type(b) in (int, bool):
+    if isinstance(a, int) and isinstance(b, int):
         bits = b * (a.bit_length() - 1) if operation is operator.pow else b if operation is operator.lshift else 0
         if abs(bits) + a.bit_length() > MAX_CONSTANT_BITS:
             refuse_large_constant()
@@ -107,8 +107,9 @@ def _exact_constant(operation: Operator, a: Any, b: Any) -> Any:
                 return operation(a, b)
             except (ZeroDivisionError, ValueError, OverflowError):
                 return None  # The item raises it, if it gets here.
-    is_whole_power = operation is operator.pow and type(b) in (int, float) and abs(b) <= 1100 and b == int(b)
-    if is_whole_power and type(a) in (int, float) and 0 < abs(a) < math.inf:
+    if not ((type(a) is int or type(a) is float) and (type(b) is int or type(b) is float)):
+        return None
+    if operation is operator.pow and abs(b) <= 1100 and b == int(b) and 0 < abs(a) < math.inf:
         try:
             return float(fractions.Fraction(a) ** int(b)) or None
         except OverflowError:
@@ -128,22 +129,22 @@ def _absolute(cx: Context, value: Value) -> Value:
     return cx.pure("max", value, cx.pure("neg", value)) if value.type.is_signed else value
 
 
-def _require_divisor(cx: Context, divisor: Any, message: str) -> None:
+def _require_divisor(cx: Context, divisor: Term, message: str) -> None:
     if type(divisor) is Scalar:
         cx.require(convert(cx, divisor, bool).value, ZeroDivisionError, message)
     elif not divisor:
         cx.require(FALSE, ZeroDivisionError, message)
 
 
-def require_not_negative(cx: Context, value: Any, what: str) -> None:
-    if type(value) is not Scalar:
-        if value < 0:
+def require_not_negative(cx: Context, value: Term, what: str) -> None:
+    if not isinstance(value, Scalar):
+        if isinstance(value, int | np.integer) and value < 0:
             cx.require(FALSE, ValueError, f"negative {what} {max(int(value), -(2**63))}")
     elif value.value.type.is_signed:
         cx.require(cx.pure("le", const(value.value.type, 0), value.value), ValueError, f"negative {what} ", value)
 
 
-def _integer_binary(cx: Context, operation: Operator, kind: Kind, a: Any, b: Any) -> Scalar:
+def _integer_binary(cx: Context, operation: Operator, kind: Kind, a: Term, b: Term) -> Scalar:
     if operation in (operator.lshift, operator.rshift, operator.pow):
         require_not_negative(cx, b, "exponent" if operation is operator.pow else "shift count")
     left, right = convert(cx, a, kind), convert(cx, b, kind)
@@ -191,9 +192,9 @@ def _product(cx: Context, a: Scalar, b: Scalar) -> Scalar:
     return Scalar(a.kind, (cx.pure("mul", a.value, b.value),))
 
 
-def _float_binary(cx: Context, operation: Operator, kind: Kind, a: Any, b: Any) -> Scalar:
+def _float_binary(cx: Context, operation: Operator, kind: Kind, a: Term, b: Term) -> Scalar:
     if operation in (operator.floordiv, operator.mod):
-        return real_function(cx, "floor_divide" if operation is operator.floordiv else "remainder", kind, a, b)
+        return scalar(real_function(cx, "floor_divide" if operation is operator.floordiv else "remainder", kind, a, b))
     if operation is operator.pow:
         return float_power(cx, kind, a, b)
     working = working_kind(kind)
@@ -201,32 +202,32 @@ def _float_binary(cx: Context, operation: Operator, kind: Kind, a: Any, b: Any) 
     return convert(cx, Scalar(working, (cx.pure(_CODES[operation], x, y),)), kind)
 
 
-def _int_quotient(cx: Context, a: Any, b: Any) -> Scalar:
+def _int_quotient(cx: Context, a: Term, b: Term) -> Scalar:
     """Python rounds the quotient of two ints once, even where a float cannot hold them."""
     if is_wide_constant(a) or is_wide_constant(b):
         return _float_binary(cx, operator.truediv, float, a, b)
-    quotient: Scalar = choose(
+    quotient = choose(
         cx,
         cx.pure("likely", cx.pure("and", fits_float(cx, a), fits_float(cx, b))),
         lambda: _float_binary(cx, operator.truediv, float, a, b),
         lambda: cx.call(routines.exact_quotient, scalar(a), scalar(b)),
         "The quotient",
     )
-    return quotient
+    return scalar(quotient)
 
 
-def fits_float(cx: Context, whole: Any) -> Value:
+def fits_float(cx: Context, whole: Term) -> Value:
     """Whether a Python int is small enough that converting it is exact."""
     value = scalar(whole).value
     return cx.pure("and", cx.pure("le", const(I64, -(2**53)), value), cx.pure("le", value, const(I64, 2**53)))
 
 
-def float_power(cx: Context, kind: Kind, a: Any, b: Any) -> Scalar:
+def float_power(cx: Context, kind: Kind, a: Term, b: Term) -> Scalar:
     working = working_kind(kind)
     base, power = (convert(cx, convert(cx, operand, kind), working) for operand in (a, b))
     exponent = known_value(power)
-    if type(exponent) is Scalar:
-        return real_function(cx, "power", kind, base, power)
+    if not isinstance(exponent, float | np.floating):
+        return scalar(real_function(cx, "power", kind, base, power))
     x, type_ = base.value, PART_TYPE[working]
     if exponent in range(_MAX_MULTIPLIED_POWER + 1):
         result = _multiplied(cx, base, int(exponent)).value
@@ -237,23 +238,23 @@ def float_power(cx: Context, kind: Kind, a: Any, b: Any) -> Scalar:
         size = cx.pure("abs", x)
         is_lowest = cx.pure("eq", x, const(type_, -math.inf))
         result = cx.pure("select", is_lowest, size, cx.pure("abs", cx.pure("sqrt", x)))
-        if exponent < 0:
+        if float(exponent) < 0:
             result = cx.pure("div", const(type_, 1), result)
-        if abs(exponent) > 1:
+        if abs(float(exponent)) > 1:
             result = cx.pure("mul" if exponent > 0 else "div", result, size)
     else:
-        return real_function(cx, "power", kind, base, power)
+        return scalar(real_function(cx, "power", kind, base, power))
     return convert(cx, Scalar(working, (result,)), kind)
 
 
-def _complex_binary(cx: Context, operation: Operator, kind: Kind, a: Any, b: Any) -> Scalar:
+def _complex_binary(cx: Context, operation: Operator, kind: Kind, a: Term, b: Term) -> Scalar:
     left, right = convert(cx, a, kind), convert(cx, b, kind)
     if operation in (operator.add, operator.sub):
         pairs = zip(left.parts, right.parts, strict=True)
         return Scalar(kind, tuple(cx.pure(_CODES[operation], x, y) for x, y in pairs))
     if operation is operator.pow:
         exponent = known_value(right)
-        if type(exponent) is not Scalar and exponent in range(100):
+        if isinstance(exponent, complex | np.complexfloating) and exponent in range(100):
             return _multiplied(cx, left, int(exponent.real))
     name = {operator.mul: "multiply", operator.truediv: "divide", operator.pow: "power"}[operation]
     return complex_function(cx, name, kind, left, right)

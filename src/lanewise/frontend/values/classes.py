@@ -7,9 +7,9 @@ Everything else is one of the classes below.
 import ast
 import enum
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -37,11 +37,15 @@ class Scalar:
         return self.parts[0]
 
 
+ConstantNumber: TypeAlias = bool | int | float | complex | np.bool_ | np.number
+Number: TypeAlias = Scalar | ConstantNumber
+
+
 @dataclass(eq=False, slots=True)
 class Record:
     """A frozen dataclass, or an instance of a subclass of a tuple or a number. See `parts_of`."""
 
-    kind: type[Any]
+    kind: type
     names: tuple[str, ...]
     fields: tuple[Term, ...]
     source: object = None
@@ -90,7 +94,7 @@ class Closure:
 
     node: Definition
     frame: Frame
-    defaults: tuple[Any, ...]
+    defaults: tuple[Term, ...]
     keyword_defaults: Variables
 
 
@@ -98,8 +102,8 @@ class Closure:
 class Bound:
     """A function with some of its arguments: a method and its receiver, or a `functools.partial`."""
 
-    function: Any
-    args: tuple[Any, ...]
+    function: Term
+    args: tuple[Term, ...]
     keywords: Variables = field(default_factory=dict)
 
 
@@ -107,7 +111,7 @@ class Bound:
 class Handler:
     """A callable that the compiler supplies. It takes the context, then the call's arguments."""
 
-    function: Callable[..., Any]
+    function: Callable[..., Term]
 
 
 @dataclass(eq=False, slots=True)
@@ -121,8 +125,8 @@ class Keywords:
 class MaybeUnset:
     """A loop's variable after a loop that may not have run."""
 
-    is_set: Any
-    value: Any
+    is_set: Term
+    value: Term
 
 
 @dataclass(eq=False, slots=True)
@@ -147,25 +151,28 @@ class Matrix(Transient):
     description = "an np.matrix"
 
 
-NOTHING: Any = object()
-"""The value on a path where it is never read. It joins with anything."""
+class Nothing:
+    """The value on a path where it is never read. It joins with anything."""
 
 
-def kind_of(value: Any) -> Kind | None:
+NOTHING = Nothing()
+
+
+def kind_of(value: Term) -> Kind | None:
     """The kind of a number, constant or not; None for anything else."""
     return value.kind if type(value) is Scalar else KINDS.get(type(value))
 
 
-def number_kind(value: Any) -> Kind:
+def number_kind(value: Term) -> Kind:
     return value.kind if type(value) is Scalar else KINDS[type(value)]
 
 
-def category_of(value: Any) -> str | None:
+def category_of(value: Term) -> str | None:
     kind = kind_of(value)
     return None if kind is None else CATEGORY[kind]
 
 
-def is_constant_number(value: Any) -> bool:
+def is_constant_number(value: Term) -> TypeGuard[ConstantNumber]:
     return type(value) in KINDS
 
 
@@ -180,19 +187,18 @@ def is_number(value: Term) -> bool:
     return type(value) is Scalar or type(value) in KINDS or number_inside(value) is not None
 
 
-def is_wide_constant(value: Any) -> bool:
+def is_wide_constant(value: Term) -> TypeGuard[int]:
     return type(value) is int and not I64.min <= value <= I64.max
 
 
-def scalar_of_constant(value: Any) -> Scalar:
+def scalar_of_constant(value: ConstantNumber) -> Scalar:
     kind = KINDS[type(value)]
-    if kind is np.float16:
-        value = value.view(np.uint16)
-    numbers = (value.real, value.imag) if kind in REAL_KIND else (value,)
+    number = value.view(np.uint16) if isinstance(value, np.float16) else value
+    numbers = (number.real, number.imag) if kind in REAL_KIND else (number,)
     return Scalar(kind, tuple(const(PART_TYPE[kind], number) for number in numbers))
 
 
-def known_value(value: Any) -> Any:
+def known_value(value: Term) -> Term:
     """The number as a constant if all its parts are known; else `value` as it is."""
     if type(value) is not Scalar:
         return value
@@ -204,14 +210,14 @@ def known_value(value: Any) -> Any:
     return value.kind(complex(*numbers) if value.kind in REAL_KIND else numbers[0])
 
 
-def constant_if(result: Any, *operands: Any) -> Any:
+def constant_if(result: Term, *operands: Term) -> Term:
     """An expression of constants is a constant."""
     if any(type(operand) is Scalar for operand in operands):
         return result
     return tuple(map(known_value, result)) if type(result) is tuple else known_value(result)
 
 
-def as_variable(value: Any) -> Any:
+def as_variable(value: Term) -> Term:
     """The same value with no number in it a constant, as a loop's variable or a reassigned one holds it."""
     if is_constant_number(value):
         return value if is_wide_constant(value) else scalar_of_constant(value)
@@ -226,20 +232,20 @@ def integer(value: Value) -> Scalar:
     return Scalar(int, (value,))
 
 
-def tuple_items(value: Any) -> tuple[Any, ...] | None:
+def tuple_items(value: Term) -> tuple[Term, ...] | None:
     """The items of a tuple or a `NamedTuple`."""
     if isinstance(value, tuple):
         return value
     return value.declared if type(value) is Record and issubclass(value.kind, tuple) else None
 
 
-def ir_values(value: Any, seen: set[int]) -> Iterator[Value]:
+def ir_values(value: Term, seen: set[int]) -> Iterator[Value]:
     """Every IR value that `value` depends on, through closures too."""
     if isinstance(value, Value):
         yield value
     elif id(value) not in seen:
         seen.add(id(value))
-        inner: Any = ()
+        inner: Iterable[object] = ()
         if isinstance(value, tuple | list):
             inner = value
         elif isinstance(value, dict):
@@ -256,14 +262,14 @@ def ir_values(value: Any, seen: set[int]) -> Iterator[Value]:
             yield from ir_values(part, seen)
 
 
-def is_plain(value: Any) -> bool:
+def is_plain(value: Term) -> bool:
     """Whether the value is the very object that CPython would hold, so that Python can work on it here."""
     if isinstance(value, tuple):
         return all(map(is_plain, value))
     return not isinstance(value, Scalar | Record | Array | Closure | Bound | Handler | Keywords | Transient)
 
 
-def class_of(value: Any) -> type:
+def class_of(value: Term) -> type:
     """What `type(value)` is in CPython."""
     if isinstance(value, Scalar | Record):
         return value.kind
@@ -279,7 +285,7 @@ def class_of(value: Any) -> type:
     return stand_ins.get(type(value), type(value))
 
 
-def describe(value: Any) -> str:
+def describe(value: Term) -> str:
     """The value's type, for a message."""
     kind = kind_of(value)
     if kind is not None:

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from typing import Any
+from typing import SupportsInt
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from lanewise.ir import BOOL, I64, U64, Value, const
 from lanewise.language import routines
 
 from .arithmetic import SYMBOLS, Operator, fits_float
-from .classes import Scalar, constant_if, kind_of, known_value, number_kind
+from .classes import Scalar, Term, constant_if, kind_of, known_value, number_kind
 from .conversions import convert, scalar
 from .kinds import CATEGORY, PART_TYPE, WEAK, Kind, loses_integers, promoted, working_kind
 
@@ -23,7 +23,7 @@ MIRRORED: dict[Operator, Operator] = {
 }  # fmt: skip
 
 
-def compare(cx: Context, operation: Operator, a: Any, b: Any) -> Any:
+def compare(cx: Context, operation: Operator, a: Term, b: Term) -> Term:
     first, second = number_kind(a), number_kind(b)
     categories = CATEGORY[first] + CATEGORY[second]
     if "c" in categories and operation not in (operator.eq, operator.ne):
@@ -41,23 +41,24 @@ def compare(cx: Context, operation: Operator, a: Any, b: Any) -> Any:
     return constant_if(Scalar(bool if first in WEAK and second in WEAK else np.bool_, (result,)), a, b)
 
 
-def _in_kind(cx: Context, operation: Operator, kind: Kind, a: Any, b: Any) -> Value:
+def _in_kind(cx: Context, operation: Operator, kind: Kind, a: Term, b: Term) -> Value:
     left, right = (convert(cx, convert(cx, operand, kind), working_kind(kind)) for operand in (a, b))
     tests = [cx.pure(_CODES[operation], x, y) for x, y in zip(left.parts, right.parts, strict=True)]
     return tests[0] if len(tests) == 1 else cx.pure("and" if operation is operator.eq else "or", *tests)
 
 
-def _integers(cx: Context, operation: Operator, a: Any, b: Any, first: Kind, second: Kind) -> Value:
+def _integers(cx: Context, operation: Operator, a: Term, b: Term, first: Kind, second: Kind) -> Value:
     kind = promoted(first, second)
     if CATEGORY[kind] == "b":
         return _in_kind(cx, operation, kind if operation in (operator.eq, operator.ne) else np.int32, a, b)
     known = [known_value(operand) for operand in (a, b)]
     if int in map(type, known):
+        wholes = [int(value) if isinstance(value, SupportsInt) else None for value in known]
         limits = PART_TYPE[kind]
-        if all(type(value) is Scalar or limits.min <= int(value) <= limits.max for value in known):
+        if all(value is None or limits.min <= value <= limits.max for value in wholes):
             return _in_kind(cx, operation, kind, a, b)
         # One side is beyond every value of the other, so any value will stand for that.
-        return const(BOOL, operation(*(0 if type(value) is Scalar else int(value) for value in known)))
+        return const(BOOL, operation(*(value or 0 for value in wholes)))
     first, second = (np.int64 if kind is int else kind for kind in (first, second))
     if not loses_integers(first, second):
         return _in_kind(cx, operation, promoted(first, second), a, b)
@@ -68,7 +69,7 @@ def _integers(cx: Context, operation: Operator, a: Any, b: Any, first: Kind, sec
     return cx.pure("select", cx.pure("lt", signed, const(signed.type, 0)), const(BOOL, if_negative), as_unsigned)
 
 
-def _int_with_float(cx: Context, operation: Operator, a: Any, b: Any) -> Value:
+def _int_with_float(cx: Context, operation: Operator, a: Term, b: Term) -> Value:
     if kind_of(a) is float:
         operation, a, b = MIRRORED[operation], b, a
     whole, real = known_value(a), known_value(b)

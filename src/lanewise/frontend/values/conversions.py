@@ -1,7 +1,6 @@
 """Turns a number of one kind into another: in a cast, a store, a join, or where two kinds meet."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
@@ -14,9 +13,12 @@ from .classes import (
     Array,
     Bound,
     Closure,
+    Number,
     Scalar,
+    Term,
     class_of,
     describe,
+    is_constant_number,
     is_wide_constant,
     kind_of,
     known_value,
@@ -24,7 +26,7 @@ from .classes import (
     number_kind,
     scalar_of_constant,
 )
-from .kinds import CATEGORY, KINDS, PART_TYPE, REAL_KIND, WEAK, Kind, name_of, typed
+from .kinds import CATEGORY, PART_TYPE, REAL_KIND, WEAK, Kind, name_of, typed
 
 _CONVERSIONS = ("__index__", "__int__", "__float__", "__complex__", "__bool__", "__array__", "__array_ufunc__")
 
@@ -37,16 +39,16 @@ _SUBCLASSES_ARE_WEAK = type(np.int8(0) + _Int(0)) is np.int8
 """It depends on NumPy's version."""
 
 
-def number(value: Any, user: str) -> Any:
+def number(value: Term, user: str) -> Number:
     """`value` if it is a number, as a plain one."""
     value = without_subclass(value)
-    if type(value) is Scalar or type(value) in KINDS:
+    if type(value) is Scalar or is_constant_number(value):
         return value
     raise Refusal(f"{user} needs a number, not {describe(value)}: {advice_for_number(value)}.")
 
 
-def without_subclass(value: Any) -> Any:
-    """The number in an `IntEnum`'s member, or in another subclass's instance. Any other value stays as it is."""
+def without_subclass(value: Term) -> Term:
+    """The number in an `IntEnum`'s member, or in another subclass's instance. Term other value stays as it is."""
     if (inside := number_inside(value)) is None:
         return value
     if own := own_method(class_of(value), _CONVERSIONS):
@@ -57,7 +59,7 @@ def without_subclass(value: Any) -> Any:
     return inside
 
 
-def meeting(user: str, *values: Any, in_numpy: bool = False) -> list[Any]:
+def meeting(user: str, *values: Term, in_numpy: bool = False) -> list[Term]:
     """The operands of one operation. To NumPy, an instance of a subclass is no weak Python number."""
     plain = [value if (inside := number_inside(value)) is None else inside for value in values]
     if not in_numpy and all(kind_of(value) in WEAK for value in plain):
@@ -68,19 +70,19 @@ def meeting(user: str, *values: Any, in_numpy: bool = False) -> list[Any]:
     return [given if given is inside else _typed(inside) for given, inside in zip(values, plain, strict=True)]
 
 
-def _typed(value: Any) -> Any:
+def _typed(value: Term) -> Term:
     if type(value) is Scalar:
         return Scalar(typed(value.kind), value.parts)
     return value if is_wide_constant(value) else typed(number_kind(value))(value)
 
 
-def advice_for_number(value: Any) -> str:
+def advice_for_number(value: Term) -> str:
     if isinstance(value, Array | tuple):
         return "index it to get one element"
     return "call it" if callable(value) or isinstance(value, Closure | Bound) else "give it one"
 
 
-def scalar(value: Any) -> Scalar:
+def scalar(value: Term) -> Scalar:
     """A number as IR values."""
     if type(value) is Scalar:
         return value
@@ -89,10 +91,11 @@ def scalar(value: Any) -> Scalar:
             f"A Python int has 64 bits in a kernel, and {_digits(value)} does not fit: use a smaller constant, or one "
             "below 2**64 with np.uint64 operands."
         )
+    assert is_constant_number(value), value
     return scalar_of_constant(value)
 
 
-def convert(cx: Context, value: Any, kind: Kind, explicit: bool = False) -> Scalar:
+def convert(cx: Context, value: Term, kind: Kind, explicit: bool = False) -> Scalar:
     """A typed integer wraps, a float saturates, and a Python `int` must fit."""
     if type(value) is int:
         return _convert_int_constant(cx, value, kind)

@@ -37,8 +37,9 @@ def inverted(cx: Context, flag: Term) -> Term:
     if type(flag) is not Record:
         return fold(operator.invert, flag)
     kind, bits = flag.kind, flag.fields[0]
-    mask = int(fold(lambda: ~kind(0)))
-    if any(fold(operator.invert, member) != int(member) ^ mask for member in kind.__members__.values()):
+    assert issubclass(kind, enum.Flag)
+    mask = fold(lambda: ~kind(0)).value
+    if any(fold(operator.invert, member) != member.value ^ mask for member in kind.__members__.values()):
         raise Refusal(
             f"Kernels take `~` of a {kind.__name__} only as a constant: annotate its parameter with lw.Const."
         )

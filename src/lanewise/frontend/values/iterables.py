@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from lanewise.frontend.arrays.access import item_of, length_of, unpacked
 from lanewise.frontend.arrays.indexes import ONE, ZERO, index_value, range_length
@@ -12,7 +11,7 @@ from lanewise.frontend.objects.records import method_of
 from lanewise.frontend.refusals import Refusal
 from lanewise.ir import I64, Block, Const, Value, const
 
-from .classes import Array, Transient, describe, integer, kind_of, tuple_items
+from .classes import Array, Term, Transient, describe, integer, kind_of, tuple_items
 from .tuples import is_table, item_at
 
 _LONGEST_UNROLLED = 8
@@ -33,13 +32,13 @@ class Series(Transient):
     """Items that can be had by their place."""
 
     length: Value
-    item: Callable[[Value], Any]
+    item: Callable[[Value], Term]
     must_unroll: bool = False
 
 
 @dataclass(eq=False)
 class Generator(Transient):
-    elements: Callable[[int | None], Iterator[Callable[[], Any]]]
+    elements: Callable[[int | None], Iterator[Callable[[], Term]]]
     """Takes the number wanted, if any. Gives, for each element, a function that compiles it."""
 
     description = "a generator"
@@ -59,7 +58,7 @@ class OneShot(Transient):
         return self.source
 
 
-def series_of(cx: Context, value: Any) -> Series:
+def series_of(cx: Context, value: Term) -> Series:
     source = value.take(cx) if type(value) is OneShot else value
     if type(source) is Series:
         return source
@@ -80,7 +79,7 @@ def series_of(cx: Context, value: Any) -> Series:
     return Series(const(I64, len(items)), functools.partial(item_at, cx, items), must_unroll)
 
 
-def lazy_items(cx: Context, value: Any, user: str, wanted: int | None = None) -> Iterator[Callable[[], Any]]:
+def lazy_items(cx: Context, value: Term, user: str, wanted: int | None = None) -> Iterator[Callable[[], Term]]:
     """For each of a constant number of items, a function that compiles it.
 
     An unpacking says how many are `wanted`. A length that is known only at run time is then checked there.
@@ -104,12 +103,12 @@ def lazy_items(cx: Context, value: Any, user: str, wanted: int | None = None) ->
     return (functools.partial(series.item, const(I64, place)) for place in range(length))
 
 
-def items_of(cx: Context, value: Any, user: str, wanted: int | None = None) -> tuple[Any, ...]:
+def items_of(cx: Context, value: Term, user: str, wanted: int | None = None) -> tuple[Term, ...]:
     items = _fixed_items(cx, value)
     return tuple(item() for item in lazy_items(cx, value, user, wanted)) if items is None else items
 
 
-def unpack(cx: Context, value: Any, count: int, star: int | None) -> tuple[Any, ...]:
+def unpack(cx: Context, value: Term, count: int, star: int | None) -> tuple[Term, ...]:
     """The values for `count` targets, of which number `star` takes the rest."""
     if _fixed_items(cx, value) is None and not isinstance(value, Array | Transient | range):
         is_id = cx.function.ndim == 1 and kind_of(value) is int
@@ -124,12 +123,12 @@ def unpack(cx: Context, value: Any, count: int, star: int | None) -> tuple[Any, 
     return (*items[:star], items[star:end], *items[end:])
 
 
-def _fixed_items(cx: Context, value: Any) -> tuple[Any, ...] | None:
+def _fixed_items(cx: Context, value: Term) -> tuple[Term, ...] | None:
     if type(value) is not tuple and (method := method_of(cx, value, "__iter__")):
         return items_of(cx, cx.call(method, value), "`__iter__`")
     return tuple_items(value)
 
 
-def _range_item(cx: Context, source: Range, place: Value) -> Any:
+def _range_item(cx: Context, source: Range, place: Value) -> Term:
     distance = place if source.step is ONE else cx.pure("mul", place, source.step)
     return integer(distance if source.start is ZERO else cx.pure("add", source.start, distance))

@@ -3,7 +3,7 @@
 import types
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
@@ -16,8 +16,10 @@ from .classes import (
     NOTHING,
     Array,
     MaybeUnset,
+    Nothing,
     Record,
     Scalar,
+    Term,
     Unusable,
     class_of,
     describe,
@@ -35,17 +37,17 @@ from .kinds import DTYPES, KINDS, PART_TYPE, Kind, joined, name_of, part_count
 class Fixed:
     """The same constant on every path. It takes no IR values."""
 
-    key: Any
-    value: Any = field(compare=False)
+    key: object
+    value: Term = field(compare=False)
 
 
 @dataclass(frozen=True, slots=True)
 class Fields:
     """A tuple, a record, or a `MaybeUnset`."""
 
-    kind: type[Any]
+    kind: type
     names: tuple[str, ...]
-    fields: tuple[Any, ...]
+    fields: tuple["Layout", ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,8 +59,7 @@ class View:
     name: str = field(compare=False)
 
 
-Layout = Any
-"""A number's kind, `Fixed`, `Fields`, `View`, or `NOTHING`."""
+Layout: TypeAlias = Kind | Fixed | Fields | View | Nothing
 
 
 _ONE_SIDED = Fixed("one-sided", Unusable("is no field, and differs between the paths that lead here: make it a field"))
@@ -68,7 +69,7 @@ _OPERATORS = frozenset(name for kind in (int, float) for name in vars(kind) if n
 """A subclass that defines one of these cannot join a plain number, since its own would be lost."""
 
 
-def layout_of(value: Any) -> Layout:
+def layout_of(value: Term) -> Layout:
     if type(value) is Scalar:
         return value.kind
     if isinstance(value, tuple):
@@ -130,21 +131,22 @@ def _unify_fields(a: Fields, b: Fields) -> Fields:
     return Fields(a.kind, (*a.names[:count], *(left | right)), tuple(fields))
 
 
-def flatten(cx: Context, value: Any, layout: Layout) -> list[Value]:
+def flatten(cx: Context, value: Term, layout: Layout) -> list[Value]:
     """The IR values of `value`, converted to `layout`."""
     if value is NOTHING:
         return [undefined(type) for type in part_types(layout)]
     if type(layout) is Fields:
+        fields: tuple[Term, ...]
         if layout.kind is MaybeUnset:
             fields = (value.is_set, value.value) if type(value) is MaybeUnset else (True, value)
         elif type(value) is Record:
             fields = tuple(map(dict(zip(value.names, value.fields, strict=True)).get, layout.names))
         else:
-            fields = value if layout.kind is tuple else (number_inside(value),)
+            fields = value if isinstance(value, tuple) else (number_inside(value),)
         return [part for pair in zip(fields, layout.fields, strict=True) for part in flatten(cx, *pair)]
-    if type(layout) is View:
+    if type(layout) is View and type(value) is Array:
         return [part for part, known in zip(_array_parts(value), layout.known, strict=True) if known is None]
-    if type(layout) is Fixed:
+    if not isinstance(layout, type):
         return []
     if type(value) is Scalar and value.kind is not layout:
         cx.note_widening((value.kind, layout), layout)
@@ -155,7 +157,7 @@ def flatten(cx: Context, value: Any, layout: Layout) -> list[Value]:
     return list(parts)
 
 
-def build(layout: Layout, parts: Iterator[Value]) -> Any:
+def build(layout: Layout, parts: Iterator[Value]) -> Term:
     """The inverse of `flatten`."""
     if type(layout) is Fields:
         fields = tuple(build(inner, parts) for inner in layout.fields)
@@ -168,12 +170,12 @@ def build(layout: Layout, parts: Iterator[Value]) -> Any:
         return Array(layout.name, layout.kind, layout.buffers, selector, offset, tuple(axes[:ndim]), tuple(axes[ndim:]))
     if type(layout) is Fixed:
         return layout.value
-    if layout is NOTHING:
+    if not isinstance(layout, type):
         return NOTHING
     return Scalar(layout, tuple(next(parts) for _ in range(part_count(layout))))
 
 
-def converted(cx: Context, value: Any, layout: Layout) -> Any:
+def converted(cx: Context, value: Term, layout: Layout) -> Term:
     return build(layout, iter(flatten(cx, value, layout)))
 
 
@@ -182,7 +184,7 @@ def part_types(layout: Layout) -> list[Type]:
         return [type for inner in layout.fields for type in part_types(inner)]
     if type(layout) is View:
         return [I64 if index else I32 for index, known in enumerate(layout.known) if known is None]
-    if type(layout) is Fixed or layout is NOTHING:
+    if not isinstance(layout, type):
         return []
     return [PART_TYPE[layout]] * part_count(layout)
 
@@ -195,7 +197,7 @@ def leaves(layout: Layout) -> Iterator[Layout]:
         yield layout
 
 
-def map_parts(cx: Context, function: Callable[[Value], Value], value: Any) -> Any:
+def map_parts(cx: Context, function: Callable[[Value], Value], value: Term) -> Term:
     layout = layout_of(value)
     return build(layout, iter([function(part) for part in flatten(cx, value, layout)]))
 
@@ -207,7 +209,7 @@ def describe_layout(layout: Layout) -> str:
         return f"a tuple of {len(layout.fields)}" if layout.kind is tuple else with_article(layout.kind.__name__)
     if type(layout) is View:
         return f"a {len(layout.known) // 2 - 1}-D {DTYPES[layout.kind]} array"
-    return with_article(name_of(layout))
+    return with_article(name_of(layout)) if isinstance(layout, type) else "nothing"
 
 
 def _array_parts(array: Array) -> tuple[Value, ...]:
@@ -223,7 +225,9 @@ def _number_kind(layout: Layout) -> Kind | None:
 
 
 def _class_of(number: Layout) -> type:
-    return class_of(number.value) if type(number) is Fixed else number.kind if type(number) is Fields else number
+    if isinstance(number, Fields):
+        return number.kind
+    return number if isinstance(number, type) else class_of(build(number, iter(())))
 
 
 def _declared_count(layout: Fields) -> int:

@@ -5,7 +5,6 @@ Where NumPy can be asked for a result's type, it is, so that the rules cannot dr
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,7 @@ TYPED: tuple[Kind, ...] = (
     np.float16, np.float32, np.float64, np.complex64, np.complex128,
 )  # fmt: skip
 
-DTYPES: dict[Kind, np.dtype[Any]] = {kind: np.dtype(np.int64 if kind is int else kind) for kind in WEAK + TYPED}
+DTYPES: dict[Kind, np.dtype[np.generic]] = {kind: np.dtype(np.int64 if kind is int else kind) for kind in WEAK + TYPED}
 _BY_DTYPE = {DTYPES[kind]: kind for kind in TYPED}
 
 KINDS: dict[type, Kind] = {
@@ -55,7 +54,7 @@ def typed(kind: Kind) -> Kind:
     return _BY_DTYPE[DTYPES[kind]]
 
 
-def kind_of_dtype(dtype: np.dtype[Any]) -> Kind:
+def kind_of_dtype(dtype: np.dtype[np.generic]) -> Kind:
     if dtype not in _BY_DTYPE:
         raise Refusal(f"Kernels have no type {dtype}: use bool, an integer, float16 to float64, or a complex type.")
     return _BY_DTYPE[dtype]
@@ -86,7 +85,7 @@ def joined(a: Kind, b: Kind) -> Kind:
 
 
 @functools.cache
-def result_kind(operation: Callable[..., Any], *kinds: Kind) -> Kind | None:
+def result_kind(operation: Callable[..., object], *kinds: Kind) -> Kind | None:
     """The kind that an operator or a ufunc of one result gives, or None if it does not take these."""
     try:
         with np.errstate(all="ignore"):

@@ -1,7 +1,6 @@
 """Calls the functions that Lanewise writes in its own kernel language."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from lanewise.frontend.refusals import Refusal
 from lanewise.ir import Block, Callee, Routine, Value
 from lanewise.language.mathlib import COMPLEX_FUNCTIONS, FUNCTIONS
 
-from .classes import Scalar, as_variable, known_value, number_kind
+from .classes import Scalar, Term, as_variable, known_value, number_kind
 from .conversions import convert, real_and_imaginary, scalar
 from .joins import Layout, build, flatten, layout_of
 from .kinds import PART_TYPE, REAL_KIND, Kind, typed, working_kind
@@ -19,7 +18,7 @@ _ROUTINES = {*FUNCTIONS.values(), *COMPLEX_FUNCTIONS.values()}
 """These become `call` operations. The rest of the library is inlined."""
 
 
-def call_library(cx: Context, function: Callable[..., Any], *args: Any) -> Any:
+def call_library(cx: Context, function: Callable[..., Term], *args: Term) -> Term:
     """Compiles a call of `function`, or runs it here if its arguments are known, which gives the same bits."""
     known = [known_value(arg) for arg in args]
     if not any(type(arg) is Scalar for arg in known):
@@ -34,7 +33,7 @@ def call_library(cx: Context, function: Callable[..., Any], *args: Any) -> Any:
     return build(layout, iter([cx.pure("call", *values, type=v.type, attr=Callee(routine, k)) for k, v in results]))
 
 
-def _routine(cx: Context, function: Callable[..., Any], kinds: tuple[Kind, ...]) -> tuple[Routine, Layout]:
+def _routine(cx: Context, function: Callable[..., Term], kinds: tuple[Kind, ...]) -> tuple[Routine, Layout]:
     """The function for arguments of these kinds, and the layout of its result."""
     key = "routine", function, kinds
     if key not in cx.memo:
@@ -46,27 +45,29 @@ def _routine(cx: Context, function: Callable[..., Any], kinds: tuple[Kind, ...])
     return routine
 
 
-def real_function(cx: Context, name: str, kind: Kind, *args: Any, extra: tuple[Any, ...] = ()) -> Any:
+def real_function(cx: Context, name: str, kind: Kind, *args: Term, extra: tuple[Term, ...] = ()) -> Term:
     """The math library's `name` of `args`, as floats of `kind`."""
     return on_floats(cx, FUNCTIONS[name], kind, *args, extra=extra)
 
 
-def on_floats(cx: Context, function: Callable[..., Any], kind: Kind, *args: Any, extra: tuple[Any, ...] = ()) -> Any:
+def on_floats(
+    cx: Context, function: Callable[..., Term], kind: Kind, *args: Term, extra: tuple[Term, ...] = ()
+) -> Term:
     """Calls a library function that is written for `float32` and `float64`, on floats of any kind."""
     working = typed(working_kind(kind))
     operands = [convert(cx, convert(cx, arg, kind), working) for arg in args]
     result = call_library(cx, function, *operands, *extra)
 
-    def restore(part: Any) -> Scalar:
+    def restore(part: Term) -> Scalar:
         found = number_kind(part)
         return convert(cx, part, kind if found in (working, float) else found, explicit=True)
 
     return tuple(map(restore, result)) if type(result) is tuple else restore(result)
 
 
-def complex_function(cx: Context, name: str, kind: Kind, *args: Any) -> Scalar:
+def complex_function(cx: Context, name: str, kind: Kind, *args: Term) -> Scalar:
     if name not in COMPLEX_FUNCTIONS:
         raise Refusal(f"Kernels have no `{name}` of complex numbers: compute it from .real and .imag.")
     parts = [part for arg in args for part in real_and_imaginary(convert(cx, arg, kind))]
     result = on_floats(cx, COMPLEX_FUNCTIONS[name], REAL_KIND[kind], *parts)
-    return Scalar(kind, tuple(part.value for part in result)) if type(result) is tuple else result
+    return Scalar(kind, tuple(part.value for part in result)) if type(result) is tuple else scalar(result)

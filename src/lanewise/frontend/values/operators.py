@@ -4,7 +4,6 @@ import enum
 import functools
 import operator
 from collections.abc import Callable, Iterable
-from typing import Any
 
 from lanewise.frontend.arrays.access import Cells, read, store, view_of
 from lanewise.frontend.context import TRUE, Context
@@ -22,6 +21,7 @@ from .classes import (
     Matrix,
     Record,
     Scalar,
+    Term,
     Transient,
     category_of,
     class_of,
@@ -40,7 +40,7 @@ Condition = bool | Value
 """A constant, or what each item decides."""
 
 
-def truth(cx: Context, value: Any) -> Condition:
+def truth(cx: Context, value: Term) -> Condition:
     if type(value) is Scalar:
         test = is_nonzero(cx, value)
         # Library code means what it means on the host, whichever side is compiled.
@@ -60,7 +60,7 @@ def truth(cx: Context, value: Any) -> Condition:
     return not is_plain(value) or ask_python(cx, "bool()", bool, value) is True
 
 
-def as_bool(condition: Condition) -> Any:
+def as_bool(condition: Condition) -> Term:
     return Scalar(bool, (condition,)) if isinstance(condition, Value) else condition
 
 
@@ -75,11 +75,11 @@ def any_of(cx: Context, tests: Iterable[Callable[[], Condition]], wanted: bool =
     """
     outcomes: list[Condition] = []
 
-    def run(test: Callable[[], Condition]) -> Any:
+    def run(test: Callable[[], Condition]) -> Term:
         outcomes.append(test())
         return as_bool(outcomes[-1])
 
-    result: Any = not wanted
+    result: Term = not wanted
     for test in tests:
         result = short_circuit(cx, result, functools.partial(run, test), wanted)
         if outcomes and outcomes[-1] is wanted:
@@ -87,7 +87,7 @@ def any_of(cx: Context, tests: Iterable[Callable[[], Condition]], wanted: bool =
     return truth(cx, result)
 
 
-def short_circuit(cx: Context, left: Any, right: Callable[[], Any], is_or: bool) -> Any:
+def short_circuit(cx: Context, left: Term, right: Callable[[], Term], is_or: bool) -> Term:
     test = truth(cx, left)
     if type(left) is Scalar and category_of(left) == "b":
         left = Scalar(left.kind, (const(BOOL, is_or),))
@@ -95,7 +95,7 @@ def short_circuit(cx: Context, left: Any, right: Callable[[], Any], is_or: bool)
     return choose(cx, test, then, otherwise, f"The value of `{'or' if is_or else 'and'}`")
 
 
-def binary(cx: Context, operation: Operator, a: Any, b: Any, in_place: bool = False) -> Any:
+def binary(cx: Context, operation: Operator, a: Term, b: Term, in_place: bool = False) -> Term:
     symbol = SYMBOLS[operation]
     if kind_of(a) and kind_of(b):
         return arithmetic.binary(cx, operation, a, b)
@@ -128,7 +128,7 @@ def binary(cx: Context, operation: Operator, a: Any, b: Any, in_place: bool = Fa
     raise Refusal(f"`{symbol}` does not take {describe(a)} and {describe(b)}: {advice}.")
 
 
-def unary(cx: Context, operation: Operator, a: Any) -> Any:
+def unary(cx: Context, operation: Operator, a: Term) -> Term:
     if method := method_of(cx, a, f"__{operation.__name__}__"):
         return cx.call(method, a)
     if operation is operator.invert and is_number(a) and issubclass(class_of(a), enum.Flag):
@@ -136,7 +136,7 @@ def unary(cx: Context, operation: Operator, a: Any) -> Any:
     return arithmetic.unary(cx, operation, number(a, f"`{SYMBOLS[operation]}`"))
 
 
-def compare(cx: Context, operation: Operator, a: Any, b: Any) -> Any:
+def compare(cx: Context, operation: Operator, a: Term, b: Term) -> Term:
     if kind_of(a) and kind_of(b):
         return comparisons.compare(cx, operation, a, b)
     mirrored = comparisons.MIRRORED[operation]
@@ -162,7 +162,7 @@ def compare(cx: Context, operation: Operator, a: Any, b: Any) -> Any:
     return (a is b) == (operation is operator.eq)
 
 
-def identical(cx: Context, a: Any, b: Any) -> Condition:
+def identical(cx: Context, a: Term, b: Term) -> Condition:
     if kind_of(a) is kind_of(b) is bool:
         return truth(cx, compare(cx, operator.eq, a, b))
     if a is None or b is None or (is_plain((a, b)) and not isinstance(a, tuple)):
@@ -175,7 +175,7 @@ def identical(cx: Context, a: Any, b: Any) -> Condition:
     raise Refusal("In a kernel, `is` compares with None or with a constant: use `==`.")
 
 
-def contains(cx: Context, container: Any, item: Any) -> Condition:
+def contains(cx: Context, container: Term, item: Term) -> Condition:
     if method := method_of(cx, container, "__contains__"):
         return truth(cx, cx.call(method, container, item))
     items = tuple(container) if type(container) is frozenset and not is_plain(item) else tuple_items(container)
@@ -186,7 +186,7 @@ def contains(cx: Context, container: Any, item: Any) -> Condition:
     return _either(cx, (truth(cx, compare(cx, operator.eq, item, other)) for other in items))
 
 
-def subscript(cx: Context, container: Any, index: Any, name: str = "table") -> Any:
+def subscript(cx: Context, container: Term, index: Term, name: str = "table") -> Term:
     if type(container) is Array:
         return read(cx, container, index)
     if type(container) is Cells:
@@ -207,7 +207,7 @@ def subscript(cx: Context, container: Any, index: Any, name: str = "table") -> A
     raise Refusal(f"This indexes {describe(container)}: index an array, a tuple or a record.")
 
 
-def set_item(cx: Context, container: Any, index: Any, value: Any, /) -> None:
+def set_item(cx: Context, container: Term, index: Term, value: Term, /) -> None:
     if type(container) is Array:
         store(cx, view_of(cx, container, index), value)
     elif type(container) is Cells:
@@ -218,7 +218,7 @@ def set_item(cx: Context, container: Any, index: Any, value: Any, /) -> None:
         raise Refusal(f"This assigns to an item of {describe(container)}, which cannot change: use lw.private_array.")
 
 
-def _by_method(cx: Context, a: Any, name: str, b: Any, reflected: str) -> Any:
+def _by_method(cx: Context, a: Term, name: str, b: Term, reflected: str) -> Term:
     """Tries the operands' own methods in Python's order, up to a number's built-in one that would serve."""
     turns = [(a, name, b), (b, reflected, a)]
     left, right = class_of(a), class_of(b)
@@ -237,7 +237,7 @@ def _by_method(cx: Context, a: Any, name: str, b: Any, reflected: str) -> Any:
     return NotImplemented
 
 
-def _takes(receiver: Any, other: Any) -> bool:
+def _takes(receiver: Term, other: Term) -> bool:
     """Whether the built-in operator of a number takes the other, as a float's takes an int."""
     own, given = (kind_of(side) or kind_of(number_inside(side)) for side in (receiver, other))
     if own is None or given is None:
@@ -256,16 +256,16 @@ def _either(cx: Context, conditions: Iterable[Condition]) -> Condition:
     return result
 
 
-def _differ(cx: Context, a: Any, b: Any) -> Condition:
+def _differ(cx: Context, a: Term, b: Term) -> Condition:
     return negated(cx, truth(cx, compare(cx, operator.eq, a, b)))
 
 
-def _equal(cx: Context, operation: Operator, left: tuple[Any, ...], right: tuple[Any, ...]) -> Condition:
+def _equal(cx: Context, operation: Operator, left: tuple[Term, ...], right: tuple[Term, ...]) -> Condition:
     differ = len(left) != len(right) or _either(cx, (_differ(cx, a, b) for a, b in zip(left, right, strict=True)))
     return differ if operation is operator.ne else negated(cx, differ)
 
 
-def _order(cx: Context, operation: Operator, left: tuple[Any, ...], right: tuple[Any, ...]) -> Any:
+def _order(cx: Context, operation: Operator, left: tuple[Term, ...], right: tuple[Term, ...]) -> Term:
     """The first pair that differs decides."""
     if not (left and right):
         return operation(len(left), len(right))

@@ -2,8 +2,9 @@
 
 import dataclasses
 import types
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from lanewise.errors import kernel_error
 from lanewise.frontend.context import FALSE, Context
@@ -14,9 +15,9 @@ from lanewise.frontend.refusals import Refusal, Unreachable, fold
 from lanewise.ir import Fault, Field, Message, Value
 from lanewise.ir.messages import MAX_REPORTED_VALUES
 
-from .classes import Record, Scalar, Transient, describe, is_number, is_plain, number_inside
+from .classes import Record, Scalar, Term, Transient, describe, is_number, is_plain, number_inside
 
-_CONVERSIONS: dict[str, Any] = {"": lambda value: value, "s": str, "r": repr, "a": ascii}
+_CONVERSIONS: dict[str, Callable[[object], object]] = {"": lambda value: value, "s": str, "r": repr, "a": ascii}
 
 
 @dataclass(eq=False)
@@ -34,7 +35,7 @@ def concatenate(pieces: list[str | Text]) -> str | Text:
     return Text(parts, values) if values else "".join(map(str, parts))
 
 
-def formatted(cx: Context, value: Any, conversion: str = "", spec: str = "") -> str | Text:
+def formatted(cx: Context, value: Term, conversion: str = "", spec: str = "") -> str | Text:
     """`f"{value!conversion:spec}"`."""
     if type(value) is Record and value.source is not None and is_number(value):
         value = value.source
@@ -61,7 +62,9 @@ def formatted(cx: Context, value: Any, conversion: str = "", spec: str = "") -> 
         if is_number(value):
             raise Refusal(f"A kernel cannot format {describe(value)} that is no constant: print int(...) of it.")
         return formatted(cx, value.declared)
-    hidden = () if issubclass(kind, tuple) else [field.name for field in dataclasses.fields(kind) if not field.repr]
+    hidden = (
+        () if issubclass(kind, tuple) else [field.name for field in dataclasses.fields(value.kind) if not field.repr]
+    )
     items = [(f"{name}=", item) for name, item in zip(value.names, value.declared, strict=False) if name not in hidden]
     return _bracketed(cx, f"{kind.__name__ if issubclass(kind, tuple) else kind.__qualname__}(", items, ")")
 
@@ -71,8 +74,8 @@ def _prints_as_number(kind: type, conversion: str) -> bool:
     return not isinstance(class_member(kind, "__repr__" if uses_repr else "__str__"), types.FunctionType)
 
 
-def print_values(cx: Context, *values: Any, sep: Any = None, end: Any = None, flush: Any = False) -> None:
-    if not all(given is None or isinstance(given, str) for given in (sep, end)):
+def print_values(cx: Context, *values: Term, sep: Term = None, end: Term = None, flush: Term = False) -> None:
+    if not (isinstance(sep, str | None) and isinstance(end, str | None)):
         raise Refusal("`sep` and `end` must be constant strings: write them out.")
     separator = " " if sep is None else sep
     pieces = [piece for value in values for piece in (separator, formatted(cx, value, "s"))][1:]
@@ -82,7 +85,7 @@ def print_values(cx: Context, *values: Any, sep: Any = None, end: Any = None, fl
     cx.emit("print", text.values, attr=Message(text.parts))
 
 
-def raise_fault(cx: Context, kind: Any, message: str | Text) -> NoReturn:
+def raise_fault(cx: Context, kind: Term, message: str | Text) -> NoReturn:
     if cx.frame.is_library:
         raise Refusal(str(message))
     if not (isinstance(kind, type) and issubclass(kind, Exception) and kind.__module__ == "builtins"):
@@ -97,6 +100,6 @@ def _as_text(piece: str | Text) -> Text:
     return Text((piece,), ()) if isinstance(piece, str) else piece
 
 
-def _bracketed(cx: Context, opening: str, items: list[tuple[str, Any]], closing: str) -> str | Text:
+def _bracketed(cx: Context, opening: str, items: list[tuple[str, Term]], closing: str) -> str | Text:
     pieces = [piece for label, item in items for piece in (", ", label, formatted(cx, item, "r"))][1:]
     return concatenate([opening, *pieces, closing])

@@ -1,7 +1,7 @@
 """Indexes tuples. With a run-time index, constants are read from tables, and other values are selected."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import SupportsIndex
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from lanewise.frontend.context import FALSE, Context
 from lanewise.frontend.refusals import Refusal, Unreachable
 from lanewise.ir import BOOL, I64, U8, Buffer, Const, Type, Value, const
 
-from .classes import NOTHING, Scalar, as_variable, ir_values, is_wide_constant, known_value, tuple_items
-from .conversions import convert
+from .classes import NOTHING, Scalar, Term, as_variable, ir_values, is_wide_constant, known_value, tuple_items
+from .conversions import convert, scalar
 from .joins import Fields, Layout, build, flatten, layout_of, leaves, unify
 from .kinds import DTYPES, KINDS, PART_TYPE, WEAK, name_of
 
@@ -27,16 +27,20 @@ class _Table:
     type: Type
 
 
+_Column = _Table | tuple[Value, ...]
+"""One part of every item."""
+
+
 @dataclass(frozen=True, slots=True)
 class _Row:
     """A tuple that a run-time index took from a tuple of tuples. A second index can then read one flat table."""
 
-    value: Any
-    rows: tuple[Any, ...]
+    value: Term
+    rows: tuple[Term, ...]
     place: Value
 
 
-def read_tuple(cx: Context, items: tuple[Any, ...], index: Any, name: str) -> Any:
+def read_tuple(cx: Context, items: tuple[Term, ...], index: Term, name: str) -> Term:
     if type(index) is Slice:
         return _sliced(items, index)
     index = whole_number(index, "A tuple's index")
@@ -48,13 +52,13 @@ def read_tuple(cx: Context, items: tuple[Any, ...], index: Any, name: str) -> An
         return items[index]
     place = convert(cx, index, int).value
     fits = cx.pure("within", place, const(I64, len(items))) if items else FALSE
-    cx.require(fits, IndexError, "index ", index, f" is out of bounds for a tuple of length {len(items)}")
+    cx.require(fits, IndexError, "index ", scalar(index), f" is out of bounds for a tuple of length {len(items)}")
     if fits is FALSE:
         raise Unreachable
     return item_at(cx, items, place, name)
 
 
-def item_at(cx: Context, items: tuple[Any, ...], place: Value, name: str = "table") -> Any:
+def item_at(cx: Context, items: tuple[Term, ...], place: Value, name: str = "table") -> Term:
     """The item at a place that is in bounds. It is never a constant."""
     if isinstance(place, Const):
         return as_variable(items[place.value])
@@ -74,37 +78,37 @@ def item_at(cx: Context, items: tuple[Any, ...], place: Value, name: str = "tabl
     return item
 
 
-def is_table(items: tuple[Any, ...]) -> bool:
+def is_table(items: tuple[Term, ...]) -> bool:
     """Whether `item_at` would read each item from memory, in exactly the type that it has."""
     are_known = all(isinstance(part, Const) for part in ir_values(items, set()))
     return are_known and len({layout_of(as_variable(item)) for item in items}) == 1
 
 
-def _sliced(items: tuple[Any, ...], part: Slice) -> tuple[Any, ...]:
+def _sliced(items: tuple[Term, ...], part: Slice) -> tuple[Term, ...]:
     start, stop, step = (_known_bound(bound) for bound in (part.start, part.stop, part.step))
     if step == 0:
         raise Refusal("A slice's step cannot be zero: use another.")
     return items[start:stop:step]
 
 
-def _known_bound(bound: Any) -> Any:
+def _known_bound(bound: Term) -> int | None:
     """A variable will do if its value is known, as in an unrolled loop, but only a constant counts from the end."""
     if bound is None:
         return None
     known = known_value(whole_number(bound, "A slice's bound"))
-    if type(known) is Scalar or (type(bound) is Scalar and known < 0):
+    if not isinstance(known, SupportsIndex) or (type(bound) is Scalar and int(known) < 0):
         raise Refusal("A tuple's slice needs constant bounds: index the tuple in a loop instead.")
-    return known
+    return int(known)
 
 
-def _columns(cx: Context, items: tuple[Any, ...], name: str) -> tuple[Layout, list[Any]]:
+def _columns(cx: Context, items: tuple[Term, ...], name: str) -> tuple[Layout, list[_Column]]:
     """The items' common layout, and for each of its parts a table or the items' values."""
     classes = set(map(type, items))
-    if classes == {tuple} and len(set(map(len, items))) == 1:
+    if classes == {tuple} and len({len(item) for item in items if isinstance(item, tuple)}) == 1:
         fields = [_columns(cx, field, name) for field in zip(*items, strict=True)]
         return Fields(tuple, (), tuple(layout for layout, _ in fields)), [part for _, parts in fields for part in parts]
     kind = KINDS.get(classes.pop()) if len(classes) == 1 else None
-    if kind in _PLAIN_KINDS and len(items) > 2 and not any(map(is_wide_constant, (min(items), max(items)))):
+    if kind in _PLAIN_KINDS and len(items) > 2 and not (kind is int and any(map(is_wide_constant, items))):
         return kind, [_Table(table_buffer(name, np.array(items, DTYPES[kind])), PART_TYPE[kind])]
     layout = _common_layout(items)
     rows = [flatten(cx, item, layout) for item in items]
@@ -112,9 +116,9 @@ def _columns(cx: Context, items: tuple[Any, ...], name: str) -> tuple[Layout, li
     return layout, [_column(values, name) for values in zip(*rows, strict=True)]
 
 
-def _common_layout(items: tuple[Any, ...]) -> Layout:
+def _common_layout(items: tuple[Term, ...]) -> Layout:
     layouts = list(dict.fromkeys(layout_of(as_variable(item)) for item in items))
-    layout = NOTHING
+    layout: Layout = NOTHING
     try:
         for other in layouts:
             layout = unify(layout, other)
@@ -130,7 +134,7 @@ def _common_layout(items: tuple[Any, ...]) -> Layout:
     return layout
 
 
-def _column(values: tuple[Value, ...], name: str) -> Any:
+def _column(values: tuple[Value, ...], name: str) -> _Column:
     if len(set(values)) == 1:
         return values[:1]
     numbers = [value.value for value in values if isinstance(value, Const)]
@@ -140,7 +144,7 @@ def _column(values: tuple[Value, ...], name: str) -> Any:
     return _Table(table_buffer(name, np.array(numbers, (U8 if type is BOOL else type).dtype)), type)
 
 
-def _pick(cx: Context, column: Any, place: Value) -> Value:
+def _pick(cx: Context, column: _Column, place: Value) -> Value:
     if isinstance(column, _Table):
         return from_cell(cx, load_cell(cx, column.buffer, place), column.type)
     chosen: Value = column[0]

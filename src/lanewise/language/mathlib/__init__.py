@@ -6,7 +6,6 @@ and rare ones sit behind one `if` with a cheap test.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 from . import (
     complex_numbers,
@@ -21,7 +20,7 @@ from . import (
     trigonometric,
 )
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {
+FUNCTIONS: dict[str, Callable[..., object]] = {
     "arccos": trigonometric.arccos,
     "arccosh": logarithm.arccosh,
     "arcsin": trigonometric.arcsin,
@@ -69,7 +68,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 """By NumPy's name, or else by `math`'s; `ieee_remainder` is `math.remainder`."""
 
-COMPLEX_FUNCTIONS: dict[str, Callable[..., Any]] = {
+COMPLEX_FUNCTIONS: dict[str, Callable[..., object]] = {
     "absolute": powers.hypot,
     "divide": complex_numbers.divide,
     "exp": complex_numbers.complex_exp,

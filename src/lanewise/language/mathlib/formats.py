@@ -1,24 +1,25 @@
 """The layout of the two float types, and the small steps that every function is built from."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from lanewise.language.hints import Number
 from lanewise.language.intrinsics import select
 from lanewise.language.scalars import bitcast, fma
 
-Real: TypeAlias = Any
+Real: TypeAlias = Number
 """An `np.float32` or an `np.float64`; all those of one call have the same type."""
 
-Integer: TypeAlias = Any
+Integer: TypeAlias = Number
 
 INF = float("inf")
 NAN = float("nan")
 
 
 class Format(NamedTuple):
-    signed: Any
-    unsigned: Any
+    signed: type[Integer]
+    unsigned: type[Integer]
     width: int
     fraction_bits: int
     bias: int
@@ -36,7 +37,7 @@ def is_single(x: Real) -> bool:
     return x.dtype == np.float32
 
 
-def pick(x: Real, pair: tuple[Any, Any]) -> Any:
+def pick(x: Real, pair: tuple[Number, Number]) -> Number:
     """The first of `pair` for a `float32`, and the second for a `float64`."""
     return pair[0] if x.dtype == np.float32 else pair[1]
 
@@ -45,7 +46,7 @@ def format_of(x: Real) -> Format:
     return SINGLE if x.dtype == np.float32 else DOUBLE
 
 
-def polynomial(x: Real, pair: tuple[Any, Any], first: int = 0) -> Real:
+def polynomial(x: Real, pair: tuple[Number, Number], first: int = 0) -> Real:
     """Horner's rule on the coefficients for `x`'s type, leaving out those before `first`."""
     coefficients = pick(x, pair)
     total = x.dtype.type(coefficients[-1])
@@ -54,12 +55,12 @@ def polynomial(x: Real, pair: tuple[Any, Any], first: int = 0) -> Real:
     return total
 
 
-def at_most(x: Real, limit: Any) -> Real:
+def at_most(x: Real, limit: Number) -> Real:
     """Keeps a NaN, and is one instruction on x86. So too `at_least`."""
     return select(limit < x, limit, x)
 
 
-def at_least(x: Real, limit: Any) -> Real:
+def at_least(x: Real, limit: Number) -> Real:
     return select(x < limit, limit, x)
 
 
@@ -67,7 +68,7 @@ def bits_of(x: Real) -> Integer:
     return bitcast(x, format_of(x).signed)
 
 
-def signbit(x: Real) -> Any:
+def signbit(x: Real) -> Number:
     return bits_of(x) < 0
 
 
@@ -80,11 +81,11 @@ def copysign(x: Real, y: Real) -> Real:
     return flip_sign(abs(x), bits_of(y))
 
 
-def is_finite_nonzero(x: Real) -> Any:
+def is_finite_nonzero(x: Real) -> Number:
     return (x != 0) & (abs(x) < INF)
 
 
-def is_irregular(x: Real) -> Any:
+def is_irregular(x: Real) -> Number:
     """Whether `x` is anything but a positive normal number."""
     form = format_of(x)
     return bitcast(x, form.unsigned) - (1 << form.fraction_bits) >= 2 * form.bias << form.fraction_bits

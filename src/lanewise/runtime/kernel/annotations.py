@@ -11,10 +11,11 @@ import typing
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import numpy as np
+import numpy.typing as npt
 
 from lanewise.runtime.memory.view import View
 
-_NUMBERS: dict[Any, Any] = {
+_NUMBERS: dict[type, type | types.UnionType] = {
     bool: bool | np.bool_,
     int: numbers.Integral | np.bool_,
     float: numbers.Real,
@@ -22,7 +23,7 @@ _NUMBERS: dict[Any, Any] = {
 }
 
 
-def written_annotations(function: types.FunctionType) -> dict[str, Any]:
+def written_annotations(function: types.FunctionType) -> dict[str, object]:
     if sys.version_info >= (3, 14):
         import annotationlib
 
@@ -30,11 +31,11 @@ def written_annotations(function: types.FunctionType) -> dict[str, Any]:
     return function.__annotations__
 
 
-def enclosing_names(function: types.FunctionType) -> dict[str, Any]:
+def enclosing_names(function: types.FunctionType) -> dict[str, object]:
     """The variables of enclosing functions that quoted annotations mention. They are gone once those have returned."""
     texts = [text for text in written_annotations(function).values() if isinstance(text, str)]
     wanted = set(re.findall(r"\w+", " ".join(texts)))
-    found: dict[str, Any] = {}
+    found: dict[str, object] = {}
     code, frame = getattr(inspect.unwrap(function), "__code__", None), inspect.currentframe()
     while wanted and frame is not None and frame.f_code.co_name != "<module>":
         if any(constant is code for constant in frame.f_code.co_consts):
@@ -44,15 +45,15 @@ def enclosing_names(function: types.FunctionType) -> dict[str, Any]:
     return found
 
 
-class _Scope(collections.ChainMap[str, Any]):
-    def __missing__(self, name: str) -> Any:
+class _Scope(collections.ChainMap[str, object]):
+    def __missing__(self, name: str) -> object:
         return Any  # It may be imported for type checkers only.
 
 
-def evaluated_annotations(function: types.FunctionType, enclosing: dict[str, Any]) -> dict[str, Any]:
+def evaluated_annotations(function: types.FunctionType, enclosing: dict[str, object]) -> dict[str, object]:
     scope = _Scope(enclosing, function.__globals__, vars(builtins))
 
-    def evaluate(annotation: Any) -> Any:
+    def evaluate(annotation: object) -> object:
         try:
             return evaluate(eval(annotation, {}, scope)) if isinstance(annotation, str) else _unaliased(annotation)
         except Exception:  # Python allows any text here.
@@ -61,7 +62,7 @@ def evaluated_annotations(function: types.FunctionType, enclosing: dict[str, Any
     return {name: evaluate(annotation) for name, annotation in written_annotations(function).items()}
 
 
-def _unaliased(annotation: Any) -> Any:
+def _unaliased(annotation: object) -> object:
     """What an alias from a `type` statement stands for."""
     alias: Any = get_origin(annotation) or annotation
     if type(alias).__name__ != "TypeAliasType":
@@ -69,11 +70,11 @@ def _unaliased(annotation: Any) -> Any:
     return _unaliased(alias.__value__ if alias is annotation else alias.__value__[get_args(annotation)])
 
 
-def without_marks(annotation: Any) -> Any:
+def without_marks(annotation: object) -> object:
     return get_args(annotation)[0] if get_origin(annotation) is Annotated else annotation
 
 
-def is_true(annotation: Any, value: Any, array: Any = None) -> bool:
+def is_true(annotation: object, value: object, array: npt.NDArray[np.generic] | View | None = None) -> bool:
     """`array` is `value` as an array, if it is another library's. What cannot be tested counts as true."""
     array = value if isinstance(value, np.ndarray | View) else array
     annotation = without_marks(_unaliased(annotation))

@@ -32,12 +32,12 @@ _EXACT_IN_EVERY_TYPE = 2048
 @dataclass(frozen=True, slots=True)
 class Parameter:
     name: str
-    annotation: Any
+    annotation: object
     """What must be true of the argument; `Any` if there is nothing to test."""
     is_const: bool
     converts_to: type[np.generic] | None
 
-    def convert(self, value: Any) -> Any:
+    def convert(self, value: object) -> object:
         kind = self.converts_to
         if kind is None or type(value) is kind:
             return value
@@ -58,7 +58,7 @@ class Parameter:
 
 
 class Parameters:
-    def __init__(self, function: types.FunctionType, enclosing: dict[str, Any]) -> None:
+    def __init__(self, function: types.FunctionType, enclosing: dict[str, object]) -> None:
         code = function.__code__
         annotations = evaluated_annotations(function, enclosing)
         self._kernel_name = function.__name__
@@ -72,7 +72,7 @@ class Parameters:
         is_wrapper = self._rest is not None and not self._named and isinstance(inner, types.FunctionType)
         self._inner = Parameters(inner, enclosing) if inner and is_wrapper else None
 
-    def match(self, args: tuple[Any, ...]) -> tuple[tuple[Parameter, ...], tuple[Any, ...]]:
+    def match(self, args: tuple[object, ...]) -> tuple[tuple[Parameter, ...], tuple[object, ...]]:
         """A parameter for each argument, and the arguments with defaults filled in."""
         if self._inner is not None and len(self._inner._named) in (0, len(args)):
             return self._inner.match(args)
@@ -97,14 +97,14 @@ class Parameters:
         )
 
 
-def _parameter(name: str, annotations: dict[str, Any]) -> Parameter:
+def _parameter(name: str, annotations: dict[str, object]) -> Parameter:
     annotation = annotations.get(name, Any)
-    kind: Any = Any if annotation is Const else without_marks(annotation)
+    kind = Any if annotation is Const else without_marks(annotation)
     is_element = isinstance(kind, type) and kind in np.sctypeDict.values() and np.dtype(kind) in ELEMENT_TYPES
     return Parameter(name, Any if is_element else kind, is_const_annotation(annotation), kind if is_element else None)
 
 
-def described(value: Any) -> str:
+def described(value: object) -> str:
     """A value for a message. An array's contents are left alone: they may be on a GPU, or not ready."""
     if not isinstance(value, np.generic | type) and hasattr(value, "shape") and hasattr(value, "dtype"):
         is_array = any(hasattr(value, name) for name in ("__dlpack__", "__cuda_array_interface__"))

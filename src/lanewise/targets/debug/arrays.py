@@ -2,18 +2,17 @@
 
 import operator
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from lanewise.frontend.translation import Role
-from lanewise.language.item import current_item
+from lanewise.language.hints import Number
 
 from .numbers import convert
 from .races import Kind, Shadow
-
-if TYPE_CHECKING:
-    from .item import Item
+from .running import running_item
 
 _UPDATES = {
     "add": operator.add,
@@ -25,16 +24,12 @@ _UPDATES = {
 }
 
 
-def running_item() -> "Item":
-    return cast("Item", current_item.get())
-
-
 class KernelArray:
     """An array or a view of one. Without a `shadow` it cannot race: it is private, or nothing writes it."""
 
     __slots__ = ("_data", "_name", "_shadow", "_address", "shape", "ndim", "size", "dtype")
 
-    def __init__(self, data: np.ndarray[Any, Any], name: str, shadow: Shadow | None = None) -> None:
+    def __init__(self, data: NDArray[np.generic], name: str, shadow: Shadow | None = None) -> None:
         self._data, self._name, self._shadow = data, name, shadow
         self._address = data.__array_interface__["data"][0] if shadow else 0
         self.shape, self.ndim, self.size, self.dtype = data.shape, data.ndim, data.size, data.dtype
@@ -42,24 +37,24 @@ class KernelArray:
     def __repr__(self) -> str:
         return repr(self._data)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[np.generic]:
         """For a debugger's prompt."""
         return np.array(self._data, dtype)
 
     def __len__(self) -> int:
         return len(self._data)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         return map(self.__getitem__, range(len(self)))
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: object) -> Any:
         parts, is_element = self._checked(index)
         if not is_element:
             return KernelArray(self._data[parts], self._view_name(parts), self._shadow)
         self._touch("read", parts, needs_value=True)
         return self._data[parts]
 
-    def __setitem__(self, index: Any, value: Any) -> None:
+    def __setitem__(self, index: object, value: Number) -> None:
         parts, is_element = self._checked(index)
         if is_element:
             value = convert(self.dtype.type, value)
@@ -81,7 +76,7 @@ class KernelArray:
     def T(self) -> "KernelArray":  # noqa: N802 - NumPy's name
         return KernelArray(self._data.T, f"{self._name}.T", self._shadow)
 
-    def _atomic(self, kind: str, index: Any, *operands: Any) -> Any:
+    def _atomic(self, kind: str, index: object, *operands: Number) -> Number:
         parts, _ = self._checked(index)
         values = [convert(self.dtype.type, operand) for operand in operands]
         needs_value = kind not in ("store", "exchange")
@@ -99,7 +94,7 @@ class KernelArray:
             cells = self._shadow.cells_at(address, self.dtype.itemsize)
             running_item().touch(kind, cells, self._name, parts, needs_value and self._shadow.starts_undefined)
 
-    def _checked(self, index: Any) -> tuple[tuple[Any, ...], bool]:
+    def _checked(self, index: object) -> tuple[tuple[Any, ...], bool]:
         """The index with no negative number in it, and whether it names one element."""
         parts = list(index) if isinstance(index, tuple) else [index]
         is_element = len(parts) == self.ndim
@@ -117,7 +112,7 @@ class KernelArray:
             axis += 1
         return tuple(parts), is_element
 
-    def _view_name(self, parts: tuple[Any, ...]) -> str:
+    def _view_name(self, parts: tuple[object, ...]) -> str:
         return f"{self._name}[{', '.join(map(_spell, parts))}]"
 
 
@@ -126,10 +121,10 @@ class KernelTuple:
 
     __slots__ = ("values",)
 
-    def __init__(self, values: tuple[Any, ...]) -> None:
+    def __init__(self, values: tuple[object, ...]) -> None:
         self.values = values
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: object) -> Any:
         if isinstance(index, slice):
             return self.values[index]
         place = _within(index, len(self.values), (len(self.values),))
@@ -149,16 +144,16 @@ def _within(part: Any, extent: int, role: Role) -> Any:
     return slice(start, stop, part.step) if fits else None
 
 
-def _from_start(number: Any, extent: int, role: Role) -> int:
+def _from_start(number: Number, extent: int, role: Role) -> int:
     place = int(number)
     return place + extent if place < 0 and running_item().counts_from_end(place, role) else place
 
 
-def _describe(part: Any) -> str:
+def _describe(part: object) -> str:
     return f"{'slice' if isinstance(part, slice) else 'index'} {_spell(part)}"
 
 
-def _spell(part: Any) -> str:
+def _spell(part: object) -> str:
     if not isinstance(part, slice):
         return "..." if part is Ellipsis else str(part)
     bounds = (part.start, part.stop) if part.step is None else (part.start, part.stop, part.step)

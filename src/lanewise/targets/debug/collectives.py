@@ -5,17 +5,18 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
 from lanewise.errors import BarrierError
+from lanewise.language.hints import Number
 
 from .numbers import NUMBERS, convert
 
-Calls = Sequence[tuple[Any, ...]]
+Calls = Sequence[tuple[Number, ...]]
 """Each item's arguments, in linear-id order."""
-Combine = Callable[[Any, Any], Any]
+Combine = Callable[[Number, Number], Number]
+Runnable = Callable[[object], Combine]
 
 _SHUFFLE_SOURCES: dict[str, Callable[[int, int], int]] = {
     "shuffle": lambda lane, source: source,
@@ -25,7 +26,7 @@ _SHUFFLE_SOURCES: dict[str, Callable[[int, int], int]] = {
 }
 
 
-def results(name: str, calls: Calls, runnable: Callable[[Any], Combine]) -> list[Any]:
+def results(name: str, calls: Calls, runnable: Runnable) -> list[Number]:
     """`runnable` gives what to call in place of a function of the kernel's."""
     values = [arguments[0] for arguments in calls]
     if name in _SHUFFLE_SOURCES:
@@ -46,7 +47,7 @@ def results(name: str, calls: Calls, runnable: Callable[[Any], Combine]) -> list
     return [shared] * len(values)
 
 
-def _in_one_type(values: list[Any], widen: bool) -> list[Any]:
+def _in_one_type(values: list[Number], widen: bool) -> list[Number]:
     """Some items may hold a Python number, such as the 0 that pads a ragged group."""
     if not isinstance(values[0], NUMBERS):
         return values
@@ -59,11 +60,11 @@ def _in_one_type(values: list[Any], widen: bool) -> list[Any]:
     return [convert(dtype.type, value) for value in values]
 
 
-def _like(model: Any, value: Any) -> Any:
+def _like(model: Number, value: Number) -> Number:
     return convert(type(model), value) if isinstance(model, np.generic) else value
 
 
-def _reduce(values: list[Any], op: Combine) -> Any:
+def _reduce(values: list[Number], op: Combine) -> Number:
     step = 1
     while step < len(values):
         for left in range(0, len(values) - step, 2 * step):
@@ -72,7 +73,7 @@ def _reduce(values: list[Any], op: Combine) -> Any:
     return values[0]
 
 
-def _scan(values: list[Any], op: Combine, initials: list[Any], exclusive: bool) -> list[Any]:
+def _scan(values: list[Number], op: Combine, initials: list[Number], exclusive: bool) -> list[Number]:
     step = 1
     while step < len(values):
         for place, value in enumerate(values):

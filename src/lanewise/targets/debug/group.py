@@ -2,8 +2,7 @@
 
 import contextvars
 import functools
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import greenlet
 
@@ -16,25 +15,25 @@ from .item import Item, Wait, item_name, with_second_line
 class _Task:
     """An item, and what stops it: a `Wait`, the error of an undefined read, or None once it has returned."""
 
-    def __init__(self, item: Item) -> None:
+    def __init__(self, item: Item, body: Callable[[], object]) -> None:
         self.item = item
-        self.greenlet = greenlet.greenlet(functools.partial(_run, item))
+        self.greenlet = greenlet.greenlet(functools.partial(_run, item, body))
         self.greenlet.gr_context = contextvars.copy_context()
         self.reason: Wait | KernelError | None = None
-        self.arguments: tuple[Any, ...] = ()
+        self.arguments: tuple[object, ...] = ()
 
-    def resume(self, result: Any = None) -> None:
+    def resume(self, result: object = None) -> None:
         self.reason, self.arguments = self.greenlet.switch(result)
 
 
-def run_group(items: Sequence[Item]) -> None:
-    tasks = [_Task(item) for item in items]
+def run_group(items: Sequence[Item], body: Callable[[], object], runnable: collectives.Runnable) -> None:
+    tasks = [_Task(item, body) for item in items]
     try:
         for task in tasks:
             task.resume()
         while meetings := _complete_meetings(tasks):
             for meeting in meetings:
-                _hold(meeting)
+                _hold(meeting, runnable)
         _raise_if_stuck(tasks)
     finally:
         for task in tasks:
@@ -42,8 +41,8 @@ def run_group(items: Sequence[Item]) -> None:
                 task.greenlet.throw()
 
 
-def _run(item: Item, _: None) -> tuple[None, tuple[()]]:
-    item.launch.run_item(item)
+def _run(item: Item, body: Callable[[], object], _: None) -> tuple[None, tuple[()]]:
+    item.perform(body)
     return None, ()
 
 
@@ -66,16 +65,16 @@ def _complete_meetings(tasks: list[_Task]) -> list[list[_Task]]:
     return meetings
 
 
-def _hold(meeting: list[_Task]) -> None:
+def _hold(meeting: list[_Task], runnable: collectives.Runnable) -> None:
     first, wait = meeting[0].item, meeting[0].reason
     assert isinstance(wait, Wait)
-    first.launch.poll()
+    first.run.poll()
     races.meet([task.item.order for task in meeting], is_barrier=wait.name == "barrier")
-    results = [None] * len(meeting)
+    results: Sequence[object] = [None] * len(meeting)
     if wait.name != "barrier":
         calls = [task.arguments for task in meeting]
-        combine = functools.partial(collectives.results, wait.name, calls, first.launch.hooks.runnable)
-        results = first.launch.as_item(first, combine, otherwise=wait.calls[0][:2])
+        combine = functools.partial(collectives.results, wait.name, calls, runnable)
+        results = first.perform(combine, otherwise=wait.calls[0][:2])
     for task, result in zip(meeting, results, strict=True):
         task.resume(result)
 

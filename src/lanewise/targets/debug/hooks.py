@@ -16,9 +16,10 @@ from lanewise.frontend.source.definitions import definition_of
 from lanewise.frontend.translation import Reads
 from lanewise.frontend.values.kinds import KINDS
 
-from .arrays import KernelArray, KernelTuple, running_item
+from .arrays import KernelArray, KernelTuple
 from .instrument import HOOKS, instrument
 from .numbers import FUNCTIONS, NUMBERS, OPERATORS, convert, magnitude, modular_power
+from .running import running_item
 
 _TOOLS = (types.ModuleType, types.FunctionType, type, int, float, str)
 _NATIVE_PACKAGES = ("lanewise.targets.debug.", "lanewise.language.", "numpy.")
@@ -37,7 +38,7 @@ class Hooks:
         self.reads = reads
         self.filenames: set[str] = set()
         """The files of the kernel's own code."""
-        self.stand_ins: dict[Any, Callable[..., Any]] = {
+        self.stand_ins: dict[object, Callable[..., object]] = {
             **FUNCTIONS,
             **{getattr(operator, f"__{name}__"): functools.partial(self.binary, name) for name in OPERATORS},
             **{kind: functools.partial(convert, kind) for kind in np.sctypeDict.values()},
@@ -50,7 +51,7 @@ class Hooks:
             isinstance: lambda value, kinds: issubclass(_type_of(value), kinds),
         }
 
-    def runnable(self, callee: Any) -> Any:
+    def runnable(self, callee: object) -> Any:
         """What to call in place of `callee`."""
         if isinstance(callee, types.FunctionType):
             if HOOKS in callee.__code__.co_freevars:
@@ -97,15 +98,15 @@ class Hooks:
     def recall(self, holder: object, name: str, current: object) -> Any:
         return self.table(self.reads.recall(holder, name, lambda: current))
 
-    def table(self, value: Any) -> Any:
+    def table(self, value: object) -> object:
         return self.reads.recall(value, "table", lambda: value) if isinstance(value, np.ndarray) else value
 
-    def method(self, record: Any, name: str) -> Callable[..., Any] | None:
+    def method(self, record: object, name: str) -> Callable[..., object] | None:
         """A special method that the record's class wrote in Python."""
         function = class_member(type(record), f"__{name}__")
         return types.MethodType(self.runnable(function), record) if isinstance(function, types.FunctionType) else None
 
-    def binary(self, name: str, a: Any, b: Any) -> Any:
+    def binary(self, name: str, a: object, b: object) -> object:
         if type(a) in KINDS and type(b) in KINDS:
             return OPERATORS[name](a, b)
         turns = [(a, self.method(a, name), b), (b, self.method(b, f"r{name}"), a)]
@@ -122,16 +123,16 @@ class Hooks:
             return OPERATORS[name](a, b)
         return getattr(operator, f"__{name}__")(a, b)
 
-    def in_place(self, name: str, a: Any, b: Any) -> Any:
+    def in_place(self, name: str, a: object, b: object) -> object:
         method = None if type(a) in KINDS else self.method(a, f"i{name}")
         result = method(b) if method else NotImplemented
         return self.binary(name, a, b) if result is NotImplemented else result
 
-    def unary(self, name: str, a: Any) -> Any:
+    def unary(self, name: str, a: object) -> object:
         method = None if type(a) in KINDS else self.method(a, name)
         return method() if method else magnitude(a) if name == "abs" else getattr(operator, name)(a)
 
-    def attribute(self, holder: Any, name: str, *default: Any) -> Any:
+    def attribute(self, holder: object, name: str, *default: object) -> Any:
         if name == "astype" and isinstance(holder, np.generic):
             return lambda dtype: convert(np.dtype(dtype).type, holder)
         if isinstance(holder, KernelArray):
@@ -151,7 +152,7 @@ class Hooks:
                 return value
         return getattr(holder, name, *default)
 
-    def indexable(self, container: Any, name: str) -> Any:
+    def indexable(self, container: object, name: str) -> object:
         if isinstance(container, KernelArray):
             return container
         if isinstance(container, np.ndarray):
@@ -161,17 +162,17 @@ class Hooks:
             container = tuple(getattr(container, field.name) for field in dataclasses.fields(container))
         if isinstance(container, tuple):
             container = KernelTuple(container)
-        return _Indexed(read or container.__getitem__, write) if read or write else container
+        return _Indexed(read or functools.partial(operator.getitem, container), write) if read or write else container
 
-    def element(self, array: KernelArray, index: Any) -> tuple[KernelArray, Any, Any]:
+    def element(self, array: KernelArray, index: object) -> tuple[KernelArray, object, object]:
         """The first half of `array[index] += v`."""
         return array, index, array[index]
 
-    def update(self, name: str, element: tuple[KernelArray, Any, Any], value: Any) -> None:
+    def update(self, name: str, element: tuple[KernelArray, object, object], value: object) -> None:
         array, index, old = element
         array[index] = self.binary(name, old, value)
 
-    def passes(self, values: Iterable[Any]) -> Iterator[Any]:
+    def passes(self, values: Iterable[object]) -> Iterator[object]:
         with self.loop():
             for value in values:
                 self.next_pass()
@@ -189,24 +190,25 @@ class Hooks:
     def next_pass(self) -> None:
         item = running_item()
         item.passes[-1] += 1
-        item.launch.poll()
+        item.run.poll()
 
     def no_more_passes(self) -> None:
         running_item().passes[-1] = -1
 
 
-def _type_of(value: Any) -> type:
+def _type_of(value: object) -> type:
     return np.ndarray if isinstance(value, KernelArray) else type(value)
 
 
 class _Indexed:
     """Stands for a record that has its own methods for subscripts."""
 
-    def __init__(self, read: Any, write: Any) -> None:
+    def __init__(self, read: Callable[..., object], write: Callable[..., object] | None) -> None:
         self.read, self.write = read, write
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: object) -> object:
         return self.read(index)
 
-    def __setitem__(self, index: Any, value: Any) -> None:
+    def __setitem__(self, index: object, value: object) -> None:
+        assert self.write is not None, "the front end refuses a store to a record that takes none"
         self.write(index, value)

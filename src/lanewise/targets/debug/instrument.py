@@ -7,7 +7,7 @@ stay as they are in the user's file, so a debugger shows and steps through that 
 import ast
 import copy
 import types
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 from lanewise.frontend.source.definitions import Definition
 
@@ -22,13 +22,13 @@ _METHODS: dict[type[ast.AST], str] = {
 _Node = TypeVar("_Node", bound=ast.AST)
 
 
-def instrument(function: types.FunctionType, definition: Definition, hooks: Any) -> types.FunctionType:
+def instrument(function: types.FunctionType, definition: Definition, hooks: object) -> types.FunctionType:
     """A twin of `function` that shares its globals and closure."""
     original = function.__code__
     node = _Instrumenter().visit(_without_header(definition))
     # An outer function makes the compiler treat the closure's variables, and the hooks, as free.
-    outer: Any = ast.parse(f"def outer({', '.join((*original.co_freevars, HOOKS))}): pass")
-    outer.body[0].body = [node if isinstance(node, ast.FunctionDef) else ast.Expr(node)]
+    outer = ast.parse(f"def outer({', '.join((*original.co_freevars, HOOKS))}): pass")
+    cast(ast.FunctionDef, outer.body[0]).body = [node if isinstance(node, ast.FunctionDef) else ast.Expr(node)]
     module = compile(ast.fix_missing_locations(outer), original.co_filename, "exec", dont_inherit=True)
     code = _inner_code(_inner_code(module)).replace(co_name=original.co_name, co_qualname=original.co_qualname)
     cells = dict(zip(original.co_freevars, function.__closure__ or (), strict=True))

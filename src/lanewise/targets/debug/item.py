@@ -1,12 +1,14 @@
 """One work-item: what the language's functions do on this device."""
 
+import bdb
 import linecache
 import os
 import sys
+import traceback
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TypeVar
 
 import greenlet
 import numpy as np
@@ -14,15 +16,14 @@ import numpy as np
 from lanewise import errors
 from lanewise.errors import KernelError, RaceError, kernel_error
 from lanewise.frontend.translation import Role
+from lanewise.language.hints import Index, Number
+from lanewise.language.item import current_item
 
 from .arrays import KernelArray
 from .races import Access, Cell, ItemId, Kind, Order, Shadow
+from .run import Position, Run
 
-if TYPE_CHECKING:
-    from .launch import Launch
-
-Position = tuple[str, int, int]
-"""A file, line and column."""
+_Result = TypeVar("_Result")
 
 _PACKAGE = os.path.dirname(errors.__file__)
 _VERBS: dict[Kind, str] = {
@@ -47,15 +48,29 @@ class Wait:
 class Item:
     """Implements `language.item.WorkItem`."""
 
-    def __init__(self, launch: "Launch", global_id: ItemId, local_arrays: dict[Any, KernelArray]) -> None:
-        self.launch = launch
+    def __init__(self, run: Run, global_id: ItemId, local_arrays: dict[Hashable, KernelArray]) -> None:
+        self.run = run
         self.global_id = global_id
-        self.global_size, self.group_size, self.sub_group_size = launch.size, launch.group_size, launch.sub_group_size
+        self.global_size, self.group_size, self.sub_group_size = run.size, run.group_size, run.sub_group_size
         self.local_arrays = local_arrays
         self.order = Order(global_id)
         self.passes: list[int] = []  # How often each loop around the running code has gone round.
 
-    def local_array(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> KernelArray:
+    def perform(self, work: Callable[[], _Result], otherwise: tuple[str, int] = ("", 0)) -> _Result:
+        """An exception in `work` becomes the item's fault, at the kernel's innermost line that it passed through."""
+        current_item.set(self)
+        try:
+            return work()
+        except bdb.BdbQuit:
+            raise
+        except Exception as error:
+            if isinstance(error, KernelError) and error.global_id is not None:
+                raise
+            frames = self.run.own_frames(error)
+            lines = [(frame.f_code.co_filename, lineno) for frame, lineno in traceback.walk_tb(frames)]
+            raise self.error(type(error), _problem(error), *[otherwise, *lines][-1]).with_traceback(frames) from None
+
+    def local_array(self, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> KernelArray:
         calls = self.calls()
         if (calls, shape, dtype) not in self.local_arrays:
             shadow = Shadow(dtype.itemsize, starts_undefined=True)
@@ -63,16 +78,17 @@ class Item:
             self.local_arrays[calls, shape, dtype] = array
         return self.local_arrays[calls, shape, dtype]
 
-    def private_array(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> KernelArray:
+    def private_array(self, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> KernelArray:
         return KernelArray(np.zeros(shape, dtype), _variable_at(self.calls()[0], "private_array"))
 
     def barrier(self, width: int | None) -> None:
         self.collective("barrier", width)
 
-    def collective(self, name: str, width: int | None, *arguments: Any) -> Any:
+    def collective(self, name: str, width: int | None, *arguments: object) -> object:
         return _suspend(Wait(name, width, self.calls(), tuple(self.passes)), arguments)
 
-    def atomic(self, kind: str, array: KernelArray, index: Any, *values: Any) -> Any:
+    def atomic(self, kind: str, array: object, index: Index, *values: Number) -> Number:
+        assert isinstance(array, KernelArray)
         return array._atomic(kind, index, *values)
 
     def fence(self) -> None:
@@ -100,25 +116,25 @@ class Item:
     def counts_from_end(self, index: int, role: Role) -> bool:
         """Whether this negative index is a constant in the subscript that is running."""
         frame = self.caller()
-        return frame is None or (*self.launch.position(frame), index, role) in self.launch.program.from_end
+        return frame is None or (*self.run.position(frame), index, role) in self.run.from_end
 
     def caller(self) -> types.FrameType | None:
         """The frame of the kernel's that is accessing an array, or None if a debugger's prompt is."""
         frame: types.FrameType | None = sys._getframe()
-        while frame and frame.f_code.co_filename not in self.launch.hooks.filenames:
+        while frame and frame.f_code.co_filename not in self.run.filenames:
             frame = frame.f_back if frame.f_code.co_filename.startswith(_PACKAGE) else None
         return frame
 
     def frames(self) -> Iterator[types.FrameType]:
         """Those of the kernel's own code, innermost first."""
         frame: types.FrameType | None = sys._getframe()
-        while frame and frame.f_code is not self.launch.run_item.__code__:
-            if frame.f_code.co_filename in self.launch.hooks.filenames:
+        while frame and frame.f_code is not Item.perform.__code__:
+            if frame.f_code.co_filename in self.run.filenames:
                 yield frame
             frame = frame.f_back
 
     def calls(self) -> tuple[Position, ...]:
-        return tuple(map(self.launch.position, self.frames()))
+        return tuple(map(self.run.position, self.frames()))
 
     def error(self, kind: type[BaseException], problem: str, filename: str, lineno: int) -> KernelError:
         return kernel_error(kind, problem, filename, lineno, self.global_id, linecache.getline(filename, lineno))
@@ -139,6 +155,12 @@ class Item:
         return "give each item its own element, use lw.atomic, or split the launch in two"
 
 
+def _problem(error: Exception) -> str:
+    if error.args:
+        return str(error.args[0]) if len(error.args) == 1 else str(error)
+    return "assertion failed" if isinstance(error, AssertionError) else f"the kernel raised {type(error).__name__}"
+
+
 def item_name(item: ItemId) -> str:
     return str(item[0] if len(item) == 1 else item)
 
@@ -148,7 +170,7 @@ def with_second_line(error: KernelError, filename: str, lineno: int) -> KernelEr
     return error
 
 
-def _suspend(reason: Wait | KernelError, arguments: tuple[Any, ...]) -> Any:
+def _suspend(reason: Wait | KernelError, arguments: tuple[object, ...]) -> object:
     """Hands control to the group's scheduler, which gives the result when the item may go on."""
     return greenlet.getcurrent().parent.switch(reason, arguments)
 

@@ -1,6 +1,5 @@
-"""Runs one launch: wraps its arguments, visits its items or groups, and turns exceptions into `KernelError`s."""
+"""Runs one launch: wraps its arguments, and visits its items or groups."""
 
-import bdb
 import contextvars
 import ctypes
 import enum
@@ -8,35 +7,32 @@ import functools
 import inspect
 import itertools
 import operator
-import traceback
 import types
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Iterator
 
 import numpy as np
 
 from lanewise.compiling import default_float_mode
 from lanewise.errors import KernelError, LaunchError
 from lanewise.frontend import translate
-from lanewise.frontend.objects.structure import NUMBER, declared_count, parts_of
+from lanewise.frontend.objects.structure import NUMBER, class_member, declared_count, parts_of
 from lanewise.ir import ArraySpec, ConstSpec, RecordSpec, Spec
-from lanewise.language.item import current_item
 from lanewise.targets.call import Call, TypedKernel
 
 from .arrays import KernelArray
 from .group import run_group
 from .hooks import HOOKED, Hooks
-from .item import Item, Position
+from .item import Item
 from .races import ItemId, Shadow
-
-_Result = TypeVar("_Result")
+from .run import Run
 
 
 class Program:
     """What the launches of one typed kernel share."""
 
     def __init__(self, kernel: TypedKernel) -> None:
-        function: Any = kernel.python_function
+        function = kernel.python_function
+        assert isinstance(function, types.FunctionType)
         translation = translate(function, kernel.signature)
         reads = translation.reads
         self.from_end = translation.from_end
@@ -56,84 +52,35 @@ class Program:
 
 class Launch:
     def __init__(self, call: Call, program: Program) -> None:
-        kernel = call.kernel
-        self.program, self.hooks = program, program.hooks
-        self.call, self.size = call, call.size
-        self.group_size = kernel.function.group_size or (1,) * len(call.size)
-        self.sub_group_size = kernel.signature.sub_group_size
-        self.positions: dict[int, tuple[types.CodeType, list[Any]]] = {}
-        self.makers = list(map(_maker, kernel.signature.arguments, call.arguments))
-        self.arguments: list[Any] = []
-        self.stop: ctypes.c_int | None = None
+        self.program, self.call = program, call
+        self.makers = list(map(_maker, call.kernel.signature.arguments, call.arguments))
 
     def run(self, stop: ctypes.c_int | None, only: Iterable[ItemId] | None = None) -> None:
         """Runs all groups, or `only` those that start at these items. In a plain kernel each item is a group."""
-        self.stop = stop
+        program, kernel, size = self.program, self.call.kernel, self.call.size
+        group_size = kernel.function.group_size or (1,) * len(size)
+        run = Run(size, group_size, kernel.signature.sub_group_size, program.hooks.filenames, program.from_end, stop)
         if only is None:
-            only = itertools.product(*map(range, itertools.repeat(0), self.size, self.group_size))
+            only = itertools.product(*map(range, itertools.repeat(0), size, group_size))
+        program.check_unchanged()
         arrays = iter(_kernel_arrays(self.call))
-        self.program.check_unchanged()
-        self.arguments = [self.hooks.table(make(arrays)) for make in self.makers]
+        body = functools.partial(program.function, *(program.hooks.table(make(arrays)) for make in self.makers))
         try:
             with np.errstate(all="ignore"), default_float_mode():
-                contextvars.copy_context().run(self.run_groups, only)
+                contextvars.copy_context().run(self._run_groups, run, body, only)
         except KernelError as error:
-            raise error.with_traceback(self.own_frames(error)) from None
-        finally:
-            self.arguments = []
-        self.program.check_unchanged()
+            raise error.with_traceback(run.own_frames(error)) from None
+        program.check_unchanged()
 
-    def run_groups(self, firsts: Iterable[ItemId]) -> None:
+    def _run_groups(self, run: Run, body: Callable[[], object], firsts: Iterable[ItemId]) -> None:
         for first in firsts:
-            self.poll()
+            run.poll()
             if self.call.kernel.function.group_size is None:
-                self.run_item(Item(self, first, {}))
+                Item(run, first, {}).perform(body)
                 continue
-            local_arrays: dict[Any, KernelArray] = {}
-            ids = itertools.product(*map(range, first, map(operator.add, first, self.group_size)))
-            run_group([Item(self, global_id, local_arrays) for global_id in ids])
-
-    def run_item(self, item: Item) -> None:
-        self.as_item(item, functools.partial(self.program.function, *self.arguments))
-
-    def poll(self) -> None:
-        if self.stop is not None and self.stop.value:
-            raise KeyboardInterrupt
-
-    def as_item(self, item: Item, work: Callable[[], _Result], otherwise: tuple[str, int] = ("", 0)) -> _Result:
-        """An exception in `work` becomes the item's fault, at the kernel's innermost line that it passed through."""
-        current_item.set(item)
-        try:
-            return work()
-        except bdb.BdbQuit:
-            raise
-        except Exception as error:
-            if isinstance(error, KernelError) and error.global_id is not None:
-                raise
-            frames = self.own_frames(error)
-            lines = [(frame.f_code.co_filename, lineno) for frame, lineno in traceback.walk_tb(frames)]
-            raise item.error(type(error), _problem(error), *[otherwise, *lines][-1]).with_traceback(frames) from None
-
-    def own_frames(self, error: BaseException) -> types.TracebackType | None:
-        """The traceback of `error` within the kernel's own code, for a post-mortem."""
-        kept = None
-        for frame, lineno in reversed(list(traceback.walk_tb(error.__traceback__))):
-            if frame.f_code.co_filename in self.hooks.filenames:
-                kept = types.TracebackType(kept, frame, frame.f_lasti, lineno)
-        return kept
-
-    def position(self, frame: types.FrameType) -> Position:
-        code = frame.f_code
-        if id(code) not in self.positions:
-            self.positions[id(code)] = code, list(code.co_positions())
-        lineno, _, column, _ = self.positions[id(code)][1][frame.f_lasti // 2]
-        return code.co_filename, lineno, column or 0
-
-
-def _problem(error: Exception) -> str:
-    if error.args:
-        return str(error.args[0]) if len(error.args) == 1 else str(error)
-    return "assertion failed" if isinstance(error, AssertionError) else f"the kernel raised {type(error).__name__}"
+            local_arrays: dict[Hashable, KernelArray] = {}
+            ids = itertools.product(*map(range, first, map(operator.add, first, run.group_size)))
+            run_group([Item(run, global_id, local_arrays) for global_id in ids], body, self.program.hooks.runnable)
 
 
 def _kernel_arrays(call: Call) -> list[KernelArray]:
@@ -165,7 +112,7 @@ def _maker(spec: Spec, value: object) -> Callable[[Iterator[KernelArray]], objec
         parts = [inner(arrays) for inner in makers]
         count = declared_count(spec.kind, spec.names)
         if spec.names[:1] == (NUMBER,):
-            record = type(parts[0]).__new__(spec.kind, parts[0])  # type: ignore[call-overload]
+            record = class_member(type(parts[0]), "__new__")(spec.kind, parts[0])
         elif issubclass(spec.kind, tuple):
             is_native = spec.kind.__new__ is not tuple.__new__ and inspect.isbuiltin(spec.kind.__new__)
             record = value if is_native else tuple.__new__(spec.kind, parts[:count])  # Such as a `torch.Size`.

@@ -3,13 +3,14 @@
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from lanewise.frontend.limits import MAX_CONSTANT_BITS
 from lanewise.language import bitcast, count_leading_zeros, mul_high
-from lanewise.language.item import current_item
+from lanewise.language.hints import Number
+
+from .running import running_item
 
 NUMBERS = (int, float, complex, np.generic)
 _INTEGERS = (int, np.integer, np.bool_)
@@ -20,7 +21,7 @@ _NUMPY_NAMES = {
 }  # fmt: skip
 
 
-def convert(kind: type[Any], value: Any = 0) -> Any:
+def convert(kind: type, value: Number = 0) -> Number:
     """`value` as a store or a cast gives it."""
     if type(value) is kind:
         return value
@@ -42,14 +43,14 @@ def _wrap(number: int) -> int:
     return (number + 2**63) % 2**64 - 2**63
 
 
-def _saturate(whole: Callable[[Any], int], value: Any, lowest: int, highest: int) -> int:
+def _saturate(whole: Callable[[Number], int], value: Number, lowest: int, highest: int) -> int:
     if math.isfinite(value):
         return min(max(whole(float(value)), lowest), highest)
     return 0 if math.isnan(value) else highest if value > 0 else lowest
 
 
-def _to_int(whole: Callable[..., Any]) -> Callable[..., Any]:
-    def to_int(*arguments: Any) -> Any:
+def _to_int(whole: Callable[..., Number]) -> Callable[..., Number]:
+    def to_int(*arguments: Number) -> Number:
         if len(arguments) == 1 and isinstance(arguments[0], _FLOATS):
             return _saturate(whole, arguments[0], -(2**63), 2**63 - 1)
         if len(arguments) == 1 and isinstance(arguments[0], _INTEGERS):
@@ -59,18 +60,18 @@ def _to_int(whole: Callable[..., Any]) -> Callable[..., Any]:
     return to_int
 
 
-def _are_integers(a: Any, b: Any) -> bool:
+def _are_integers(a: Number, b: Number) -> bool:
     return isinstance(a, _INTEGERS) and isinstance(b, _INTEGERS)
 
 
-def _as_numpy(function: Callable[..., Any], *arguments: Any) -> Any:
+def _as_numpy(function: Callable[..., Number], *arguments: Number) -> Number:
     """What IEEE 754 gives where CPython raises, as Python numbers."""
     result = function(*(np.asarray(float(n) if isinstance(n, int) else n)[()] for n in arguments))
     return tuple(part.item() for part in result) if isinstance(result, tuple) else result.item()
 
 
-def _division(divide: Callable[..., Any]) -> Callable[..., Any]:
-    def checked(a: Any, b: Any) -> Any:
+def _division(divide: Callable[..., Number]) -> Callable[..., Number]:
+    def checked(a: Number, b: Number) -> Number:
         if b != 0:
             return divide(a, b)
         if _are_integers(a, b):
@@ -83,8 +84,8 @@ def _division(divide: Callable[..., Any]) -> Callable[..., Any]:
     return checked
 
 
-def _shift(shift: Callable[..., Any]) -> Callable[..., Any]:
-    def checked(a: Any, b: Any) -> Any:
+def _shift(shift: Callable[..., Number]) -> Callable[..., Number]:
+    def checked(a: Number, b: Number) -> Number:
         if b < 0:
             raise ValueError(f"negative shift count {b}")
         return shift(a, min(b, MAX_CONSTANT_BITS) if type(a) is int and type(b) is int else b)
@@ -92,8 +93,8 @@ def _shift(shift: Callable[..., Any]) -> Callable[..., Any]:
     return checked
 
 
-def _power(power: Callable[..., Any]) -> Callable[..., Any]:
-    def checked(a: Any, b: Any) -> Any:
+def _power(power: Callable[..., Number]) -> Callable[..., Number]:
+    def checked(a: Number, b: Number) -> Number:
         # A `uint64` and a signed type combine to `float64`.
         if _are_integers(a, b) and b < 0 and np.result_type(a, b).kind != "f" and not _is_constant_exponent(b):
             raise ValueError(f"an integer to the negative power {b}")
@@ -111,30 +112,29 @@ def _power(power: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _is_constant_exponent(exponent: int) -> bool:
-    item: Any = current_item.get()
-    return bool(item.counts_from_end(exponent, ("**",)))
+    return running_item().counts_from_end(exponent, ("**",))
 
 
-def modular_power(base: Any, exponent: Any, modulus: Any) -> int:
+def modular_power(base: Number, exponent: Number, modulus: Number) -> int:
     if exponent < 0:
         raise ValueError(f"an integer to the negative power {exponent}")
     return pow(int(base), int(exponent), int(modulus))
 
 
-def magnitude(number: Any) -> Any:
+def magnitude(number: Number) -> Number:
     return _as_numpy(abs, number) if type(number) is complex else abs(number)
 
 
-def _reciprocal(x: Any) -> Any:
+def _reciprocal(x: Number) -> Number:
     return _division(lambda _, divisor: np.reciprocal(divisor))(1, x)
 
 
-def _on_64_bits(function: Callable[..., Any]) -> Callable[..., Any]:
+def _on_64_bits(function: Callable[..., Number]) -> Callable[..., Number]:
     return lambda *arguments: function(*(_wrap(a) if type(a) is int and a >> 64 else a for a in arguments))
 
 
-def _never_raising(function: Callable[..., Any], otherwise: Callable[..., Any]) -> Callable[..., Any]:
-    def call(*arguments: Any) -> Any:
+def _never_raising(function: Callable[..., Number], otherwise: Callable[..., Number]) -> Callable[..., Number]:
+    def call(*arguments: Number) -> Number:
         try:
             return function(*arguments)
         except (ValueError, OverflowError, ZeroDivisionError):
@@ -143,19 +143,19 @@ def _never_raising(function: Callable[..., Any], otherwise: Callable[..., Any]) 
     return call
 
 
-def _in_float64(ufunc: np.ufunc) -> Callable[..., Any]:
+def _in_float64(ufunc: np.ufunc) -> Callable[..., Number]:
     return lambda *arguments: ufunc(*map(float, arguments))
 
 
-def _logarithm(x: Any, base: Any = math.e) -> Any:
+def _logarithm(x: Number, base: Number = math.e) -> Number:
     return np.log(float(x)) / np.log(float(base))
 
 
-def _gamma_pole(x: Any) -> float:
+def _gamma_pole(x: Number) -> float:
     return math.nan if x < 0 and x == np.floor(x) else math.copysign(math.inf, x)
 
 
-OPERATORS: dict[str, Callable[..., Any]] = {
+OPERATORS: dict[str, Callable[..., Number]] = {
     **{name: getattr(operator, f"__{name}__") for name in ("add", "sub", "mul", "matmul", "and", "or", "xor")},
     "truediv": _division(operator.truediv),
     "floordiv": _division(operator.floordiv),
@@ -166,7 +166,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
 }
 """On two numbers, by the name of the operator's method."""
 
-FUNCTIONS: dict[Any, Callable[..., Any]] = {
+FUNCTIONS: dict[object, Callable[..., Number]] = {
     **{whole: _to_int(whole) for whole in (int, round, math.floor, math.ceil, math.trunc)},
     **{divide: _division(divide) for divide in (divmod, np.divmod, np.divide, np.floor_divide, np.remainder, np.fmod)},
     **{shift: _shift(shift) for shift in (np.left_shift, np.right_shift)},

@@ -1,0 +1,25 @@
+"""The types with which the language's functions are annotated."""
+
+from typing import Any, Protocol, SupportsIndex, TypeAlias, TypeVar
+
+import numpy as np
+
+Number: TypeAlias = Any
+"""A number whose type follows from the operands' by NumPy's rules, which a type checker cannot work out."""
+RealNumber: TypeAlias = float | np.floating | np.integer | np.bool_
+Index: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...]
+Shared = TypeVar("Shared")
+"""What items hand to each other: a number, or a tuple or a record of numbers."""
+
+
+class Elements(Protocol):
+    """An array as a kernel has it, whichever library it came from."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, index: Any, /) -> Number: ...
+
+    def __setitem__(self, index: Any, value: Number, /) -> None: ...
+
+    def __len__(self) -> int: ...

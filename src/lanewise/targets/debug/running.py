@@ -1,0 +1,24 @@
+"""The work-item that is running, as its arrays, its arithmetic and its loops see it."""
+
+from typing import Protocol, cast
+
+from lanewise.frontend.translation import Role
+from lanewise.language.item import current_item
+
+from .races import Cell, Kind
+from .run import Run
+
+
+class RunningItem(Protocol):
+    run: Run
+    passes: list[int]
+
+    def touch(
+        self, kind: Kind, cells: list[Cell], array: str, index: tuple[int, ...], must_be_written: bool
+    ) -> None: ...
+
+    def counts_from_end(self, index: int, role: Role) -> bool: ...
+
+
+def running_item() -> RunningItem:
+    return cast(RunningItem, current_item.get())
