@@ -114,6 +114,7 @@ CHANGES = {
     "own attribute of an argument": ("ARGUMENT = Grid(2.0)", "p.inv", "ARGUMENT = Grid(4.0)"),
     "attribute that comes later": ("class W(Vec):\n k = 1\nARGUMENT = W(1, 2)", "p.k", "ARGUMENT.k = 5"),
     "own attribute past a join": ("G, H = Grid(2.0), Grid(4.0)", "(G if i else H).inv", "H = Grid(8.0)"),
+    "twin function": ("make = lambda: lambda: 0; ARGUMENT = F = make()", "p is F", "ARGUMENT = make()"),
     "flag argument": ("ARGUMENT = Flag.A", "255 & ~p", "ARGUMENT = Flag.B | Flag.C"),
 }
 CONSTANT_CHANGES = {
@@ -163,6 +164,7 @@ VALUES = [
     ("", "math.factorial(5000) % 1000003"),
     ("", "math.perm(3000, 2000) % 1000003 + 3**9000 % 7"),
     ("", "i * 2**-24 + pow(10, -3)"),
+    ("", "math.prod(range(1, 31)) / 1e20 + math.lcm(*range(1, 60)) % 61"),
     ("", "round(math.log(math.factorial(500)))"),
 ]
 STILL_ACCEPTED = [

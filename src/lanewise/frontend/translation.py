@@ -14,7 +14,9 @@ _Value = TypeVar("_Value")
 Role = tuple[int | str, ...]
 """Tells apart the indexes of one expression: an array's ndim, the axis and any slice's end; or a tuple's length."""
 FromEnd = tuple[str, int, int, int, Role]
-"""The file, line and column of a subscript with a negative constant, then that constant and its role."""
+"""The file, line and column of a subscript with a negative constant, then that constant and its role.
+
+A constant's power with a negative constant exponent is noted likewise."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -14,7 +14,7 @@ two barriers in such a way that the next call cannot disturb this one.
 from collections.abc import Callable
 
 from .constants import Const
-from .hints import Shared
+from .hints import Elements, Shared
 from .ids import group_size, local_linear_id
 from .intrinsics import local_like, shuffle
 from .memory import barrier
@@ -91,7 +91,7 @@ def _join_blocks(
     return v
 
 
-def _join_runs(total: Shared, op: Callable[[Shared, Shared], Shared], runs: Const[int], has_total: bool) -> Shared:
+def _join_runs(total: Shared, op: Callable[[Shared, Shared], Shared], runs: Const[int], has_total: bool) -> Elements:
     """`_join_blocks` over the totals of the first `runs` runs, as a local array."""
     item = local_linear_id()
     totals = local_like(total, runs)

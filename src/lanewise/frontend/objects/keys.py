@@ -5,6 +5,7 @@ import enum
 import functools
 import struct
 import types
+import weakref
 from collections.abc import Hashable
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from .structure import Unreadable, cell_value, parts_of
 
 _BY_VALUE = frozenset({bool, int, str, np.str_, bytes, Unreadable, types.NoneType, types.EllipsisType})
+_TOLD_APART: weakref.WeakSet[types.CodeType] = weakref.WeakSet()
 
 
 class MutableError(Exception):
@@ -84,12 +86,18 @@ def is_same_constant(a: object, b: object) -> bool:
     return constant_key(a, None) == constant_key(b, None)
 
 
+def note_comparison(a: object, b: object) -> None:
+    """A kernel asks whether two functions are one. From now on, those that are merely alike get different keys."""
+    if isinstance(a, types.FunctionType) and isinstance(b, types.FunctionType) and a.__code__ is b.__code__:
+        _TOLD_APART.add(a.__code__)
+
+
 def _callable_key(value: object, enclosing: tuple[object, ...]) -> Hashable:
     """A lambda or closure that is made anew for each launch is the same constant while it holds the same values."""
     if any(value is outer for outer in enclosing):
         return _Identity(value)
     held: tuple[object, ...]
-    if isinstance(value, types.FunctionType) and not value.__dict__:
+    if isinstance(value, types.FunctionType) and not value.__dict__ and value.__code__ not in _TOLD_APART:
         fixed = [value.__code__, value.__globals__]
         closure = tuple(map(cell_value, value.__closure__ or ()))
         held = (closure, value.__defaults__, tuple((value.__kwdefaults__ or {}).items()))

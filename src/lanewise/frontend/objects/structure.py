@@ -29,7 +29,10 @@ class Unreadable(str):
 
 def class_member(kind: type, name: str) -> Any:
     """What the class or a base defines, with no descriptor run."""
-    return next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), MISSING)
+    for base in kind.__mro__:
+        if name in base.__dict__:
+            return base.__dict__[name]
+    return MISSING
 
 
 def own_method(kind: type, names: Collection[str]) -> str | None:

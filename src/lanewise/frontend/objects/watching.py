@@ -74,9 +74,11 @@ def read_member(cx: Context, kind: type, name: str) -> Term:
         if ("member", id(kind), name) in cx.memo:
             return member
         place = cx.memo["member", id(kind), name] = _Member(kind, name)
-        found = getattr(kind, name, MISSING) if isinstance(member, _READ_AS_THEY_ARE) or member is MISSING else None
-        holder, attribute = (kind, name) if found is member else (place, "value")
-        watch(cx, "attribute", holder, attribute, member, name)
+        # Native code can do the quicker check, where `getattr` runs nothing and binds nothing.
+        plain = member.__func__ if type(member) is staticmethod else member
+        is_quick = (plain is MISSING or isinstance(plain, _READ_AS_THEY_ARE)) and getattr(kind, name, MISSING) is plain
+        holder, attribute = (kind, name) if is_quick else (place, "value")
+        watch(cx, "attribute", holder, attribute, plain if is_quick else member, name)
         cx.reads.unkept.append(cx.captures[id(holder), attribute])
     return member
 
@@ -127,7 +129,13 @@ def cannot_change(value: object) -> bool:
     return number_base(kind) is kind or isinstance(value, _IDENTIFIED_TYPES) or _has_fixed_attributes(value)
 
 
-_READ_AS_THEY_ARE = (types.FunctionType, property, types.WrapperDescriptorType, types.MethodDescriptorType)
+_READ_AS_THEY_ARE = (
+    types.FunctionType,
+    types.BuiltinFunctionType,
+    property,
+    types.WrapperDescriptorType,
+    types.MethodDescriptorType,
+)
 
 
 @dataclasses.dataclass(frozen=True)

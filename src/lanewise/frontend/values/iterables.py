@@ -11,7 +11,7 @@ from lanewise.frontend.objects.records import method_of
 from lanewise.frontend.refusals import Refusal
 from lanewise.ir import I64, Block, Const, Value, const
 
-from .classes import Array, Term, Transient, describe, integer, kind_of, tuple_items
+from .classes import Array, Term, Transient, describe, integer, kind_of, known_value, tuple_items
 from .tuples import is_table, item_at
 
 _LONGEST_UNROLLED = 8
@@ -100,6 +100,8 @@ def lazy_items(cx: Context, value: Term, user: str, wanted: int | None = None) -
     fits = cx.pure("eq", series.length, const(I64, length))
     cx.require(fits, ValueError, "cannot unpack ", integer(series.length), f" items into {length} values")
     cx.spend(length)
+    if isinstance(source, Range | range):  # Known items are constants, so `math.prod(range(1, 30))` is exact.
+        return (functools.partial(known_value, series.item(const(I64, place))) for place in range(length))
     return (functools.partial(series.item, const(I64, place)) for place in range(length))
 
 

@@ -9,6 +9,7 @@ from lanewise.frontend.arrays.access import Cells, read, store, view_of
 from lanewise.frontend.context import TRUE, Context
 from lanewise.frontend.control.flow import choose
 from lanewise.frontend.objects.captures import ask_python
+from lanewise.frontend.objects.keys import note_comparison
 from lanewise.frontend.objects.records import compared_fields, method_of
 from lanewise.frontend.objects.structure import class_member
 from lanewise.frontend.refusals import Refusal, fold
@@ -139,6 +140,7 @@ def unary(cx: Context, operation: Operator, a: Term) -> Term:
 def compare(cx: Context, operation: Operator, a: Term, b: Term) -> Term:
     if kind_of(a) and kind_of(b):
         return comparisons.compare(cx, operation, a, b)
+    note_comparison(a, b)
     mirrored = comparisons.MIRRORED[operation]
     if (result := _by_method(cx, a, f"__{operation.__name__}__", b, f"__{mirrored.__name__}__")) is not NotImplemented:
         return result
@@ -163,6 +165,7 @@ def compare(cx: Context, operation: Operator, a: Term, b: Term) -> Term:
 
 
 def identical(cx: Context, a: Term, b: Term) -> Condition:
+    note_comparison(a, b)
     if kind_of(a) is kind_of(b) is bool:
         return truth(cx, compare(cx, operator.eq, a, b))
     if a is None or b is None or (is_plain((a, b)) and not isinstance(a, tuple)):

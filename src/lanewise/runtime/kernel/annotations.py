@@ -67,7 +67,8 @@ def _unaliased(annotation: object) -> object:
     alias: Any = get_origin(annotation) or annotation
     if type(alias).__name__ != "TypeAliasType":
         return annotation
-    return _unaliased(alias.__value__ if alias is annotation else alias.__value__[get_args(annotation)])
+    meaning = alias.__value__
+    return _unaliased(meaning if alias is annotation else meaning[get_args(annotation)])
 
 
 def without_marks(annotation: object) -> object:

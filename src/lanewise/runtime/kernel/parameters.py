@@ -26,6 +26,7 @@ ELEMENT_TYPES = {
 }
 """From each spelling of a type, such as `longlong`, to the usual one."""
 
+_ELEMENT_CODES = "?bhilqBHILQefdFD"
 _EXACT_IN_EVERY_TYPE = 2048
 
 
@@ -100,8 +101,8 @@ class Parameters:
 def _parameter(name: str, annotations: dict[str, object]) -> Parameter:
     annotation = annotations.get(name, Any)
     kind = Any if annotation is Const else without_marks(annotation)
-    is_element = isinstance(kind, type) and kind in np.sctypeDict.values() and np.dtype(kind) in ELEMENT_TYPES
-    return Parameter(name, Any if is_element else kind, is_const_annotation(annotation), kind if is_element else None)
+    element = next((dtype.type for dtype in map(np.dtype, _ELEMENT_CODES) if dtype.type is kind), None)
+    return Parameter(name, Any if element else kind, is_const_annotation(annotation), element)
 
 
 def described(value: object) -> str:

@@ -21,7 +21,7 @@ _NUMPY_NAMES = {
 }  # fmt: skip
 
 
-def convert(kind: type, value: Number = 0) -> Number:
+def convert(kind: type[Number], value: Number = 0) -> Number:
     """`value` as a store or a cast gives it."""
     if type(value) is kind:
         return value
