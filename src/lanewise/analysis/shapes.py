@@ -14,6 +14,7 @@ from typing import TypeVar
 
 from lanewise.ir import BOOL, Block, Buffer, Const, Function, Op, Space, Undefined, Value
 from lanewise.ir.algebra import number
+from lanewise.ir.operations import ACCESSES, WRITES
 
 Stride = int | None
 _Variable = TypeVar("_Variable", Value, Buffer)
@@ -29,7 +30,7 @@ class Neighbours:
     id_stride: Callable[[Op], Stride]
     """The stride of each `ID_CODES` operation."""
     width: int | None = None
-    """In a group kernel, they are an aligned run of this many linear ids. None for any wider set."""
+    """They are an aligned run of this many ids: linear ones, in a group kernel. None for any other set."""
     in_lockstep: bool = False
     """They run as one, so a value that only some of them compute is at hand for all."""
     spills: frozenset[Buffer] = field(default_factory=frozenset)
@@ -42,9 +43,14 @@ class Shapes:
         self.strides: dict[Value, Stride] = dict.fromkeys(function.body.params)
         self.spill_strides: dict[Buffer, Stride] = {}
         self.divergent_loops: set[Op] = set()
+        self.uniform_arrays = set(function.buffers(Space.PRIVATE)) - neighbours.spills
+        """The private arrays that all the neighbours fill alike, such as the stack of a packet of rays."""
+        self._homes: dict[Buffer, tuple[Block, ...]] = {}
+        self._around: tuple[Block, ...] = ()
+        """The blocks around the operation at hand that only some of the neighbours may run."""
         self._settled = False
         while not self._settled:
-            self._settled = True
+            self._settled, self._homes = True, {}
             self._block(function.body)
 
     def __getitem__(self, value: Value) -> Stride:
@@ -54,22 +60,38 @@ class Shapes:
     def likely(self) -> "Shapes":
         return LikelyShapes(self.function, self.neighbours)
 
-    def _block(self, block: Block) -> None:
+    def _block(self, block: Block, diverges: bool = False) -> None:
+        outer = self._around
+        self._around += (block,) * diverges
         for op in block.ops:
+            if op.has(ACCESSES) and op.buffer in self.uniform_arrays:
+                self._access(op)
             if op.code == "if":
                 self._branch(op)
             elif op.code == "loop":
                 self._loop(op)
             elif op.code == "items":
-                self._block(op.blocks[0])
+                self._block(op.blocks[0], diverges=bool(op.args))
             elif op.code == "store" and op.buffer in self.neighbours.spills:
                 self._lower(self.spill_strides, op.buffer, [op.args[1]])
             elif op.results:
                 self.strides[op.result] = self._stride(op)
+        self._around = outer
+
+    def _access(self, op: Op) -> None:
+        """An array stays uniform while all who made it write it alike, and no others read it."""
+        home = self._homes.setdefault(op.buffer, self._around)
+        if op.has(WRITES):
+            is_alike = self._around == home and all(self[arg] == 0 for arg in op.args)
+        else:
+            is_alike = self._around[: len(home)] == home
+        if not is_alike:
+            self.uniform_arrays.remove(op.buffer)
+            self._settled = False
 
     def _branch(self, op: Op) -> None:
         for block in op.blocks:
-            self._block(block)
+            self._block(block, diverges=self[op.args[0]] != 0)
         for result, *sources in zip(op.results, *(block.yields for block in op.blocks), strict=True):
             one_sided = self.neighbours.in_lockstep and any(isinstance(source, Undefined) for source in sources)
             self.strides[result] = self._join(sources) if self[op.args[0]] == 0 or one_sided else None
@@ -78,12 +100,13 @@ class Shapes:
         body = op.blocks[0]
         for param, initial in zip(body.params, op.args, strict=True):
             self._lower(self.strides, param, [initial])
-        self._block(body)
+        self._block(body, diverges=op in self.divergent_loops)
         for param, following in zip(body.params, body.yields, strict=True):
             self._lower(self.strides, param, [following])
         exits = [inner for inner in body.ops if inner.code == "break_if"]
-        if any(self[exit.args[0]] != 0 for exit in exits):
+        if op not in self.divergent_loops and any(self[exit.args[0]] != 0 for exit in exits):
             self.divergent_loops.add(op)
+            self._settled &= not self.uniform_arrays
         for index, result in enumerate(op.results, 1):
             self.strides[result] = None if op in self.divergent_loops else self._join(e.args[index] for e in exits)
 
@@ -108,11 +131,15 @@ class Shapes:
         if op.code in ID_CODES:
             return self.neighbours.id_stride(op)
         if op.code == "load" and op.buffer.space is Space.PRIVATE:
-            return self.spill_strides.get(op.buffer, 0) if op.buffer in self.neighbours.spills else None
+            if op.buffer in self.neighbours.spills:
+                return self.spill_strides.get(op.buffer, 0)
+            return 0 if op.buffer in self.uniform_arrays and strides[0] == 0 else None
         if op.code == "atomic":
             return None
         if op.code in ("any", "ballot", "shuffle"):
-            shared = op.scope is None or op.scope >= (self.neighbours.width or 1 << 30)
+            shared = op.scope is None or op.scope >= (
+                self.neighbours.width or math.prod(self.function.group_size or ())
+            )
             if op.code == "shuffle":
                 return 0 if strides[0] == 0 or (shared and strides[1] == 0) else None
             return 0 if shared else None
@@ -145,6 +172,10 @@ class Shapes:
             case "shr" if factor is not None and 0 <= factor < 31 and self._stays_in_run(op.args[0], 1 << factor):
                 return 0
             case "and" if (
+                factor is not None and factor & -factor == -factor and self._stays_in_run(op.args[0], -factor)
+            ):
+                return 0
+            case "and" if (
                 factor is not None and factor & factor + 1 == 0 and self._stays_in_run(op.args[0], factor + 1)
             ):
                 return 1
@@ -160,7 +191,7 @@ class Shapes:
                 self._stays_in_run(counter, length) and _is_multiple(offset, width)
                 for counter, offset in (op.args, op.args[::-1])
             )
-        return op.code in ("local_id", "local_index") or (op.code == "cast" and self._stays_in_run(op.args[0], length))
+        return op.code in ID_CODES or (op.code == "cast" and self._stays_in_run(op.args[0], length))
 
 
 def _is_multiple(value: Value, factor: int) -> bool:
@@ -169,12 +200,15 @@ def _is_multiple(value: Value, factor: int) -> bool:
     return value.op is not None and value.op.code == "mul" and any(_is_multiple(a, factor) for a in value.op.args)
 
 
-def along_axis(function: Function, axis: int) -> Shapes:
-    """The shapes of a kernel without groups, for items that are next to each other along `axis`."""
+def along_axis(function: Function, axis: int, run: int | None = None) -> Shapes:
+    """For items that are next to each other along `axis`: any, or else an aligned `run` of them."""
     step = function.tile[axis] if function.tile else 1
-    return Shapes(
-        function, Neighbours(lambda op: step if op.code != "local_index" and op.axis == axis else 0, in_lockstep=True)
-    )
+    return Shapes(function, Neighbours(lambda op: step * (op.attr == axis), run, in_lockstep=True))
+
+
+def in_patch(function: Function, axes: tuple[int, int]) -> Shapes:
+    """For items that are near each other along both axes."""
+    return Shapes(function, Neighbours(lambda op: None if op.axis in axes else 0, in_lockstep=True))
 
 
 def run_strides(group_size: tuple[int, ...], width: int | None) -> Callable[[Op], Stride]:

@@ -110,7 +110,7 @@ def _explanation(device: Device, call: Call) -> Explanation:
 
         compiled = inspect(call, backend.isa, backend.options)
         module = compiled.module
-        title += f": {backend.isa.name}, {module.lanes} work-item{'s' * (module.lanes > 1)} at a time on each thread"
+        title += f": {backend.isa.name}, {module.schedule}"
         return Explanation(title, module.function, module.notes(), module.text, compiled.assembly)
     python = "".join(f"{line.text}\n" for _, lines in _excerpts(function.site, []) for line in lines)
     return Explanation(f"{title}: it runs as it is written", function, [], python, str)

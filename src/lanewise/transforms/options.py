@@ -4,7 +4,18 @@ from dataclasses import dataclass
 
 OPTIONAL = ("layout", "unroll", "checks", "interior", "coarsen", "loops", "narrow")
 """The names of the steps that only make code faster."""
-SCHEDULES = ("long",)
+SCHEDULES = (
+    "long",
+    "runs",
+    "patches",
+    "one lane",
+    "race",
+    "wide",
+    "gather instructions",
+    "scalar gathers",
+    "blocks",
+    "reciprocals",
+)
 """The choices that only some kernels get, and that any can be made to take."""
 
 

@@ -9,6 +9,7 @@ from lanewise.analysis.speculation import Assumptions
 from lanewise.compiling import stop_if_abandoned
 from lanewise.ir import Function, verify
 
+from .loops.counting import count_from_zero
 from .loops.unroll import unroll
 from .lower.expansion import expand_calls, flatten_indexes
 from .options import Options
@@ -56,6 +57,7 @@ COMMON: list[Step[Draft]] = [
     ("unroll", lambda draft: unroll(draft.function)),
     ("expand", _expand),
     ("checks", lambda draft: remove_checks(draft.function, draft.assumptions)),
+    ("unroll", lambda draft: count_from_zero(draft.function, draft.assumptions)),
     ("fast_math", lambda draft: relax(draft.function, draft.abilities.has_rsqrt)),
 ]
 

@@ -36,5 +36,5 @@ class CpuModule:
     """The estimate of `plan` is an upper bound, so a small launch may run without giving up the GIL."""
     function: Function
     """The optimised IR, for `explain`."""
-    lanes: int
+    schedule: str
     notes: Callable[[], list[tuple[Site, str]]]

@@ -13,11 +13,11 @@ from . import memory, private, reports, sub_groups, tallies
 from .arithmetic import compute
 from .assembler import scalar_type
 from .gang import Gang
-from .neighbours import interleaved_stores, neighbouring_loads
+from .neighbours import neighbouring_loads, neighbouring_stores
 from .outlining import call_outlined, stretches
 from .pricing import joints
 
-_CHEAPER_THAN_ASKING = 6
+_CHEAPER_THAN_ASKING = 5
 """A side of a branch that costs no more than this runs even if no lane takes it."""
 _LONGEST_WITHOUT_POLLING = 1 << 20
 
@@ -70,7 +70,7 @@ class Walker:
 
     def _operations(self, ops: list[Op]) -> None:
         gang = self.gang
-        store_sets, load_sets = interleaved_stores(gang, ops), neighbouring_loads(gang.shapes, ops)
+        store_sets, load_sets = neighbouring_stores(gang.shapes, ops), neighbouring_loads(gang.shapes, ops)
         for op in ops:
             self.cycles += int(op.cost)
             if op.is_pure:
@@ -93,6 +93,11 @@ class Walker:
         match op.code:
             case "slot":
                 return gang.frame.slot(op.slot, op.result.type)
+            case "global_id" if gang.varies(op.result):
+                type, first = op.result.type, gang.ids[op.code, op.axis]
+                first = first if type is I64 else self.asm.let(f"trunc i64 {first} to i32")
+                offsets = gang.constants(type, gang.offsets[op.axis])
+                return self.asm.let(f"add {gang.vector_of(type)} {gang.ramp(type, first)}, {offsets}")
             case "global_id" | "group_id":
                 return gang.ids[op.code, op.axis]
             case "call":

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from lanewise.transforms.pipeline import Draft
 
+from .instructions import Instructions
 from .isa import Isa
 from .pricing import Pricer
 from .small_tables import SmallTables
@@ -17,4 +18,6 @@ class CpuDraft(Draft):
     @functools.cached_property
     def pricer(self) -> Pricer:
         """First asked for after the common steps."""
-        return Pricer(SmallTables(self.function, self.assumptions, self.isa))
+        return Pricer(
+            SmallTables(self.function, self.assumptions, self.isa), Instructions(self.isa, self.options.forced)
+        )

@@ -9,6 +9,7 @@ from lanewise.ir import Buffer, Function, Op, Space, Type
 
 from .assembler import Assembler, scalar_type
 from .guard import Formulas
+from .instructions import Instructions
 from .small_tables import SmallTables, one_period
 from .streaming import streamed_buffers
 
@@ -18,8 +19,9 @@ POLL_CYCLES = 1 << 25
 
 
 class Frame:
-    def __init__(self, function: Function, tables: SmallTables) -> None:
+    def __init__(self, function: Function, tables: SmallTables, forced: tuple[str, ...] = ()) -> None:
         self.function, self.tables, self.assumptions, self.isa = function, tables, tables.assumptions, tables.isa
+        self.instructions = Instructions(self.isa, forced)
         self.streamed = streamed_buffers(function, self.assumptions, self.isa)
         self.declarations: dict[str, str] = {}
         self.outlined: dict[Hashable, tuple[str, list[str]]] = {}
@@ -33,6 +35,8 @@ class Frame:
         """For those. Windows' own would pass vectors through memory."""
         bits = self.isa.vector_bits
         self.attributes = f'noinline nounwind "min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
+        if self.isa.has("avx2"):  # Or LLVM takes a gather apart again.
+            self.attributes += f' "target-features"="{self.isa.feature_string},+fast-gather"'
         self.asm = Assembler(self.declarations)
         self.reports: list[Op] = []
         self.scratch_bytes = 0
@@ -50,6 +54,12 @@ class Frame:
         self._parameters: dict[Buffer | int | str, str] = {}
         self._shared = {op.buffer for op in function.body.walk() if op.code == "atomic"}
         self._fenced = any(op.code == "fence" for op in function.body.walk())
+
+    def twin(self) -> "Frame":
+        """A frame for another schedule of the same kernel, in the same module."""
+        twin = Frame(self.function, self.tables, self.instructions.forced)
+        twin.declarations, twin.reports, twin.asm = self.declarations, self.reports, Assembler(self.declarations)
+        return twin
 
     def nested(self, stopped: str) -> "Frame":
         """The frame of a function that this one calls, and that returns `stopped` to end the run of tasks."""
@@ -150,8 +160,8 @@ class Frame:
                 asm.do(f"store i64 {POLL_CYCLES}, ptr {self._names['budget']}")
         return self._names["budget"]
 
-    def text(self) -> str:
-        """`@run`, which only unpacks pointers: as parameters of `@tasks`, they can be marked as not aliasing."""
+    def text(self, entry: str) -> str:
+        """`entry` only unpacks pointers: as parameters of another function, they can be marked as not aliasing."""
         asm, parameters, arguments = Assembler(self.declarations), [], []
         scratch = asm.let(f"load ptr, ptr {asm.let('getelementptr ptr, ptr %worker, i64 2')}")
         for source, name in self._parameters.items():
@@ -164,9 +174,9 @@ class Frame:
                 place = asm.let(f"getelementptr i64, ptr %slots, i64 {source.slot}")
                 arguments.append(f"ptr {asm.let(f'load ptr, ptr {place}')}")
         common = "ptr %slots, i64 %first, i64 %last, ptr %worker"
-        stopped = asm.let(f"call i32 @tasks({', '.join([common, *arguments])})")
+        stopped = asm.let(f"call i32 @{entry}.tasks({', '.join([common, *arguments])})")
         if self.streamed:
             asm.call("void", "llvm.x86.sse.sfence")
         asm.do(f"ret i32 {stopped}")
-        tasks = self.asm.define(f"internal i32 @tasks({', '.join([common, *parameters])}) {self.attributes}")
-        return tasks + asm.define(f"i32 @run({common}) nounwind")
+        tasks = self.asm.define(f"internal i32 @{entry}.tasks({', '.join([common, *parameters])}) {self.attributes}")
+        return tasks + asm.define(f"{'internal ' * (entry != 'run')}i32 @{entry}({common}) nounwind")

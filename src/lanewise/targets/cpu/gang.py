@@ -25,6 +25,8 @@ class Gang:
         self.texts: dict[Value, str] = {}
         self.ids: dict[tuple[str, int | None], str] = {}
         """Lane 0's ids, by operation and axis."""
+        self.offsets: dict[int, list[int]] = {}
+        """For an axis whose ids vary, each lane's distance from lane 0's."""
         self.cache: dict[Hashable, str] = {}
         """What has been derived from values, in the blocks that lead here, oldest first."""
 
@@ -176,10 +178,11 @@ class Gang:
     def first_lane(self, mask: str | None) -> str:
         return "0" if mask is None else self.asm.call("i64", "llvm.cttz.i64", f"i64 {self.bits(mask)}", "i1 true")
 
-    def first_lanes(self, count: str) -> str:
-        """The mask of lanes below `count`, a positive i64."""
+    def first_lanes(self, count: str, places: Iterable[int] | None = None) -> str:
+        """The mask of the lanes whose number, or place, is below `count`, a positive i64."""
         limits = self.ramp(I32, self.asm.let(f"trunc i64 {self.asm.i64('smin', count, self.width)} to i32"))
-        below = self.asm.let(f"icmp slt {self.vector_of(I32)} {self.constants(I32, range(self.width))}, {limits}")
+        numbers = self.constants(I32, places or range(self.width))
+        below = self.asm.let(f"icmp slt {self.vector_of(I32)} {numbers}, {limits}")
         return self.flags(self.hold(below))
 
     # One lane at a time.

@@ -1,5 +1,7 @@
 """From the front end's IR to explicit vector LLVM IR, with the two functions that `abi.py` describes."""
 
+from collections.abc import Sequence
+
 import llvmlite.binding as llvm
 
 from lanewise.analysis.notes import notes
@@ -9,35 +11,42 @@ from lanewise.transforms.options import Options
 
 from .abi import CpuModule
 from .frame import Frame
+from .groups import Groups
 from .guard import plan
 from .isa import Isa
 from .pipeline import optimise
 from .pricing import stretch_length
+from .race import ENTRANTS, race
+from .rows import Rows
 from .tallies import tallies
 
 
 def generate(function: Function, assumptions: Assumptions, isa: Isa, options: Options) -> CpuModule:
     draft = optimise(function, assumptions, isa, options)
-    schedule, pricer = draft.schedule(), draft.pricer
-    prepared = pricer.tables.function
-    frame = Frame(prepared, pricer.tables)
-    is_forced = "long" in options.forced
-    frame.shares_gathers = is_forced or pricer.has_many_gathers(schedule.shapes, schedule.width)
-    frame.stretch = 5 if is_forced else stretch_length(schedule.shapes)
-    with tallies(frame, schedule.items_per_task):
-        schedule.write(frame)
-    frame.asm.do("ret i32 0")
-    # Writing the body adds to the assumptions, so the guard comes last.
-    tasks = frame.text()
-    guard = plan(prepared, assumptions, frame.declarations, schedule.count_tasks, schedule.task_cost(pricer))
+    schedules: Sequence[Rows | Groups] = draft.schedules()
+    pricer = draft.pricer
+    main, prepared, is_forced = schedules[0], pricer.tables.function, "long" in options.forced
+    texts, frames = [], [Frame(prepared, pricer.tables, options.forced)]
+    frames += [frames[0].twin() for _ in schedules[1:]]
+    for schedule, frame, name in zip(schedules, frames, ENTRANTS if len(frames) > 1 else ["run"], strict=True):
+        frame.shares_gathers = is_forced or pricer.has_many_gathers(schedule.shapes, schedule.width)
+        frame.stretch = 5 if is_forced else stretch_length(schedule.shapes)
+        with tallies(frame, schedule.items_per_task):
+            schedule.write(frame)
+        frame.asm.do("ret i32 0")
+        texts.append(frame.text(name))
+    declarations = frames[0].declarations
+    texts += [race(isa, declarations)] if len(frames) > 1 else []
+    # Writing the bodies adds to the assumptions, so the guard comes last.
+    texts.append(plan(prepared, assumptions, declarations, main.count_tasks, main.task_cost(pricer)))
     return CpuModule(
-        text="\n".join([tasks, guard, *frame.declarations.values(), ""]),
-        reports=frame.reports,
-        scratch_bytes=frame.scratch_bytes,
+        text="\n".join([*texts, *declarations.values(), ""]),
+        reports=frames[0].reports,
+        scratch_bytes=max(frame.scratch_bytes for frame in frames),
         bounded=all(op.passes is not None for op in prepared.body.walk() if op.code == "loop"),
-        function=schedule.function,
-        lanes=schedule.width,
-        notes=lambda: notes(schedule.function, schedule.neighbours, side_by_side=schedule.width > 1),
+        function=main.function,
+        schedule=f"{main}{', or 1 where that is measured to be faster' * (len(frames) > 1)}",
+        notes=lambda: notes(main.function, main.neighbours, side_by_side=main.width > 1),
     )
 
 

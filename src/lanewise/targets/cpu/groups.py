@@ -17,6 +17,7 @@ from .control import Walker
 from .draft import CpuDraft
 from .frame import Frame
 from .gang import Gang
+from .lanes import Lanes
 from .pricing import Pricer
 
 _WIDEST = 32
@@ -27,8 +28,11 @@ class Groups(CpuDraft):
     width: int = 1
     spills: frozenset[Buffer] = frozenset()
 
-    def schedule(self) -> "Groups":
-        return self
+    def schedules(self) -> list["Groups"]:
+        return [self]
+
+    def __str__(self) -> str:
+        return f"{Lanes(0, self.width)} at a time on each thread"
 
     def choose_width(self) -> None:
         self.width = _width(self.function, self.pricer)

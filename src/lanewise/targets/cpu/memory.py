@@ -7,7 +7,7 @@ from lanewise.ir.algebra import split_constant
 
 from .assembler import scalar_type
 from .gang import Gang
-from .gathers import gather, gather_evenly, gather_runs, gather_slowly, scatter
+from .gathers import gather, gather_evenly, gather_runs, gather_slowly, scatter, scatter_runs
 from .spans import can_mask, is_span, load_span, moved, store_span
 from .tables import look_up
 
@@ -61,7 +61,7 @@ def load(gang: Gang, op: Op, run: Sequence[Op]) -> Texts:
         return [look_up(gang, buffer, offset, shift) for shift in shifts]
     if len(run) > 1:
         return gather_runs(gang, type, moved(gang, type, base, shifts[0]), offset.type, gang.vector(offset), len(run))
-    if stride and gang.mask is None:
+    if stride and gang.mask is None and not gang.frame.instructions.pay("gather"):
         return [gather_evenly(gang, type, _address(gang, op, gang.scalar(offset)), stride)]
 
     def gathered() -> Texts:
@@ -95,7 +95,7 @@ def _prefetch(gang: Gang, op: Op, pointer: str, stride: int) -> None:
 
 
 def store(gang: Gang, run: Sequence[Op]) -> None:
-    """One store, or a set from `interleaved_stores`."""
+    """One store, or a set from `neighbouring_stores`."""
     op = run[0]
     (offset, value), type, stride = op.args, op.buffer.type, gang.shapes[op.args[0]]
     if stride == 0:
@@ -120,7 +120,15 @@ def store(gang: Gang, run: Sequence[Op]) -> None:
             # Where there are masked stores at all, they are slow on some processors.
             partly = (lambda: at_once(gang.scalar(offset), 1)) if stride == 1 and can_mask(gang, type) else scattered
             _either(gang, gang.all(gang.mask), [], lambda: at_once(gang.scalar(offset), stride), partly)
-    elif gang.shapes.likely[offset] == 1:
+    elif len(run) > 1 and not is_span(gang.shapes, op) and gang.width >= 4:
+
+        def transposed() -> Texts:
+            vectors = [gang.vector(each.args[1]) for each in run]
+            scatter_runs(gang, type, gang.frame.pointer(op.buffer), offset.type, gang.vector(offset), vectors)
+            return []
+
+        transposed() if gang.mask is None else _either(gang, gang.all(gang.mask), [], transposed, scattered)
+    elif gang.shapes.likely[offset] == 1 and len(run) == 1:
         as_expected, first = _has_stride(gang, offset, 1)
         _either(gang, as_expected, [], lambda: at_once(first, 1), scattered)
     else:

@@ -1,68 +1,103 @@
 """Finds the loads or stores of a block whose cells lie side by side, such as red, green and blue."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from lanewise.analysis.shapes import Shapes
 from lanewise.ir import Buffer, Const, Op, Space, Value
 from lanewise.ir.algebra import split_constant
-from lanewise.ir.operations import ACCESSES, ORDERS
+from lanewise.ir.operations import ACCESSES, FAULTS, ORDERS, WRITES
 
-from .gang import Gang
 from .spans import is_span
+from .transposition import BLOCK_BYTES
 
-_LONGEST_SET = 4
+_LINE_BYTES = 64
+_LONGEST_ODD_SET = 4
+
+_Key = tuple[Buffer, Value]
+_Fields = dict[int, Op]
+"""Accesses that may all happen at once, in program order, by the constant part of their offsets."""
 
 
-def interleaved_stores(gang: Gang, ops: Sequence[Op]) -> dict[Op, list[Op]]:
-    """Strided stores that leave no gap between them. The last of a set does them all, and the others none."""
-    sets: dict[Op, list[Op]] = {}
-    pending: dict[tuple[Buffer, Value], dict[int, Op]] = {}
-    memory_of = gang.frame.function.memory_of
+def neighbouring_stores(shapes: Shapes, ops: Sequence[Op]) -> dict[Op, list[Op]]:
+    """Stores that each lane, or the whole gang, can do as one. The last of a set does them all, and the others none."""
+    memory_of = shapes.function.memory_of
+    closed: list[_Fields] = []
+    pending: dict[_Key, _Fields] = {}
     for op in ops:
         if op.code not in ("load", "store"):
-            if any(inner.has(ACCESSES | ORDERS) or inner.code == "break_if" for inner in op.walk()):
+            if op.code == "break_if" or any(
+                inner.has(ACCESSES | ORDERS) and not _reads_table(inner) for inner in op.walk()
+            ):
+                closed += pending.values()
                 pending.clear()
             continue
         base, field = split_constant(op.args[0])
-        key, stride = (op.buffer, base), abs(gang.shapes[op.args[0]] or 0)
+        key = op.buffer, base
         for other, fields in list(pending.items()):
             if field in fields if other == key else memory_of(other[0]) == memory_of(op.buffer):
-                del pending[other]
-        if op.code == "store" and stride > 1 and is_span(gang.shapes, op):
-            fields = pending.setdefault(key, {})
-            fields[field] = op
-            if len(fields) == stride == max(fields) - min(fields) + 1:
-                sets.update(dict.fromkeys(fields.values(), []))
-                sets[op] = [fields[place] for place in sorted(fields)]
-                del pending[key]
+                closed.append(pending.pop(other))
+        if op.code == "store" and op.buffer.space is not Space.PRIVATE and shapes[base] not in (0, 1, -1):
+            pending.setdefault(key, {})[field] = op
+    sets: dict[Op, list[Op]] = {}
+    for fields in (*closed, *pending.values()):
+        first = next(iter(fields.values()))
+        stride, size = _step(shapes, first), first.buffer.type.size
+        for run in _runs(fields, stride or _LINE_BYTES // size):
+            is_wide = size >= 4 and (len(run) == 2 or len(run) * size % BLOCK_BYTES == 0)
+            if len(run) == stride if stride else is_wide:
+                sets.update(dict.fromkeys(run, []))
+                sets[next(op for op in reversed(fields.values()) if op in run)] = run
     return sets
 
 
+def _step(shapes: Shapes, op: Op) -> int:
+    """The cells from one lane to the next, if those are few."""
+    return abs(shapes[op.args[0]] or 0) if is_span(shapes, op) else 0
+
+
+def _reads_table(op: Op) -> bool:
+    return op.code == "load" and op.buffer.space is Space.TABLE
+
+
 def neighbouring_loads(shapes: Shapes, ops: Sequence[Op]) -> dict[Op, list[Op]]:
-    """Gathers that each lane can do with one wider load. The first of a set does them all, and the others none."""
-    sets: dict[Op, list[Op]] = {}
-    stretches: list[dict[tuple[Buffer, Value], dict[int, Op]]] = [{}]
+    """Gathers that each lane can do with wider loads. The first of a set does them all, and the others none."""
+    memory_of = shapes.function.memory_of
+    closed: list[_Fields] = []
+    pending: dict[_Key, tuple[_Fields, set[int]]] = {}
     for op in ops:
         if op.code == "load":
             base, field = split_constant(op.args[0])
             is_gather = shapes[base] != 0 and not is_span(shapes, op) and shapes.likely[base] not in (0, 1)
             if is_gather and op.buffer.space is not Space.PRIVATE and not isinstance(base, Const):
-                stretches[-1].setdefault((op.buffer, base), {}).setdefault(field, op)
-        elif not op.is_pure and not (op.code == "store" and _is_elsewhere(shapes, op, stretches[-1])):
+                if field in pending.get((op.buffer, base), ({}, ()))[1]:
+                    closed.append(pending.pop((op.buffer, base))[0])
+                pending.setdefault((op.buffer, base), ({}, set()))[0].setdefault(field, op)
+        elif op.code == "store":
+            base, field = split_constant(op.args[0])
+            for key, (_, stored) in list(pending.items()):
+                if key == (op.buffer, base):
+                    stored.add(field)
+                elif memory_of(key[0]) == memory_of(op.buffer):
+                    closed.append(pending.pop(key)[0])
+        elif op.code in ("break_if", "loop") or any(inner.has(WRITES | ORDERS | FAULTS) for inner in op.walk()):
             # A later load may depend on this check, or see this store.
-            stretches.append({})
-    for fields in (fields for stretch in stretches for fields in stretch.values()):
-        left = set(fields)
-        for field in sorted(fields):
-            run: list[Op] = []
-            while field + len(run) in left and len(run) < _LONGEST_SET:
-                left.remove(field + len(run))
-                run.append(fields[field + len(run)])
+            closed += (fields for fields, _ in pending.values())
+            pending.clear()
+    sets: dict[Op, list[Op]] = {}
+    for fields in (*closed, *(fields for fields, _ in pending.values())):
+        for run in _runs(fields, _LINE_BYTES // next(iter(fields.values())).buffer.type.size):
             if len(run) > 1:
                 sets.update(dict.fromkeys(run, []))
                 sets[next(op for op in fields.values() if op in run)] = run
     return sets
 
 
-def _is_elsewhere(shapes: Shapes, store: Op, loads: dict[tuple[Buffer, Value], dict[int, Op]]) -> bool:
-    return shapes.function.is_alone(store.buffer) and all(buffer is not store.buffer for buffer, _ in loads)
+def _runs(fields: _Fields, longest: int) -> Iterator[list[Op]]:
+    """Neighbours in order: `longest` of them, or whole blocks, or else a few."""
+    left = sorted(fields)
+    while left:
+        length = next((k for k in range(1, len(left)) if left[k] != left[0] + k or k == longest), len(left))
+        block = BLOCK_BYTES // fields[left[0]].buffer.type.size
+        length = length if length == longest else length // block * block or min(length, _LONGEST_ODD_SET)
+        yield [fields[field] for field in left[:length]]
+        del left[:length]

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 
+from lanewise.analysis.shapes import OneLane
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Function
 from lanewise.transforms.groups.converge import converge
 from lanewise.transforms.loops.batching import batch_loops
 from lanewise.transforms.loops.hoisting import hoist_loads
+from lanewise.transforms.loops.reciprocals import multiply_by_reciprocals
 from lanewise.transforms.lower.lowering import lower
 from lanewise.transforms.lower.narrow import narrow
 from lanewise.transforms.options import Options
@@ -14,7 +16,17 @@ from lanewise.transforms.pipeline import COMMON, Abilities, Step, run
 
 from .groups import Groups, group_shapes
 from .isa import Isa
-from .row_planning import RowDraft, absorb_short_axis, choose_lanes, choose_width, leave_borders, tile_rows
+from .row_planning import (
+    RowDraft,
+    absorb_short_axis,
+    align_gangs,
+    choose_lanes,
+    choose_width,
+    leave_borders,
+    spread_few_items,
+    square_gangs,
+    tile_rows,
+)
 
 
 def _bulk(step: Callable[[RowDraft, Function], Function | None]) -> Callable[[RowDraft], None]:
@@ -22,6 +34,24 @@ def _bulk(step: Callable[[RowDraft, Function], Function | None]) -> Callable[[Ro
         draft.bulk = draft.bulk and step(draft, draft.bulk)
 
     return apply
+
+
+def _rival(step: Callable[[RowDraft, Function], Function]) -> Callable[[RowDraft], None]:
+    def apply(draft: RowDraft) -> None:
+        draft.rival = draft.rival and step(draft, draft.rival)
+
+    return apply
+
+
+def _avoid_divisions(draft: RowDraft) -> None:
+    """After `lower`, which would turn the rare path into a select."""
+    body = draft.bulk or draft.function
+    if "fma" not in draft.abilities.emulated:
+        body = multiply_by_reciprocals(draft.lanes.shapes(body), everywhere="reciprocals" in draft.options.forced)
+        if draft.bulk is not None:
+            draft.bulk = body
+        elif draft.is_finished:
+            draft.function = body
 
 
 def _note_specialised(draft: RowDraft) -> None:
@@ -32,16 +62,22 @@ _ROWS: list[Step[RowDraft]] = [
     *COMMON,
     ("lanes", choose_lanes),
     ("coarsen", absorb_short_axis),
+    ("few items", spread_few_items),
+    ("runs", _bulk(align_gangs)),
+    ("patches", _bulk(square_gangs)),
     ("interior", _bulk(leave_borders)),
     ("coarsen", _bulk(tile_rows)),
     ("loops", _bulk(lambda d, bulk: hoist_loads(bulk, d.gathers(bulk)))),
-    ("loops", _bulk(lambda d, bulk: batch_loops(bulk, d.assumptions, d.gathers(bulk)))),
+    ("loops", _bulk(lambda d, bulk: batch_loops(bulk, d.assumptions, d.gathers(bulk), whole_lines=True))),
     ("compare", _note_specialised),
-    ("narrow", _bulk(lambda d, bulk: narrow(bulk, d.assumptions, d.shapes(bulk), d.reach))),
+    ("narrow", _bulk(lambda d, bulk: narrow(bulk, d.assumptions, d.lanes.shapes(bulk), d.reach))),
     ("lower", _bulk(lambda d, bulk: lower(bulk, d.abilities.emulated))),
     ("width", _bulk(choose_width)),
-    ("narrow", lambda d: None if d.is_finished else narrow(d.function, d.assumptions, d.shapes(d.function))),
+    ("loops", _avoid_divisions),
+    ("narrow", lambda d: None if d.is_finished else narrow(d.function, d.assumptions, d.lanes.shapes(d.function))),
     ("lower", lambda d: None if d.is_finished else lower(d.function, d.abilities.emulated)),
+    ("narrow", _rival(lambda d, rival: narrow(rival, d.assumptions, OneLane(rival)))),
+    ("lower", _rival(lambda d, rival: lower(rival, d.abilities.emulated))),
 ]
 
 _GROUPS: list[Step[Groups]] = [

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from lanewise.analysis.cost import cost_of, passes_of, sampled
 from lanewise.analysis.shapes import Shapes
 from lanewise.ir import BOOL, Block, Function, Op, Space, Value
-from lanewise.ir.algebra import split_constant
 
-from .neighbours import neighbouring_loads
+from .instructions import Instructions
+from .neighbours import neighbouring_loads, neighbouring_stores
 from .private import LONGEST_CHAIN
 from .small_tables import SmallTables
 from .spans import is_span
@@ -44,7 +44,8 @@ def stretch_length(shapes: Shapes) -> int:
 
 
 class Pricer:
-    def __init__(self, tables: SmallTables) -> None:
+    def __init__(self, tables: SmallTables, instructions: Instructions) -> None:
+        self.instructions = instructions
         self.tables, self.isa, self.assumptions = tables, tables.isa, tables.assumptions
 
     def total(self, shapes: Shapes, price: Callable[[Op], float]) -> float:
@@ -68,7 +69,8 @@ class Pricer:
         """Whether LLVM would take too long over their code, which grows with the lanes."""
         followers = _followers(shapes)
         ops = (op for op in shapes.function.body.walk() if op not in followers)
-        return width * sum(self.is_gather(op, shapes) for op in ops) > _MOST_GATHERED_LANES
+        count = sum(self.is_gather(op, shapes) for op in ops)
+        return width * count > _MOST_GATHERED_LANES and not self.instructions.pay("gather")
 
     def prices(self, shapes: Shapes, width: int) -> Callable[[Op], float]:
         """Rough cycles for each operation."""
@@ -102,8 +104,6 @@ class Pricer:
             return self.total(shapes, lambda op: price(op) * counts(op)) / max(total, 1)
 
         gathers_most = share(self.gathers(shapes)) > 0.4
-        if gathers_most and any(self._walks_apart(loop, shapes) for loop in shapes.divergent_loops):
-            return 1
         hottest = self._hottest(function.body, 1)[1]
         pressure = _pressure(hottest, shapes)
         if gathers_most:
@@ -126,15 +126,6 @@ class Pricer:
             vectors //= 2
         return vectors * lanes
 
-    def _walks_apart(self, loop: Op, shapes: Shapes) -> bool:
-        """Whether each lane steps through a run of memory of its own length, which one lane alone does faster."""
-        body = loop.blocks[0]
-        steps = zip(body.params, map(split_constant, body.yields), strict=True)
-        counters = {param for param, (base, step) in steps if base is param and step and shapes[param] is None}
-        loads = (op for op in body.ops if op.code == "load" and self.is_gather(op, shapes))
-        is_straight = all(shapes[op.args[0]] == 0 for op in body.ops if op.code == "if")
-        return is_straight and any(split_constant(op.args[0])[0] in counters for op in loads)
-
     def _hottest(self, block: Block, passes: float) -> tuple[float, Block]:
         ops = _flat(block)
         candidates = [(passes * len(ops), block)]
@@ -147,9 +138,10 @@ class Pricer:
 
 
 def _followers(shapes: Shapes) -> set[Op]:
-    """The loads that come free with an earlier gather."""
+    """The loads and stores that come nearly free with another."""
     blocks = [shapes.function.body, *(block for op in shapes.function.body.walk() for block in op.blocks)]
-    return {op for block in blocks for op, run in neighbouring_loads(shapes, block.ops).items() if not run}
+    sets = (find(shapes, block.ops) for block in blocks for find in (neighbouring_loads, neighbouring_stores))
+    return {op for found in sets for op, run in found.items() if not run}
 
 
 def _flat(block: Block) -> list[Op]:

@@ -1,4 +1,7 @@
-"""Private arrays and spills. Cell k of all the lanes is one vector, so LLVM keeps small ones in registers."""
+"""Private arrays and spills. Cell k of all the lanes is one vector, so LLVM keeps small ones in registers.
+
+An array that all lanes fill alike is kept once, as scalars.
+"""
 
 from lanewise.analysis.shapes import OneLane
 from lanewise.ir import I32, Buffer, Const, Op, Value
@@ -18,6 +21,10 @@ def _row(gang: Gang, buffer: Buffer, index: str = "i64 0") -> str:
     return gang.asm.let(f"getelementptr [{buffer.length} x {row}], ptr {pointer}, i64 {which}, {index}")
 
 
+def _is_scalar(gang: Gang, buffer: Buffer) -> bool:
+    return buffer in gang.shapes.uniform_arrays or isinstance(gang.shapes, OneLane)
+
+
 def _read(gang: Gang, buffer: Buffer, row: str) -> str:
     return gang.asm.let(f"load {gang.vector_of(buffer.type)}, ptr {row}, align {buffer.type.size}")
 
@@ -31,8 +38,12 @@ def _write(gang: Gang, buffer: Buffer, row: str, value: str, mask: str | None) -
 def _uniform_row(gang: Gang, buffer: Buffer, offset: Value) -> str:
     if isinstance(offset, Const):
         # Out of range, it is behind a check that fails, but may be run for no lane.
-        return _row(gang, buffer, f"i64 {offset.value if 0 <= offset.value < buffer.length else 0}")
-    return _row(gang, buffer, f"{scalar_type(offset.type)} {gang.scalar(offset)}")
+        index = f"i64 {offset.value if 0 <= offset.value < buffer.length else 0}"
+    else:
+        index = f"{scalar_type(offset.type)} {gang.scalar(offset)}"
+    if buffer in gang.shapes.uniform_arrays:
+        return gang.asm.let(f"getelementptr {scalar_type(buffer.type)}, ptr {_row(gang, buffer)}, {index}")
+    return _row(gang, buffer, index)
 
 
 def _is_at(gang: Gang, offset: Value, place: int) -> str:
@@ -53,6 +64,8 @@ def load(gang: Gang, op: Op) -> str:
     buffer, offset = op.buffer, op.args[0]
     if not gang.varies(op.result):
         return gang.asm.let(f"load {scalar_type(buffer.type)}, ptr {_uniform_row(gang, buffer, offset)}")
+    if buffer in gang.shapes.uniform_arrays:
+        return gather(gang, buffer.type, _row(gang, buffer), offset.type, gang.vector(offset))
     if gang.shapes[offset] == 0:
         return _read(gang, buffer, _uniform_row(gang, buffer, offset))
     if buffer.length > LONGEST_CHAIN:
@@ -67,7 +80,7 @@ def load(gang: Gang, op: Op) -> str:
 def store(gang: Gang, op: Op) -> None:
     buffer, (offset, value) = op.buffer, op.args
     is_spill = buffer in gang.frame.spills
-    if gang.shapes.spill_strides.get(buffer, 0) is not None if is_spill else isinstance(gang.shapes, OneLane):
+    if gang.shapes.spill_strides.get(buffer, 0) is not None if is_spill else _is_scalar(gang, buffer):
         gang.asm.do(f"store {scalar_type(buffer.type)} {gang.scalar(value)}, ptr {_uniform_row(gang, buffer, offset)}")
     elif is_spill:
         _write(gang, buffer, _row(gang, buffer), gang.vector(value), None)
@@ -84,8 +97,9 @@ def store(gang: Gang, op: Op) -> None:
 def clear(gang: Gang, op: Op, in_loop: bool) -> None:
     """In a loop, lanes that are off may have left it with the array of an earlier pass."""
     buffer = op.buffer
-    if not in_loop or (gang.mask is None and gang.width == gang.frame.pitch):
-        size = buffer.length * gang.frame.pitch * buffer.type.size
+    is_uniform = buffer in gang.shapes.uniform_arrays
+    if is_uniform or not in_loop or (gang.mask is None and gang.width == gang.frame.pitch):
+        size = buffer.length * (1 if is_uniform else gang.frame.pitch) * buffer.type.size
         gang.asm.call("void", "llvm.memset.p0.i64", f"ptr {_row(gang, buffer)}", "i8 0", f"i64 {size}", "i1 false")
     elif buffer.length <= LONGEST_CHAIN:
         for place in range(buffer.length):

@@ -1,23 +1,29 @@
 """Chooses how a kernel without groups runs: the lanes' axis, the gang's width, and the bodies that it gets."""
 
+import dataclasses
 import functools
+import math
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from lanewise.analysis.cost import cost_of, sampled
-from lanewise.analysis.ranges import Insets
+from lanewise.analysis.ranges import Insets, Ranges
 from lanewise.analysis.shapes import Shapes, along_axis
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Function, Op, Space
 from lanewise.ir.bounds import Bound, most
 from lanewise.transforms.items.coarsen import coarsen
 from lanewise.transforms.items.interior import specialise_interior
+from lanewise.transforms.items.runs import Allow, may_split, split_runs
 from lanewise.transforms.items.tiling import best_tile
+from lanewise.transforms.loops.batching import has_long_loop, is_heavy
 from lanewise.transforms.scalar.layout import is_large
 
 from .draft import CpuDraft
+from .lanes import Lanes
 from .pricing import Pricer, is_long
-from .rows import Rows, gang_shapes
+from .rows import Rows
 
 _HINTED_WIDTHS = (4, 8, 16, 32, 64)
 _TILE_FACTORS = (4, 2)
@@ -28,69 +34,149 @@ _TINY_BODY = 40
 _SMALL_BODY = 250
 _MEMORY_SHARE = 0.02
 """A larger body is compiled twice only if more than this share of it touches memory lane by lane."""
+_WORTHWHILE_SHARE = 0.9
+_PATCH_PREMIUM = 1.15
+"""A patch may cost this much more than a row where all its lanes are busy, since more of them are."""
+_BLOCK_ITEMS = 8192
+_CLOSE_RACE = 3
+"""One lane races a gang unless it is expected to take this many times as long."""
 
 
 @dataclass
 class RowDraft(CpuDraft):
     """`function` is the general body. A large launch may get a `bulk` body too, for whole gangs inside the insets."""
 
-    axis: int = 0
-    width: int = 1
+    lanes: Lanes = Lanes(0, 1)
     is_exact: bool = False
     is_finished: bool = False
     """`function` has been through the last steps already, as the bulk body."""
     bulk: Function | None = None
     is_specialised: bool = False
     """`bulk` differs from `function`."""
+    rival: Function | None = None
+    """The body for one lane, if it is to race the gang."""
     insets: Insets = field(default_factory=dict)
     reach: Insets = field(default_factory=dict)
     """The insets of a tile's first item."""
 
     def functions(self) -> Iterable[Function]:
-        return filter(None, (self.function, self.bulk))
-
-    def shapes(self, body: Function) -> Shapes:
-        return gang_shapes(body, self.axis, self.width)
+        return filter(None, (self.function, self.bulk, self.rival))
 
     def gathers(self, body: Function) -> Callable[[Op], bool]:
-        shapes = functools.cache(lambda: along_axis(body, self.axis))
+        shapes = functools.cache(lambda: self.lanes.neighbours(body))
         return lambda op: self.pricer.is_gather(op, shapes())
 
-    def schedule(self) -> Rows:
-        return Rows(self.axis, self.width, self.function, self.bulk, self.insets, self.is_exact)
+    def cost(self, body: Function, lanes: Lanes) -> float:
+        """For each item."""
+        return self.pricer.gang_cost(lanes.shapes(body), lanes.width) / lanes.width
+
+    def schedules(self) -> list[Rows]:
+        lanes, tile = self.lanes, (self.bulk or self.function).tile or (1,) * self.function.ndim
+        steps = [{lanes.axis: lanes.length, lanes.across: lanes.height}.get(*pair) for pair in enumerate(tile)]
+        loaded = [op.buffer for op in self.function.body.walk() if op.code == "load" and op.buffer.ndim > 1]
+        is_stencil = self.bulk is not None and len(steps) == 3 and len(set(loaded)) + 2 <= len(loaded)
+        block = 64 if "blocks" in self.options.forced else _BLOCK_ITEMS * is_stencil
+        gangs = Rows(lanes, steps, self.function, self.bulk, self.insets, self.is_exact, block)
+        return (
+            [gangs] if self.rival is None else [gangs, Rows(Lanes(lanes.axis, 1), steps, self.rival, block_items=block)]
+        )
 
 
 def choose_lanes(draft: RowDraft) -> None:
     """Their axis, and whether the launch repays a bulk body."""
     function, pricer = draft.function, draft.pricer
-    draft.axis, draft.width = function.ndim - 1, pricer.isa.lanes
+    draft.lanes = Lanes(function.ndim - 1, pricer.isa.lanes)
     if hinted := _hinted_width(function, pricer):
-        draft.width, draft.is_exact = hinted, True
-    elif draft.assumptions.worthwhile(is_large(function, draft.assumptions)):
-        draft.axis, draft.bulk = _lane_axis(function, pricer), None if is_long(function) else function
+        draft.lanes, draft.is_exact = Lanes(function.ndim - 1, hinted), True
+    elif is_heavy(function, draft.assumptions) or draft.options.forced:
+        draft.lanes = Lanes(_lane_axis(function, pricer), pricer.isa.lanes)
+        draft.bulk = None if is_long(function) else function
 
 
 def absorb_short_axis(draft: RowDraft) -> None:
     """One item takes all of a last axis that is too short for lanes, such as a pixel's channels."""
     last = draft.function.ndim - 1
     short = draft.assumptions.slot(draft.function, last)
-    if draft.axis != last and isinstance(short, int) and 1 < short <= _SHORT_AXIS:
+    if draft.lanes.axis != last and isinstance(short, int) and 1 < short <= _SHORT_AXIS:
         draft.function = coarsen(draft.function, last, short, whole_axis=True)
         draft.bulk = draft.bulk and draft.function
 
 
+def spread_few_items(draft: RowDraft) -> None:
+    """A few long items may do better on a core each than in gangs that leave lanes and cores idle."""
+    function, assumptions, lanes, cores = draft.function, draft.assumptions, draft.lanes, os.cpu_count() or 1
+    alone = Lanes(lanes.axis, 1)
+    if "one lane" not in draft.options.forced:
+        is_endless = any(op.code == "loop" and op.passes is None for op in function.body.walk())
+        long_loop = 0 if is_endless else has_long_loop(function, assumptions)
+        if draft.is_exact or most(long_loop) < 0:
+            return
+        few = -is_large(function, assumptions, lanes.width * cores)
+        if not assumptions.worthwhile(few, long_loop):
+            return
+        counts = [assumptions.values(assumptions.slot(function, axis) or 1)[-1] for axis in range(function.ndim)]
+        gangs = math.prod(counts) // counts[lanes.axis] * -(-counts[lanes.axis] // lanes.width)
+        together = -(-gangs // cores) * lanes.width * draft.cost(function, lanes)
+        if -(-math.prod(counts) // cores) * draft.cost(function, alone) >= together or not assumptions.suppose(few):
+            return
+    draft.lanes, draft.bulk = alone, None
+
+
+def align_gangs(draft: RowDraft, function: Function) -> Function:
+    """Keeps each gang within an aligned run of ids, where that turns gathers into plain loads."""
+    natural, assumptions, shapes = draft.lanes, draft.assumptions, draft.lanes.shapes(function)
+    if not may_split(shapes):
+        return function
+    ranges = Ranges(function, assumptions)
+
+    def split(run: int, allow: Allow) -> tuple[float, Lanes, Function]:
+        lanes = dataclasses.replace(natural, width=min(run, natural.width), run=run)
+        body = split_runs(shapes, ranges, lanes.axis, run, allow)
+        return draft.cost(body, lanes), lanes, body
+
+    limit = math.inf if "runs" in draft.options.forced else _WORTHWHILE_SHARE * draft.cost(function, natural)
+    runs = [natural.width * 4, natural.width * 2, natural.width, max(natural.width // 2, 4)]
+    if split(runs[-1], lambda *claims: True)[0] * runs[-1] / natural.width > limit:
+        return function
+    cost, lanes, _ = min((split(run, assumptions.holds) for run in runs), key=lambda option: option[0])
+    if cost > limit:
+        split(natural.width, assumptions.worthwhile)  # Another launch may do better.
+        return function
+    _, draft.lanes, draft.function = split(lanes.run or 1, functools.partial(assumptions.suppose, wish=True))
+    return draft.function
+
+
+def square_gangs(draft: RowDraft, function: Function) -> Function:
+    """Items that are near each other in an image mostly take the same paths, and a row of them does not."""
+    row, tile = draft.lanes, function.tile or (1,) * function.ndim
+    across = max((axis for axis, items in enumerate(tile) if axis != row.axis and items == 1), default=None)
+    if across is None or row.run or row.width == 1:
+        return function
+    patch, rows = dataclasses.replace(row, across=across), draft.assumptions.slot(function, across)
+    if "patches" not in draft.options.forced:
+        if not row.shapes(function).divergent_loops or not along_axis(function, across).divergent_loops:
+            return function
+        if draft.cost(function, patch) > _PATCH_PREMIUM * draft.cost(function, row):
+            return function
+        if rows is None or not draft.assumptions.worthwhile(rows - 32) or not draft.assumptions.suppose(rows - 32):
+            return function
+    draft.lanes = patch
+    return function
+
+
 def leave_borders(draft: RowDraft, bulk: Function) -> Function:
-    bulk, draft.insets = specialise_interior(bulk, draft.assumptions)
-    draft.reach = draft.insets
+    if draft.lanes.across is None:
+        bulk, draft.insets = specialise_interior(bulk, draft.assumptions)
+        draft.reach = draft.insets
     return bulk
 
 
 def tile_rows(draft: RowDraft, bulk: Function) -> Function:
-    factors = (
-        _TRANSPOSING_FACTORS if _is_little_but_gathers(draft.function, draft.axis, draft.pricer) else _TILE_FACTORS
-    )
-    axes = [axis for axis, items in enumerate(bulk.tile or (1,) * bulk.ndim) if axis != draft.axis and items == 1]
-    if (tile := best_tile(bulk, draft.assumptions, draft.axis, axes, factors)) is None:
+    lanes = draft.lanes
+    transposes = _is_little_but_gathers(draft.function, lanes.axis, draft.pricer)
+    axes = [axis for axis, items in enumerate(bulk.tile or (1,) * bulk.ndim) if axis != lanes.axis and items == 1]
+    factors = _TRANSPOSING_FACTORS if transposes else _TILE_FACTORS
+    if lanes.across is not None or (tile := best_tile(bulk, draft.assumptions, lanes.axis, axes, factors)) is None:
         return bulk
     before, after = draft.insets.get(tile.axis, (0, 0))
     draft.reach = {**draft.insets, tile.axis: (before, after + tile.factor - 1)}
@@ -99,15 +185,27 @@ def tile_rows(draft: RowDraft, bulk: Function) -> Function:
 
 def choose_width(draft: RowDraft, bulk: Function) -> Function | None:
     """Gives the finished bulk body back if it is to be kept."""
-    assumptions, lanes, shapes = draft.assumptions, draft.width, along_axis(bulk, draft.axis)
-    size = assumptions.slot(draft.function, draft.axis)
-    length = size and size - sum(draft.insets.get(draft.axis, ()))
-    draft.width = _fitted(draft.pricer.best_width(shapes), lanes, length, assumptions)
-    if draft.width == 1 < lanes:
-        return None
-    if not draft.is_specialised:
+    assumptions, lanes, shapes, forced = (
+        draft.assumptions,
+        draft.lanes,
+        draft.lanes.neighbours(bulk),
+        draft.options.forced,
+    )
+    size = assumptions.slot(draft.function, lanes.axis)
+    width = 4 * lanes.width if "wide" in forced else draft.pricer.best_width(shapes)
+    if lanes.across is None:
+        width = _fitted(width, lanes.width, size and size - sum(draft.insets.get(lanes.axis, ())), assumptions)
+    draft.lanes = dataclasses.replace(lanes, width=min(width, lanes.run or width))
+    if lanes.width > 1:
+        gang = draft.pricer.gang_cost(shapes, lanes.width) / lanes.width / math.prod(bulk.tile or ())
+        alone = draft.cost(draft.function, Lanes(lanes.axis, 1)) / math.prod(draft.function.tile or ())
+        is_unsure = bool(shapes.divergent_loops) or any(map(draft.pricer.gathers(shapes), bulk.body.walk()))
+        if "race" in forced or (is_unsure and alone < _CLOSE_RACE * gang * (1 + bool(shapes.divergent_loops))):
+            draft.rival = draft.function
+    if lanes.across is not None or not draft.is_specialised:
         draft.function, draft.is_finished = bulk, True
-        return None if draft.width == 1 or _is_compute_bound(bulk, shapes, assumptions) else bulk
+        has_one_body = lanes.across is not None or lanes.width == 1 or _is_compute_bound(bulk, shapes, assumptions)
+        return None if has_one_body else bulk
     return bulk
 
 

@@ -1,19 +1,21 @@
 """Kernels without groups: gangs march along one axis, and a task is one gang or one tile of them."""
 
 import contextlib
+import dataclasses
 import functools
 import math
 from dataclasses import dataclass, field
 
 from lanewise.analysis.cost import Cost, cost_of
 from lanewise.analysis.ranges import Insets
-from lanewise.analysis.shapes import OneLane, Shapes, along_axis
+from lanewise.analysis.shapes import Shapes
 from lanewise.ir import I64, Block, Function, Op, Space
 
 from .assembler import Assembler
 from .control import Walker
 from .frame import Frame
 from .gang import Gang
+from .lanes import Lanes
 from .pricing import Pricer
 
 _SHORTEST_ALIGNED_RUN = 16
@@ -24,13 +26,24 @@ _SHORTEST_ALIGNED_RUN = 16
 class Rows:
     """`general` can run any gang, under a mask. `bulk` runs whole gangs, and whole tiles, inside the insets."""
 
-    axis: int
-    width: int
+    lanes: Lanes
+    steps: list[int]
+    """The items of one task, along each axis."""
     general: Function
     bulk: Function | None = None
     insets: Insets = field(default_factory=dict)
     is_exact: bool = False
     """A row is one gang, so `general` needs no mask."""
+    block_items: int = 0
+    """If set, rows are visited in slabs of about this many items of each plane, whose neighbours stay in the cache."""
+
+    @property
+    def axis(self) -> int:
+        return self.lanes.axis
+
+    @property
+    def width(self) -> int:
+        return self.lanes.width
 
     @property
     def function(self) -> Function:
@@ -38,22 +51,18 @@ class Rows:
 
     @functools.cached_property
     def shapes(self) -> Shapes:
-        return gang_shapes(self.function, self.axis, self.width)
+        return self.lanes.shapes(self.function)
 
     @property
     def neighbours(self) -> Shapes:
-        """The shapes that the items would have side by side, even if they run one at a time."""
-        return along_axis(self.function, self.axis)
-
-    @property
-    def steps(self) -> list[int]:
-        steps = list(self.function.tile or (1,) * self.general.ndim)
-        steps[self.axis] = self.width
-        return steps
+        return self.lanes.neighbours(self.function)
 
     @property
     def items_per_task(self) -> int:
         return math.prod(self.steps)
+
+    def __str__(self) -> str:
+        return f"{self.lanes} at a time on each thread" + ", in slabs that fit the cache" * bool(self.block_items)
 
     def task_cost(self, pricer: Pricer) -> Cost:
         return cost_of(self.function.body, pricer.prices(self.shapes, self.width))
@@ -68,22 +77,31 @@ class Rows:
         asm, steps = frame.asm, self.steps
         frame.pitch = self.width
         sizes = [frame.slot(axis, I64) for axis in range(len(steps))]
-        outer = [axis for axis in range(len(steps)) if axis != self.axis]
-        per_row = _ceil_div(asm, sizes[self.axis], self.width)
+        length = steps[self.axis]
+        per_row = _ceil_div(asm, sizes[self.axis], length)
         first_row = asm.i64("udiv", "%first", per_row)
         end_row = asm.i64("add", asm.i64("udiv", asm.i64("sub", "%last", 1), per_row), 1)
         with asm.count(first_row, end_row) as row:
-            ids, rest = {}, row
-            for axis in reversed(outer):
-                place = rest
-                if axis != outer[0]:
-                    count = _ceil_div(asm, sizes[axis], steps[axis])
-                    place, rest = asm.i64("urem", rest, count), asm.i64("udiv", rest, count)
-                ids[axis] = asm.i64("mul", place, steps[axis])
+            ids = {axis: asm.i64("mul", place, steps[axis]) for axis, place in self._places(asm, row, sizes).items()}
             row_start = asm.i64("mul", row, per_row)
-            start = asm.i64("mul", asm.i64("smax", asm.i64("sub", "%first", row_start), 0), self.width)
-            end = asm.i64("mul", asm.i64("smin", asm.i64("sub", "%last", row_start), per_row), self.width)
+            start = asm.i64("mul", asm.i64("smax", asm.i64("sub", "%first", row_start), 0), length)
+            end = asm.i64("mul", asm.i64("smin", asm.i64("sub", "%last", row_start), per_row), length)
             self._write_row(frame, ids, sizes, start, end)
+
+    def _places(self, asm: Assembler, row: str, sizes: list[str]) -> dict[int, str]:
+        """A row's place along each of the other axes, in tasks."""
+        outer = [axis for axis in range(len(sizes)) if axis != self.axis]
+        if len(outer) < 2:
+            return dict.fromkeys(outer, row)
+        planes, rows = (_ceil_div(asm, sizes[axis], self.steps[axis]) for axis in outer)
+        first = "0"
+        if self.block_items:
+            fitting = asm.i64("udiv", self.block_items // self.steps[outer[1]], sizes[self.axis])
+            slab = asm.i64("smin", asm.i64("smax", fitting, 2), rows)
+            in_slab = asm.i64("mul", slab, planes)
+            first, row = asm.i64("mul", asm.i64("udiv", row, in_slab), slab), asm.i64("urem", row, in_slab)
+            rows = asm.i64("smin", slab, asm.i64("sub", rows, first))
+        return {outer[1]: asm.i64("add", first, asm.i64("urem", row, rows)), outer[0]: asm.i64("udiv", row, rows)}
 
     def _write_row(self, frame: Frame, ids: dict[int, str], sizes: list[str], start: str, end: str) -> None:
         asm, end = frame.asm, frame.asm.i64("smin", end, sizes[self.axis])
@@ -108,7 +126,7 @@ class Rows:
         def bulk() -> list[str]:
             assert self.bulk is not None
             with asm.count(reached.name, limit, self.width) as place:
-                self._write_body(frame, self.bulk, {**ids, self.axis: place}, self.width, None)
+                self._write_body(frame, self.bulk, {**ids, self.axis: place}, self.lanes, {})
             return [asm.i64("add", place, self.width)]
 
         def general() -> list[str]:
@@ -125,9 +143,9 @@ class Rows:
     def _first_in_bulk(self, frame: Frame, ids: dict[int, str], start: str, end: str) -> str:
         """Past the inset, and where a long run's main store starts a register's worth of memory."""
         asm, before = frame.asm, self.insets.get(self.axis, (0, 0))[0]
-        first = asm.i64("smax", start, before)
+        first = asm.i64("smax", start, -(-before // self.width) * self.width if self.lanes.run else before)
         anchor = _anchor(self.shapes)
-        if anchor is None or self.width == 1:
+        if anchor is None or self.width == 1 or self.lanes.run:
             return first
         access, steps = anchor
         gang = Gang(frame, self.shapes, self.width)
@@ -144,20 +162,25 @@ class Rows:
     def _write_general(self, frame: Frame, ids: dict[int, str], sizes: list[str], start: str, end: str) -> None:
         """These places of each row of a tile."""
         asm, ids = frame.asm, dict(ids)
-        width = min(self.width, frame.isa.lanes) if self.bulk else self.width
+        lanes = dataclasses.replace(self.lanes, width=min(self.width, frame.isa.lanes)) if self.bulk else self.lanes
         with contextlib.ExitStack() as loops:
             for axis, first in ids.items():
-                if self.steps[axis] != (self.general.tile[axis] if self.general.tile else 1):
+                if axis != lanes.across and self.steps[axis] != (self.general.tile[axis] if self.general.tile else 1):
                     last = asm.i64("smin", asm.i64("add", first, self.steps[axis]), sizes[axis])
                     ids[axis] = loops.enter_context(asm.count(first, last))
-            place = ids[self.axis] = loops.enter_context(asm.count(start, end, width))
-            self._write_body(frame, self.general, ids, width, None if self.is_exact else asm.i64("sub", end, place))
+            ids[self.axis] = loops.enter_context(asm.count(start, end, lanes.length))
+            ends = {} if self.is_exact or lanes.width == 1 else {self.axis: end}
+            ends |= {} if lanes.across is None else {lanes.across: sizes[lanes.across]}
+            self._write_body(frame, self.general, ids, lanes, ends)
 
-    def _write_body(self, frame: Frame, body: Function, ids: dict[int, str], width: int, count: str | None) -> None:
-        """`count` is how many items are left in the row, or None if they fill the gang."""
-        gang = Gang(frame, gang_shapes(body, self.axis, width), width)
-        gang.ids = {("global_id", axis): place for axis, place in ids.items()}
-        gang.mask = None if count is None or width == 1 else gang.first_lanes(count)
+    def _write_body(
+        self, frame: Frame, body: Function, ids: dict[int, str], lanes: Lanes, ends: dict[int, str]
+    ) -> None:
+        """Lanes are off from `ends` on, along those axes that have one."""
+        gang = Gang(frame, lanes.shapes(body), lanes.width)
+        gang.ids, gang.offsets = {("global_id", axis): place for axis, place in ids.items()}, lanes.offsets()
+        for axis, end in ends.items():
+            gang.mask = gang.among_on(gang.first_lanes(frame.asm.i64("sub", end, ids[axis]), gang.offsets.get(axis)))
         Walker(gang, body).block(body.body)
 
 
@@ -174,10 +197,6 @@ def _anchor(shapes: Shapes) -> tuple[Op, list[Op]] | None:
         if shapes[access.args[0]] == 1 and access.args[0].type is I64 and all(op.is_pure for op in steps):
             return access, steps[::-1]
     return None
-
-
-def gang_shapes(function: Function, axis: int, width: int) -> Shapes:
-    return OneLane(function) if width == 1 else along_axis(function, axis)
 
 
 def _ceil_div(asm: Assembler, size: str, step: int) -> str:

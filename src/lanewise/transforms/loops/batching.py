@@ -13,24 +13,31 @@ from dataclasses import dataclass
 
 from lanewise.analysis.access import constant_buffers
 from lanewise.analysis.speculation import Assumptions
-from lanewise.ir import I64, Block, Function, Op, Space, Value, const
+from lanewise.ir import I64, Block, Buffer, Function, Op, Space, Value, const
 from lanewise.ir.algebra import number, operands, split_constant
-from lanewise.ir.operations import SYNCHRONISES
+from lanewise.ir.bounds import Bound, Passes
+from lanewise.ir.operations import ACCESSES, ORDERS, SYNCHRONISES
 from lanewise.transforms.scalar.layout import is_large
 from lanewise.transforms.scalar.simplify import Simplifier
 
 _BATCH = 4
 _LARGEST_BODY = 120
+_LARGEST_LINE = 1200
+_DEEP_BATCH, _LARGEST_DEEP_BATCH = 64, 2600
+_LONG_LOOP = 1024
 _LONGEST_STEP = 8
 """In cells. Beyond it, a batch's loads have no more in common than any others."""
 
 
 @dataclass(frozen=True)
 class _Counted:
-    """A loop whose `counter` goes up by 1, and which starts each pass by leaving if that has reached `stop`."""
+    """A loop whose `counter` changes by `direction`, 1 or -1, and whose passes start by testing it against `stop`."""
 
     counter: Value
     stop: Value
+    direction: int
+    line_passes: int
+    """The passes in which its slowest walk goes through a cache line."""
     early: list[Op]
     """The operations of a pass that need nothing of the passes before it."""
     late: list[Op]
@@ -42,36 +49,67 @@ def batch_loops(
     wanted: Callable[[Op], bool] = lambda load: True,
     most_passes: int = _BATCH,
     ragged: Collection[Op] = (),
+    whole_lines: bool = False,
+    deep: Collection[Op] = (),
 ) -> Function:
-    """Batches the innermost loops that have a `wanted` load which walks through an argument."""
+    """Batches the innermost loops that have a `wanted` access which walks through an argument.
+
+    With `whole_lines`, a batch of a long loop takes a whole cache line of each walk, and stores count too.
+    The `deep` loops get long batches, whatever their loads' steps.
+    """
     loops = (op for op in function.body.walk() if op.code == "loop")
-    found = {op: loop for op in loops if (loop := _counted(function, op, wanted))}
+    found = {op: loop for op in loops if (loop := _counted(function, op, wanted, whole_lines, op in deep))}
     long = {op for op in found if op.passes is None or assumptions.worthwhile(op.passes - 2 * _BATCH)}
     innermost = {op: found[op] for op in long if long.isdisjoint(op.blocks[0].walk())}
-    if not (innermost and assumptions.worthwhile(is_large(function, assumptions))):
+    if not (innermost and is_heavy(function, assumptions)):
         return function
-    return _Batcher(function, innermost, most_passes, ragged).run()
+    counts = {}
+    for op, loop in innermost.items():
+        size, count = sum(1 for _ in op.blocks[0].walk()), most_passes
+        if whole_lines and op.passes is not None and assumptions.worthwhile(op.passes - 2 * loop.line_passes):
+            count = loop.line_passes
+        while count > _BATCH and count * size > (_LARGEST_LINE if whole_lines else _BATCH * _LARGEST_BODY):
+            count //= 2
+        counts[op] = min(_DEEP_BATCH, 1 << (_LARGEST_DEEP_BATCH // size).bit_length() - 1) if op in deep else count
+    return _Batcher(function, assumptions, innermost, counts, ragged).run()
 
 
-def _counted(function: Function, loop: Op, wanted: Callable[[Op], bool]) -> _Counted | None:
+def is_heavy(function: Function, assumptions: Assumptions) -> bool:
+    """Whether the launch repays tuning: it has many items, or a few with long loops."""
+    many_items = is_large(function, assumptions)
+    return assumptions.worthwhile(many_items) or assumptions.worthwhile(has_long_loop(function, assumptions))
+
+
+def has_long_loop(function: Function, assumptions: Assumptions) -> Bound:
+    """The claim that some loop whose length is known makes many passes."""
+    passes = [op.passes for op in function.body.walk() if op.code == "loop" and op.passes is not None]
+    return max(passes, key=lambda bound: assumptions.values(bound)[-1], default=0) - _LONG_LOOP
+
+
+def _counted(
+    function: Function, loop: Op, wanted: Callable[[Op], bool], whole_lines: bool, is_deep: bool
+) -> _Counted | None:
     body = loop.blocks[0]
     inside = list(body.walk())
     exits = [op for op in body.ops if op.code == "break_if"]
     if len(exits) != 1 or len(inside) > _LARGEST_BODY or any(op.has(SYNCHRONISES) for op in inside):
         return None
     test = operands(exits[0].args[0], "le")
+    direction = -1 if test and whole_lines and _is_inside(test[0], body) else 1
+    test = test[::direction]
     if not test or _is_inside(test[0], body) or not all(op.is_pure for op in body.ops[: body.ops.index(exits[0])]):
         return None
     stop, counter = test
     following = dict(zip(body.params, body.yields, strict=True)).get(counter, stop)
-    if counter.type is not I64 or split_constant(following) != (counter, 1):
+    if counter.type is not I64 or split_constant(following) != (counter, direction):
         return None
 
     constant, waiting = constant_buffers(function), set(body.params) - {counter}
+    updates = _updates(function, body, counter)
     early: list[Op] = []
     late: list[Op] = []
     for op in body.ops:
-        is_free = op.is_pure or op.code == "check" or (op.code == "load" and op.buffer in constant)
+        is_free = op.is_pure or op.code == "check" or op in updates or (op.code == "load" and op.buffer in constant)
         if is_free and waiting.isdisjoint(op.args):
             early.append(op)
         elif op is not exits[0]:
@@ -80,9 +118,27 @@ def _counted(function: Function, loop: Op, wanted: Callable[[Op], bool]) -> _Cou
     # A load may owe its safety to a check before it, if that is not in a branch or is the user's own.
     if any(op.code == "check" and (op is outer or op.fault.explicit) for outer in late for op in outer.walk()):
         return None
-    loads = (op for op in early if op.code == "load" and op.buffer.space is Space.ARGUMENT and wanted(op))
-    walks = any(0 < (_step(op.args[0], counter, body) or 0) <= _LONGEST_STEP for op in loads)
-    return _Counted(counter, stop, early, late) if walks else None
+    accesses = [op for op in (body.ops if whole_lines else early) if op.code in ("load", "store")]
+    steps = {op: abs(_step(op.args[0], counter, body) or 0) for op in accesses if op.buffer.space is Space.ARGUMENT}
+    walks = [step * op.buffer.type.size for op, step in steps.items() if 0 < step <= _LONGEST_STEP and wanted(op)]
+    line_passes = 1 << (min(max(64 // min(walks, default=1), _BATCH), 16).bit_length() - 1)
+    return _Counted(counter, stop, direction, line_passes, early, late) if walks or (is_deep and steps) else None
+
+
+def _updates(function: Function, body: Block, counter: Value) -> set[Op]:
+    """The loads that come first to their memory in a pass, where each pass touches only a cell of its own there."""
+    inside = list(body.walk())
+    by_memory: dict[Buffer | int, list[Op]] = {}
+    for op in inside if not any(op.has(ORDERS) for op in inside) else ():
+        if op.has(ACCESSES) and op.buffer.space is Space.ARGUMENT:
+            by_memory.setdefault(function.memory_of(op.buffer), []).append(op)
+    return {
+        first
+        for first, *others in by_memory.values()
+        if first.code == "load"
+        and 0 < abs(_step(first.args[0], counter, body) or 0) <= _LONGEST_STEP
+        and all(op.buffer is first.buffer and op.args[0] is first.args[0] for op in others)
+    }
 
 
 def _is_inside(value: Value, body: Block) -> bool:
@@ -105,25 +161,34 @@ def _step(value: Value, counter: Value, body: Block) -> int | None:
 
 
 class _Batcher(Simplifier):
-    def __init__(self, function: Function, loops: dict[Op, _Counted], most_passes: int, ragged: Collection[Op]) -> None:
+    def __init__(
+        self,
+        function: Function,
+        assumptions: Assumptions,
+        loops: dict[Op, _Counted],
+        counts: dict[Op, int],
+        ragged: Collection[Op],
+    ) -> None:
         super().__init__(function)
-        self.loops, self.most_passes, self.ragged = loops, most_passes, ragged
+        self.assumptions, self.loops, self.counts, self.ragged = assumptions, loops, counts, ragged
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if op not in self.loops:
             return super().rewrite(op)
         builder, source, loop = self.builder, op.blocks[0], self.loops[op]
-        fits = self.most_passes * sum(1 for _ in source.walk()) <= _BATCH * _LARGEST_BODY
-        count, stop, is_ragged = self.most_passes if fits else _BATCH, self.new(loop.stop), op in self.ragged
-        # The maximum keeps the difference from wrapping.
-        end = self._plus(builder.pure("max", stop, const(I64, I64.min + count)), 1 - count)
+        count, stop, is_ragged, direction = self.counts[op], self.new(loop.stop), op in self.ragged, loop.direction
+        # The clamp keeps the difference from wrapping.
+        clamp, limit = ("max", I64.min + count) if direction > 0 else ("min", I64.max - count)
+        end = self._plus(builder.pure(clamp, stop, const(I64, limit)), direction * (1 - count))
         position = source.params.index(loop.counter)
         self._forget(source.walk())
         with builder.inside(Block([Value(param.type, name=param.name) for param in source.params])) as body:
             places = [body.params[position]]
-            builder.emit("break_if", [builder.pure("le", stop if is_ragged else end, places[0]), *body.params])
+            builder.emit(
+                "break_if", [builder.pure("le", *(stop if is_ragged else end, places[0])[::direction]), *body.params]
+            )
             while len(places) < count:
-                place = self._plus(places[-1], 1)
+                place = self._plus(places[-1], direction)
                 places.append(builder.pure("min", place, self._plus(stop, -1)) if is_ragged else place)
             body.yields, late = body.params, Block(ops=loop.late, yields=source.yields)
             for step, own in enumerate(self._early(loop, places, body.params)):
@@ -134,11 +199,13 @@ class _Batcher(Simplifier):
                     body.yields = list(builder.branch(is_real, self.nested(late), Block(yields=body.yields)))
                 else:
                     body.yields = self.inline(late)
-                body.yields[position] = self._plus(places[step], 1)
+                body.yields[position] = self._plus(places[step], direction)
         builder.site = op.site
         types = [param.type for param in source.params]
-        reached = builder.emit("loop", self.news(op.args), types, op.attr, [body]).results
-        return super().rewrite(Op("loop", reached, [result.type for result in op.results], op.attr, op.site, op.blocks))
+        batches = None if op.passes is None else self.assumptions.quotient(op.passes + count, count)
+        reached = builder.emit("loop", self.news(op.args), types, None if batches is None else Passes(batches), [body])
+        rest = Op("loop", reached.results, [result.type for result in op.results], Passes(count), op.site, op.blocks)
+        return super().rewrite(rest)
 
     def _plus(self, value: Value, constant: int) -> Value:
         return self.builder.pure("add", value, const(I64, constant))

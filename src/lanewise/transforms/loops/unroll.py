@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
-from lanewise.ir import BOOL, I64, Block, Const, Function, Op, Space, Value
+from lanewise.ir import BOOL, I64, Block, Const, Function, Op, Space, Value, const
+from lanewise.ir.bounds import Passes
 from lanewise.transforms.scalar.simplify import Simplifier
 
 _MOST_PASSES = 64
 _LARGEST = 260
 """The size, by `_size`, that a loop may grow to."""
 _LARGEST_WITH_PRIVATE_ARRAYS = 900
-"""Constant indexes move a private array into registers, which is worth more code."""
+"""Constant indexes move a private array into registers, and a table into the code, which is worth more code."""
+_LONGEST_SEARCH = 16
 _ROUNDS = 4
 
 
@@ -32,12 +34,22 @@ class _Unroller(Simplifier):
         if op.code != "loop":
             return super().rewrite(op)
         body = op.blocks[0]
-        private = any(inner.code == "load" and inner.buffer.space is Space.PRIVATE for inner in body.walk())
-        most = int((_LARGEST_WITH_PRIVATE_ARRAYS if private else _LARGEST) / self._size(body))
-        if self._count_passes(op, min(max(most, 1), _MOST_PASSES)) is None:
+        private = [inner for inner in body.walk() if inner.code == "load" and inner.buffer.space is Space.PRIVATE]
+        folds = private or any(inner.code == "load" and inner.buffer.space is Space.TABLE for inner in body.ops)
+        most = int((_LARGEST_WITH_PRIVATE_ARRAYS if folds else _LARGEST) / self._size(body))
+        if self._count_passes(op, min(max(most, 1), _MOST_PASSES)) is not None:
+            self.changed = True
+            return self._expand(op, body.ops, _MOST_PASSES)[1]
+        is_short = any(
+            load.buffer.length <= _LONGEST_SEARCH and not isinstance(load.args[0], Const) for load in private
+        )
+        if not is_short or self._try(op, body.ops, min(most, _LONGEST_SEARCH), keeps_exits=True) is None:
             return super().rewrite(op)
+        # A search of a short array: one pass of a loop that holds them all, and that items may leave early.
         self.changed = True
-        return self._expand(op, body.ops, _MOST_PASSES)[1]
+        with self.builder.inside(Block()) as once:
+            self.builder.emit("break_if", [const(BOOL, True), *self._expand(op, body.ops, _LONGEST_SEARCH, True)[1]])
+        return self.builder.emit("loop", [], [result.type for result in op.results], Passes(0), [once]).results
 
     def _size(self, block: Block) -> float:
         """Roughly the instructions that are left once index arithmetic has folded and checks have gone."""
@@ -67,13 +79,16 @@ class _Unroller(Simplifier):
             elif value.op in inside and value.op.is_pure:
                 deciding.add(value.op)
                 pending += value.op.args
-        site, mapping = self.builder.site, self.mapping
+        return self._try(loop, [op for op in body.ops if op in deciding], most)
+
+    def _try(self, loop: Op, ops: list[Op], most: int, keeps_exits: bool = False) -> int | None:
+        site, mapping, body = self.builder.site, self.mapping, loop.blocks[0]
         # A value that an earlier copy of this loop computed must not pass for this copy's.
         self.mapping = _Trial(mapping, {result for op in body.ops for result in op.results})
         with self.builder.inside(Block()):
-            passes = self._expand(loop, [op for op in body.ops if op in deciding], most)[0]
+            passes = self._expand(loop, ops, most, keeps_exits)[0]
         self.builder.site, self.mapping = site, mapping
-        return passes
+        return passes if passes or not keeps_exits else None
 
     def bind(self, old: Sequence[Value], new: Sequence[Value]) -> None:
         if isinstance(self.mapping, _Trial):
@@ -81,7 +96,7 @@ class _Unroller(Simplifier):
         else:
             super().bind(old, new)
 
-    def _expand(self, loop: Op, ops: list[Op], most: int) -> tuple[int | None, list[Value]]:
+    def _expand(self, loop: Op, ops: list[Op], most: int, keeps_exits: bool = False) -> tuple[int | None, list[Value]]:
         """Emits `ops` for each pass. Gives the count of whole passes, or None if it is unknown or over `most`."""
         body, carried = loop.blocks[0], self.news(loop.args)
         for passes in range(most + 1):
@@ -91,7 +106,9 @@ class _Unroller(Simplifier):
                 if op.code != "break_if":
                     self.bind(op.results, self.rewrite(op))
                 elif not isinstance(condition := self.new(op.args[0]), Const):
-                    return None, []
+                    if not keeps_exits:
+                        return None, []
+                    self.copy(op)
                 elif condition.value:
                     return passes, self.news(op.args[1:])
             carried = self.news(body.yields)

@@ -28,7 +28,7 @@ def narrow(
     function: Function, assumptions: Assumptions, shapes: Shapes | None = None, insets: Insets | None = None
 ) -> Function:
     """With `shapes`, it is for a CPU, where what is uniform or linear is a scalar and is best left at 64 bits."""
-    if shapes is None:
+    if shapes is None or any(op.code == "global_id" and shapes[op.result] is None for op in function.body.ops):
         sizes = [assumptions.slot(function, axis) for axis in range(function.ndim)]
         claims = [-1 if size is None else _SMALL[1] - size for size in sizes]
         assumptions.small_size = assumptions.suppose(*claims, wish=True)

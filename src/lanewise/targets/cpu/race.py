@@ -1,0 +1,79 @@
+"""Lets two schedules of a kernel race on its real launches, where no model can tell which is faster.
+
+Both give the same bits for the same tasks. Now and then a run of tasks starts with a *heat*: each schedule takes one of
+two neighbouring slices, which are about as much work. The one that has lately taken less time does the rest. Heats
+grow rarer as they add up, so the loser's cost fades. Threads share the score without a lock, as any value will do.
+"""
+
+import itertools
+
+from .assembler import Assembler
+from .isa import Isa
+
+ENTRANTS = ("gangs", "alone")
+
+_CERTAIN_HEATS = 16
+"""After this many, a run of tasks holds the next with a chance of this many in their number."""
+_RAREST = 256
+_SLICES_IN_A_SECOND = 50_000
+_MOST_LEAD = 8
+"""A thread that was interrupted counts as at most this many times slower."""
+_PARAMETERS = "ptr %slots, i64 %first, i64 %last, ptr %worker"
+
+
+def race(isa: Isa, declarations: dict[str, str]) -> str:
+    """`@run`, which calls the `ENTRANTS`."""
+    asm = Assembler(declarations)
+    declarations["@score"] = "@score = internal global [4 x i64] [i64 0, i64 0, i64 0, i64 1], align 64"
+    cells = [asm.let(f"getelementptr i64, ptr @score, i64 {index}") for index in range(4)]
+    *times, heats, length = (asm.let(f"load atomic i64, ptr {cell} monotonic, align 8") for cell in cells)
+
+    def register(name: str) -> str:
+        declarations["register"] = "declare i64 @llvm.read_volatile_register.i64(metadata)"
+        return asm.let(f'call i64 @llvm.read_volatile_register.i64(metadata !{{!"{name}"}})')
+
+    def clock() -> str:
+        return register("cntvct_el0") if isa.has("neon") else asm.call("i64", "llvm.readcyclecounter")
+
+    def pick(condition: str, a: object, b: object, type: str = "i64") -> str:
+        return asm.let(f"select i1 {condition}, {type} {a}, {type} {b}")
+
+    def run(is_alone: str, first: str, last: str) -> None:
+        entrant = pick(is_alone, f"@{ENTRANTS[1]}", f"@{ENTRANTS[0]}", "ptr")
+        stopped = asm.let(f"call i32 {entrant}(ptr %slots, i64 {first}, i64 {last}, ptr %worker)")
+        with asm.when(asm.let(f"icmp ne i32 {stopped}, 0"), rare=True):
+            asm.do("ret i32 1")
+            asm.start(asm.fresh("never"))
+
+    def heat() -> list[str]:
+        size = asm.i64("smin", length, half)
+        marks = ["%first", middle := asm.i64("add", "%first", size), asm.i64("add", middle, size)]
+        swaps, readings = asm.let(f"trunc i64 {heats} to i1"), [clock()]
+        for is_alone, first, last in zip((swaps, asm.let(f"xor i1 {swaps}, true")), marks, marks[1:], strict=False):
+            run(is_alone, first, last)
+            readings.append(clock())
+        a, b = (asm.i64("smax", asm.i64("sub", end, start), 1) for start, end in itertools.pairwise(readings))
+        quicker = asm.i64("smin", a, b)
+        a, b = (asm.i64("smin", time, asm.i64("mul", quicker, _MOST_LEAD)) for time in (a, b))
+        taken = pick(swaps, b, a), pick(swaps, a, b)
+        score = [
+            asm.i64("add", asm.i64("sub", old, asm.i64("lshr", old, 5)), new)
+            for old, new in zip(times, taken, strict=True)
+        ]
+        brief = asm.i64("udiv", register("cntfrq_el0") if isa.has("neon") else 3 * 10**9, _SLICES_IN_A_SECOND)
+        shorter = asm.i64("smax", asm.i64("sub", size, asm.i64("lshr", size, 2)), 1)
+        score += [asm.i64("add", heats, 1), pick(asm.i64("icmp slt", quicker, brief), asm.i64("shl", size, 1), shorter)]
+        for cell, value in zip(cells, score, strict=True):
+            asm.do(f"store atomic i64 {value}, ptr {cell} monotonic, align 8")
+        return [marks[-1]]
+
+    half = asm.i64("lshr", asm.i64("sub", "%last", "%first"), 1)
+    # The upper bits of a product with the golden ratio serve as a random number below 2**16.
+    chance = asm.i64("lshr", asm.i64("mul", clock(), -0x61C8864680B583EB), 48)
+    odds = asm.i64("mul", chance, asm.i64("smin", heats, _CERTAIN_HEATS * _RAREST))
+    is_due = asm.let(f"and i1 {asm.i64('icmp slt', odds, _CERTAIN_HEATS << 16)}, {asm.i64('icmp sgt', half, 0)}")
+    (first,) = asm.either(is_due, ["i64"], heat, lambda: ["%first"])
+    with asm.when(asm.i64("icmp slt", first, "%last")):
+        run(asm.i64("icmp slt", times[1], times[0]), first, "%last")
+    asm.do("ret i32 0")
+    return asm.define(f"i32 @run({_PARAMETERS}) nounwind")

@@ -1,0 +1,90 @@
+"""Counts a loop such as `range(16 * k, 16 * (k + 1))` from zero, so that its length is seen not to depend on `k`."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from lanewise.analysis.intervals import is_narrow
+from lanewise.analysis.ranges import Ranges
+from lanewise.analysis.speculation import Assumptions
+from lanewise.ir import I64, Block, Const, Function, Op, Value, const
+from lanewise.ir.algebra import operands, split_constant
+from lanewise.transforms.scalar.checks import remove_checks
+from lanewise.transforms.scalar.simplify import Simplifier
+
+from .unroll import unroll
+
+_Polynomial = Counter[tuple[Value, ...]]
+"""The factor of each product of values."""
+_DEEPEST = 4
+
+
+def count_from_zero(function: Function, assumptions: Assumptions) -> Function:
+    found = {op: counted for op in function.body.walk() if op.code == "loop" and (counted := _counted(op))}
+    if found:
+        ranges = Ranges(function, assumptions)
+        # Far from wrapping, what holds modulo 2**64 holds of the numbers themselves.
+        found = {
+            loop: (place, test, length)
+            for loop, (place, test, length) in found.items()
+            if all(is_narrow(ranges.here(value)) for value in (loop.args[place], test.args[0], length[0]))
+        }
+    return remove_checks(unroll(_Counter(function, found).run()), assumptions) if found else function
+
+
+def _counted(loop: Op) -> tuple[int, Op, tuple[Value, int]] | None:
+    """The counter's place among the variables, its test, and the length as a value plus a constant."""
+    body = loop.blocks[0]
+    exit = next((op for op in body.ops if op.code == "break_if"), None)
+    stop, counter = (exit and operands(exit.args[0], "le")) or (None, None)
+    if counter not in body.params or stop is None or stop.type is not I64 or stop.op in body.ops or stop in body.params:
+        return None
+    place = body.params.index(counter)
+    start, test = loop.args[place], exit and exit.args[0].op
+    if isinstance(start, Const) or test is None or split_constant(body.yields[place]) != (counter, 1):
+        return None
+    difference = _polynomial(stop)
+    difference.subtract(_polynomial(start))
+    constant = difference.pop((), 0)
+    match [(values, factor) for values, factor in difference.items() if factor]:
+        case [] if abs(constant) < 1 << 32:
+            return place, test, (const(I64, 0), constant)
+        case [((value,), 1)] if abs(constant) < 1 << 32:
+            return place, test, (value, constant)
+    return None
+
+
+def _polynomial(value: Value, depth: int = _DEEPEST) -> _Polynomial:
+    op = value.op
+    if isinstance(value, Const):
+        return Counter({(): value.value})
+    if op is None or not depth or op.code not in ("add", "sub", "mul"):
+        return Counter({(value,): 1})
+    left, right = (_polynomial(arg, depth - 1) for arg in op.args)
+    if op.code != "mul":
+        (left.update if op.code == "add" else left.subtract)(right)
+        return left
+    product: _Polynomial = Counter()
+    for first, a in left.items():
+        for second, b in right.items():
+            product[tuple(sorted((*first, *second), key=id))] += a * b
+    return product
+
+
+class _Counter(Simplifier):
+    def __init__(self, function: Function, loops: dict[Op, tuple[int, Op, tuple[Value, int]]]) -> None:
+        super().__init__(function)
+        self.loops = loops
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if op not in self.loops:
+            return super().rewrite(op)
+        (place, test, (value, constant)), source, builder = self.loops[op], op.blocks[0], self.builder
+        length, passes = builder.pure("add", self.new(value), const(I64, constant)), Value(I64, name="passes")
+        counter = Op("add", [op.args[place], passes], [I64], None, op.site)
+        done = Op("le", [length, passes], [test.result.type], None, op.site)
+        following = Op("add", [passes, const(I64, 1)], [I64], None, op.site)
+        counter.results, done.results = [source.params[place]], test.results
+        params, yields, initial = list(source.params), list(source.yields), list(op.args)
+        params[place], yields[place], initial[place] = passes, following.result, const(I64, 0)
+        body = Block(params, [counter, *(done if inner is test else inner for inner in source.ops), following], yields)
+        return super().rewrite(Op("loop", initial, [result.type for result in op.results], op.attr, op.site, [body]))

@@ -1,0 +1,210 @@
+"""Each schedule of the CPU is chosen where it should be, and gives NumPy's result, also when a later launch differs."""
+
+import itertools
+import math
+from fractions import Fraction
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from lanewise.drivers.base import Backend
+from lanewise.transforms.options import Options
+
+pytestmark = pytest.mark.skip_on("debug", "opencl", "cuda", reason="these are the CPU's schedules")
+
+
+def forced(*schedules):
+    return mock.patch.object(Backend, "options", Options(forced=schedules))
+
+
+def floats(*shape, seed=0):
+    return np.random.default_rng(seed).random(shape, np.float32)
+
+
+def explained(kernel, size, *arguments, **options):
+    return str(lw.explain(kernel, size, *arguments, device="cpu", **options))
+
+
+@lw.kernel(sub_group_size=16)
+def search_together(children, limits, x, out):
+    i = lw.global_id(0)
+    stack = lw.private_array(40, np.int32)
+    top, total = 1, 0
+    while top > 0:
+        top -= 1
+        node = stack[top]
+        total += x[i] < limits[node]
+        if lw.sub_group.any(x[i] < limits[node]) and children[node] > 0:
+            stack[top], stack[top + 1] = children[node], children[node] + 1
+            top += 2
+    out[i] = total + stack[i % 3]
+
+
+def test_a_stack_that_follows_votes_is_uniform(device):
+    children, limits, x = np.int32([*range(1, 63, 2), *[0] * 32]), floats(63) + 0.3, floats(1024, seed=1) + 0.6
+    found, expected = np.zeros((2, 1024), np.int32)
+    lw.launch(search_together, 1024, children, limits, x, found, group_size=32, device=device)
+    lw.launch(search_together, 1024, children, limits, x, expected, group_size=32, device="debug")
+    np.testing.assert_array_equal(found, expected)
+    text = explained(search_together, 1024, children, limits, x, found, group_size=32)
+    assert "uniform load of limits" in text and "divergent loop" not in text
+
+
+@lw.kernel
+def butterflies(x, span, out):
+    j = lw.global_id(0)
+    out[2 * j - j % span] = x[j ^ span] + x[j // span] + x[j & span - 1] + x[j >> 6]
+
+
+def test_an_index_that_is_contiguous_in_runs(device):
+    x, j = floats(3 * 8192), np.arange(8192)
+    for span in (64, 3, 16, 1, 96, 4096, 8):
+        found, expected = np.zeros((2, 2 * 8192), np.float32)
+        lw.launch(butterflies, 8192, x, span, found, device=device)
+        expected[2 * j - j % span] = x[j ^ span] + x[j // span] + x[j & span - 1] + x[j >> 6]
+        np.testing.assert_array_equal(found, expected)
+    text = explained(lw.kernel(butterflies.__wrapped__), 8192, x, 64, found)
+    assert "gather" not in text and "scatter" not in text
+
+
+@lw.kernel
+def halvings(out):
+    y, x = lw.global_id()
+    n, steps = y * x + y + x, 0
+    while n > 0:
+        n, steps = n // 2 - 1, steps + 1
+        if n % 7 == 3:
+            n -= np.int32(math.sqrt(np.float32(n)))
+    out[y, x] = steps
+
+
+def test_a_divergent_image_runs_in_patches_up_to_its_ragged_edges(device):
+    found, expected = np.zeros((2, 37, 43), np.int32)
+    lw.launch(halvings, found.shape, found, device=device)
+    lw.launch(halvings, found.shape, expected, device="debug")
+    np.testing.assert_array_equal(found, expected)
+    assert " by " in explained(halvings, found.shape, found)
+
+
+@lw.kernel
+def there_and_back(x, out):
+    i = lw.global_id(0)
+    level = x.dtype.type(0)
+    for k in range(x.shape[1]):
+        level = level // 2 + x[i, k]
+        out[i, k] = level
+    for k in range(x.shape[1] - 2, -1, -1):
+        out[i, k] -= out[i, k + 1]
+
+
+@pytest.mark.filterwarnings("ignore::lanewise.KernelWarning")
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.int64])
+def test_rows_are_read_and_written_in_transposed_blocks(device, dtype):
+    x = (floats(531, 71) * 100).astype(dtype)
+    found, expected = np.zeros((2, *x.shape), dtype)
+    lw.launch(there_and_back, len(x), x, found, device=device)
+    for k in range(71):
+        expected[:, k] = expected[:, k - 1] // 2 + x[:, k]
+    for k in range(69, -1, -1):
+        expected[:, k] -= expected[:, k + 1]
+    np.testing.assert_array_equal(found, expected)
+
+
+@lw.kernel
+def take(x, places, out):
+    i = lw.global_id(0)
+    if i % 5:
+        out[places[i]] = x[places[i]] ^ x[places[i] // 2] ^ x[places[i] // 2 + 1]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.int32, np.int64])
+def test_gather_instructions_at_any_alignment(device, dtype):
+    places = np.random.default_rng(0).permutation(5000).astype(np.int32)
+    for skipped in range(4):
+        x = np.random.default_rng(1).integers(0, 128, 5000 + skipped, dtype)[skipped:]
+        found, expected, chosen = *np.zeros((2, 5000), dtype), places[np.arange(5000) % 5 > 0]
+        with forced("gather instructions"):
+            lw.launch(take, 5000, x, places, found, device=device)
+        expected[chosen] = x[chosen] ^ x[chosen // 2] ^ x[chosen // 2 + 1]
+        np.testing.assert_array_equal(found, expected)
+
+
+@lw.kernel
+def chase(following, out):
+    i = lw.global_id(0)
+    place = np.int32(i)
+    while following[place] >= 0:
+        place = following[place]
+    out[i] = out[i] + place
+
+
+def test_a_race_runs_each_item_once_and_loses_no_fault(device):
+    following, out = np.int32(np.where(np.arange(20_000) % 50 == 49, -1, np.arange(20_000) + 1)), np.zeros(20_000, int)
+    with forced("race"):
+        for _ in range(30):
+            lw.launch(chase, len(out), following, out, device=device)
+        np.testing.assert_array_equal(out, 30 * (np.arange(20_000) // 50 * 50 + 49))
+        for culprit in (0, 50, 10_000, 19_950):
+            following[culprit] = 20_000
+            with pytest.raises(IndexError) as caught:
+                lw.launch(chase, len(out), following, out, device=device)
+            assert caught.value.global_id == (culprit,)
+            following[culprit] = culprit + 1
+    assert "measured" in explained(chase, len(out), following, out)
+
+
+def test_a_few_long_items_take_a_core_each():
+    x = np.zeros((2, 5000), np.int32)
+    assert " 1 work-item at a time" in explained(there_and_back, 2, x, x.copy())
+
+
+@lw.kernel
+def window_sums(x, out):
+    i = lw.global_id(0)
+    total = 0
+    for k in range(3 * (i // 7), 3 * (i // 7 + 1)):
+        total += x[k]
+    out[i] = total
+
+
+def test_a_range_between_two_multiples_is_unrolled(device):
+    x, out = np.arange(3000, dtype=np.int32), np.zeros(7000, np.int32)
+    lw.launch(window_sums, len(out), x, out, device=device)
+    np.testing.assert_array_equal(out, x.reshape(-1, 3).sum(1).repeat(7))
+    assert "loop" not in lw.explain(window_sums, len(out), x, out, device=device).ir
+
+
+@lw.kernel
+def quotients(dividends, divisors, out):
+    i = lw.global_id(0)
+    divisor = divisors[i]
+    for k in range(len(dividends)):
+        out[k, i] = dividends[k, i] / divisor
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_division_through_a_reciprocal_has_the_bits_of_division(device, dtype):
+    random, limits = np.random.default_rng(0), np.finfo(dtype)
+    edges = dtype([0, limits.smallest_subnormal, limits.tiny, 1e-30, 1, 2 - limits.eps, limits.max, math.inf, math.nan])
+    edges = np.concatenate([edges, -edges])
+    divisors = np.concatenate([edges, dtype(2 ** random.uniform(-22, 22, 2030))])
+    dividends = dtype(2 ** random.uniform(limits.minexp - 20, limits.maxexp - 1, (300, len(divisors))))
+    dividends[: len(edges)], out = edges[:, None], np.zeros_like(dividends)
+    lw.launch(quotients, len(divisors), dividends, divisors, out, device=device)
+    with np.errstate(all="ignore"):
+        expected = dividends / divisors
+    np.testing.assert_array_equal(out, expected)
+    assert (np.signbit(out) == np.signbit(expected))[out == 0].all()
+
+
+def test_the_reciprocal_s_correction_is_right_for_every_pair_of_short_floats():
+    def rounded(number, bits=7):
+        unit = Fraction(2) ** (math.frexp(number)[1] - bits)
+        return round(number / unit) * unit
+
+    for a, d in itertools.product(map(Fraction, range(64, 128)), repeat=2):
+        reciprocal = rounded(1 / d)
+        estimate = rounded(a * reciprocal)
+        assert rounded(estimate - rounded(estimate * d - a) * reciprocal) == rounded(a / d)
