@@ -34,7 +34,7 @@ def parse(text: str) -> Function:
 
 def _kernel(head: str) -> Function:
     name, parameters, words = re.split(r"[()]", head.removeprefix("kernel "), maxsplit=2)
-    facts = {key: ast.literal_eval(value or "True") for key, value in re.findall(r"(\w+)(?:=(\S+))?", words)}
+    facts = {key: ast.literal_eval(value or "True") for key, value in re.findall(r"(\w+)(?:=(\(.*?\)|\d+))?", words)}
     leaves = re.findall(r"(\w+): (\w+)(?:\[(\d+)\])?", parameters)
     specs = [ArraySpec(np.dtype(dtype), int(n)) if n else ScalarSpec(np.dtype(dtype)) for _, dtype, n in leaves]
     options = "unsafe" not in facts, "fast_math" in facts, facts.get("sub_group", 32)

@@ -60,7 +60,7 @@ class _Printer:
             "tile": function.tile,
             "sub_group": function.group_size and signature.sub_group_size,
         }
-        words = [f"{name}={value}".replace(" ", "") for name, value in facts.items() if value]
+        words = [f"{name}={value}" for name, value in facts.items() if value]
         words += ["unsafe"] * (not signature.checked) + ["fast_math"] * signature.fast_math
         parameters = ", ".join(_parameter(*leaf) for leaf in signature.leaves())
         for buffer in function.arguments:
