@@ -15,6 +15,10 @@ SCHEDULES = (
     "scalar gathers",
     "blocks",
     "reciprocals",
+    "spread",
+    "jam",
+    "deep",
+    "registers",
 )
 """The choices that only some kernels get, and that any can be made to take."""
 

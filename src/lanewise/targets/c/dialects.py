@@ -39,6 +39,8 @@ class Dialect:
     long_suffix: str
     entry: str
     """What precedes the name of a kernel without groups, given the most items in a block."""
+    roomy_entry: str
+    """The same, for a launch with so few threads that each may take all the registers that it can use."""
     group_entry: str
     helper: str
     """What precedes a helper function."""
@@ -88,6 +90,9 @@ asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(root));
 inverse = fmaf(inverse, fmaf(-inverse, root, 1.0f), inverse);
 return inverse != inverse ? estimate : is_tiny ? inverse * 0x1p32f : inverse;"""
 
+_FOUR_BYTES = 'asm("{} %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b)); return sum;'
+"""The body of a function that adds to `sum` what the bytes of the words `a` and `b` give."""
+
 CUDA = Dialect(
     name="cuda",
     options=("--ftz=false", "-w"),
@@ -97,6 +102,7 @@ CUDA = Dialect(
     typedefs={"i8": "signed char", **_SMALL_TYPEDEFS, "i64": "long long", "u64": "unsigned long long"},
     long_suffix="LL",
     entry='extern "C" __global__ void __launch_bounds__({0})',
+    roomy_entry='extern "C" __global__ void __launch_bounds__({0}, 1)',
     group_entry='extern "C" __global__ void __launch_bounds__({0})',
     helper="static __device__ __forceinline__",
     routine="static __device__ __noinline__",
@@ -139,6 +145,11 @@ CUDA = Dialect(
         "to_half": 'u16 r; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(r) : "f"({0})); return r;',
         "reciprocal_root": _RECIPROCAL_ROOT,
         "any": "__syncthreads_or({0})",
+        "straddle": "__funnelshift_r({0}, {1}, {2})",
+        "products.u8": _FOUR_BYTES.format("dp4a.u32.u32"),
+        "products.i8": _FOUR_BYTES.format("dp4a.s32.s32"),
+        "distances.u8": _FOUR_BYTES.format("vabsdiff4.u32.u32.u32.add"),
+        "squared_distances.u8": "a = b = __vabsdiffu4(a, b); " + _FOUR_BYTES.format("dp4a.u32.u32"),
     },
     atomics={
         **_integer_atomics({kind: f"atomic{name}" for kind, name in _CUDA_ATOMICS.items()}, "i32", "u32", "u64"),
@@ -173,12 +184,13 @@ OPENCL = Dialect(
     typedefs={"i8": "char", **_SMALL_TYPEDEFS, "i64": "long", "u64": "unsigned long"},
     long_suffix="L",
     entry="__kernel void",
+    roomy_entry="__kernel void",
     group_entry="__kernel __attribute__((reqd_work_group_size({0}, 1, 1))) void",
     helper="static inline",
     routine="static __attribute__((noinline))",
     spaces={Space.ARGUMENT: "__global ", Space.TABLE: "__global ", Space.LOCAL: "__local ", Space.PRIVATE: ""},
     restrict="restrict",
-    unroll="",
+    unroll='_Pragma("unroll") ',
     aligned="__attribute__((aligned({0})))",
     local_array="__local {T} {0}[{1}] __attribute__((aligned(16)));",
     dynamic_local="",
@@ -194,6 +206,7 @@ OPENCL = Dialect(
         **{code: f"{name}({{0}})" for code, name in _FLOAT_FUNCTIONS.items()},
         "fma": "fma({0}, {1}, {2})",
         "mul_high": "mul_hi({0}, {1})",
+        "straddle": "(u32)(upsample({1}, {0}) >> {2})",
         "clz": "clz({0})",
         "popcount": "popcount({0})",
         "to_bits.f32": "as_uint({0})",

@@ -31,6 +31,11 @@ def word_type(type: Type) -> Type:
     return U64 if type.bits == 64 else U32
 
 
+def in_words(type: Type, width: int) -> bool:
+    """Whether a wide access moves its cells as 32-bit words. A compiler would move small ones singly."""
+    return type.size < 4 <= width * type.size
+
+
 def operand(text: str) -> str:
     """An expression, in brackets unless it binds as tightly as a cast."""
     bare, count = text, 1
@@ -67,7 +72,11 @@ class Expressions:
     def vector(self, type: Type, width: int) -> str:
         name = f"lw_{type}x{width}"
         aligned = self.dialect.aligned.format(width * type.size)
-        self.helpers[name] = f"typedef struct {aligned} {{ {c_type(type)} cell[{width}]; }} {name};"
+        cells = f"{c_type(type)} cell[{width}];"
+        if in_words(type, width):
+            self.helpers[name] = f"typedef union {aligned} {{ u32 word[{width * type.size // 4}]; {cells} }} {name};"
+        else:
+            self.helpers[name] = f"typedef struct {aligned} {{ {cells} }} {name};"
         return name
 
     def builtin(self, code: str, type: Type, *args: str) -> str:

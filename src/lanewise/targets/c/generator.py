@@ -36,7 +36,7 @@ def generate(function: Function, assumptions: Assumptions, dialect: str, limits:
         raise LaunchError(
             f"size {sizes[-1]} takes {count:,} groups, and a GPU runs at most {most:,}: split the launch."
         )
-    plan = Plan(optimised, draft.dialect, limits, layout, draft.width, assumptions.small_size, wide)
+    plan = Plan(optimised, draft.dialect, limits, layout, draft.width, assumptions.small_size, wide, draft.is_deep)
     printer = Printer(plan)
     return GpuKernel(
         source=printer.source(),

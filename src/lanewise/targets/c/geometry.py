@@ -22,7 +22,8 @@ from .limits import Limits
 MOST_THREADS = 256
 _TILED_THREADS = 128
 """A tile takes many registers, and smaller blocks pack those better."""
-_FEWEST_THREADS = 64
+_FEWEST_THREADS = 16
+"""Even half a warp pays while a compute unit has schedulers with no warp at all."""
 _WIDEST_ROW = 64
 _DIVERGENT_ROW = 8
 LARGEST_GRID = (2**31 - 1, 65_535, 65_535)

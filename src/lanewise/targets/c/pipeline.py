@@ -16,9 +16,13 @@ from lanewise.transforms.options import Options
 from lanewise.transforms.pipeline import COMMON, Abilities, Step, run
 
 from .dialects import Dialect
+from .divisors import multiply_for_division
 from .groups import native_width
+from .jamming import jam_passes
 from .limits import Limits
-from .planning import GpuDraft, batch_passes, choose_factors, leave_borders, tile_items
+from .planning import GpuDraft, batch_passes, choose_factors, leave_borders, spread_short_items, tile_items
+from .rare_branches import join_rare_branches
+from .registers import keep_in_registers
 from .tables import widen_tables
 from .tallies import localise_tallies
 
@@ -72,9 +76,17 @@ _STEPS: list[Step[GpuDraft]] = [
     ("factors", choose_factors),
     ("interior", leave_borders),
     ("coarsen", tile_items),
+    ("loops", lambda draft: jam_passes(draft.function, draft.assumptions, "jam" in draft.options.forced)),
     ("loops", batch_passes),
     ("narrow", lambda draft: narrow(draft.function, draft.assumptions)),
+    (
+        "registers",
+        lambda draft: keep_in_registers(draft.function, draft.assumptions, "registers" in draft.options.forced),
+    ),
     ("lower", lambda draft: lower(draft.function, draft.abilities.emulated)),
+    ("divisors", lambda draft: multiply_for_division(draft.function)),
+    ("coarsen", spread_short_items),
+    ("rare branches", lambda draft: join_rare_branches(draft.function)),
     ("tables", lambda draft: widen_tables(draft.function)),
     ("limits", _fit_private_arrays),
     ("host scalars", _move_to_host),

@@ -21,3 +21,5 @@ class Plan:
     small_size: bool
     """Every id fits 31 bits."""
     wide: dict[Op, WideAccess]
+    has_few_threads: bool
+    """Its loops make up for that with deep batches."""

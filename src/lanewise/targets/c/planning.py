@@ -15,17 +15,22 @@ from lanewise.transforms.pipeline import Draft
 from lanewise.transforms.scalar.layout import is_large
 
 from .dialects import Dialect
+from .groups import WARP
 from .limits import Limits
+from .spreading import SPREAD, can_spread, is_short, spread_items
 from .stacking import stack_items
-from .wide import wide_accesses
+from .wide import VECTOR_BYTES, wide_accesses
 
 _SHARING_FACTORS = (16, 8, 4)
 _LEAST_SAVING = 0.075
 _WIDE_FACTOR = 4
 _BATCH = 8
 """Passes of a loop at a time. A tile has the registers for half as many."""
+_LONG_LOOP = 256
+_FEW_THREADS = 4
+"""With this many times too few threads to keep memory busy, each must have a deep batch of loads in flight."""
 _LARGEST_WIDE_BODY = 300
-_LARGEST_UNROLLED_LOOP = 3000
+_LARGEST_UNROLLED_LOOP = 5000
 _FOLDING_SHARE = 0.05
 THREADS_FOR_EACH_UNIT = 1024
 """A tile must leave this many threads for each compute unit, or the device idles."""
@@ -45,6 +50,10 @@ def is_worth_unrolling(loop: Op) -> bool:
             if op.is_pure and op.args and all(arg in known or isinstance(arg, Const) for arg in op.args):
                 known.add(op.result)
         if not (lost := {param for param in constant if variables[param][1] not in known}):
+            accesses = (op for op in body.walk() if op.code in ("load", "store") and op.buffer.space is Space.PRIVATE)
+            # With constant indexes, a private array needs no memory.
+            if (indexes := {op.args[0] for op in accesses if not isinstance(op.args[0], Const)}) and indexes <= known:
+                return True
             return sum(value.type.is_float for value in known - constant) >= _FOLDING_SHARE * len(body.ops)
         constant -= lost
 
@@ -61,6 +70,8 @@ class GpuDraft(Draft):
     width: int | None = None
     """The size of a warp or native sub-group. None where shuffles, if any, go through local memory."""
     fixed_blocks: int | None = None
+    is_deep: bool = False
+    """Some loop has deep batches."""
 
     @property
     def threads(self) -> int:
@@ -94,7 +105,27 @@ def tile_items(draft: GpuDraft) -> Function | None:
 def batch_passes(draft: GpuDraft) -> Function:
     function = draft.function
     ragged = along_axis(function, function.ndim - 1).divergent_loops
-    return batch_loops(function, draft.assumptions, most_passes=_BATCH // (2 if function.tile else 1), ragged=ragged)
+    assumptions, has_few = draft.assumptions, -is_large(function, draft.assumptions, draft.threads // _FEW_THREADS)
+
+    def is_deep(loop: Op) -> bool:
+        if function.group_size or loop in ragged or loop.passes is None:
+            return False
+        return "deep" in draft.options.forced or assumptions.worthwhile(has_few, loop.passes - _LONG_LOOP)
+
+    deep = {op for op in function.body.walk() if op.code == "loop" and is_deep(op)}
+    draft.is_deep = bool(deep)
+    return batch_loops(
+        function, assumptions, most_passes=_BATCH // (2 if function.tile else 1), ragged=ragged, deep=deep
+    )
+
+
+def spread_short_items(draft: GpuDraft) -> Function | None:
+    function = draft.function
+    if not (draft.assumptions.small_size and can_spread(function)):
+        return None
+    length = draft.assumptions.slot(function, function.ndim - 1) or 0
+    pays = draft.factors and is_short(function) and draft.assumptions.worthwhile(length - 4 * SPREAD * WARP)
+    return spread_items(function) if pays or "spread" in draft.options.forced else None
 
 
 def _grown(tile: Tile, function: Function, assumptions: Assumptions, factors: Sequence[int]) -> Tile:
@@ -115,11 +146,23 @@ def _wide_tile(function: Function, assumptions: Assumptions) -> Tile | None:
         return None
     if length is None or not assumptions.worthwhile(length - 16 * _WIDE_FACTOR):
         return None
-    body = coarsen(function, last, _WIDE_FACTOR)
-    wide = wide_accesses(body, assumptions)
-    remaining = {wide.get(op, op) for op in _varying_accesses(body)}
-    pays = 0 < 2 * len(remaining) <= _WIDE_FACTOR * len(_varying_accesses(function))
-    return Tile(last, _WIDE_FACTOR, body) if pays else None
+    alone = _widths(function, assumptions)
+    # A thread whose cells take two accesses leaves gaps in each.
+    factor = min(_WIDE_FACTOR, VECTOR_BYTES // max(alone, default=VECTOR_BYTES))
+    if factor < 2:
+        return None
+    body = coarsen(function, last, factor)
+    return Tile(last, factor, body) if 2 * len(_widths(body, assumptions)) <= factor * len(alone) else None
+
+
+def _widths(function: Function, assumptions: Assumptions) -> list[int]:
+    """The bytes of each access that differs from thread to thread, once neighbouring cells are joined."""
+    wide = wide_accesses(function, assumptions)
+    sizes = {
+        wide.get(op, op): op.buffer.type.size * (wide[op].width if op in wide else 1)
+        for op in _varying_accesses(function)
+    }
+    return list(sizes.values())
 
 
 def _varying_accesses(function: Function) -> list[Op]:

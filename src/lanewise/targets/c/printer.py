@@ -69,7 +69,8 @@ class Printer(StatementPrinter):
         return "\n\n".join([self._preamble(), *self.expressions.helpers.values(), kernel]) + "\n"
 
     def _attributes(self) -> str:
-        entry = self.dialect.group_entry if self.function.group_size else self.dialect.entry
+        entry = self.dialect.roomy_entry if self.plan.has_few_threads else self.dialect.entry
+        entry = self.dialect.group_entry if self.function.group_size else entry
         request = self.dialect.runs.request.format(self.groups.width) if self.groups.width else ""
         return request + entry.format(self.layout.most_threads)
 

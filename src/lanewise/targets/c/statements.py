@@ -1,14 +1,16 @@
 """Prints the operations that own no blocks. A value that is used once, on its own line, is printed in place."""
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Sequence
 
-from lanewise.ir import F32, U64, Block, Const, Function, Op, Space, Undefined, Value, const
+from lanewise.ir import F32, U32, U64, Block, Const, Function, Op, Space, Undefined, Value, const
 from lanewise.ir.algebra import operands
 
 from .atomics import atomic
-from .expressions import Expressions, c_type, convert, operand
+from .byte_sums import Byte, in_fours, long_sums
+from .expressions import Expressions, c_type, convert, in_words, operand, word_type
 from .groups import WARP, Groups
 from .hazards import orders_floats, scaled_factors
 from .kernel import PRINT_WORDS
@@ -44,6 +46,9 @@ class StatementPrinter:
         self._uses: Counter[Value] = Counter()
         self._used_nearby: set[Value] = set()
         self._count_uses(function.body)
+        self._bytes: dict[Value, Byte] = {}
+        blocks = (function.body, *(block for op in function.body.walk() for block in op.blocks))
+        self._sums = {op: terms for block in blocks for op, terms in long_sums(block, self._uses).items()}
 
     def _count_uses(self, block: Block) -> None:
         own = set(block.ops)
@@ -107,6 +112,8 @@ class StatementPrinter:
                 self.define(op.result, self.groups.ballot(args[0], op.scope or WARP))
             case "shuffle":
                 self.define(op.result, self.groups.shuffle(args[0], op.result.type, args[1], op.scope or WARP))
+            case "add" if op in self._sums and (total := self._sum_in_fours(op)):
+                self.define(op.result, total)
             case "div" if root := self._fused_root(op):
                 self._pure(op.result, self.expressions.call("reciprocal_root", F32, F32, self.text(root)))
             case _:
@@ -131,18 +138,69 @@ class StatementPrinter:
     def _wide(self, op: Op, access: WideAccess, offset: str) -> None:
         """Prints a whole wide access, at its leader."""
         type, place = op.buffer.type, access.cells[op]
-        vector = self.expressions.vector(type, access.width)
-        first = f"&{self.memory.arrays[op.buffer]}[{offset}]" + f" - {place}" * (place > 0)
-        cells = f"*({self.dialect.spaces[Space.ARGUMENT]}{'const ' * (op.code == 'load')}{vector}*)({first})"
         members = sorted(access.cells, key=access.cells.__getitem__)
+        first = operand(offset) + f" - {place}" * (place > 0)
+        each = 4 // type.size
         if op.code == "store":
-            values = ", ".join(convert(self.text(member.args[1]), type) for member in members)
-            self.out.line(f"{{ {vector} cells = {{{{{values}}}}}; {cells} = cells; }}")
+            values = [convert(self.text(member.args[1]), type) for member in members]
+            if in_words(type, access.width):
+                parts = [
+                    f"({convert(v, U32)} & {(1 << type.bits) - 1}u) << {k % each * type.bits}"
+                    for k, v in enumerate(values)
+                ]
+                values = [" | ".join(parts[start : start + each]) for start in range(0, len(parts), each)]
+            vector, cells = self._cells(op, access.width, first)
+            self.out.line(f"{{ {vector} cells = {{{{{', '.join(values)}}}}}; {cells} = cells; }}")
             return
-        name = self.names.fresh(op.buffer.name)
-        self.out.define(vector, name, cells)
+        if access.is_aligned:
+            name = self._load_cells(op, access.width, first)
+            words = [f"{name}.word[{index}]" for index in range(access.width)]
+        else:
+            words = self._straddling_words(op, access.width // 4, first)
         for member in members:
-            self.define(member.result, f"{name}.cell[{access.cells[member]}]")
+            cell = access.cells[member]
+            if not in_words(type, access.width):
+                self.define(member.result, f"{name}.cell[{cell}]")
+                continue
+            self.define(member.result, convert(f"{words[cell // each]} >> {cell % each * type.bits}", type))
+            if type.size == 1:
+                self._bytes[member.result] = Byte(words[cell // each], cell % each, type)
+
+    def _cells(self, op: Op, width: int, first: str) -> tuple[str, str]:
+        """The type of `width` cells of an access's array, and those from the offset `first` on."""
+        vector = self.expressions.vector(op.buffer.type, width)
+        pointer = f"{self.dialect.spaces[Space.ARGUMENT]}{'const ' * (op.code == 'load')}{vector}*"
+        return vector, f"*({pointer})({self.memory.arrays[op.buffer]} + {first})"
+
+    def _load_cells(self, op: Op, width: int, first: str) -> str:
+        vector, cells = self._cells(op, width, first)
+        return self._temporary(vector, cells, op.buffer.name)
+
+    def _temporary(self, type: str, expression: str, stem: str = "") -> str:
+        name = self.names.fresh(stem)
+        self.out.define(type, name, expression)
+        return name
+
+    def _straddling_words(self, op: Op, count: int, first: str) -> list[str]:
+        """Words that start at any byte, from the aligned ones that hold them."""
+        skew = self._temporary("i32", f"(i32)({first}) & 3", "skew")
+        steps = [*(f"{4 * index}" for index in range(count)), f"({skew} ? {4 * count} : 0)"]
+        aligned = [f"{self._load_cells(op, 4, f'({first} - {skew}) + {step}')}.word[0]" for step in steps]
+        joined = (
+            self.expressions.builtin("straddle", U32, *pair, f"(8 * {skew})") for pair in itertools.pairwise(aligned)
+        )
+        return [self._temporary("u32", word) for word in joined]
+
+    def _sum_in_fours(self, op: Op) -> str | None:
+        fours, left = in_fours(self._sums[op], self._bytes)
+        if not fours or any(four.code not in self.dialect.operations for four in fours):
+            return None
+        total, word = "0", word_type(op.result.type)
+        for code, first, second in fours:
+            name = f"lw_{code.replace('.', '_')}"
+            self.expressions.helper("i32", name, "u32 a, u32 b, i32 sum", self.dialect.operations[code])
+            total = self._temporary("i32", f"{name}({first}, {second}, {total})")
+        return convert(" + ".join(convert(term, word) for term in (total, *map(self.text, left))), op.result.type)
 
     def _effect(self, op: Op, expression: str) -> None:
         if self._uses[op.result]:

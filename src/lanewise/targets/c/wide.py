@@ -11,10 +11,12 @@ from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Block, Buffer, Const, Function, Op, Space, Value
 from lanewise.ir.bounds import Bound
 from lanewise.ir.operations import ACCESSES, FAULTS, ORDERS, WRITES
-from lanewise.transforms.scalar.layout import is_large
+from lanewise.transforms.scalar.layout import extent, is_large
 
 VECTOR_BYTES = 16
-_WIDTHS = (4, 2)
+_WIDTHS = (16, 8, 4, 2)
+_SHORTEST_RUN, _LONGEST_RUN = 8, 64
+"""Bytes that are worth loading as words even where they start in the middle of one."""
 
 _Terms = tuple[Value, ...]
 _Family = dict[int, Op]
@@ -26,6 +28,8 @@ class WideAccess:
     width: int
     cells: dict[Op, int]
     """Each member's place in it, in program order."""
+    is_aligned: bool = True
+    """If not, it loads bytes, from the aligned words around them."""
 
     @property
     def leader(self) -> Op:
@@ -40,13 +44,28 @@ def wide_accesses(function: Function, assumptions: Assumptions) -> dict[Op, Wide
     found: dict[Op, WideAccess] = {}
     for block in (function.body, *(block for op in function.body.walk() for block in op.blocks)):
         for buffer, terms, family in _families(block):
-            for width in _WIDTHS if function.is_alone(buffer) else ():
+            if len(family) < 2 or not function.is_alone(buffer):
+                continue
+            for width in _WIDTHS:
+                if width == 2:
+                    found.update(_byte_runs(buffer, {c: op for c, op in family.items() if op not in found}, alignment))
                 for first in sorted({cell - cell % width for cell in family}):
                     cells = {op: cell - first for cell, op in family.items() if 0 <= cell - first < width}
                     if found.keys().isdisjoint(cells) and _can_merge(family, first, width, len(cells)):
                         if alignment.holds(buffer, terms, width):
                             found.update(dict.fromkeys(cells, WideAccess(width, cells)))
     return found
+
+
+def _byte_runs(buffer: Buffer, family: _Family, alignment: "_Alignment") -> Iterator[tuple[Op, WideAccess]]:
+    remaining = sorted(cell for cell, op in family.items() if op.code == "load" and buffer.type.size == 1)
+    while remaining:
+        first = remaining[0]
+        width = sum(cell - first == index for index, cell in enumerate(remaining[:_LONGEST_RUN])) // 4 * 4
+        if width >= _SHORTEST_RUN and alignment.is_whole_words(buffer):
+            cells = {op: cell - first for cell, op in family.items() if 0 <= cell - first < width}
+            yield from dict.fromkeys(cells, WideAccess(width, cells, is_aligned=False)).items()
+        del remaining[: max(width, 1)]
 
 
 def _can_merge(family: _Family, first: int, width: int, count: int) -> bool:
@@ -106,15 +125,26 @@ class _Alignment:
         size = width * buffer.type.size
         if size > VECTOR_BYTES:
             return False
-        claims = _all([self._slot(buffer.slot, size), *(self._multiple(term, width) for term in terms)])
+        return self._suppose([self._slot(buffer.slot, size), *(self._multiple(term, width) for term in terms)])
+
+    def is_whole_words(self, buffer: Buffer) -> bool:
+        """Whether the aligned word around each of an array's bytes lies inside it."""
+        span = extent(self.function, self.assumptions, buffer)
+        ends = [None] if span is None else [self._divides(span[0], 4), self._divides(span[1] + 1, 4)]
+        return self._suppose([self._slot(buffer.slot, 4), *ends])
+
+    def _suppose(self, parts: list[list[Bound] | None]) -> bool:
+        claims = _all(parts)
         if claims is None or not self.assumptions.worthwhile(is_large(self.function, self.assumptions)):
             return False
         return self.assumptions.suppose(*claims, wish=True)
 
     def _slot(self, index: int, factor: int) -> list[Bound] | None:
-        slot = self.assumptions.slot(self.function, index)
-        quotient = None if slot is None else self.assumptions.quotient(slot, factor)
-        return None if slot is None or quotient is None else [quotient * factor - slot]
+        return self._divides(self.assumptions.slot(self.function, index), factor)
+
+    def _divides(self, bound: Bound | None, factor: int) -> list[Bound] | None:
+        quotient = None if bound is None else self.assumptions.quotient(bound, factor)
+        return None if bound is None or quotient is None else [quotient * factor - bound]
 
     def _multiple(self, value: Value, factor: int, depth: int = 8) -> list[Bound] | None:
         """What must hold for `value` to be a multiple of `factor`, a power of two. None if nothing would do."""

@@ -37,7 +37,8 @@ def move_to_host(function: Function, has_float64: bool) -> tuple[Function, Funct
 
 def _is_worth_moving(program: Block) -> bool:
     ops = list(program.walk())
-    return len(ops) <= _MOST_OPTIONAL_OPS and any(op.code in ("div", "sqrt") for op in ops)
+    is_short = len(ops) <= _MOST_OPTIONAL_OPS
+    return any(op.code == "quot" or (is_short and op.code in ("div", "sqrt")) for op in ops)
 
 
 class _Clamper(Rewriter):
@@ -68,7 +69,7 @@ class _Mover(Rewriter):
         self.known: set[Value] = set()
         """The values that depend on slots alone."""
         self.movable: set[Value] = set()
-        """Those of them that take `float64` to compute."""
+        """Those of them that take `float64` or an integer division to compute."""
         self.ops: list[Op] = []
         self.outputs: dict[int, Value] = {}
         self._find(function.body)
@@ -82,7 +83,8 @@ class _Mover(Rewriter):
             self.ops.append(op)
             self.known.update(op.results)
             values = [value for inner in op.walk() for value in (*_operands(inner), *inner.results)]
-            if op.code != "slot" and any(value.type is F64 or value in self.movable for value in values):
+            is_slow = op.code == "quot" or any(value.type is F64 or value in self.movable for value in values)
+            if op.code != "slot" and is_slow:
                 self.movable.update(op.results)
         if not self.has_float64:
             self.movable.update(value for value in self.known if value.type is F64)
