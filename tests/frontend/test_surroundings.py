@@ -50,19 +50,19 @@ def test_the_callers_float_mode_changes_no_bit(backend_device):
         pytest.skip("the device has no subnormals")
 
     @lw.kernel
-    def kernel(out):
+    def kernel(out, tiny: np.float32):
         s = np.float32(1e-20)
         for _ in range(1):
             s = s * s
-        out[0], out[1] = s, 1e-40
+        out[0], out[1], out[2] = s, 1e-40, tiny
 
-    expected = np.array([np.float32(1e-20) ** 2, 1e-40], np.float32)
-    outs = np.zeros((2, 2), np.float32)
+    expected = np.array([np.float32(1e-20) ** 2, 1e-40, 1e-40], np.float32)
+    outs = np.zeros((2, 3), np.float32)
     if not torch.set_flush_denormal(True):
         pytest.skip("this CPU cannot flush subnormals")
     try:
         for out in outs:
-            lw.launch(kernel, 1, out, device=backend_device)
+            lw.launch(kernel, 1, out, 1e-40, device=backend_device)
         assert np.float32(1e-20) ** 2 == 0  # The caller keeps its mode.
     finally:
         torch.set_flush_denormal(False)
@@ -136,6 +136,24 @@ def test_autoreload_reaches_a_kernel_that_was_imported_by_name(python):
         cell(show)
     """
     assert python(script) == ["1.0"] * 3 + ["22.0"] * 3 + ["333.0"] * 3
+
+
+def test_a_helper_and_a_class_that_cloudpickle_has_copied(python):
+    pytest.importorskip("cloudpickle")
+    script = """
+        import dataclasses, cloudpickle
+        @dataclasses.dataclass(frozen=True)
+        class Gain:
+            by: float = 3.0
+        def helper():
+            return Gain().by
+        @lw.kernel
+        def kernel(out, function):
+            out[0] = function()
+        lw.launch(kernel, 1, out := np.zeros(1), cloudpickle.loads(cloudpickle.dumps(helper)))
+        print(out[0])
+    """
+    assert python(script) == ["3.0"]
 
 
 def tree(depth):

@@ -10,15 +10,7 @@ from lanewise.frontend.refusals import Refusal, fold
 from lanewise.frontend.values.classes import Frame, Record, Term, Unusable
 from lanewise.frontend.values.kinds import KINDS
 
-from .structure import (  # noqa: F401
-    MISSING,
-    Unreadable,
-    declared_count,
-    field_names,
-    is_frozen_dataclass,
-    is_record_class,
-    parts_of,
-)
+from .structure import MISSING, Unreadable, declared_count, is_frozen_dataclass, parts_of
 from .tables import lift_table
 from .watching import cannot_change, observe, read_builtin, read_cell, read_global, watch_state
 
