@@ -156,6 +156,7 @@ VALUES = [
     ("ARGUMENT = Odd(3.0)", "p * 2 + 10 * (1.0 - p) + 1000 * (p < 0) + -p + (p + i)"),
     ("K = Odd(3.0)", "K * 2 + math.sqrt(K + 1)"),
     ("ARGUMENT = Pair((1, 2))", "(p + p)[i]"),
+    ("class W(Vec):\n def __len__(self): return 7\nK = W(1, 2)", "K[-1] + len(K)"),
     ("K = Pair((1, 2))", "(K + K)[i]"),
     ("class W(Vec):\n def __radd__(self, other): return 9, 8\nARGUMENT = W(1, 2)", "(Vec(3, 4) + p)[i]"),
     ("class W(Vec):\n @property\n def x(self): return 7\nARGUMENT = W(1, 2)", "p.x + p[0]"),

@@ -69,6 +69,9 @@ def generate(seed):
         in_place = thing.changes(path)
         new = chance.choice((first[place], thing.new()))
         steps.append(chance.choice(in_place) if in_place and chance.random() < 0.7 else rebinding.format(new))
+        if chance.random() < 0.15:  # As a kernel is that stands inside a function.
+            closed = chance.choice((first["closed"], _PLACES["closed"][0]))
+            steps.append(f"value, function = build({closed}); kernel = lw.kernel(function)")
         steps += chance.choice(([LAUNCH], [LAUNCH, LAUNCH], [QUEUE], [QUEUE], [QUEUE, LAUNCH]))
     passes_arrays = things.has_arrays and not {"given", "default"}.isdisjoint(places)
     return Story("\n".join(things.definitions) + module, steps, passes_arrays)

@@ -122,7 +122,7 @@ class KernelTuple:
     __slots__ = ("values",)
 
     def __init__(self, values: tuple[object, ...]) -> None:
-        self.values = values
+        self.values = tuple.__getitem__(values, slice(None))  # A subclass may have a length of its own.
 
     def __getitem__(self, index: object) -> Any:
         if isinstance(index, slice):
