@@ -8,7 +8,6 @@ from .binding.work import Inputs
 from .device import DeviceChoice
 from .interop.module import ModuleFunction
 from .kernel.definition import Kernel
-from .kernel.launchable import Launchable
 from .schedule.timeline import blocking_timeline
 from .tracebacks import hide_own_frames
 
@@ -26,11 +25,13 @@ def launch(
     with host arrays only, on `lw.device()`.
     """
     try:
-        task = isinstance(kernel, Launchable) and kernel._follow(size, args, group_size, device, None)
-        if task is False:
-            task = bind_and_follow(kernel, Inputs(size, args, group_size, device, None))
+        task = (type(kernel) is Kernel or type(kernel) is ModuleFunction) and kernel._follow(
+            size, args, group_size, device, None
+        )
         if task is not True:
-            blocking_timeline(task.place).submit(task).wait()
+            task = task or bind_and_follow(kernel, Inputs(size, args, group_size, device, None))
+            if task is not True:
+                blocking_timeline(task.place).submit(task).wait()
     except Error as error:
         hide_own_frames(error)
         raise

@@ -16,15 +16,14 @@ from lanewise.frontend import MISSING, Capture
 
 from . import native
 from .native import abi
-from .native.records import DECLINED, INPUTS, NEXT, SKIP
+from .native.records import DECLINED, INPUTS, NEXT, SKIP, Job
 
 Description = tuple[bytes, object]
 """Its header and steps, and all that they point to."""
 
 _REFUSALS = (Error, AttributeError, BufferError, RuntimeError, TypeError, ValueError)
 _ALIGNED, _WRITEABLE = 0x100, 0x400  # NumPy's flags.
-_METH_FASTCALL = 0x80
-_CPU_PLAN_BYTES = 16
+_METH_VARARGS, _METH_FASTCALL = 0x1, 0x80
 
 
 class Steps:
@@ -40,7 +39,9 @@ class Steps:
         self._held: list[object] = []
         self._objects = INPUTS
         self._slots = 1
-        self._parcel_bytes = _CPU_PLAN_BYTES
+        self._parcel_bytes = ctypes.sizeof(Job)
+        self._kind: tuple[int, int] | None = None
+        """An object, and the type that the next step is to test it for."""
 
     def branch(self) -> "Steps":
         """A copy, which can be given another ending."""
@@ -60,38 +61,42 @@ class Steps:
     def attribute(self, source: int, name: str) -> int:
         return self._fetch("attribute", source, self._hold(sys.intern(name)))
 
-    def tuple_of(self, sources: Sequence[int]) -> int:
-        return self._fetch("tuple", 0, self._point_to(_words(*sources)), len(sources)) if sources else self.constant(())
-
     def call(self, function: Callable[..., object], *sources: int) -> int:
-        return self._fetch("call", self.tuple_of(sources), self._hold(function))
+        return self._fetch("call", 0, self._point_to(_words(*sources)), len(sources), self._hold(function))
+
+    def tuple_of(self, sources: Sequence[int]) -> int:
+        return self.call(_builtin("pack", _METH_VARARGS, None), *sources) if sources else self.constant(())
 
     def expect(self, source: int, value: object) -> None:
         self._add("is", source, 0, self._hold(value), 0, NEXT, DECLINED)
 
     def expect_type(self, source: int, kind: type) -> None:
-        self._add("type", source, 0, self._hold(kind), 0, NEXT, DECLINED)
+        if self._kind is not None:
+            self._add("type", self._kind[0], 0)
+        self._kind = source, self._hold(kind)
 
     def expect_equal(self, source: int, value: object) -> None:
-        self._add("equal", source, 0, self._hold(value), 0, NEXT, DECLINED)
+        self._add("equal", source, 0, self._hold(value))
 
-    def expect_answer(self, source: int | None, question: Callable[..., object], answer: object = True) -> None:
-        self._add("ask", source or 0, source is not None, self._hold(question), self._hold(answer), NEXT, DECLINED)
+    def expect_answer(self, answer: object, question: Callable[..., object], *sources: int) -> None:
+        self.expect(self.call(question, *sources), answer)
 
     def expect_like(self, source: int, value: object, is_like: Callable[[object], bool]) -> None:
         self._add("is", source, 0, self._hold(value), 0, SKIP, NEXT)
-        self.expect_answer(source, is_like)
+        self.expect_answer(True, is_like, source)
 
     def expect_unchanged(self, capture: Capture) -> None:
         if capture.kind != "state":
             value = 0 if capture.value is MISSING else self._hold(capture.value)
             holder, name = self._hold(capture.holder), self._hold(sys.intern(capture.name))
             self._add("entry" if capture.kind == "global" else "member", 0, holder, value, name, SKIP, NEXT)
-        self.expect_answer(None, capture.holds)
+        self.expect_answer(True, capture.holds)
 
     def expect_environment(self, name: str) -> None:
-        value = os.fsencode(os.environ.get(name, ""))
-        self._add("environment", 0, 0, self._point_to(name.encode()), self._point_to(value), NEXT, DECLINED)
+        """It looks in the dictionary behind `os.environ`, which is three times as quick as `getenv`."""
+        entries, key = getattr(os.environ, "_data", os.environ), getattr(os.environ, "encodekey", str)(name)
+        value = self._hold(entries[key]) if key in entries else 0
+        self._add("entry", 0, self._hold(entries), value, self._hold(key), NEXT, DECLINED)
 
     def expect_integer(self, source: int, lowest: int, highest: int) -> None:
         """It puts the number in the next slot, without taking that."""
@@ -134,23 +139,23 @@ class Steps:
         self._parcel_bytes = max(self._parcel_bytes, *(variant.parcel_bytes for variant in variants))
         return self._fetch("choose", 0, self._point_to(choices), len(variants))
 
-    def run_if(self, gates: Sequence[tuple[int, str]], pool: int, keep_fault: bool) -> int:
-        """Ends by running the chosen variant: if there are no gates, or it is brief and each attribute is True.
+    def run_if(self, gates: Sequence[tuple[int, str]], histories: Sequence[int], pool: int, is_queued: bool) -> int:
+        """Ends by running the chosen variant, if each of these attributes is True, and if queued work is brief.
 
-        Otherwise it fetches None; or with `keep_fault`, what the variant raised.
+        Otherwise it fetches None; or the fault of queued work. The histories are not free while it runs.
         """
         for source, name in gates:
             self._add("gate", source, 0, self._hold(sys.intern(name)), self._hold(True))
-        fault = self.constant(None) if keep_fault else 0
-        self._add("run", 0, fault, pool, bool(gates), keep_fault)
-        return fault if keep_fault else self.constant(None)
+        fault = self.constant(None) if is_queued else 0
+        self._add("run", 0, fault, pool, is_queued, self._point_to(_words(*histories)), len(histories))
+        return fault if is_queued else self.constant(None)
 
     def parcel(self) -> int:
         """Fetches the bytes that the chosen variant's work needs."""
         return self._fetch("parcel", 0, self.next_slot)
 
     def finish(self, function: Callable[..., object], *sources: int) -> Description:
-        self._add("finish", self.tuple_of(sources), 0, self._hold(function))
+        self._add("finish", 0, 0, self._point_to(_words(*sources)), len(sources), self._hold(function))
         return _words(self._slots, self._objects, self._parcel_bytes, id(_REFUSALS)) + self._code, self._held
 
     def _hold(self, value: object) -> int:
@@ -173,7 +178,10 @@ class Steps:
         self._slots = max(self._slots, self.next_slot)
 
     def _add(self, step: str, source: int, target: int, a: int = 0, b: int = 0, c: int = 0, d: int = 0) -> None:
-        self._code += _words(self._functions[f"step_{step}"], source, target, a, b, c, d)
+        if self._kind is not None and self._kind[0] != source:
+            self._add("type", self._kind[0], 0)
+        kind, self._kind = self._kind[1] if self._kind else 0, None
+        self._code += _words(self._functions[f"step_{step}"], source, kind, target, a, b, c, d)
 
 
 def _words(*numbers: int) -> bytes:
@@ -182,7 +190,11 @@ def _words(*numbers: int) -> bytes:
 
 def follower(descriptions: list[Description]) -> Callable[..., object]:
     """`follow` of native/launcher.ll, as a built-in function. It reorders the list, which must keep its length."""
-    function: Callable[..., object] = _new_builtin(_method_address(), descriptions, None)
+    return _builtin("follow", _METH_FASTCALL, descriptions)
+
+
+def _builtin(name: str, convention: int, bound: object) -> Callable[..., object]:
+    function: Callable[..., object] = _new_builtin(_method_address(name, convention), bound, None)
     return function
 
 
@@ -192,7 +204,7 @@ _new_builtin = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_ob
 
 
 @functools.cache
-def _method_address() -> int:
-    method = abi.Method(b"launch", native.symbols()["follow"], _METH_FASTCALL)
+def _method_address(name: str, convention: int) -> int:
+    method = abi.Method(name.encode(), native.symbols()[name], convention)
     native.keep_for_ever(method)
     return ctypes.addressof(method)

@@ -113,14 +113,14 @@ class Describer:
         return steps.finish(work.task, *prepared, reads, writes, steps.constant(gpu), holds, fault)
 
     def _add_run(self, steps: Steps, histories: list[int], pool: int) -> int:
-        """Work that need not be ordered runs at once, and so does brief work that has nothing to wait for."""
-        gates = [(history, "is_quiet") for history in histories]
+        """Work that has nothing to wait for runs at once, unless it is queued and may take a while."""
+        gates = [(history, name) for history in histories for name in ("is_quiet", "is_free")]
         if self._timeline is not None:
             gates += [(TIMELINE, "is_plain"), (steps.attribute(TIMELINE, "progress"), "is_quiet")]
         is_lent = any(isinstance(a.operand, View) and a.operand._allocation.lender is not None for a in self._arrays)
         if gates and (is_lent or not _HAS_GIL or self._typed is None or self._typed.prints):  # They run Python.
             return steps.constant(None)
-        return steps.run_if(gates, pool, keep_fault=self._timeline is not None)
+        return steps.run_if(gates, histories, pool, is_queued=self._timeline is not None)
 
     def _add_place(self, inputs: Inputs) -> None:
         steps, asked = self._steps, inputs.device
@@ -131,8 +131,8 @@ class Describer:
         elif asked is None or isinstance(asked, Device):
             steps.expect(DEVICE, asked)
         else:
-            steps.expect_answer(DEVICE, callable)
-            steps.expect_answer(DEVICE, find_device, self._device)
+            steps.expect_answer(True, callable, DEVICE)
+            steps.expect_answer(self._device, find_device, DEVICE)
         if asked is None:
             steps.expect_environment("LANEWISE_DEVICE")
 
@@ -180,7 +180,7 @@ class Describer:
             source = steps.call(parameter.convert, source)
         self._add_value(source, spec, value)
         if not isinstance(spec, ArraySpec) and _names_values(parameter.annotation):
-            steps.expect_answer(source, functools.partial(is_true, parameter.annotation))
+            steps.expect_answer(True, functools.partial(is_true, parameter.annotation), source)
         return source
 
     def _convert(self, source: int, given: object, spec: ScalarSpec) -> bool:
@@ -243,7 +243,7 @@ class Describer:
         else:
             steps.take_array(source, operand.dtype, spec.ndim, written, cell)
         if self._typed is None:  # A Module's function writes whatever it can, and knows no strides.
-            steps.expect_answer(source, layout.is_packed)
+            steps.expect_answer(True, layout.is_packed, source)
             if isinstance(operand, np.ndarray):
                 steps.expect(steps.attribute(steps.attribute(source, "flags"), "writeable"), written)
         self._arrays.append(_Array(source, slot, cell, written, operand))

@@ -87,8 +87,8 @@ class Array(View):
     def __getitem__(self, key: object) -> Any:
         """A view; or, with an integer for every axis, that element as a NumPy scalar."""
         allocation = self._allocation
-        if type(key) is int and allocation.is_quiet and allocation.host is not None and len(self._shape) == 1:
-            if -self._shape[0] <= key < self._shape[0] and allocation.lender is None:
+        if type(key) is int and allocation.is_quiet and allocation.is_free and allocation.host is not None:
+            if len(self._shape) == 1 and -self._shape[0] <= key < self._shape[0] and allocation.lender is None:
                 return self._to_read()._on_host()[key]
         view = self._view(*layout.index(self, key))
         if view._shape or any(part is Ellipsis for part in (key if isinstance(key, tuple) else (key,))):

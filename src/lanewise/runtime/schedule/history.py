@@ -33,7 +33,9 @@ class History:
         self.uses: dict[Progress, int] = {}
         """Each queue's last ticket, from the last write on."""
         self.is_quiet = not self.moves
-        """The host may use it at once, with no ticket, for as long as it keeps the GIL."""
+        """The host may use it at once, with no ticket: for as long as it keeps the GIL, or if it takes it."""
+        self.is_free = True
+        """No such launch has taken it. Only native code changes this, so no signal can leave it taken."""
 
     def refuse_if_open(self) -> None:
         if self.opened:

@@ -83,8 +83,8 @@ class Timeline:
         assert gpu is not None and flight is not None
         if progress.issued < progress.submitted or gpu.forked:
             return None
-        after, moves = self._prerequisites(task)
-        if moves and any(history.is_stale(gpu) for history in (*task.reads, *task.writes)):
+        after, is_awkward = self._prerequisites(task)
+        if is_awkward and any(each.is_stale(gpu) or not each.is_free for each in (*task.reads, *task.writes)):
             return None
         if after and any(t > (other.issued if other.backend is gpu.backend else other.finished) for other, t in after):
             return None
@@ -95,7 +95,7 @@ class Timeline:
         ticket = progress.submitted = progress.issued = progress.submitted + 1
         flight.held.append((ticket, task))
         event = self._enter(task, ticket, after, times)
-        if moves or times is not None:
+        if is_awkward or times is not None:
             self._perform(task, ticket, times)
         else:
             self._turn.ticket = ticket
@@ -128,43 +128,41 @@ class Timeline:
         return event
 
     def _prerequisites(self, task: Task) -> tuple[Sequence[Point], bool]:
-        """The other queues' work that a task must follow, and whether any of its memory may have to move."""
-        progress, after, moves = self.progress, list(task.after), False
+        """The other queues' work that a task must follow, and whether any of its memory may move or is taken."""
+        progress, after, is_awkward = self.progress, list(task.after), False
         for histories, written in ((task.reads, False), (task.writes, True)):
             for history in histories:
                 if history.opened and not task.opens:
                     history.refuse_if_open()
                 if history.lender is not None:
                     history.lender.use(written and task.run is not nothing)
-                moves |= history.moves
                 if len(history.uses) > (progress in history.uses):
                     history.forget_settled()
                     if written:
                         after += history.uses.items()
                     elif history.writer is not None:
                         after.append((history.writer, history.written))
-        return after and [(p, ticket) for p, ticket in after if p is not progress and not p.is_settled(ticket)], moves
+                history.is_quiet = False  # From now on, nothing can take it.
+                is_awkward |= history.moves or not history.is_free
+        return after and [
+            (p, ticket) for p, ticket in after if p is not progress and not p.is_settled(ticket)
+        ], is_awkward
 
     def _enter(self, task: Task, ticket: int, after: Sequence[Point], times: list[int] | None) -> Event:
         progress = self.progress
         for other, other_ticket in after:
             progress.follows.append((ticket, other, other_ticket))
         for history in task.reads:
-            history.uses[progress], history.is_quiet = ticket, False
+            history.uses[progress] = ticket
         for history in task.writes:
-            history.writer, history.written, history.uses, history.is_quiet = (
-                progress,
-                ticket,
-                {progress: ticket},
-                False,
-            )
+            history.writer, history.written, history.uses = progress, ticket, {progress: ticket}
         event = self.event = Event(progress, ticket, times)
         return event
 
     def _execute(self, task: Task, after: Sequence[Point], times: list[int] | None, job: Job) -> None:
         progress, ticket = self.progress, job.ticket
         try:
-            self._await(after, ticket, task.blocks or self.stream is None)
+            self._await(task, after, ticket)
             with ORDER:
                 progress.worker.stop.value = 0
                 is_wanted = job.is_wanted
@@ -190,8 +188,11 @@ class Timeline:
                 if history.uses.get(progress) == ticket:
                     history.forget_settled()
 
-    def _await(self, after: Sequence[Point], ticket: int, blocks: bool) -> None:
-        stream, progress = self.stream, self.progress
+    def _await(self, task: Task, after: Sequence[Point], ticket: int) -> None:
+        stream, progress, blocks = self.stream, self.progress, task.blocks
+        for history in (*task.reads, *task.writes):
+            while not history.is_free:
+                time.sleep(1e-4)
         for other, other_ticket in after:
             if blocks or stream is None:
                 other.wait(other_ticket)

@@ -10,10 +10,10 @@
 ; Runs a launch that the code's plan accepts. Called with the GIL. Gives DONE, CANCELLED, or FAILED with an exception set.
 define i32 @execute(ptr %code, ptr %pool, ptr %slots, ptr %cancel) nounwind {
   %job = alloca [$Job x i8], align 128
-  store ptr %pool, ptr %job->pool
-  store ptr %cancel, ptr %job->cancel
-  store ptr null, ptr %job->error_type
+  call void @open_job(ptr %job, ptr %pool, ptr %cancel)
   %mode = call i64 @enter_float_mode()
+  %plan = load ptr, ptr %code->plan
+  call i32 %plan(ptr %slots, ptr %job->tasks)
   call void @run_job(ptr %job, ptr %code, ptr %slots, i1 true)
   call void @set_float_mode(i64 %mode)
   %outcome = call i32 @conclude(ptr %job)
@@ -24,9 +24,7 @@ define i32 @execute(ptr %code, ptr %pool, ptr %slots, ptr %cancel) nounwind {
 define i32 @replay(ptr %launches, i64 %count, i64 %times, ptr %cancel) nounwind {
 entry:
   %job = alloca [$Job x i8], align 128
-  store ptr %cancel, ptr %job->cancel
-  store ptr null, ptr %job->error_type
-  store i32 0, ptr %job->stop
+  call void @open_job(ptr %job, ptr null, ptr %cancel)
   %thread_state = call ptr @PyEval_SaveThread()
   %mode = call i64 @enter_float_mode()
   br label %next
@@ -45,6 +43,8 @@ run:
   %pool = load ptr, ptr %launch->pool
   %slots = load ptr, ptr %launch->slots
   store ptr %pool, ptr %job->pool
+  %plan = load ptr, ptr %code->plan
+  call i32 %plan(ptr %slots, ptr %job->tasks)
   call void @run_job(ptr %job, ptr %code, ptr %slots, i1 false)
   %later = add i64 %index, 1
   %wraps = icmp eq i64 %later, %count
@@ -57,6 +57,13 @@ done:
   call void @PyEval_RestoreThread(ptr %thread_state)
   %outcome = call i32 @conclude(ptr %job)
   ret i32 %outcome
+}
+
+define internal void @open_job(ptr %job, ptr %pool, ptr %cancel) nounwind {
+  store ptr %pool, ptr %job->pool
+  store ptr %cancel, ptr %job->cancel
+  store ptr null, ptr %job->error_type
+  ret void
 }
 
 define internal i32 @conclude(ptr %job) nounwind {
@@ -85,12 +92,10 @@ define internal i1 @is_brief(ptr %code, ptr %job) nounwind {
   ret i1 %brief
 }
 
-; A brief job runs at once, and keeps the GIL. Any other gives it up and goes to the pool.
+; Runs a job that has been planned. A brief one runs at once, and keeps the GIL. Any other goes to the pool.
 define internal void @run_job(ptr %job, ptr %code, ptr %slots, i1 %has_gil) nounwind {
 entry:
   %worker = alloca [$Worker x i8], align 8
-  %plan = load ptr, ptr %code->plan
-  call i32 %plan(ptr %slots, ptr %job->tasks)
   store ptr %code, ptr %job->code
   store ptr %slots, ptr %job->slots
   store i32 0, ptr %job->stop

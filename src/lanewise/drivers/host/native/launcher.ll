@@ -1,9 +1,9 @@
 ; Every launch, from Python's arguments to the work that they ask for.
 ;
 ; A description is a header and a list of steps, each one of the functions below. A step looks at one object, from the
-; frame's list at `source`. It may put objects in that list, or numbers in the slots, from `target` on. It gives NEXT,
-; or SKIP to leave out the step behind it, or it ends the description: with DECLINED if the launch is not the kind that
-; this describes, else with DONE or FAILED.
+; frame's list at `source`, which must be of the type `kind` if there is one. It may put objects in that list, or
+; numbers in the slots, from `target` on. It gives NEXT, or SKIP to leave out the two steps behind it, or it ends the
+; description: with DECLINED if the launch is not one that this describes, else with DONE or FAILED.
 
 ; A METH_FASTCALL function of the inputs. `descriptions` is a list that keeps its length, of tuples that start with
 ; their bytes. Gives False if none matches, True if the launch has run, and otherwise what its last step made.
@@ -58,7 +58,7 @@ entry:
   %slots = alloca i64, i64 %slot_count
   %objects = alloca ptr, i64 %object_count
   %owned = alloca ptr, i64 %object_count
-  %parcel = alloca i8, i64 %parcel_bytes, align 8
+  %parcel = alloca i8, i64 %parcel_bytes, align 128
   %given = load [$INPUTS x ptr], ptr %inputs
   store [$INPUTS x ptr] %given, ptr %objects
   store ptr %header, ptr %frame->header
@@ -71,18 +71,28 @@ entry:
   %first = getelementptr i8, ptr %header, i64 $Header
   br label %next
 next:
-  %step = phi ptr [ %first, %entry ], [ %following, %next ]
-  %function = load ptr, ptr %step->function
+  %step = phi ptr [ %first, %entry ], [ %following, %act ]
   %source = load i64, ptr %step->source
   %place = getelementptr ptr, ptr %objects, i64 %source
   %object = load ptr, ptr %place
-  %outcome = call i32 %function(ptr %frame, ptr %step, ptr %object)
-  %following = getelementptr [$Step x i8], ptr %step, i32 %outcome
-  %stride = sub i32 %outcome, $NEXT
-  %more = icmp ult i32 %stride, 2
-  br i1 %more, label %next, label %release
+  %kind = load ptr, ptr %step->kind
+  %any = icmp eq ptr %kind, null
+  br i1 %any, label %act, label %compare
+compare:
+  %type = load ptr, ptr %object->type
+  %right = icmp eq ptr %type, %kind
+  br i1 %right, label %act, label %ended
+act:
+  %function = load ptr, ptr %step->function
+  %given_back = call i32 %function(ptr %frame, ptr %step, ptr %object)
+  %following = getelementptr [$Step x i8], ptr %step, i32 %given_back
+  %more = icmp sgt i32 %given_back, 0
+  br i1 %more, label %next, label %ended
+ended:
+  %outcome = phi i32 [ $DECLINED, %compare ], [ %given_back, %act ]
+  br label %release
 release:
-  %held = phi ptr [ %owned, %next ], [ %later, %drop ]
+  %held = phi ptr [ %owned, %ended ], [ %later, %drop ]
   %end = load ptr, ptr %frame->owned_end
   %left = icmp ne ptr %held, %end
   br i1 %left, label %drop, label %done
@@ -182,16 +192,14 @@ define i32 @step_attribute(ptr %frame, ptr %step, ptr %object) nounwind {
   ret i32 %outcome
 }
 
-; A tuple of the b objects whose numbers are at a.
-define i32 @step_tuple(ptr %frame, ptr %step, ptr %object) nounwind {
+; Calls the function c with the b objects whose numbers are at a.
+define internal ptr @invoke(ptr %frame, ptr %step) nounwind {
 entry:
   %numbers = load ptr, ptr %step->a
   %count = load i64, ptr %step->b
   %objects = load ptr, ptr %frame->objects
-  %tuple = call ptr @PyTuple_New(i64 %count)
-  %outcome = call i32 @put_owned(ptr %frame, ptr %step, ptr %tuple)
-  %made = icmp ne ptr %tuple, null
-  br i1 %made, label %next, label %done
+  %row = alloca ptr, i64 %count
+  br label %next
 next:
   %index = phi i64 [ 0, %entry ], [ %following, %put ]
   %more = icmp ult i64 %index, %count
@@ -199,48 +207,45 @@ next:
 put:
   %number_place = getelementptr i64, ptr %numbers, i64 %index
   %number = load i64, ptr %number_place
-  %place = getelementptr ptr, ptr %objects, i64 %number
-  %item = load ptr, ptr %place
-  call void @Py_IncRef(ptr %item)
-  call i32 @PyTuple_SetItem(ptr %tuple, i64 %index, ptr %item)
+  %from = getelementptr ptr, ptr %objects, i64 %number
+  %item = load ptr, ptr %from
+  %to = getelementptr ptr, ptr %row, i64 %index
+  store ptr %item, ptr %to
   %following = add i64 %index, 1
   br label %next
 done:
-  ret i32 %outcome
+  %function = load ptr, ptr %step->c
+  %value = call ptr @PyObject_Vectorcall(ptr %function, ptr %row, i64 %count, ptr null)
+  ret ptr %value
 }
 
-; a(*object)
 define i32 @step_call(ptr %frame, ptr %step, ptr %object) nounwind {
-  %function = load ptr, ptr %step->a
-  %value = call ptr @PyObject_CallObject(ptr %function, ptr %object)
+  %value = call ptr @invoke(ptr %frame, ptr %step)
   %outcome = call i32 @put_owned(ptr %frame, ptr %step, ptr %value)
   ret i32 %outcome
 }
 
-; Steps that only test. Each gives c if its test holds, and d if not.
+; A METH_VARARGS function, which makes a tuple of its arguments.
+define ptr @pack(ptr %self, ptr %arguments) nounwind {
+  call void @Py_IncRef(ptr %arguments)
+  ret ptr %arguments
+}
 
-define internal i32 @verdict(ptr %step, i1 %holds) nounwind {
+; Steps that only test.
+
+; Gives c if the object is a, and d if not.
+define i32 @step_is(ptr %frame, ptr %step, ptr %object) nounwind {
+  %expected = load ptr, ptr %step->a
+  %holds = icmp eq ptr %object, %expected
   %yes = load i32, ptr %step->c
   %no = load i32, ptr %step->d
   %outcome = select i1 %holds, i32 %yes, i32 %no
   ret i32 %outcome
 }
 
-; object is a
-define i32 @step_is(ptr %frame, ptr %step, ptr %object) nounwind {
-  %expected = load ptr, ptr %step->a
-  %holds = icmp eq ptr %object, %expected
-  %outcome = call i32 @verdict(ptr %step, i1 %holds)
-  ret i32 %outcome
-}
-
-; type(object) is a
+; Only its `kind` counts.
 define i32 @step_type(ptr %frame, ptr %step, ptr %object) nounwind {
-  %type = load ptr, ptr %object->type
-  %expected = load ptr, ptr %step->a
-  %holds = icmp eq ptr %type, %expected
-  %outcome = call i32 @verdict(ptr %step, i1 %holds)
-  ret i32 %outcome
+  ret i32 $NEXT
 }
 
 ; object == a
@@ -254,27 +259,7 @@ classify:
   ret i32 %refusal
 judge:
   %holds = icmp ne i32 %answer, 0
-  %outcome = call i32 @verdict(ptr %step, i1 %holds)
-  ret i32 %outcome
-}
-
-; a(object) is b; or a() is b, if the step has no object.
-define i32 @step_ask(ptr %frame, ptr %step, ptr %object) nounwind {
-  %function = load ptr, ptr %step->a
-  %expected = load ptr, ptr %step->b
-  %count = load i64, ptr %step->target
-  %argument = alloca ptr
-  store ptr %object, ptr %argument
-  %answer = call ptr @PyObject_Vectorcall(ptr %function, ptr %argument, i64 %count, ptr null)
-  %raised = icmp eq ptr %answer, null
-  br i1 %raised, label %classify, label %judge
-classify:
-  %refusal = call i32 @decline_on_error(ptr %frame)
-  ret i32 %refusal
-judge:
-  %holds = icmp eq ptr %answer, %expected
-  call void @Py_DecRef(ptr %answer)
-  %outcome = call i32 @verdict(ptr %step, i1 %holds)
+  %outcome = select i1 %holds, i32 $NEXT, i32 $DECLINED
   ret i32 %outcome
 }
 
@@ -307,20 +292,6 @@ compare:
 refuse:
   ret i32 %refusal
 }
-
-; The environment variable named by the text at a has the text at b, which is empty if it is not set.
-define i32 @step_environment(ptr %frame, ptr %step, ptr %object) nounwind {
-  %name = load ptr, ptr %step->a
-  %expected = load ptr, ptr %step->b
-  %found = call ptr @getenv(ptr %name)
-  %unset = icmp eq ptr %found, null
-  %value = select i1 %unset, ptr @empty_text, ptr %found
-  %order = call i32 @strcmp(ptr %value, ptr %expected)
-  %holds = icmp eq i32 %order, 0
-  %outcome = call i32 @verdict(ptr %step, i1 %holds)
-  ret i32 %outcome
-}
-@empty_text = private constant i8 0
 
 ; Steps that fill slots.
 
@@ -555,50 +526,83 @@ failed:
   ret i32 $FAILED
 }
 
-; Runs the chosen variant on the pool at a, if every gate was open; and with b, only if it is so brief that it keeps
-; the GIL, since then the gates stay open until it ends. With c, its fault replaces the object at `target`.
+; Runs the chosen variant on the pool at a, if every gate was open. A brief job keeps the GIL, and so the gates stay
+; open. For a longer one, the d objects at c are marked as taken meanwhile; or with b, it is left to the steps behind.
+; With b, those also get the fault, in place of the object at `target`.
 define i32 @step_run(ptr %frame, ptr %step, ptr %object) nounwind {
   %choice = load ptr, ptr %frame->choice
   %code = load ptr, ptr %choice->code
   %job = load ptr, ptr %frame->parcel
   %brief = call i1 @is_brief(ptr %code, ptr %job)
-  %gated = load i1, ptr %step->b
+  %queued = load i1, ptr %step->b
   %open = load i1, ptr %frame->may_run
-  %in_time = select i1 %gated, i1 %brief, i1 true
+  %in_time = select i1 %queued, i1 %brief, i1 true
   %now = and i1 %open, %in_time
   br i1 %now, label %run, label %later
 run:
   %pool = load ptr, ptr %step->a
   %slots = load ptr, ptr %frame->slots
-  %outcome = call i32 @execute(ptr %code, ptr %pool, ptr %slots, ptr null)
-  %ran = icmp eq i32 %outcome, $DONE
-  br i1 %ran, label %done, label %failed
+  call void @open_job(ptr %job, ptr %pool, ptr null)
+  br i1 %brief, label %at_once, label %taking
+at_once:
+  call void @run_job(ptr %job, ptr %code, ptr %slots, i1 true)
+  br label %ran
+taking:
+  call void @mark_free(ptr %frame, ptr %step, $long 0)
+  call void @run_job(ptr %job, ptr %code, ptr %slots, i1 true)
+  call void @mark_free(ptr %frame, ptr %step, $long 1)
+  br label %ran
+ran:
+  %type = load ptr, ptr %job->error_type
+  %whole = icmp eq ptr %type, null
+  br i1 %whole, label %done, label %failed
 done:
   %yes = call ptr @PyBool_FromLong($long 1)
   %result = load ptr, ptr %frame->result
   store ptr %yes, ptr %result
   ret i32 $DONE
 failed:
-  %keeps = load i1, ptr %step->c
-  br i1 %keeps, label %keep, label %raise
+  br i1 %queued, label %keep, label %raise
 keep:
-  %type = alloca ptr
-  %value = alloca ptr
-  %traceback = alloca ptr
-  call void @PyErr_Fetch(ptr %type, ptr %value, ptr %traceback)
-  call void @PyErr_NormalizeException(ptr %type, ptr %value, ptr %traceback)
-  %class = load ptr, ptr %type
+  call void @PyErr_NormalizeException(ptr %job->error_type, ptr %job->error_value, ptr %job->error_traceback)
+  %class = load ptr, ptr %job->error_type
   call void @Py_DecRef(ptr %class)
-  %frames = load ptr, ptr %traceback
+  %frames = load ptr, ptr %job->error_traceback
   call void @Py_DecRef(ptr %frames)
-  %error = load ptr, ptr %value
+  %error = load ptr, ptr %job->error_value
   %kept = call i32 @put_owned(ptr %frame, ptr %step, ptr %error)
   ret i32 %kept
 raise:
-  ret i32 $FAILED
+  %outcome = call i32 @conclude(ptr %job)
+  ret i32 %outcome
 later:
   ret i32 $NEXT
 }
+
+define internal void @mark_free(ptr %frame, ptr %step, $long %is_free) nounwind {
+entry:
+  %numbers = load ptr, ptr %step->c
+  %count = load i64, ptr %step->d
+  %objects = load ptr, ptr %frame->objects
+  %flag = call ptr @PyBool_FromLong($long %is_free)
+  br label %next
+next:
+  %index = phi i64 [ 0, %entry ], [ %following, %mark ]
+  %more = icmp ult i64 %index, %count
+  br i1 %more, label %mark, label %done
+mark:
+  %number_place = getelementptr i64, ptr %numbers, i64 %index
+  %number = load i64, ptr %number_place
+  %place = getelementptr ptr, ptr %objects, i64 %number
+  %history = load ptr, ptr %place
+  call i32 @PyObject_SetAttrString(ptr %history, ptr @is_free, ptr %flag)
+  %following = add i64 %index, 1
+  br label %next
+done:
+  call void @Py_DecRef(ptr %flag)
+  ret void
+}
+@is_free = private constant [8 x i8] c"is_free\00"
 
 ; The bytes that the chosen plan wrote; or the a slots, if it writes no parcel.
 define i32 @step_parcel(ptr %frame, ptr %step, ptr %object) nounwind {
@@ -616,10 +620,9 @@ define i32 @step_parcel(ptr %frame, ptr %step, ptr %object) nounwind {
   ret i32 %outcome
 }
 
-; Ends with a(*object).
+; Ends with the result of a call.
 define i32 @step_finish(ptr %frame, ptr %step, ptr %object) nounwind {
-  %function = load ptr, ptr %step->a
-  %made = call ptr @PyObject_CallObject(ptr %function, ptr %object)
+  %made = call ptr @invoke(ptr %frame, ptr %step)
   %result = load ptr, ptr %frame->result
   store ptr %made, ptr %result
   ret i32 $DONE

@@ -5,7 +5,8 @@ from ctypes import c_bool, c_int32, c_int64, c_void_p
 
 from .pool import CACHE_LINE
 
-DECLINED, NEXT, SKIP, DONE, FAILED, CANCELLED = range(6)
+CANCELLED, FAILED, DONE, DECLINED, NEXT, SKIP = -3, -2, -1, 0, 1, 3
+"""An outcome above zero is how many steps to go on by."""
 INPUTS = 5
 """The objects that every description starts with."""
 NO_MEMORY = -1
@@ -73,7 +74,7 @@ class Header(ctypes.Structure):
 
 
 class Step(ctypes.Structure):
-    _fields_ = [(name, c_int64) for name in ("function", "source", "target", "a", "b", "c", "d")]
+    _fields_ = [(name, c_int64) for name in ("function", "source", "kind", "target", "a", "b", "c", "d")]
 
 
 class Choice(ctypes.Structure):
