@@ -79,8 +79,8 @@ def mixed_tuple_index(a):
     a[0] = (1, (2, 3))[a[1]]  # here
 
 
-def narrow_atomic(a):
-    lw.atomic.add(lw.local_array(1, np.int8), 0, 1)  # here
+def atomic_sum_of_bools(a):
+    lw.atomic.add(lw.local_array(1, np.bool_), 0, True)  # here
 
 
 def tuple_without_op(a):
@@ -96,7 +96,7 @@ def exclusive_scan_without_initial(a):
     [
         recursion, list_display, try_statement, writable_global, global_list, global_dict, unset_variable, sum_of_bools,
         join_of_uint64_and_signed, run_time_shape, loop_variable_as_shape, float_index, too_many_indexes, missing_axis,
-        mixed_tuple_index, narrow_atomic, tuple_without_op, exclusive_scan_without_initial,
+        mixed_tuple_index, atomic_sum_of_bools, tuple_without_op, exclusive_scan_without_initial,
     ],
 )  # fmt: skip
 def test_refused_with_its_line(backend_device, function):

@@ -1,4 +1,6 @@
-"""Random statements. Every loop is bounded, and an item writes only elements of its own."""
+"""Random statements. Every loop is bounded, and items write one element only in ways that commute."""
+
+import math
 
 from fuzz import groups, memory
 from fuzz.context import Agreement, Scope
@@ -28,6 +30,8 @@ def any_statement(cx, scope):
             reread: nests,
             stencil: 0.5 * (scope.passes == 1),
             atomic: 1.5 * cx.program.every_item_counts,
+            shared_update: 2 * cx.program.every_item_counts,
+            lone_update: cx.program.every_item_counts,
         }
     if scope.agreement < Agreement.NONE:
         forms[lambda cx, scope: groups.any_statement(cx, scope, block)] = 9 * nests + 1
@@ -129,7 +133,7 @@ def view(cx, scope):
 def atomic(cx, scope):
     """Each array takes one kind of operation, whose order does not matter."""
     kind = cx.one_of("add", "add", "min", "max", "and_", "or_", "xor")
-    type = cx.one_of("np.int32", "np.uint32", "np.int64", "np.uint64", *FLOATS[1:] * (kind in ("min", "max")))
+    type = cx.one_of(*INTEGERS, *FLOATS[1:] * (kind in ("min", "max")))
     cells = Array(cx.name("cells"), type, [cx.one_of(1, 3, 16, 256)])
     cx.program.parameters[cells.name] = cells
     place = memory.element(cx, scope, cells, Expressions(cx, scope).some_int)
@@ -139,9 +143,34 @@ def atomic(cx, scope):
     return statement(f"lw.atomic.{kind}({cells.name}, {index}, {value})", *place.children, expression(cx, scope, type))
 
 
+def shared_update(cx, scope):
+    """Items collide, on integers, with operators whose order does not matter."""
+    cells = Array(cx.name("cells"), cx.one_of(*INTEGERS), [cx.one_of(1, 3, 16, 256) for _ in range(cx.one_of(1, 1, 2))])
+    cells.grows = cx.chance(0.7)
+    cx.program.parameters[cells.name] = cells
+    symbols = cx.one_of("+-", "+-", "+-", "|", "&", "^")
+    lines, children = [], []
+    for _ in range(cx.one_of(1, 1, 2)):
+        place = memory.element(cx, scope, cells, Expressions(cx, scope).some_int)
+        target = place.template.format(*(f"{{{len(children) + k}}}" for k in range(len(place.children))))
+        children += [*place.children, expression(cx, scope, cells.type)]
+        lines.append(f"{target} {cx.rng.choice(symbols)}= {{{len(children) - 1}}}")
+    return statement("\n".join(lines), *children)
+
+
+def lone_update(cx, scope):
+    """Floats, in an element that is the item's own by a formula that the compiler cannot see through."""
+    cells, place = Array(cx.name("cells"), cx.one_of(*FLOATS), [math.prod(cx.size)]), memory.linear_id(cx)
+    cx.program.parameters[cells.name] = cells
+    types = [cx.one_of(cells.type, cells.type, *FLOATS) for _ in range(cx.one_of(1, 2))]
+    target = f"{cells.name}[({place}) ** 2 // max({place}, 1)]"
+    lines = (f"{target} {cx.one_of('+', '-')}= {{{k}}}" for k in range(len(types)))
+    return statement("\n".join(lines), *(expression(cx, scope, type) for type in types))
+
+
 def own_atomic(cx, scope):
     """On an element that no other item touches, every atomic has one result."""
-    outputs = [out for out in cx.outputs if out.type in (*INTEGERS, *FLOATS) and out.type[-2:] in ("32", "64")]
+    outputs = [out for out in cx.outputs if out.type in (*INTEGERS, *FLOATS)]
     if not outputs:
         return store(cx, scope)
     output = cx.rng.choice(outputs)

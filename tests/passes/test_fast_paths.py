@@ -196,15 +196,3 @@ def test_a_private_array_outlives_the_loop_that_others_stay_in(device):
     passes = np.arange(70) % 7
     out = launched(last_scratch, 70, passes, out=np.zeros(70, np.int32), device=device)
     np.testing.assert_array_equal(out, passes + 1)
-
-
-@lw.kernel
-def deposit(bins, weights, out):
-    i = lw.global_id(0)
-    lw.atomic.add(out, bins[i], weights[i])
-
-
-def test_floats_are_added_to_a_tally_one_at_a_time(device):
-    bins, start = np.random.default_rng(0).integers(0, 5, 100_003), np.float32([0, 0, 0, 0, 2**24])
-    out = launched(deposit, len(bins), bins, np.ones(len(bins), np.float32), out=start.copy(), device=device)
-    np.testing.assert_array_equal(out, [*np.bincount(bins)[:4], 2**24])

@@ -13,7 +13,7 @@ def small_numbers(seed: int, n: int) -> np.ndarray:
 @lw.kernel
 def dot(x, y, out):
     i = lw.global_id(0)
-    lw.atomic.add(out, 0, x[i] * y[i])
+    out[0] += x[i] * y[i]
 
 
 def dot_case(n: int) -> Case:
@@ -25,7 +25,7 @@ def dot_case(n: int) -> Case:
 @lw.kernel
 def scatter(places, values, out):
     i = lw.global_id(0)
-    lw.atomic.add(out, places[i], values[i])
+    out[places[i]] += values[i]
 
 
 def scatter_case(n: int) -> Case:

@@ -28,6 +28,8 @@ def _note(function: Function, op: Op, shapes: Shapes, side_by_side: bool) -> str
         case "load" | "store" if op.buffer.space is not Space.PRIVATE:
             return f"{_pattern(function, op, shapes, side_by_side)} {op.code} of {op.buffer.name}"
         case "atomic":
+            if op.site.is_update:
+                return f"atomic update of {op.buffer.name}: other items may update the same element"
             return f"atomic {op.atomic.kind} on {op.buffer.name}"
     is_wide = op.is_pure and op.code not in _MOVES and op.result.type.is_integer and op.result.type.bits == 64
     return "64-bit integer lanes" if side_by_side and is_wide and shapes[op.result] is None else None

@@ -8,11 +8,13 @@ from lanewise.ir.operations import ACCESSES
 
 from .access import used_values
 
-_MERGEABLE = frozenset({"add", "min", "max", "and", "or", "xor"})
+MERGEABLE = ("add", "min", "max", "and", "or", "xor")
+_SUMS = {"add", "add_in_order"}
+_MOST_FIXED = 16
 
 
-def find_tallies(function: Function, float_sums: bool = False) -> dict[Buffer, str]:
-    """Each tally, with its one kind of atomic. Sums of floats count under `fast_math`, or if asked for."""
+def find_tallies(function: Function) -> dict[Buffer, str]:
+    """Each tally, with its one kind of atomic."""
     ops = list(function.body.walk())
     if any(op.code == "fence" for op in ops):
         return {}
@@ -22,13 +24,18 @@ def find_tallies(function: Function, float_sums: bool = False) -> dict[Buffer, s
         if op.has(ACCESSES) and op.buffer.space is Space.ARGUMENT and function.is_alone(op.buffer):
             is_blind = op.code == "atomic" and op.result not in used
             kinds.setdefault(op.buffer, set()).add(op.atomic.kind if is_blind else op.code)
-    # Partial sums of floats round differently from any order of single additions.
-    for_floats = {"add"} if function.signature.fast_math or float_sums else set()
     return {
-        buffer: min(found)
+        buffer: max(found)
         for buffer, found in kinds.items()
-        if len(found) == 1 and found <= (for_floats if buffer.type.is_float else _MERGEABLE)
+        if found <= _SUMS or (buffer.type.is_integer and len(found) == 1 and found <= {*MERGEABLE})
     }
+
+
+def fixed_cells(function: Function, buffer: Buffer) -> list[int]:
+    """The offsets of a tally's atomics, if they are a few constants, so that registers can hold its sums."""
+    offsets = {op.args[0] for op in function.body.walk() if op.code == "atomic" and op.buffer is buffer}
+    cells = {offset.value for offset in offsets if isinstance(offset, Const)}
+    return sorted(cells) if all(isinstance(offset, Const) for offset in offsets) and len(cells) <= _MOST_FIXED else []
 
 
 def identity(kind: str, type: Type) -> Const:

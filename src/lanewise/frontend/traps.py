@@ -146,8 +146,11 @@ class _Dependencies:
                 pairs += [(op.args[0], result) for result in owner.results]
             elif op.code in _VARYING_SOURCES or (op.code == "load" and op.buffer.space is Space.PRIVATE):
                 self.varying += op.results
-            if op.code in ("store", "atomic"):
-                self.stored_doubles += [arg for arg in op.args if arg.type is F64]
+            if op.code in ("store", "atomic", "update"):
+                stored = op.blocks[0].yields if op.blocks else op.args
+                self.stored_doubles += [value for value in stored if value.type is F64]
+            if op.code == "update":
+                pairs.append((op.args[0], op.blocks[0].params[0]))
             for source, target in pairs:
                 self.link(source, target)
             for inner in op.blocks:

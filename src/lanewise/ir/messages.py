@@ -29,6 +29,8 @@ class Site:
     caller: "Site | None" = None
     routine: str = ""
     """The function of the math library that the code came from, if any."""
+    is_update: bool = False
+    """The code makes `+=` or its like indivisible, where that could not be proved needless."""
 
 
 @dataclass(frozen=True, slots=True)

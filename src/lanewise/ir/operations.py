@@ -118,6 +118,9 @@ OPERATIONS: dict[str, Operation] = {
         "takes (offset), (offset, v) or (offset, expected, v); gives the old value",
         20,
     ),
+    "update": _effect(
+        ACCESSES, "buffer", 1, "replaces the cell, in one step, by what its pure block makes of it. A pass settles how"
+    ),
     "clear": _effect(WRITES, "buffer", 0, "zeroes a private buffer"),
     "fence": _effect(ORDERS, "", 0, "orders this item's accesses for the whole device", 20),
     # Reports.
@@ -137,6 +140,9 @@ OPERATIONS: dict[str, Operation] = {
     "items": _effect(STEERS, "", None, "the CPU's own: runs its block for the group's items, or the first (count)"),
 }
 
-ATOMIC_KINDS = ("add", "min", "max", "and", "or", "xor", "exchange", "compare_exchange", "load", "store")
+ATOMIC_KINDS = (
+    "add", "add_in_order", "min", "max", "and", "or", "xor", "exchange", "compare_exchange", "load", "store",
+)  # fmt: skip
 """`store` gives the old value too. On floats, `min` and `max` write v only if `v < old` or `v > old`, and
-`compare_exchange` compares bits."""
+`compare_exchange` compares bits. The float terms of an `add` whose result is unused may be grouped in any way; those of
+an `add_in_order`, only in a cell that several items add to."""

@@ -84,7 +84,7 @@ class _Parser:
     def operation(self, parts: re.Match[str], site: Site, indent: int) -> Op:
         code, attribute = parts["code"], self.attribute(parts["attribute"])
         op = Op(code, self.uses(parts["args"]), (), attribute, site, exact=bool(parts["exact"]))
-        if code in ("if", "loop", "items"):
+        if code in ("if", "loop", "items", "update"):
             op.blocks.append(self.block(Block(self.define(parts["params"])), indent + 2))
         if code == "if":
             has_else = self.lines[-1:] == [" " * indent + "else"] and self.lines.pop()

@@ -111,7 +111,7 @@ class _Printer:
         results = f"{self.definitions(op.results)} = " if op.results else ""
         attribute = "" if op.attr is None else f"[{self.attribute(op)}]"
         text = f"{indent}{results}{op.code}{'.exact' * op.exact}{attribute} {self.uses(op.args)}".rstrip()
-        if op.code == "loop":
+        if op.code in ("loop", "update"):
             text += f" as ({self.definitions(op.blocks[0].params)})"
         lines = [f"{text:<80} # {remark}" if (remark := self.remark(op.site)) else text]
         for index, block in enumerate(op.blocks):

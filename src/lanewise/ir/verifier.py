@@ -96,6 +96,10 @@ def _is_well_typed(op: Op, owner: Op | None) -> bool:
         case "atomic":
             values = [op.buffer.type] * {"load": 0, "compare_exchange": 2}.get(op.atomic.kind, 1)
             return op.atomic.kind in ATOMIC_KINDS and args[1:] == values and results == [op.buffer.type]
+        case "update":
+            block = op.blocks[0]
+            is_pure = all(inner.is_pure for inner in block.ops)
+            return is_pure and _types(block.params) == _types(block.yields) == [op.buffer.type] and not results
         case "clear":
             return op.buffer.space is Space.PRIVATE
         case "check":

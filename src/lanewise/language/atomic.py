@@ -1,4 +1,4 @@
-"""Relaxed atomics on 32- and 64-bit integers and floats, in global or local memory. Each returns the old value."""
+"""Relaxed atomics on the elements of an argument or a local array. Each returns the old value."""
 
 from . import hints as _hints
 from . import item as _item

@@ -1,6 +1,7 @@
 """What a back end is asked to run: a kernel translated for one signature, and the values of one launch."""
 
 import struct
+import warnings
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,8 @@ import numpy as np
 import numpy.typing as npt
 
 from lanewise.analysis.access import read_buffers, written_buffers
+from lanewise.analysis.races import find_races
+from lanewise.errors import KernelWarning
 from lanewise.frontend import Capture
 from lanewise.ir import ArraySpec, Function, Number, Signature, Slot, Space
 
@@ -47,6 +50,15 @@ class TypedKernel:
         self.prints = any(op.code == "print" for op in function.body.walk())
         self.programs: dict[Hashable, Any] = {}
         """Each device keeps its compiled code here, under a key of its own, so that both are freed together."""
+        self._races = find_races(function)
+
+    def warn_of_races(self, size: Sequence[int]) -> None:
+        """Once for each line that is sure to race in a launch of this size."""
+        for race in self._races:
+            if race in self._races and size[race.axis] > race.safe_size and 0 not in size:
+                module = getattr(self.python_function, "__module__", None)
+                warnings.warn_explicit(race.message, KernelWarning, race.site.filename, race.site.lineno, module)
+                self._races = [other for other in self._races if other.site != race.site]
 
     def is_current(self) -> bool:
         """Whether all that the translation read from outside is still as it was."""

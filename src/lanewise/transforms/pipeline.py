@@ -12,6 +12,7 @@ from lanewise.ir import Function, verify
 from .loops.counting import count_from_zero
 from .loops.unroll import unroll
 from .lower.expansion import expand_calls, flatten_indexes
+from .lower.updates import guard_races, settle_updates
 from .options import Options
 from .scalar.checks import remove_checks
 from .scalar.fast_math import relax
@@ -27,6 +28,8 @@ class Abilities:
     """Which of `scale`, `fma` (on f32), `from_half` and `to_half` it has no instruction for."""
     most_growth: float
     """The operations that second and later copies of routines may add, before a kernel shares them instead."""
+    widest_atomic: int = 64
+    """In bits."""
 
 
 @dataclass
@@ -52,8 +55,10 @@ def _expand(draft: Draft) -> Function:
 
 
 COMMON: list[Step[Draft]] = [
+    ("races", lambda draft: guard_races(draft.function, draft.assumptions)),
     ("flatten", lambda draft: flatten_indexes(draft.function)),
     ("layout", lambda draft: specialise_layout(draft.function, draft.assumptions)),
+    ("updates", lambda draft: settle_updates(draft.function, draft.assumptions, draft.abilities.widest_atomic)),
     ("unroll", lambda draft: unroll(draft.function)),
     ("expand", _expand),
     ("checks", lambda draft: remove_checks(draft.function, draft.assumptions)),

@@ -114,7 +114,7 @@ def _from_start(cx: Context, index: Term, extent: Value, role: Role) -> Value:
 
 def load(cx: Context, element: Array) -> Scalar:
     def load_from(buffer: Buffer) -> Scalar:
-        cells = [load_cell(cx, buffer, offset) for offset in _cell_offsets(cx, element)]
+        cells = [load_cell(cx, buffer, offset) for offset in cell_offsets(cx, element)]
         return Scalar(element.kind, tuple(from_cell(cx, cell, PART_TYPE[element.kind]) for cell in cells))
 
     return scalar(in_buffer(cx, element, load_from))
@@ -141,7 +141,7 @@ def store(cx: Context, view: Array, value: Term) -> None:
     parts = convert(cx, number(value, "An array's element"), view.kind).parts
 
     def store_in(buffer: Buffer) -> None:
-        for offset, part in zip(_cell_offsets(cx, view), parts, strict=True):
+        for offset, part in zip(cell_offsets(cx, view), parts, strict=True):
             cx.store(buffer, offset, cx.cast(part, buffer.type))
 
     in_buffer(cx, view, store_in)
@@ -199,7 +199,7 @@ def _row(cx: Context, array: Array, place: Value) -> Array:
     return Array(array.name, array.kind, array.buffers, array.selector, offset, array.shape[1:], array.strides[1:])
 
 
-def _cell_offsets(cx: Context, element: Array) -> list[Value]:
+def cell_offsets(cx: Context, element: Array) -> list[Value]:
     return [plus(cx, element.offset, const(I64, cell)) for cell in range(part_count(element.kind))]
 
 

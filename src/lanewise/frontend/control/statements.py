@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable, Sequence
 
 from lanewise.frontend.arrays.access import load, store, view_of
+from lanewise.frontend.arrays.updates import INDIVISIBLE, update
 from lanewise.frontend.context import Context
 from lanewise.frontend.objects.variables import bind_name, read_name
 from lanewise.frontend.refusals import Refusal
@@ -87,20 +88,22 @@ def _annotated_assign(cx: Context, node: ast.AnnAssign) -> None:
 
 
 def _augmented_assign(cx: Context, node: ast.AugAssign) -> None:
-    def updated(old: Term) -> Term:
-        right = evaluate(cx, node.value)
+    operation, right = OPERATORS[type(node.op)], functools.partial(evaluate, cx, node.value)
+
+    def combined(old: Term, operand: Term) -> Term:
         cx.at(node)
-        return operators.binary(cx, OPERATORS[type(node.op)], old, right, in_place=True)
+        return operators.binary(cx, operation, old, operand, in_place=True)
 
     if isinstance(node.target, ast.Name):
-        bind_name(cx, node.target.id, updated(read_name(cx, node.target.id)))
+        bind_name(cx, node.target.id, combined(read_name(cx, node.target.id), right()))
         return
     container, index = place_of(cx, node.target)
-    if type(container) is Array:
-        place = view_of(cx, container, index)
-        store(cx, place, updated(place if place.shape else load(cx, place)))
+    if type(container) is not Array:
+        operators.set_item(cx, container, index, combined(operators.subscript(cx, container, index), right()))
+    elif (place := view_of(cx, container, index)).shape or operation not in INDIVISIBLE:
+        store(cx, place, combined(place if place.shape else load(cx, place), right()))
     else:
-        operators.set_item(cx, container, index, updated(operators.subscript(cx, container, index)))
+        update(cx, place, right, combined)
 
 
 def _expression(cx: Context, node: ast.Expr) -> None:

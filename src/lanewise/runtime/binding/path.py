@@ -105,6 +105,7 @@ def _bind(kernel: object, inputs: Inputs) -> tuple[Launchable, Device, Binding]:
     else:
         binding = bind(kernel := kernel._stand_in(), size, args, group_size, take)
         check_limits(cast(TypedKernel, binding.kernel), device)
+        cast(TypedKernel, binding.kernel).warn_of_races(binding.size)
     for name, array, _ in binding.uses:
         if device._gpu is None or is_staged(array, device):
             check_reach(name, array, device)

@@ -93,6 +93,14 @@ return inverse != inverse ? estimate : is_tiny ? inverse * 0x1p32f : inverse;"""
 _FOUR_BYTES = 'asm("{} %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b)); return sum;'
 """The body of a function that adds to `sum` what the bytes of the words `a` and `b` give."""
 
+_SUM_FOR_ONE_CELL = """\
+if (__activemask() == ~0u && __all_sync(~0u, (u64)cell == __shfl_sync(~0u, (u64)cell, 0))) {
+    for (u32 gap = 16; gap; gap >>= 1) v += __shfl_xor_sync(~0u, v, gap);
+    u32 lane;
+    asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+    if (lane) return;
+}"""
+
 CUDA = Dialect(
     name="cuda",
     options=("--ftz=false", "-w"),
@@ -144,6 +152,7 @@ CUDA = Dialect(
         "from_half": 'float r; asm("cvt.f32.f16 %0, %1;" : "=f"(r) : "h"({0})); return r;',
         "to_half": 'u16 r; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(r) : "f"({0})); return r;',
         "reciprocal_root": _RECIPROCAL_ROOT,
+        "sum_for_one_cell": _SUM_FOR_ONE_CELL,
         "any": "__syncthreads_or({0})",
         "straddle": "__funnelshift_r({0}, {1}, {2})",
         "products.u8": _FOUR_BYTES.format("dp4a.u32.u32"),

@@ -105,5 +105,5 @@ def optimise(
             f"{limits.max_group_size} in a group: use a smaller one."
         )
     # Only what is spelled out can move to the host, where a device without float64 needs it.
-    abilities = Abilities(True, frozenset({"scale"}), most_growth=3000 if limits.float64 else math.inf)
+    abilities = Abilities(True, frozenset({"scale"}), 3000 if limits.float64 else math.inf, 32 << limits.atomics64)
     return run(_STEPS, GpuDraft(function, assumptions, abilities, options, dialect, limits))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from lanewise.ir import F32, U32, U64, Block, Const, Function, Op, Space, Undefined, Value, const
 from lanewise.ir.algebra import operands
 
-from .atomics import atomic
+from .atomics import atomic, blind_sum
 from .byte_sums import Byte, in_fours, long_sums
 from .expressions import Expressions, c_type, convert, in_words, operand, word_type
 from .groups import WARP, Groups
@@ -222,6 +222,8 @@ class StatementPrinter:
         pointer = f"&{self.memory.arrays[buffer]}[{args[0]}]"
         if self.memory.is_volatile(buffer):
             pointer = f"({self.dialect.spaces[buffer.space]}{c_type(buffer.type)}*){pointer}"
+        if kind == "add" and buffer.type.is_float and not self._uses[op.result]:
+            return blind_sum(self.expressions, buffer.type, buffer.space, pointer, args[1])
         return atomic(self.expressions, kind, buffer.type, buffer.space, pointer, args[1:])
 
     def _check(self, op: Op) -> None:

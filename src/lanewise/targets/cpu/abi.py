@@ -9,7 +9,7 @@ A module defines two functions. `slots` points to one 64-bit cell for each `Slot
         Runs tasks first..last-1, which are independent of all others. It gives 0, or 1 if it stopped early, after it
         reported a fault or was told to by `poll`. Each call has some set-up, so long runs of tasks are cheaper.
 
-`worker` points to the running thread's record, which starts with three pointers:
+`worker` points to the running thread's record, which starts with four pointers:
 
     i32 poll(ptr worker)
         Called from long loops, every few million cycles at most. It gives nonzero if the launch must stop.
@@ -17,7 +17,9 @@ A module defines two functions. `slots` points to one 64-bit cell for each `Slot
         Called for one item's failed `check` or `print`, which is `CpuModule.reports[index]`, with the words of its
         arguments (`ir.messages`), a check's condition left out.
     scratch
-        `CpuModule.scratch_bytes` of this thread's own memory, aligned to 64 bytes, with any contents.
+        `CpuModule.scratch_bytes` of this thread's own memory, aligned to 64 bytes, with any contents at first.
+    void finish(ptr slots, ptr worker)
+        Null at first. If `run` sets it, the thread calls it after its last tasks of the launch, even if that stopped.
 """
 
 from collections.abc import Callable

@@ -3,28 +3,25 @@
 import contextlib
 from collections.abc import Iterator
 
-from lanewise.analysis.tallies import identity
+from lanewise.analysis.tallies import MERGEABLE, identity
 from lanewise.ir import Op, Type
 
-from .assembler import Assembler, literal, scalar_type, suffix
+from .assembler import Assembler, scalar_type
 from .frame import Frame
 from .gang import Gang
 from .spans import is_span, load_span, store_span
 
-_MERGEABLE = ("add", "min", "max", "and", "or", "xor")
-
-
-def identity_text(kind: str, type: Type) -> str:
-    return literal(type, identity(kind, type).value)
+_MOST_UNROLLED = 128
+"""Lanes, over all of a kernel's atomics."""
 
 
 def _integer_code(kind: str, type: Type) -> str:
     return ("s" if type.is_signed else "u") + kind if kind in ("min", "max") else kind
 
 
-def _combined(asm: Assembler, kind: str, type: Type, old: str, *values: str) -> str:
-    """What an atomic leaves in its cell."""
-    element, value = scalar_type(type), values[-1]
+def combined(asm: Assembler, kind: str, type: Type, old: str, *values: str, lanes: int = 0) -> str:
+    """What an atomic leaves in its cell. With `lanes`, it is a tally's, on vectors."""
+    element, value = f"<{lanes} x {scalar_type(type)}>" if lanes else scalar_type(type), values[-1]
     if kind in ("exchange", "store"):
         return value
     if kind == "compare_exchange":
@@ -39,10 +36,25 @@ def _combined(asm: Assembler, kind: str, type: Type, old: str, *values: str) -> 
     return asm.let(f"select i1 {writes}, {element} {value}, {element} {old}")
 
 
+def total(asm: Assembler, kind: str, type: Type, lanes: int, vector: str) -> str:
+    """All the lanes combined, in any order."""
+    while lanes > 1:
+        whole, lanes = f"<{lanes} x {scalar_type(type)}>", lanes // 2
+        low, high = (asm.shuffle(whole, vector, "poison", range(first, first + lanes)) for first in (0, lanes))
+        vector = combined(asm, kind, type, low, high, lanes=lanes)
+    return asm.let(f"extractelement <1 x {scalar_type(type)}> {vector}, i32 0")
+
+
+def terms(gang: Gang, op: Op, kind: str) -> str:
+    """An atomic's values, with those of the lanes that are off made to change nothing."""
+    type = op.buffer.type
+    return gang.blend(type, gang.vector(op.args[1]), gang.splat(type, identity(kind, type).value))
+
+
 def unlocked(asm: Assembler, kind: str, type: Type, cell: str, *values: str) -> str:
     old = asm.let(f"load {scalar_type(type)}, ptr {cell}")
     if kind != "load":
-        asm.do(f"store {scalar_type(type)} {_combined(asm, kind, type, old, *values)}, ptr {cell}")
+        asm.do(f"store {scalar_type(type)} {combined(asm, kind, type, old, *values)}, ptr {cell}")
     return old
 
 
@@ -60,7 +72,7 @@ def locked(asm: Assembler, kind: str, type: Type, cell: str, *values: str) -> st
     asm.start(head)
     old = locked(asm, "load", type, cell)
     before, wanted = (
-        asm.let(f"bitcast {element} {v} to {word}") for v in (old, _combined(asm, kind, type, old, *values))
+        asm.let(f"bitcast {element} {v} to {word}") for v in (old, combined(asm, kind, type, old, *values))
     )
     asm.branch(asm.let(f"icmp eq {word} {before}, {wanted}"), after, attempt)
     asm.start(attempt)
@@ -91,43 +103,55 @@ def update(gang: Gang, op: Op, base: str, locks: bool, is_used: bool) -> str:
     """An `atomic` on the memory at `base`."""
     asm, (buffer, kind), offset = gang.asm, op.atomic, op.args[0]
     type, element = buffer.type, scalar_type(buffer.type)
-    apply = locked if locks else unlocked
+    apply, is_uniform = locked if locks else unlocked, gang.shapes[offset] == 0
+    if type.is_float:
+        may_regroup, kind = kind == "add" and not is_used, kind.removesuffix("_in_order")
+    else:
+        may_regroup = kind == "add" or (kind in MERGEABLE and not is_used)
 
     def cell(place: str) -> str:
         return asm.let(f"getelementptr {element}, ptr {base}, {scalar_type(offset.type)} {place}")
 
-    if gang.shapes[offset] == 0 and kind in _MERGEABLE and type.is_integer and (kind == "add" or not is_used):
-        vector = gang.vector_of(type)
-        values = gang.blend(type, gang.vector(op.args[1]), f"splat ({element} {identity_text(kind, type)})")
-        total = asm.call(
-            element, f"llvm.vector.reduce.{_integer_code(kind, type)}.{suffix(vector)}", f"{vector} {values}"
-        )
-        old = apply(asm, kind, type, cell(gang.scalar(offset)), total)
-        return asm.let(f"add {vector} {gang.ramp(type, old)}, {_sums_before(gang, type, values)}")
+    if is_uniform and may_regroup:
+        vector = terms(gang, op, kind)
+        old = apply(asm, kind, type, cell(gang.scalar(offset)), total(asm, kind, type, gang.width, vector))
+        if not is_used:
+            return "zeroinitializer"
+        return asm.let(f"add {gang.vector_of(type)} {gang.ramp(type, old)}, {_sums_before(gang, type, vector)}")
 
-    if not locks and kind == "add" and gang.shapes[offset] == 1 and is_span(gang.shapes, op) and gang.mask is None:
-        pointer = cell(gang.scalar(offset))
-        old = load_span(gang, type, pointer, 1)
-        total = asm.let(f"{'f' * type.is_float}add {gang.vector_of(type)} {old}, {gang.vector(op.args[1])}")
-        store_span(gang, type, pointer, 1, [total])
-        return old
+    if not locks and kind in MERGEABLE and gang.shapes[offset] == 1 and is_span(gang.shapes, op) and gang.mask is None:
+        if kind == "add" or type.is_integer:
+            pointer = cell(gang.scalar(offset))
+            old = load_span(gang, type, pointer, 1)
+            store_span(
+                gang, type, pointer, 1, [combined(asm, kind, type, old, terms(gang, op, kind), lanes=gang.width)]
+            )
+            return old
 
-    staged = {arg: gang.stage(k, arg.type, gang.vector(arg)) for k, arg in enumerate(op.args) if gang.shapes[arg] != 0}
     olds = gang.stage(3, type) if is_used else None
-
-    def each_lane(own_cell: str | None) -> None:
-        with gang.each_lane() as lane:
-            place, *values = (staged[arg].get(lane) if arg in staged else gang.scalar(arg) for arg in op.args)
-            old = (unlocked if own_cell else apply)(asm, kind, type, own_cell or cell(place), *values)
+    shares_cell = is_uniform and locks and kind in MERGEABLE
+    with in_a_copy(gang.frame, type, cell(gang.scalar(offset))) if shares_cell else contextlib.nullcontext() as copy:
+        for lane, (place, *values) in lanes_of(gang, op, unrolls=not locks):
+            old = (unlocked if copy else apply)(asm, kind, type, copy or cell(place), *values)
             if olds:
                 olds.set(lane, old)
-
-    if gang.shapes[offset] == 0 and locks and kind in _MERGEABLE:
-        with in_a_copy(gang.frame, type, cell(gang.scalar(offset))) as copy:
-            each_lane(copy)
-    else:
-        each_lane(None)
     return olds.vector() if olds else "zeroinitializer"
+
+
+def lanes_of(gang: Gang, op: Op, unrolls: bool) -> Iterator[tuple[object, list[str]]]:
+    """The caller's code for one turn runs for each lane that is on, with that lane's arguments."""
+    staged = {arg: gang.stage(k, arg.type, gang.vector(arg)) for k, arg in enumerate(op.args) if gang.shapes[arg] != 0}
+
+    def turn(lane: object) -> tuple[object, list[str]]:
+        return lane, [staged[arg].get(lane) if arg in staged else gang.scalar(arg) for arg in op.args]
+
+    # An update with no lock costs less than a pass of the loop does.
+    atomics = sum(other.code == "atomic" for other in gang.frame.function.body.walk())
+    if unrolls and gang.mask is None and gang.width * atomics <= _MOST_UNROLLED:
+        yield from map(turn, range(gang.width))
+    else:
+        with gang.each_lane() as lane:
+            yield turn(lane)
 
 
 def _sums_before(gang: Gang, type: Type, values: str) -> str:

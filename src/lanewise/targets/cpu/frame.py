@@ -40,8 +40,8 @@ class Frame:
         self.asm = Assembler(self.declarations)
         self.reports: list[Op] = []
         self.scratch_bytes = 0
-        self.tallies: dict[Buffer, tuple[str, Callable[..., None]]] = {}
-        """For each tally: whether this run of tasks is long enough to keep its own, and what updates that."""
+        self.tallies: dict[Buffer, Callable[..., None]] = {}
+        """For each tally that a thread keeps to itself, what updates that."""
         self.spills: frozenset[Buffer] = frozenset()
         self.lasting: set[Buffer] = set()
         """The private buffers that outlive a region, so that each gang of the group needs its own."""

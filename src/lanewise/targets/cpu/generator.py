@@ -31,7 +31,7 @@ def generate(function: Function, assumptions: Assumptions, isa: Isa, options: Op
     for schedule, frame, name in zip(schedules, frames, ENTRANTS if len(frames) > 1 else ["run"], strict=True):
         frame.shares_gathers = is_forced or pricer.has_many_gathers(schedule.shapes, schedule.width)
         frame.stretch = 5 if is_forced else stretch_length(schedule.shapes)
-        with tallies(frame, schedule.items_per_task):
+        with tallies(frame):
             schedule.write(frame)
         frame.asm.do("ret i32 0")
         texts.append(frame.text(name))

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import math
 from dataclasses import dataclass, field
 
 from lanewise.analysis.cost import Cost, cost_of
@@ -56,10 +55,6 @@ class Rows:
     @property
     def neighbours(self) -> Shapes:
         return self.lanes.neighbours(self.function)
-
-    @property
-    def items_per_task(self) -> int:
-        return math.prod(self.steps)
 
     def __str__(self) -> str:
         return f"{self.lanes} at a time on each thread" + ", in slabs that fit the cache" * bool(self.block_items)

@@ -1,138 +1,199 @@
-"""Spares small arrays that a kernel only tallies into (`analysis.tallies`) a lock for each update.
+"""Spares the arrays that a kernel only tallies into (`analysis.tallies`) a lock for each update.
 
-A run of tasks tallies in its own copy, and merges that at its end. Exact sums of floats cannot be split in that way,
-so their terms wait in a list for each cell, and are added one by one under a single lock when the list is full.
+A few fixed cells are kept in vector registers, and merged after each run of tasks. Of any other tally, each thread has
+a copy in its scratch memory, which it merges when it leaves the launch.
 """
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from lanewise.analysis.tallies import find_tallies
-from lanewise.ir import Buffer, Op, Space
-from lanewise.transforms.scalar.layout import extent
+from lanewise.analysis.tallies import find_tallies, fixed_cells, identity
+from lanewise.ir import Buffer, Op, Space, Type
+from lanewise.ir.algebra import number
+from lanewise.ir.bounds import Bound
+from lanewise.transforms.groups.converge import holding
+from lanewise.transforms.scalar.layout import extent, is_large
 
-from .assembler import Assembler, scalar_type
-from .atomics import identity_text, in_a_copy, locked, unlocked, update
+from .assembler import Assembler, literal, scalar_type
+from .atomics import combined, lanes_of, locked, terms, total, update
 from .frame import Frame
 from .gang import Gang
 from .guard import Formulas
 
-_LIST_LENGTH = 64
+_CAPACITIES = (1 << 12, 1 << 16, 1 << 20)
+"""In cells. A copy has room for the first that is enough."""
+_PASSES = 16
+"""A guess at how often an item goes round a loop."""
 
 
 def atomic(gang: Gang, op: Op, is_used: bool) -> str:
-    frame, buffer = gang.frame, op.buffer
-
-    def directly() -> str:
-        # One thread runs a whole group, so local memory needs no lock.
-        return update(gang, op, frame.pointer(buffer), buffer.space is Space.ARGUMENT, is_used)
-
-    if buffer not in frame.tallies:
-        return directly()
-    pays, tally = frame.tallies[buffer]
-
-    def side(write: Callable[[], object]) -> None:
-        with gang.scope(gang.mask):
-            write()
-
-    gang.asm.either(pays, [], lambda: side(lambda: tally(gang, op)), lambda: side(directly))
-    return "zeroinitializer"
+    if tally := gang.frame.tallies.get(op.buffer):
+        tally(gang, op)
+        return "zeroinitializer"
+    # One thread runs a whole group, so local memory needs no lock.
+    return update(gang, op, gang.frame.pointer(op.buffer), op.buffer.space is Space.ARGUMENT, is_used)
 
 
 @contextlib.contextmanager
-def tallies(frame: Frame, items_per_task: int) -> Iterator[None]:
-    """Goes round a run of tasks."""
-    asm, function, assumptions = frame.asm, frame.function, frame.assumptions
-    mergeable, started = find_tallies(function), []
-    for buffer, kind in find_tallies(function, float_sums=True).items():
-        form = _Copy if buffer in mergeable else _Lists
-        span = extent(function, assumptions, buffer)
-        if span is not None and assumptions.suppose(span[0], form.most_cells - 1 - span[1], wish=True):
-            length = asm.i64("smax", Formulas(asm, function).value(span[1] + 1), 1)
-            items = asm.i64("mul", asm.i64("sub", "%last", "%first"), items_per_task)
-            pays, tally = asm.i64("icmp sgt", asm.i64("mul", items, 4), length), form(frame, buffer, kind)
-            with asm.when(pays), asm.count(0, length) as place:
-                tally.start(place)
-            frame.tallies[buffer] = pays, tally.update
-            started.append((pays, length, tally))
+def tallies(frame: Frame) -> Iterator[None]:
+    """Goes round a run of tasks, before anything else has taken scratch memory."""
+    registers: list[_Registers] = []
+    copies: list[_Copy] = []
+    for buffer, kind in find_tallies(frame.function).items():
+        if kind != "add_in_order" and fixed_cells(frame.function, buffer):
+            registers.append(_Registers(frame, buffer, kind))
+        elif room := _room(frame, buffer):
+            copies.append((_OrderedCopy if kind == "add_in_order" else _Copy)(frame, buffer, kind, *room))
+    kept: list[_Registers | _Copy] = [*registers, *copies]
+    frame.tallies = {tally.buffer: tally.update for tally in kept}
+    if copies:
+        _start_copies(frame, copies)
     yield
-    for pays, length, tally in started:
-        with asm.when(pays), asm.count(0, length) as place:
-            tally.merge(place)
+    for sums in registers:
+        sums.merge()
 
 
-def _at(asm: Assembler, element: str, base: str, place: str) -> str:
+def _room(frame: Frame, buffer: Buffer) -> tuple[Bound, int] | None:
+    """The length and capacity of a copy, if the launch repays one."""
+    function, assumptions = frame.function, frame.assumptions
+    if (span := extent(function, assumptions, buffer)) is None:
+        return None
+    around = holding(function.body, {op for op in function.body.walk() if op.code == "atomic" and op.buffer is buffer})
+    updates = is_large(function, assumptions, 0) * (_PASSES if any(op.code == "loop" for op in around) else 1)
+    length = span[1] + 1
+    capacity = next((cells for cells in _CAPACITIES if assumptions.holds(cells - length)), _CAPACITIES[-1])
+    claims = span[0], capacity - length, updates - length, is_large(function, assumptions)
+    shapes = (assumptions.slot(function, buffer.slot + 1 + axis) or 0 for axis in range(buffer.ndim))
+    return (length, capacity) if assumptions.suppose(*claims, *(shape - 1 for shape in shapes), wish=True) else None
+
+
+def _start_copies(frame: Frame, copies: list["_Copy"]) -> None:
+    """A thread's first run of tasks fills its copies, and leaves it `@merge` to finish with."""
+    asm = frame.asm
+    finish = asm.let("getelementptr ptr, ptr %worker, i64 3")
+    with asm.when(asm.let(f"icmp eq ptr {asm.let(f'load ptr, ptr {finish}')}, null"), rare=True):
+        asm.do(f"store ptr @merge, ptr {finish}")
+        for copy in copies:
+            copy.start()
+    asm = Assembler(frame.declarations)
+    scratch = asm.let(f"load ptr, ptr {asm.let('getelementptr ptr, ptr %worker, i64 2')}")
+    for copy in copies:
+        shared = asm.let(f"load ptr, ptr {_at(asm, 'i64', '%slots', copy.buffer.slot)}")
+        own = _at(asm, "i8", scratch, copy.place_in_scratch)
+        with asm.count(0, copy.cells(asm)) as place:
+            copy.merge(asm, own, _at(asm, copy.element, shared, place), place)
+    asm.do("ret void")
+    frame.declarations["@merge"] = asm.define("internal void @merge(ptr %slots, ptr %worker) nounwind")
+
+
+def _at(asm: Assembler, element: str, base: str, place: object) -> str:
     return asm.let(f"getelementptr {element}, ptr {base}, i64 {place}")
+
+
+def _bits(asm: Assembler, type: Type, value: str) -> str:
+    return asm.let(f"bitcast {scalar_type(type)} {value} to i{type.bits}")
 
 
 class _Tally:
     def __init__(self, frame: Frame, buffer: Buffer, kind: str) -> None:
-        self.frame, self.asm, self.kind = frame, frame.asm, kind
-        self.type, self.element, self.shared = buffer.type, scalar_type(buffer.type), frame.pointer(buffer)
+        self.frame, self.buffer, self.kind = frame, buffer, kind.removesuffix("_in_order")
+        self.type, self.element = buffer.type, scalar_type(buffer.type)
+        self.identity = literal(self.type, identity(kind, self.type).value)
+
+    def if_touched(self, asm: Assembler, value: str) -> contextlib.AbstractContextManager[None]:
+        """A cell that no item touched may lie outside the argument."""
+        bits, idle = (_bits(asm, self.type, own) for own in (value, self.identity))
+        return asm.when(asm.let(f"icmp ne i{self.type.bits} {bits}, {idle}"))
+
+
+class _Registers(_Tally):
+    def __init__(self, frame: Frame, buffer: Buffer, kind: str) -> None:
+        super().__init__(frame, buffer, kind)
+        self.vectors: dict[tuple[int, int], str] = {}
+        """By cell and count of lanes. LLVM moves them from the stack to registers."""
+
+    def update(self, gang: Gang, op: Op) -> None:
+        asm, vector, key = gang.asm, gang.vector_of(self.type), (number(op.args[0]), gang.width)
+        if key not in self.vectors:
+            with asm.in_prologue():
+                self.vectors[key] = asm.let(f"alloca {vector}")
+                asm.do(f"store {vector} splat ({self.element} {self.identity}), ptr {self.vectors[key]}")
+        old = asm.let(f"load {vector}, ptr {self.vectors[key]}")
+        new = combined(asm, self.kind, self.type, old, terms(gang, op, self.kind), lanes=gang.width)
+        asm.do(f"store {vector} {new}, ptr {self.vectors[key]}")
+
+    def merge(self) -> None:
+        asm = self.frame.asm
+        for (cell, lanes), place in self.vectors.items():
+            value = total(asm, self.kind, self.type, lanes, asm.let(f"load <{lanes} x {self.element}>, ptr {place}"))
+            with self.if_touched(asm, value):
+                locked(asm, self.kind, self.type, _at(asm, self.element, self.frame.pointer(self.buffer), cell), value)
 
 
 class _Copy(_Tally):
-    most_cells = 1 << 16
+    values_for_a_cell = 1
 
-    def __init__(self, frame: Frame, buffer: Buffer, kind: str) -> None:
+    def __init__(self, frame: Frame, buffer: Buffer, kind: str, length: Bound, capacity: int) -> None:
         super().__init__(frame, buffer, kind)
-        self.own = frame.allocate(self.most_cells * self.type.size, on_stack=False)
+        self.length, self.capacity, self.place_in_scratch = length, capacity, frame.scratch_bytes
+        self.own = frame.allocate(self.values_for_a_cell * capacity * self.type.size, on_stack=False)
 
-    def start(self, place: str) -> None:
-        cell = _at(self.asm, self.element, self.own, place)
-        self.asm.do(f"store {self.element} {identity_text(self.kind, self.type)}, ptr {cell}")
+    def cells(self, asm: Assembler) -> str:
+        return asm.i64("smax", Formulas(asm, self.frame.function).value(self.length), 1)
+
+    def start(self) -> None:
+        asm = self.frame.asm
+        with asm.count(0, self.cells(asm), 16) as place:
+            cells = _at(asm, self.element, self.own, place)
+            asm.do(f"store <16 x {self.element}> splat ({self.element} {self.identity}), ptr {cells}, align 16")
 
     def update(self, gang: Gang, op: Op) -> None:
         update(gang, op, self.own, locks=False, is_used=False)
 
-    def merge(self, place: str) -> None:
-        asm, element, word = self.asm, self.element, f"i{self.type.bits}"
-        value = asm.let(f"load {element}, ptr {_at(asm, element, self.own, place)}")
-        bits, idle = (asm.let(f"bitcast {element} {v} to {word}") for v in (value, identity_text(self.kind, self.type)))
-        with asm.when(asm.let(f"icmp ne {word} {bits}, {idle}")):
-            locked(asm, self.kind, self.type, _at(asm, element, self.shared, place), value)
+    def merge(self, asm: Assembler, own: str, cell: str, place: str) -> None:
+        value = asm.let(f"load {self.element}, ptr {_at(asm, self.element, own, place)}")
+        with self.if_touched(asm, value):
+            locked(asm, self.kind, self.type, cell, value)
 
 
-class _Lists(_Tally):
-    most_cells = 1 << 12
+class _OrderedCopy(_Copy):
+    """Adds each term to a pair: to zero, and to the cell as the thread found it.
 
-    def __init__(self, frame: Frame, buffer: Buffer, kind: str) -> None:
-        super().__init__(frame, buffer, kind)
-        self.counts = frame.allocate(self.most_cells * 8, on_stack=False)
-        self.terms = frame.allocate(self.most_cells * _LIST_LENGTH * self.type.size, on_stack=False)
+    The second replaces a cell that no other thread has changed, so an element with one updater keeps its roundings.
+    """
 
-    def _term(self, place: str, position: str) -> str:
-        return _at(
-            self.asm, self.element, _at(self.asm, f"[{_LIST_LENGTH} x {self.element}]", self.terms, place), position
-        )
+    values_for_a_cell = 3
 
-    def start(self, place: str) -> None:
-        self.asm.do(f"store i64 0, ptr {_at(self.asm, 'i64', self.counts, place)}")
+    def _first_found(self, asm: Assembler, own: str, place: str) -> str:
+        return _at(asm, self.element, own, asm.i64("add", place, 2 * self.capacity))
+
+    def start(self) -> None:
+        asm, element = self.frame.asm, self.element
+        length = Formulas(asm, self.frame.function).value(self.length)
+        with asm.when(asm.i64("icmp sgt", length, 0)), asm.count(0, length) as place:
+            found = locked(asm, "load", self.type, _at(asm, element, self.frame.pointer(self.buffer), place))
+            pair = asm.let(f"insertelement <2 x {element}> splat ({element} {self.identity}), {element} {found}, i32 1")
+            asm.do(f"store <2 x {element}> {pair}, ptr {_at(asm, f'<2 x {element}>', self.own, place)}")
+            asm.do(f"store {element} {found}, ptr {self._first_found(asm, self.own, place)}")
 
     def update(self, gang: Gang, op: Op) -> None:
-        asm, (offset, value) = self.asm, op.args
-        if gang.shapes[offset] == 0 and gang.mask is None:
-            update(gang, op, self.shared, locks=True, is_used=False)
-            return
-        places, values = gang.stage(0, offset.type, gang.vector(offset)), gang.stage(1, self.type, gang.vector(value))
-        with gang.each_lane() as lane:
-            place = places.get(lane)
-            place = place if offset.type.bits == 64 else asm.let(f"sext i32 {place} to i64")
-            counter = _at(asm, "i64", self.counts, place)
-            count = asm.let(f"load i64, ptr {counter}")
-            asm.do(f"store {self.element} {values.get(lane)}, ptr {self._term(place, count)}")
-            asm.do(f"store i64 {asm.i64('add', count, 1)}, ptr {counter}")
-            with asm.when(asm.i64("icmp eq", count, _LIST_LENGTH - 1), rare=True):
-                self.merge(place)
-                self.start(place)
+        asm, pair = gang.asm, f"<2 x {self.element}>"
+        for _, (place, value) in lanes_of(gang, op, unrolls=True):
+            cell = asm.let(f"getelementptr {pair}, ptr {self.own}, {scalar_type(op.args[0].type)} {place}")
+            twice = asm.shuffle(
+                pair, asm.let(f"insertelement {pair} poison, {self.element} {value}, i32 0"), "poison", [0, 0]
+            )
+            sums = combined(asm, "add", self.type, asm.let(f"load {pair}, ptr {cell}"), twice, lanes=2)
+            asm.do(f"store {pair} {sums}, ptr {cell}")
 
-    def merge(self, place: str) -> None:
-        asm = self.asm
-        count = asm.let(f"load i64, ptr {_at(asm, 'i64', self.counts, place)}")
-        with (
-            asm.when(asm.i64("icmp sgt", count, 0)),
-            in_a_copy(self.frame, self.type, _at(asm, self.element, self.shared, place)) as copy,
-            asm.count(0, count) as position,
-        ):
-            term = asm.let(f"load {self.element}, ptr {self._term(place, position)}")
-            unlocked(asm, self.kind, self.type, copy, term)
+    def merge(self, asm: Assembler, own: str, cell: str, place: str) -> None:
+        element, word = self.element, f"i{self.type.bits}"
+        pair = asm.let(f"load <2 x {element}>, ptr {_at(asm, f'<2 x {element}>', own, place)}")
+        added, reached = (asm.let(f"extractelement <2 x {element}> {pair}, i32 {half}") for half in range(2))
+        with self.if_touched(asm, added):
+            found = asm.let(f"load {word}, ptr {self._first_found(asm, own, place)}")
+            wanted = _bits(asm, self.type, reached)
+            outcome = asm.let(f"cmpxchg ptr {cell}, {word} {found}, {word} {wanted} monotonic monotonic")
+            is_swapped = asm.let(f"extractvalue {{{word}, i1}} {outcome}, 1")
+            with asm.when(asm.let(f"xor i1 {is_swapped}, true")):
+                locked(asm, "add", self.type, cell, added)

@@ -1,7 +1,7 @@
 """Arrays and tuples as a kernel indexes them: with the language's rules, and under the race detector."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -88,9 +88,32 @@ class KernelArray:
             self._data[parts] = values[-1]
         return old
 
+    def _start_update(self, index: object) -> Callable[[Callable[[object], Number]], None] | None:
+        """What finishes `self[index] += v` in one step, once v is known. None unless it is an argument's element."""
+        parts, is_element = self._checked(index)
+        if not is_element or self._shadow is None or self._shadow.starts_undefined:
+            return None
+        early, address, updating = self._data[parts], self._address_of(parts), running_item().updating
+        outer, updating[address] = updating.get(address), False
+
+        def finish(change: Callable[[object], Number]) -> None:
+            # Python's store undoes what this item wrote meanwhile. What others did at a barrier stays.
+            new = convert(self.dtype.type, change(early if updating.pop(address) else self._data[parts]))
+            if outer is not None:
+                updating[address] = True
+            self._touch("atomic write", parts)
+            self._data[parts] = new
+
+        return finish
+
+    def _address_of(self, parts: tuple[int, ...]) -> int:
+        return int(self._address + sum(map(operator.mul, parts, self._data.strides)))
+
     def _touch(self, kind: Kind, parts: tuple[int, ...], needs_value: bool = False) -> None:
         if self._shadow is not None:
-            address = self._address + sum(map(operator.mul, parts, self._data.strides))
+            address = self._address_of(parts)
+            if kind.endswith("write") and address in running_item().updating:
+                running_item().updating[address] = True
             cells = self._shadow.cells_at(address, self.dtype.itemsize)
             running_item().touch(kind, cells, self._name, parts, needs_value and self._shadow.starts_undefined)
 

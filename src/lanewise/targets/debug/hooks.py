@@ -22,6 +22,7 @@ from .numbers import FUNCTIONS, NUMBERS, OPERATORS, convert, magnitude, modular_
 from .running import running_item
 
 _TOOLS = (types.ModuleType, types.FunctionType, type, int, float, str)
+_INDIVISIBLE = ("add", "sub", "or", "and", "xor")
 _NATIVE_PACKAGES = ("lanewise.targets.debug.", "lanewise.language.", "numpy.")
 HOOKED = frozenset(
     f"__{prefix}{name}__"
@@ -164,13 +165,15 @@ class Hooks:
             container = KernelTuple(container)
         return _Indexed(read or functools.partial(operator.getitem, container), write) if read or write else container
 
-    def element(self, array: KernelArray, index: object) -> tuple[KernelArray, object, object]:
-        """The first half of `array[index] += v`."""
-        return array, index, array[index]
+    def element(self, name: str, array: KernelArray, index: object) -> Callable[[object], None]:
+        """The first half of `array[index] += v`. It gives the second, which takes v."""
+        if name in _INDIVISIBLE and isinstance(array, KernelArray) and (finish := array._start_update(index)):
+            return lambda value: finish(lambda old: self.binary(name, old, value))
+        old = array[index]
+        return lambda value: array.__setitem__(index, self.binary(name, old, value))
 
-    def update(self, name: str, element: tuple[KernelArray, object, object], value: object) -> None:
-        array, index, old = element
-        array[index] = self.binary(name, old, value)
+    def update(self, finish: Callable[[object], None], value: object) -> None:
+        finish(value)
 
     def passes(self, values: Iterable[object]) -> Iterator[object]:
         with self.loop():

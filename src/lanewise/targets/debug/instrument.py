@@ -86,8 +86,8 @@ class _Instrumenter(ast.NodeTransformer):
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
         target, name = node.target, _METHODS[type(node.op)]
         if isinstance(target, ast.Subscript):
-            element = _hook("element", target, self.visit(target.value), self.visit(target.slice))
-            return _placed(ast.Expr(_hook("update", target, name, element, self.visit(node.value))), node)
+            element = _hook("element", target, name, self.visit(target.value), self.visit(target.slice))
+            return _placed(ast.Expr(_hook("update", target, element, self.visit(node.value))), node)
         if isinstance(target, ast.Name):
             old = _placed(ast.Name(target.id, ast.Load()), target)
             return _placed(ast.Assign([target], _hook("in_place", node, name, old, self.visit(node.value))), node)

@@ -55,6 +55,7 @@ class Item:
         self.local_arrays = local_arrays
         self.order = Order(global_id)
         self.passes: list[int] = []  # How often each loop around the running code has gone round.
+        self.updating: dict[int, bool] = {}  # For each address in the middle of an update: has it written there?
 
     def perform(self, work: Callable[[], _Result], otherwise: tuple[str, int] = ("", 0)) -> _Result:
         """An exception in `work` becomes the item's fault, at the kernel's innermost line that it passed through."""

@@ -12,6 +12,7 @@ from .run import Run
 class RunningItem(Protocol):
     run: Run
     passes: list[int]
+    updating: dict[int, bool]
 
     def touch(
         self, kind: Kind, cells: list[Cell], array: str, index: tuple[int, ...], must_be_written: bool

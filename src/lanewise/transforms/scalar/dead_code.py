@@ -51,7 +51,7 @@ class _Liveness:
                 self._scan(inner, op)
 
     def _has_effect(self, op: Op) -> bool:
-        if op.code in ("store", "clear"):
+        if op.code in ("store", "update", "clear"):
             return op.buffer.space is Space.ARGUMENT or op.buffer in self.loaded
         if op.code == "loop":
             return op.passes is None
@@ -63,7 +63,7 @@ class _Liveness:
             if op.code == "loop":
                 self.pending += [inner.args[0] for inner in op.blocks[0].ops if inner.code == "break_if"]
             else:
-                self.pending += op.args
+                self.pending += op.args + (op.blocks[0].yields if op.code == "update" else [])
             op = self.owners[op]
 
     def sweep(self, block: Block) -> None:

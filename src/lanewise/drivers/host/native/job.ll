@@ -131,6 +131,7 @@ free:
   call void @run_on_pool(ptr %worker, ptr %pool)
   br label %done
 done:
+  call void @finish_worker(ptr %worker)
   call void @close_worker(ptr %worker)
   ret void
 no_memory:
@@ -193,6 +194,7 @@ define internal i1 @open_worker(ptr %worker, ptr %job) nounwind {
   store ptr @poll, ptr %worker->poll
   store ptr @report, ptr %worker->report
   store ptr null, ptr %worker->scratch
+  store ptr null, ptr %worker->finish
   store ptr null, ptr %worker->allocation
   store ptr %job, ptr %worker->job
   store i64 -1, ptr %worker->signals_due
@@ -213,6 +215,21 @@ allocate:
   ret i1 %allocated
 done:
   ret i1 true
+}
+
+; After a thread's last tasks of a job.
+define internal void @finish_worker(ptr %worker) nounwind {
+  %finish = load ptr, ptr %worker->finish
+  %wanted = icmp ne ptr %finish, null
+  br i1 %wanted, label %call, label %done
+call:
+  %job = load ptr, ptr %worker->job
+  %slots = load ptr, ptr %job->slots
+  call void %finish(ptr %slots, ptr %worker)
+  store ptr null, ptr %worker->finish
+  br label %done
+done:
+  ret void
 }
 
 define internal void @close_worker(ptr %worker) nounwind {

@@ -203,6 +203,7 @@ next:
   %more = and i1 %going, %unseen
   br i1 %more, label %next, label %done
 done:
+  call void @finish_worker(ptr %worker)
   ret void
 }
 

@@ -54,9 +54,10 @@ class Job(ctypes.Structure):
 
 class Worker(ctypes.Structure):
     _fields_ = [
-        ("poll", c_void_p),  # Kernels read these three.
+        ("poll", c_void_p),  # Kernels read these four.
         ("report", c_void_p),
         ("scratch", c_void_p),
+        ("finish", c_void_p),
         ("allocation", c_void_p),
         ("job", c_void_p),
         ("signals_due", c_int64),  # In microseconds; -1 for never.

@@ -1,0 +1,63 @@
+"""What the range analysis knows at each update and atomic: intervals, comparisons that hold, and the loops around."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from lanewise.ir import Block, Const, Function, Op, Value
+
+from .intervals import Interval, whole
+from .ranges import Ranges
+from .speculation import Assumptions
+
+
+class Place(NamedTuple):
+    op: Op
+    defined: dict[Value, Interval]
+    refined: dict[Value, Interval]
+    comparisons: tuple[tuple[str, Value, Value], ...]
+    loops: tuple[Op, ...]
+
+    def interval(self, value: Value) -> Interval:
+        if isinstance(value, Const):
+            return int(value.value), int(value.value)
+        return self.refined.get(value) or self.defined.get(value) or whole(value.type)
+
+
+class Places(Ranges):
+    def __init__(self, function: Function, assumptions: Assumptions) -> None:
+        self.places: dict[Op, Place] = {}
+        self._comparisons: list[tuple[str, Value, Value]] = []
+        self._loops: list[Op] = []
+        wishes = dict(assumptions.wishes)
+        super().__init__(function, assumptions)
+        assumptions.wishes = wishes  # The step that removes checks makes its own, of the code as it is by then.
+
+    @contextlib.contextmanager
+    def scope(self) -> Iterator[None]:
+        mark = len(self._comparisons)
+        with super().scope():
+            yield
+        del self._comparisons[mark:]
+
+    def _learn_comparison(self, code: str, left: Value, right: Value) -> None:
+        self._comparisons.append((code, left, right))
+        super()._learn_comparison(code, left, right)
+
+    def _check(self, op: Op) -> None:
+        super()._check(op)
+        self.learn(op.args[0], True)
+
+    def _loop(self, op: Op) -> None:
+        self._loops.append(op)
+        super()._loop(op)
+        self._loops.pop()
+
+    def _block(self, block: Block) -> None:
+        start = 0
+        for index, op in enumerate(block.ops):
+            if op.code in ("update", "atomic"):
+                super()._block(Block(ops=block.ops[start:index]))
+                self.places[op] = Place(op, self.defined, dict(self._refined), (*self._comparisons,), (*self._loops,))
+                start = index
+        super()._block(Block(ops=block.ops[start:]))
