@@ -17,6 +17,7 @@ from .isa import Isa
 
 Optimiser = Callable[[llvm.ModuleRef, llvm.TargetMachine], object]
 
+_LIBRARIES_FOR_A_LINKER = 32
 _library_numbers = itertools.count()
 
 
@@ -52,7 +53,8 @@ def load(code: bytes, exports: Iterable[str], imports: Mapping[str, int] | None 
     for name, address in (imports or {}).items():
         builder.import_symbol(name, address)
     with COMPILING:
-        return builder.link(_linker(), f"lanewise{next(_library_numbers)}")
+        number = next(_library_numbers)
+        return builder.link(_linker(number // _LIBRARIES_FOR_A_LINKER), f"lanewise{number}")
 
 
 @functools.cache
@@ -94,8 +96,9 @@ def _target_machine(isa: Isa, optimises: bool) -> llvm.TargetMachine:
     return target.create_target_machine(cpu, isa.feature_string, opt=level, reloc=reloc, codemodel=model)
 
 
-@functools.cache
-def _linker() -> llvm.LLJIT:
+@functools.lru_cache(maxsize=1)
+def _linker(generation: int) -> llvm.LLJIT:
+    """It keeps 9 KB for each library that it has ever had, so it is replaced, and ends with the last of its own."""
     _initialise()
     return llvm.create_lljit_compiler(use_jit_link=_has_jitlink(sys.platform))
 
