@@ -10,7 +10,7 @@ import pytest
 pytestmark = pytest.mark.linux(reason="only there does OpenMP pin the thread that loads it")
 
 SCRIPT = """
-import ctypes
+import contextlib, ctypes
 
 @lw.kernel
 def roots(x):
@@ -28,9 +28,10 @@ others = set(os.listdir("/proc/self/task"))
 x = np.ones(2**20)
 for _ in range(500):
     lw.launch(roots, x.size, x)
-    helpers = [os.sched_getaffinity(int(task)) for task in set(os.listdir("/proc/self/task")) - others]
-    if all(cores == given for cores in helpers):
-        break
+    with contextlib.suppress(ProcessLookupError):  # The compiler's thread may be just ending.
+        helpers = [os.sched_getaffinity(int(task)) for task in set(os.listdir("/proc/self/task")) - others]
+        if helpers == [given] * (len(given) - 1):
+            break
 print(lw.device("cpu").compute_units, [sorted(cores) for cores in helpers], len(os.sched_getaffinity(0)))
 """
 
