@@ -3,7 +3,9 @@
 import math
 from collections.abc import Callable
 
-from . import BOOL, F32, F64, I64, Builder, Const, Number, Type, Undefined, Value, const
+from .builder import Builder
+from .nodes import Const, Undefined, Value, const
+from .types import BOOL, F32, F64, I64, Number, Type
 
 Rule = Callable[..., Value | None]
 RULES: dict[str, Rule] = {}
