@@ -65,7 +65,7 @@ def compiled_as_if(size):
             patches.enter_context(mock.patch.multiple(layout, _LARGE_LAUNCH=1, _LARGE_LAUNCH_WITH_LOOPS=1))
             patches.enter_context(mock.patch.multiple(planning, THREADS_FOR_EACH_UNIT=0))
         if size == "huge":
-            patches.enter_context(mock.patch.multiple(streaming, _CACHE_BYTES=0, _FEWEST_ITEMS=1))
+            patches.enter_context(mock.patch.multiple(streaming, _CACHE_BYTES=0, _FEWEST_ITEMS=1, _SHORTEST_ROW=0))
         yield
 
 

@@ -151,5 +151,18 @@ class Assembler:
         self.branch(self.i64("icmp slt", following, end), head, after)
         self.start(after)
 
+    @contextlib.contextmanager
+    def each_bit(self, bits: str) -> Iterator[str]:
+        """A loop over the places of the ones in an i64 that is not zero."""
+        head, after, before = self.fresh("bits"), self.fresh("after"), self.block
+        self.jump(head)
+        self.start(head)
+        left = self.phi("i64", (bits, before))
+        yield self.call("i64", "llvm.cttz.i64", f"i64 {left.name}", "i1 true")
+        rest = self.i64("and", left.name, self.i64("sub", left.name, 1))
+        left.sources.append((rest, self.block))
+        self.branch(self.i64("icmp ne", rest, 0), head, after)
+        self.start(after)
+
     def define(self, header: str) -> str:
         return "\n".join([f"define {header} {{", "entry:", *map(str, self.prologue + self.lines), "}", ""])

@@ -9,9 +9,9 @@ from lanewise.ir import Buffer, Function, Op, Space, Type
 
 from .assembler import Assembler, scalar_type
 from .guard import Formulas
-from .instructions import Instructions
+from .instructions import Instructions, attributes
 from .small_tables import SmallTables, one_period
-from .streaming import streamed_buffers
+from .streaming import CORE_BYTES, exceeds, streamed_buffers
 
 _STACK_BYTES = 48 * 1024
 """Buffers beyond this total go in the worker's scratch memory, since a thread's stack may be small."""
@@ -22,6 +22,9 @@ class Frame:
     def __init__(self, function: Function, tables: SmallTables, forced: tuple[str, ...] = ()) -> None:
         self.function, self.tables, self.assumptions, self.isa = function, tables, tables.assumptions, tables.isa
         self.instructions = Instructions(self.isa, forced)
+        self.prefetches = function.ndim == 1 or self.assumptions.worthwhile(
+            exceeds(function, self.assumptions, CORE_BYTES)
+        )
         self.streamed = streamed_buffers(function, self.assumptions, self.isa)
         self.declarations: dict[str, str] = {}
         self.outlined: dict[Hashable, tuple[str, list[str]]] = {}
@@ -33,10 +36,7 @@ class Frame:
         self._stopped = "i32 1"
         self.convention = "fastcc" if self.isa.has("neon") else "x86_64_sysvcc"
         """For those. Windows' own would pass vectors through memory."""
-        bits = self.isa.vector_bits
-        self.attributes = f'noinline nounwind "min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
-        if self.isa.has("avx2"):  # Or LLVM takes a gather apart again.
-            self.attributes += f' "target-features"="{self.isa.feature_string},+fast-gather"'
+        self.attributes = attributes(self.isa)
         self.asm = Assembler(self.declarations)
         self.reports: list[Op] = []
         self.scratch_bytes = 0

@@ -190,21 +190,9 @@ class Gang:
     @contextlib.contextmanager
     def each_lane(self) -> Iterator[str]:
         """A loop over the lanes that are on, of which there must be one."""
-        asm = self.asm
-        if self.mask is None:
-            with asm.count(0, self.width) as lane, self.scope(None):
-                yield lane
-            return
-        bits, before, head, after = self.bits(self.mask), asm.block, asm.fresh("lanes"), asm.fresh("after")
-        asm.jump(head)
-        asm.start(head)
-        left = asm.phi("i64", (bits, before))
-        with self.scope(self.mask):
-            yield asm.call("i64", "llvm.cttz.i64", f"i64 {left.name}", "i1 true")
-        rest = asm.i64("and", left.name, asm.i64("sub", left.name, 1))
-        left.sources.append((rest, asm.block))
-        asm.branch(asm.i64("icmp ne", rest, 0), head, after)
-        asm.start(after)
+        loop = self.asm.count(0, self.width) if self.mask is None else self.asm.each_bit(self.bits(self.mask))
+        with loop as lane, self.scope(self.mask):
+            yield lane
 
     def stage(self, number: int, type: Type, vector: str = "zeroinitializer") -> "Staged":
         """Puts a vector in memory, where its lanes are cheap to reach. Each `number` has one place."""

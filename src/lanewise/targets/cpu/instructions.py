@@ -6,6 +6,7 @@ hide. So they are timed, once for each kind of processor.
 
 import ctypes
 import functools
+import math
 import time
 
 import llvmlite.binding as llvm
@@ -17,7 +18,7 @@ from . import jit
 from .assembler import Assembler
 from .isa import Isa, available
 
-_CELLS = 4096
+_CELLS, _PLACES = 4096, 1 << 16
 
 
 class Instructions:
@@ -37,11 +38,13 @@ def _is_faster(isa: Isa, access: str) -> bool:
         return False
 
     def measure() -> bytes:
-        text = _loop(isa, access, "instruction") + _loop(isa, access, "lanes")
-        library = jit.load(jit.emit_object(text, isa, lambda module, machine: None), ("instruction", "lanes"))
-        places, cells = np.random.default_rng(0).integers(0, _CELLS, _CELLS, np.int32), np.zeros(2 * _CELLS, np.int32)
-        best = {"instruction": np.inf, "lanes": np.inf}
-        for name in list(best) * 20:
+        declarations: dict[str, str] = {}
+        loops = {name: _loop(Assembler(declarations), isa, access, name) for name in ("instruction", "lanes")}
+        text = "\n".join([*loops.values(), *declarations.values()])
+        library = jit.load(jit.emit_object(text, isa, lambda module, machine: None), loops)
+        places, cells = np.random.default_rng(0).integers(1, _CELLS, _PLACES, np.int32), np.zeros(_CELLS, np.int32)
+        best = dict.fromkeys(loops, math.inf)
+        for name in list(loops) * 20:
             loop, start = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)(library[name]), time.perf_counter()
             loop(places.ctypes.data, cells.ctypes.data)
             best[name] = min(best[name], time.perf_counter() - start)
@@ -50,35 +53,39 @@ def _is_faster(isa: Isa, access: str) -> bool:
     return cache.cached("timing", [*jit.target_key(isa), llvm.get_host_cpu_name(), access], measure) == b"\1"
 
 
-def _loop(isa: Isa, access: str, name: str) -> str:
-    asm, lanes = Assembler({}), isa.lanes
-    vector, everywhere = f"<{lanes} x i32>", f"<{lanes} x i1> splat (i1 true)"
-    with asm.count(0, 16), asm.count(0, _CELLS, lanes) as first:
+def _loop(asm: Assembler, isa: Isa, access: str, name: str) -> str:
+    """Random gathers for all lanes, or scatters for about half of them, as a divergent branch leaves."""
+    lanes = isa.lanes
+    vector, flags = f"<{lanes} x i32>", f"<{lanes} x i1>"
+
+    def cell(lane: object) -> str:
+        place = asm.let(f"load volatile i32, ptr {asm.let(f'getelementptr i32, ptr {places}, i64 {lane}')}")
+        return asm.let(f"getelementptr i32, ptr %cells, i32 {place}")
+
+    with asm.count(0, _PLACES, lanes) as first:
         places = asm.let(f"getelementptr i32, ptr %places, i64 {first}")
         result = offsets = asm.let(f"load volatile {vector}, ptr {places}, align 4")
         pointers = f"<{lanes} x ptr> align 4 {asm.let(f'getelementptr i32, ptr %cells, {vector} {offsets}')}"
-        if name == "lanes":
-            for lane in range(lanes):
-                place = asm.let(f"load volatile i32, ptr {asm.let(f'getelementptr i32, ptr {places}, i64 {lane}')}")
-                cell = asm.let(f"getelementptr i32, ptr %cells, i32 {place}")
-                if access == "scatter":
-                    asm.do(f"store i32 {asm.let(f'load volatile i32, ptr {places}')}, ptr {cell}")
-                else:
-                    result = asm.let(
-                        f"insertelement {vector} {result}, i32 {asm.let(f'load i32, ptr {cell}')}, i32 {lane}"
-                    )
-        elif access == "scatter":
-            asm.call("void", f"llvm.masked.scatter.v{lanes}i32.v{lanes}p0", f"{vector} {offsets}", pointers, everywhere)
+        mask, overloads = asm.let(f"trunc {vector} {offsets} to {flags}"), f"v{lanes}i32.v{lanes}p0"
+        if (access, name) == ("gather", "instruction"):
+            arguments = pointers, f"{flags} splat (i1 true)", f"{vector} zeroinitializer"
+            result = asm.call(vector, f"llvm.masked.gather.{overloads}", *arguments)
+        elif access == "gather":
+            for number in range(lanes):
+                value = asm.let(f"load i32, ptr {cell(number)}")
+                result = asm.let(f"insertelement {vector} {result}, i32 {value}, i32 {number}")
+        elif name == "instruction":
+            asm.call("void", f"llvm.masked.scatter.{overloads}", f"{vector} {offsets}", pointers, f"{flags} {mask}")
         else:
-            arguments = pointers, everywhere, f"{vector} zeroinitializer"
-            result = asm.call(vector, f"llvm.masked.gather.v{lanes}i32.v{lanes}p0", *arguments)
-        asm.do(
-            f"store volatile {vector} {result}, ptr {asm.let(f'getelementptr i32, ptr %cells, i64 {_CELLS}')}, align 4"
-        )
+            bits = asm.let(f"zext i{lanes} {asm.let(f'bitcast {flags} {mask} to i{lanes}')} to i64")
+            with asm.each_bit(asm.i64("or", bits, 1)) as lane:
+                asm.do(f"store i32 0, ptr {cell(lane)}")
+        asm.do(f"store volatile {vector} {result}, ptr %cells, align 4")
     asm.do("ret void")
-    attributes = f'"min-legal-vector-width"="{isa.vector_bits}" "target-features"="{isa.feature_string},+fast-gather"'
-    return (
-        asm.define(f"void @{name}(ptr %places, ptr %cells) nounwind {attributes}")
-        + "\n".join(asm.declarations.values())
-        + "\n"
-    )
+    return asm.define(f"void @{name}(ptr %places, ptr %cells) {attributes(isa)}")
+
+
+def attributes(isa: Isa) -> str:
+    """Of a function with whole vectors. Without the last, LLVM would take AVX2's gathers apart again."""
+    widths = f'"min-legal-vector-width"="{isa.vector_bits}" "prefer-vector-width"="{isa.vector_bits}"'
+    return f"noinline nounwind {widths}" + f' "target-features"="{isa.feature_string},+fast-gather"' * isa.has("avx2")

@@ -13,6 +13,7 @@ from .tables import look_up
 
 Texts = list[str]
 _PREFETCH_BYTES = 4096
+_NEARER = 4
 
 
 def _address(gang: Gang, op: Op, offset: str) -> str:
@@ -84,13 +85,13 @@ def load(gang: Gang, op: Op, run: Sequence[Op]) -> Texts:
 def _prefetch(gang: Gang, op: Op, pointer: str, stride: int) -> None:
     """Asks for the lines of later gangs. Without that, memory idles while a group works between its bursts of reads.
 
-    With more dimensions, what lies ahead is as likely to be padding or another tile's, and it costs more than it gains.
+    With more dimensions it pays only beyond the caches, and what lies far ahead may be another tile's.
     """
     key = ("prefetched", op.buffer, split_constant(op.args[0])[0])
-    if gang.frame.function.ndim == 1 and op.buffer.space is Space.ARGUMENT and stride > 0 and key not in gang.cache:
-        gang.cache[key] = pointer
+    if gang.frame.prefetches and op.buffer.space is Space.ARGUMENT and stride > 0 and key not in gang.cache:
+        gang.cache[key], distance = pointer, _PREFETCH_BYTES // (1 if gang.frame.function.ndim == 1 else _NEARER)
         for ahead in range(0, stride * gang.width * op.buffer.type.size, 64):
-            line = gang.asm.let(f"getelementptr i8, ptr {pointer}, i64 {_PREFETCH_BYTES + ahead}")
+            line = gang.asm.let(f"getelementptr i8, ptr {pointer}, i64 {distance + ahead}")
             gang.asm.call("void", "llvm.prefetch.p0", f"ptr {line}", "i32 0", "i32 3", "i32 1")
 
 

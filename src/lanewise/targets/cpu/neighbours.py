@@ -8,9 +8,8 @@ from lanewise.ir.algebra import split_constant
 from lanewise.ir.operations import ACCESSES, FAULTS, ORDERS, WRITES
 
 from .spans import is_span
-from .transposition import BLOCK_BYTES
+from .transposition import BLOCK_BYTES, LINE_BYTES
 
-_LINE_BYTES = 64
 _LONGEST_ODD_SET = 4
 
 _Key = tuple[Buffer, Value]
@@ -42,7 +41,7 @@ def neighbouring_stores(shapes: Shapes, ops: Sequence[Op]) -> dict[Op, list[Op]]
     for fields in (*closed, *pending.values()):
         first = next(iter(fields.values()))
         stride, size = _step(shapes, first), first.buffer.type.size
-        for run in _runs(fields, stride or _LINE_BYTES // size):
+        for run in _runs(fields, stride or LINE_BYTES // size):
             is_wide = size >= 4 and (len(run) == 2 or len(run) * size % BLOCK_BYTES == 0)
             if len(run) == stride if stride else is_wide:
                 sets.update(dict.fromkeys(run, []))
@@ -85,7 +84,7 @@ def neighbouring_loads(shapes: Shapes, ops: Sequence[Op]) -> dict[Op, list[Op]]:
             pending.clear()
     sets: dict[Op, list[Op]] = {}
     for fields in (*closed, *(fields for fields, _ in pending.values())):
-        for run in _runs(fields, _LINE_BYTES // next(iter(fields.values())).buffer.type.size):
+        for run in _runs(fields, LINE_BYTES // next(iter(fields.values())).buffer.type.size):
             if len(run) > 1:
                 sets.update(dict.fromkeys(run, []))
                 sets[next(op for op in fields.values() if op in run)] = run

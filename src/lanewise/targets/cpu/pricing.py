@@ -1,5 +1,6 @@
 """What a body costs on a gang, and how many lanes that gang should have."""
 
+import math
 from collections.abc import Callable
 
 from lanewise.analysis.cost import cost_of, passes_of, sampled
@@ -18,6 +19,7 @@ _GATHER_COST = 1.2
 _LIGHT_BODY = 40
 """Below this cost, the processor overlaps one gang with the next by itself."""
 _LONG_BLOCK = 80
+_SHORT_SEARCH = 60
 _LONG_KERNEL = 3000
 _MOST_JOINTS = 200
 _MOST_GATHERED_LANES = 640
@@ -107,8 +109,9 @@ class Pricer:
         hottest = self._hottest(function.body, 1)[1]
         pressure = _pressure(hottest, shapes)
         if gathers_most:
-            # In a search, each gather waits for the one before.
-            vectors = 4 if shapes.divergent_loops else 1
+            # In a search, each gather waits for the one before, and a short loop has nothing else to do meanwhile.
+            search = max((sum(1 for _ in loop.walk()) for loop in shapes.divergent_loops), default=math.inf)
+            vectors = 4 if search <= _SHORT_SEARCH else 2 if search <= 2 * _SHORT_SEARCH else 1
         elif total < _LIGHT_BODY:
             sizes = [op.buffer.type.size for op in function.body.walk() if op.code in _ACCESSES and is_span(shapes, op)]
             vectors = 4 // min(max(sizes, default=4), 4)

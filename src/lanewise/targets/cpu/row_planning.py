@@ -173,9 +173,12 @@ def leave_borders(draft: RowDraft, bulk: Function) -> Function:
 
 def tile_rows(draft: RowDraft, bulk: Function) -> Function:
     lanes = draft.lanes
-    transposes = _is_little_but_gathers(draft.function, lanes.axis, draft.pricer)
     axes = [axis for axis, items in enumerate(bulk.tile or (1,) * bulk.ndim) if axis != lanes.axis and items == 1]
-    factors = _TRANSPOSING_FACTORS if transposes else _TILE_FACTORS
+    factors: tuple[int, ...] = _TILE_FACTORS
+    if _is_little_but_gathers(draft.function, lanes.axis, draft.pricer):
+        factors = _TRANSPOSING_FACTORS
+    elif any(any(map(draft.gathers(bulk), op.walk())) for op in bulk.body.ops if op.code == "loop"):
+        factors = (8, *factors)
     if lanes.across is not None or (tile := best_tile(bulk, draft.assumptions, lanes.axis, axes, factors)) is None:
         return bulk
     before, after = draft.insets.get(tile.axis, (0, 0))

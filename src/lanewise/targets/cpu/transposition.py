@@ -10,6 +10,7 @@ from .registers import join
 
 BLOCK_BYTES = 16
 """Shuffles within blocks of this size are the quickest, and a block can be loaded into any place of a register."""
+LINE_BYTES = 64
 
 
 def transpose_squares(gang: Gang, type: Type, rows: Sequence[str]) -> list[str]:
@@ -32,6 +33,9 @@ def _block(gang: Gang, pointer: str, number: int) -> str:
 def load_blocks(gang: Gang, type: Type, pointers: Sequence[str], blocks: int) -> list[str]:
     """A vector for each cell of the first `blocks` at each lane's pointer."""
     asm, element, side = gang.asm, scalar_type(type), BLOCK_BYTES // type.size
+    for pointer in pointers if blocks * BLOCK_BYTES == LINE_BYTES else ():  # A row that the item walks.
+        line = asm.let(f"getelementptr i8, ptr {pointer}, i64 {4 * LINE_BYTES}")
+        asm.call("void", "llvm.prefetch.p0", f"ptr {line}", "i32 0", "i32 2", "i32 1")
     squares: list[list[str]] = [[] for _ in range(blocks)]
     # A few lanes at a time, since rows that are a power of two apart push each other out of the cache.
     for row in range(side):
