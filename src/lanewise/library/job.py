@@ -113,14 +113,15 @@ class Job:
 
 
 def job_for(queue: Queue | None, *arrays: object) -> Job:
-    """On the caller's queue if there is one, else where the arrays live. Some may be None."""
+    """On the caller's queue if there is one, else where the arrays live. Each may also be a device, or None."""
     if queue is not None:
         if not isinstance(queue, Queue):
             raise LaunchError(f"queue={queue!r} must be an lw.Queue or None.")
         return Job(queue._device, queue, False)
     for array in arrays:
         if array is not None and type(array) is not np.ndarray:
-            device = array.device if type(array) is Array and array.memory == "device" else queue_for(arrays)._device
+            place = array.device if type(array) is Array and array.memory == "device" else array
+            device = place if type(place) is Device else queue_for(arrays)._device
             break
     else:
         device = default_device()

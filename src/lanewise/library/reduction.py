@@ -12,7 +12,7 @@ import functools
 import itertools
 import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -20,6 +20,7 @@ import numpy.typing as npt
 from lanewise import language as lw
 from lanewise.errors import LaunchError
 from lanewise.runtime.device import Device
+from lanewise.runtime.interop.outlines import outline_of_vector
 from lanewise.runtime.kernel.definition import Kernel, kernel
 from lanewise.runtime.memory.view import element_type
 from lanewise.runtime.schedule.queue import Queue
@@ -77,13 +78,18 @@ def reduce(
 
     Gives a NumPy scalar, or `out`, an array of one element. With both `out` and `queue`, it does not wait.
     """
-    job = job_for(queue, x, out)
-    source = job.adopt("x", x)
+    if type(x) is not np.ndarray and out is None and (outline := outline_of_vector(x)) and outline[2]:
+        home, source_type, size = outline
+        job, source = job_for(queue, home), cast(Operand, x)  # Importing it would cost more than all the rest.
+    else:
+        job = job_for(queue, x, out)
+        source = job.adopt("x", x)
+        source_type, size = source.dtype, source.size
     target = None if out is None else job.adopt("out", out)
     fold, block, largest, group_size, last_pass = (_kept_plan if type(op) in ALWAYS_ALIKE else _plan)(
         job.device,
         op,
-        source.dtype,
+        source_type,
         None if dtype is None else element_type(dtype),
         None if target is None else target.dtype,
     )
@@ -97,13 +103,13 @@ def reduce(
         check_output("out", target, "x", source)
         result = _flattened(job, target, fold)
 
-    if not (size := source.size):
+    if not size:
         job.fill(result, fold.needed_identity("Reducing an empty array") if start is None else start)
     else:
         if source.ndim != 1:
             source = _flattened(job, source, fold)
         while size > largest:
-            source = _totals_of_blocks(job, source, fold, start, block)
+            source = _totals_of_blocks(job, source, size, fold, start, block)
             size = source.size
         job.launch(
             last_pass, group_size, source, result, fold.op, fold.accumulator, start, block, group_size=group_size
@@ -143,10 +149,10 @@ def _has_one_stride(x: Operand) -> bool:
     return all(outer == extent * inner for (_, outer), (extent, inner) in itertools.pairwise(axes))
 
 
-def _totals_of_blocks(job: Job, x: Operand, fold: Fold, start: np.generic | None, block: Block) -> Operand:
+def _totals_of_blocks(job: Job, x: Operand, count: int, fold: Fold, start: np.generic | None, block: Block) -> Operand:
     # As many groups as the last pass can take a row from, so that they spread well over the device.
-    batches = block.batches_to_cover(-(-x.size * COLUMNS // block.size(1 << block.levels)))
-    whole, rest = divmod(x.size, block.size(batches))
+    batches = block.batches_to_cover(-(-count * COLUMNS // block.size(1 << block.levels)))
+    whole, rest = divmod(count, block.size(batches))
     totals = job.small_scratch("totals", whole * COLUMNS + min(rest, COLUMNS), fold.accumulator)
     size, group_size = ((whole + (rest > 0)) * block.strips, COLUMNS), (block.strips, COLUMNS)
     job.launch(fold.with_checks(reduce_blocks), size, x, totals, fold.op, start, block, batches, group_size=group_size)

@@ -55,7 +55,7 @@ def type_word(dtype: np.dtype[np.generic]) -> int:
     return _TYPE_CODES[dtype.kind] | 8 * dtype.itemsize << 8 | 1 << 16
 
 
-_DTYPES = {type_word(dtype): dtype for dtype in map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split())}
+DTYPES = {type_word(dtype): dtype for dtype in map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split())}
 
 
 def read(producer: Producer, **options: object) -> Export:
@@ -66,7 +66,7 @@ def read(producer: Producer, **options: object) -> Export:
         capsule = producer.__dlpack__(**options)
     start, flags = _locate(capsule)
     data, _, ndim, word, lengths, steps, offset = _TENSOR.unpack(ctypes.string_at(start, _TENSOR.size))
-    if (dtype := _DTYPES.get(word)) is None:
+    if (dtype := DTYPES.get(word)) is None:
         raise BufferError("NumPy has no such type")
     axes = (ctypes.c_int64 * ndim).from_address
     shape = tuple(axes(lengths))
