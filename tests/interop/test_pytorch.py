@@ -1,7 +1,5 @@
 """Tensors that have no memory, and what PyTorch must hear of a launch."""
 
-import warnings
-
 import numpy as np
 import pytest
 
@@ -124,8 +122,7 @@ def test_inference_tensors_and_subclasses_are_written(backend_device):
 
 
 def jit_trace(function, x):
-    with warnings.catch_warnings(action="ignore"):
-        return torch.jit.trace(function, x)
+    return torch.jit.trace(function, x)
 
 
 def fx_trace(function, x):
@@ -134,6 +131,7 @@ def fx_trace(function, x):
     return make_fx(function)(x)
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize("trace", [jit_trace, fx_trace])
 def test_a_trace_is_refused_and_a_custom_op_is_traced(trace):
     def doubled(x: torch.Tensor) -> torch.Tensor:
@@ -186,3 +184,12 @@ def test_an_array_keeps_the_memory_that_its_tensor_lets_go():
     array = lw.asarray(tensor)
     tensor.set_(torch.zeros(1))
     assert np.all(array.to_numpy() == 1)
+
+
+def test_the_library_takes_tensors(backend_device):
+    x = torch.arange(300_000, device=backend_device.id)
+    for view in (x, x[5:50:3], x[:0], x[:12].reshape(3, 4).T, x > 7):
+        assert lw.reduce(view) == lw.reduce(view, queue=lw.Queue(backend_device)) == view.sum().item()
+    assert lw.scan(x[:4], exclusive=True).to_numpy().tolist() == [0, 0, 1, 3]
+    with pytest.raises(lw.LaunchError, match="`x` requires grad"):
+        lw.reduce(x.float().requires_grad_())

@@ -37,19 +37,23 @@ def scalar(value: object, dtype: Dtype, name: str) -> np.generic:
     raise LaunchError(f"{name}={value!r} does not fit {dtype}; pass a value of that type.")
 
 
-def check_output(name: str, output: Operand, input_name: str, input: Operand) -> None:
-    if type(output) is type(input) is np.ndarray and output is not input and output.base is input.base is None:
-        if (flags := output.flags).owndata and flags.writeable and flags.forc:
-            return  # The usual case, which is quick to tell: each has memory of its own.
-    if is_readonly(output):
+def check_output(names: tuple[str, ...], arrays: tuple[Operand, ...]) -> None:
+    """The output is the last."""
+    name, output = names[-1], arrays[-1]
+    # The usual case is quick to tell: each is a NumPy array with memory of its own.
+    is_plain = type(output) is np.ndarray and (flags := output.flags).owndata and flags.writeable and flags.forc
+    if not is_plain and is_readonly(output):
         raise LaunchError(f"{name} is read-only; pass an array that can be written.")
-    if _overlaps_itself(output):
+    if not is_plain and _overlaps_itself(output):
         raise LaunchError(
             f"{name} has shape {output.shape} and strides {output.strides}, so its own elements overlap; "
             "its stride or leading dimension is too small."
         )
-    if overlap(output, input):
-        raise LaunchError(f"{name} overlaps {input_name}; pass an output with memory of its own.")
+    for array in arrays[:-1]:
+        is_apart = is_plain and type(array) is np.ndarray and array.base is None and array is not output
+        if not is_apart and overlap(output, array):
+            other = next(other for other, each in zip(names, arrays, strict=True) if each is array)
+            raise LaunchError(f"{name} overlaps {other}; pass an output with memory of its own.")
 
 
 def _overlaps_itself(array: Operand) -> bool:

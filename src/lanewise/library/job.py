@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from lanewise.errors import LaunchError
+from lanewise.runtime.binding.adoption import device_for
 from lanewise.runtime.binding.placement import check_reach
 from lanewise.runtime.device import Device, default_device
-from lanewise.runtime.dispatch import queue_for
 from lanewise.runtime.launch import launch
 from lanewise.runtime.memory.allocation import Kind
 from lanewise.runtime.memory.array import Array
@@ -25,6 +25,7 @@ from lanewise.runtime.schedule.queue import Queue, blocking_queue
 from .arguments import Dtype, Elements, Operand
 
 _MOST_KEPT = 32
+_ON_HOST = ("cpu", "debug")
 
 
 class _Kept(threading.local):
@@ -52,13 +53,10 @@ class Job:
 
     __slots__ = ("_queue", "_waits", "device", "launch")
 
-    def __init__(self, device: Device, queue: Queue | None, waits: bool) -> None:
-        self.device, self._queue, self._waits = device, queue, waits
-        self.launch: Callable[..., object] = functools.partial(launch, device=device) if queue is None else queue.launch
+    def __init__(self, device: Device, launch: Callable[..., object], queue: Queue | None, waits: bool) -> None:
+        self.device, self.launch, self._queue, self._waits = device, launch, queue, waits
 
     def adopt(self, name: str, value: object) -> Operand:
-        if type(value) is np.ndarray and value.flags.aligned:
-            return value
         array = value if type(value) is Array else self._any_queue()._array(value, name)
         if not isinstance(array, View):
             if not array.flags.aligned:
@@ -112,22 +110,31 @@ class Job:
             queue.wait()
 
 
-def job_for(queue: Queue | None, *arrays: object) -> Job:
-    """On the caller's queue if there is one, else where the arrays live. Each may also be a device, or None."""
+def begin(queue: Queue | None, names: tuple[str, ...], arrays: tuple[object, ...]) -> tuple[Job, tuple[Operand, ...]]:
+    """The job, and each array as a NumPy array or an `lw.Array`."""
+    for array in arrays:
+        if type(array) is not np.ndarray or not array.flags.aligned:
+            break
+    else:
+        return (queue is None and _default_job(default_device())) or job_on(queue, None), arrays  # type: ignore[return-value]
+    home = array.device if type(array) is Array and array.memory == "device" else None
+    job = job_on(queue, home or (device_for(arrays) if queue is None else None))
+    return job, tuple(map(job.adopt, names, arrays))
+
+
+def job_on(queue: Queue | None, home: Device | None) -> Job:
+    """On the caller's queue if there is one, else where the arrays live, else on `lw.device()`."""
     if queue is not None:
         if not isinstance(queue, Queue):
             raise LaunchError(f"queue={queue!r} must be an lw.Queue or None.")
-        return Job(queue._device, queue, False)
-    for array in arrays:
-        if array is not None and type(array) is not np.ndarray:
-            place = array.device if type(array) is Array and array.memory == "device" else array
-            device = place if type(place) is Device else queue_for(arrays)._device
-            break
-    else:
-        device = default_device()
-    return _host_job(device) or Job(device, blocking_queue(device), True)
+        return Job(queue._device, queue.launch, queue, False)
+    device = home or default_device()
+    if device.backend in _ON_HOST:
+        return Job(device, functools.partial(launch, device=device), None, True)
+    return Job(device, (queue := blocking_queue(device)).launch, queue, True)
 
 
 @functools.cache
-def _host_job(device: Device) -> Job | None:
-    return Job(device, None, True) if device.backend in ("cpu", "debug") else None
+def _default_job(device: Device) -> Job | None:
+    """Its launches find the device by themselves."""
+    return Job(device, launch, None, True) if device.backend in _ON_HOST else None

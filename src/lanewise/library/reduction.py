@@ -12,6 +12,7 @@ import functools
 import itertools
 import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -27,9 +28,10 @@ from lanewise.runtime.schedule.queue import Queue
 
 from .arguments import Dtype, Element, Elements, Operand, check_output, scalar
 from .folds import ALWAYS_ALIKE, Fold, Operator, combine, element, make_fold
-from .job import Job, job_for
+from .job import Job, begin, job_on
 
 COLUMNS = 32
+_NAMES = ("x", "out")
 
 
 class Block(NamedTuple):
@@ -52,15 +54,18 @@ class Block(NamedTuple):
 
 BLOCKS = {"cpu": Block(strips=1, levels=8, rows=8), "gpu": Block(strips=16, levels=3, rows=32)}
 """By the kind of device."""
+_BRIEF_LEVELS = 4
 
 
-class Plan(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Plan:
     """All that a call works out from its operator, its types and its device."""
 
     fold: Fold
     block: Block
-    largest: int
-    """The elements of a whole block."""
+    brief_block: Block
+    """The compiler can tell that its launch is brief, so that one runs at once on the caller's thread."""
+    brief_size: int
     group_size: tuple[int, int]
     last_pass: Kernel
 
@@ -80,19 +85,19 @@ def reduce(
     """
     if type(x) is not np.ndarray and out is None and (outline := outline_of_vector(x)) and outline[2]:
         home, source_type, size = outline
-        job, source = job_for(queue, home), cast(Operand, x)  # Importing it would cost more than all the rest.
+        job, source, target = job_on(queue, home), cast(Operand, x), None  # Importing it would cost more than the rest.
     else:
-        job = job_for(queue, x, out)
-        source = job.adopt("x", x)
+        job, arrays = begin(queue, _NAMES, (x,) if out is None else (x, out))
+        source, target = arrays[0], None if out is None else arrays[1]
         source_type, size = source.dtype, source.size
-    target = None if out is None else job.adopt("out", out)
-    fold, block, largest, group_size, last_pass = (_kept_plan if type(op) in ALWAYS_ALIKE else _plan)(
+    plan = (_kept_plan if type(op) in ALWAYS_ALIKE else _plan)(
         job.device,
         op,
         source_type,
         None if dtype is None else element_type(dtype),
         None if target is None else target.dtype,
     )
+    fold, block, group = plan.fold, plan.block, plan.group_size
     # The identity counts, as in NumPy: the greatest common divisor of -5 alone is 5, and a sum of -0.0 is 0.0.
     start = fold.identity if initial is None else scalar(initial, fold.accumulator, "initial")
     if target is None:
@@ -100,7 +105,7 @@ def reduce(
     elif target.size != 1:
         raise LaunchError(f"out has shape {target.shape}, but must have exactly one element.")
     else:
-        check_output("out", target, "x", source)
+        check_output(_NAMES, arrays)
         result = _flattened(job, target, fold)
 
     if not size:
@@ -108,12 +113,11 @@ def reduce(
     else:
         if source.ndim != 1:
             source = _flattened(job, source, fold)
-        while size > largest:
+        while size > plan.brief_size and size > block.size(1 << block.levels):
             source = _totals_of_blocks(job, source, size, fold, start, block)
             size = source.size
-        job.launch(
-            last_pass, group_size, source, result, fold.op, fold.accumulator, start, block, group_size=group_size
-        )
+        block = plan.brief_block if size <= plan.brief_size else block
+        job.launch(plan.last_pass, group, source, result, fold.op, fold.accumulator, start, block, group_size=group)
     job.finish(out is None)
     return view[0] if out is None else out
 
@@ -123,8 +127,10 @@ def _plan(device: Device, op: Operator, source: Dtype, dtype: Dtype | None, out:
     strips, levels, rows = BLOCKS[device.kind]
     while strips * COLUMNS > device.max_group_size:
         strips //= 2
-    block = _one_block(strips, levels, fold.rows_at_once(rows))
-    return Plan(fold, block, block.size(1 << levels), (strips, COLUMNS), fold.with_checks(reduce_last_block))
+    block, brief = (_one_block(strips, most, fold.rows_at_once(rows)) for most in (levels, min(levels, _BRIEF_LEVELS)))
+    return Plan(
+        fold, block, brief, brief.size(1 << brief.levels), (strips, COLUMNS), fold.with_checks(reduce_last_block)
+    )
 
 
 _kept_plan = functools.lru_cache(_plan)
@@ -176,9 +182,7 @@ def reduce_last_block(
     x: Elements, result: Elements, op: lw.Const[Operator], dtype: Dtype, start: Element, block: lw.Const[Block]
 ) -> None:
     strip, column = lw.local_id()
-    batches = 1
-    while block.size(batches) < x.size:
-        batches *= 2
+    batches = 1 << ((x.size - 1) // block.size(1)).bit_length()
     total = _block_total(x, op, dtype, start, block, batches)
     for half in (16, 8, 4, 2, 1):
         partner = lw.sub_group.shuffle_down(total, half)
@@ -222,14 +226,13 @@ def _strip_total(
 
     # As in a binary counter, the total of 2**level batches waits here while that bit of their count is set.
     waiting = lw.private_array(block.levels + 1, dtype)
-    whole = max(end - first, 0) // batch_size
+    whole = min(max(end - first, 0) // batch_size, 1 << block.levels)  # The compiler can then bound the work.
     for batch in range(whole):
         total = batch_total(first + batch * batch_size + column, True)
-        level = 0
-        while batch >> level & 1:
+        carries = min((batch ^ (batch + 1)).bit_length() - 1, block.levels)
+        for level in range(carries):
             total = combine(op, waiting[level], total, dtype)
-            level += 1
-        waiting[level] = total
+        waiting[carries] = total
 
     rest = first + whole * batch_size + column
     has_total = rest < end

@@ -8,6 +8,7 @@ the total of those before it. So no group waits for another, and memory is read 
 
 import functools
 import operator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,8 +23,9 @@ from lanewise.runtime.schedule.queue import Queue
 
 from .arguments import Dtype, Element, Elements, Operand, check_output, scalar
 from .folds import ALWAYS_ALIKE, Fold, Operator, combine, element, make_fold
-from .job import Job, job_for
+from .job import Job, begin
 
+_NAMES = ("x", "out")
 COLUMNS = 32
 SEGMENT_ROWS = 32
 SEGMENT = SEGMENT_ROWS * COLUMNS
@@ -42,7 +44,8 @@ SCHEDULES = {"cuda": Schedule(rows=32, per_group=4)}
 DEFAULT_SCHEDULE = Schedule(rows=1, per_group=1)
 
 
-class Plan(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Plan:
     """All that a call works out from its operator, its types and its device."""
 
     fold: Fold
@@ -65,9 +68,8 @@ def scan(
 
     Element i covers `initial` and `x[:i + 1]`, or `x[:i]` if `exclusive`. Gives `out`; with `queue`, it does not wait.
     """
-    job = job_for(queue, x, out)
-    source = job.adopt("x", x)
-    target = None if out is None else job.adopt("out", out)
+    job, arrays = begin(queue, _NAMES, (x,) if out is None else (x, out))
+    source, target = arrays[0], None if out is None else arrays[1]
     if source.ndim != 1:
         raise LaunchError(f"x has shape {source.shape}, but scan takes a 1-D array; reshape it.")
     plan = (_kept_plan if type(op) in ALWAYS_ALIKE else _plan)(
@@ -83,7 +85,7 @@ def scan(
     elif target.shape != source.shape:
         raise LaunchError(f"out has shape {target.shape}, but must have the shape of x, {source.shape}.")
     else:
-        check_output("out", target, "x", source)
+        check_output(_NAMES, arrays)
 
     if exclusive:
         head = plan.fold.needed_identity("An exclusive scan") if start is None else start
@@ -108,7 +110,7 @@ _one_schedule = functools.cache(Schedule)  # A launch knows a constant soonest i
 
 
 def _run_passes(job: Job, x: Operand, out: Operand, plan: Plan, start: np.generic | None) -> None:
-    fold, schedule, first_pass, last_pass = plan
+    fold, schedule = plan.fold, plan.schedule
     earlier, group = (x.size - 1) // SEGMENT, schedule.per_group * COLUMNS
     if earlier < 0:
         return
@@ -116,10 +118,10 @@ def _run_passes(job: Job, x: Operand, out: Operand, plan: Plan, start: np.generi
     if earlier:
         totals = job.small_scratch("totals", earlier, fold.accumulator)
         size = lw.round_up(earlier * COLUMNS, group)
-        job.launch(first_pass, size, x, totals, start, fold.op, schedule, group_size=group)
+        job.launch(plan.first_pass, size, x, totals, start, fold.op, schedule, group_size=group)
         _run_passes(job, totals, before, plan, None)
     size = (earlier // schedule.per_group + 1) * group
-    job.launch(last_pass, size, x, out, before, start, fold.op, schedule, group_size=group)
+    job.launch(plan.last_pass, size, x, out, before, start, fold.op, schedule, group_size=group)
 
 
 @kernel(sub_group_size=COLUMNS)

@@ -3,39 +3,29 @@
 import ctypes
 import functools
 import importlib.metadata
-from collections.abc import Sequence
-from typing import Any
+import sys
 
-from lanewise.runtime.schedule.host_calls import NativeWork
+import numpy as np
+
+from lanewise.drivers.base import ArrayAt, CFunction
+from lanewise.runtime.interop.dlpack import capsule_name, capsule_pointer
 
 from .layout import ColumnMajorCall
 from .vendor import PREFIXES, Vendor
 
-_GEMM = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 13)
-_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
-
 
 class FortranBlas(Vendor):
-    def __init__(self, functions: dict[str, Any], integer: type[ctypes.c_int32] | type[ctypes.c_int64]) -> None:
-        self._functions = functions
-        self._integer = integer
-        self.limit = 2 ** (8 * ctypes.sizeof(integer) - 1) - 1
+    def __init__(self, addresses: dict[str, int], integer_bytes: int) -> None:
+        self._addresses, self._integer_bytes = addresses, integer_bytes
+        self.limit = 2 ** (8 * integer_bytes - 1) - 1
 
-    def prepare(self, call: ColumnMajorCall, alpha: Any, beta: Any) -> NativeWork:
-        function = self._functions[PREFIXES[alpha.dtype.char]]
-        trans_a, trans_b = call.first.trans.encode(), call.second.trans.encode()
+    def prepare(self, call: ColumnMajorCall, alpha: np.generic, beta: np.generic) -> CFunction:
         counts = (call.m, call.n, call.k, call.first.leading_dimension, call.second.leading_dimension, call.ldc)
-        m, n, k, lda, ldb, ldc = (ctypes.byref(self._integer(count)) for count in counts)
-        alpha, beta = alpha.tobytes(), beta.tobytes()
-
-        def work(addresses: Sequence[int], stream: int) -> None:
-            a, b, c = addresses
-            function(trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
-
-        return work
+        m, n, k, lda, ldb, ldc = (count.to_bytes(self._integer_bytes, sys.byteorder) for count in counts)
+        a, b, c = map(ArrayAt, range(3))
+        transposes = call.first.trans.encode(), call.second.trans.encode()
+        arguments = *transposes, m, n, k, alpha.tobytes(), a, lda, b, ldb, beta.tobytes(), c, ldc
+        return CFunction(self._addresses[PREFIXES[alpha.dtype.char]], arguments)
 
 
 @functools.cache
@@ -43,10 +33,10 @@ def load_scipy() -> FortranBlas:
     from scipy.linalg import cython_blas
 
     capsules = {prefix: cython_blas.__pyx_capi__[f"{prefix}gemm"] for prefix in PREFIXES.values()}
-    functions = {prefix: _GEMM(_capsule_pointer(item, _capsule_name(item))) for prefix, item in capsules.items()}
+    addresses = {prefix: capsule_pointer(item, capsule_name(item)) for prefix, item in capsules.items()}
     # A capsule's name is its C signature, and a SciPy may be built with 64-bit sizes.
-    is_narrow = _capsule_name(capsules["s"]).startswith(b"void (char *, char *, int *")
-    return FortranBlas(functions, ctypes.c_int32 if is_narrow else ctypes.c_int64)
+    is_narrow = capsule_name(capsules["s"]).startswith(b"void (char *, char *, int *")
+    return FortranBlas(addresses, 4 if is_narrow else 8)
 
 
 @functools.cache
@@ -60,4 +50,5 @@ def load_mkl() -> FortranBlas | None:
         return None
     library = ctypes.CDLL(str(path.locate()))
     # The names without "_64" take 32- or 64-bit sizes, as the process last chose.
-    return FortranBlas({prefix: _GEMM((f"{prefix}gemm_64", library)) for prefix in PREFIXES.values()}, ctypes.c_int64)
+    functions = {prefix: ctypes.cast(library[f"{prefix}gemm_64"], ctypes.c_void_p) for prefix in PREFIXES.values()}
+    return FortranBlas({prefix: function.value or 0 for prefix, function in functions.items()}, 8)
