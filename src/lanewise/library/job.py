@@ -1,7 +1,8 @@
 """Where one call of the library runs: its device, its queue, its arrays and its scratch memory.
 
 Kernels run as a user's do. What else the library needs of the runtime is all here: a queue's device, its reading of
-another library's array, and `run_native`, the seam for vendors' libraries.
+another library's array, whether a capture lets the host read an array, and `run_native`, the seam for vendors'
+libraries.
 """
 
 import functools
@@ -82,8 +83,10 @@ class Job:
             return np.empty(count, dtype)
         return (_kept.scratch if self._waits else _new_scratch)(self.device, role, count, dtype)
 
-    def cell(self, dtype: Dtype) -> tuple[Operand, Elements]:
-        """One element for a kernel to write, and the view of it that the host may read after `wait`."""
+    def cell(self, dtype: Dtype, source: Operand) -> tuple[Operand, Elements]:
+        """One element for a result from `source`, and the view of it that the host may read after `finish`."""
+        if type(source) is Array:
+            source._to_read()
         if self._queue is None:
             cell = np.empty(1, dtype)
             return cell, cell

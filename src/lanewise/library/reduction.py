@@ -101,7 +101,7 @@ def reduce(
     # The identity counts, as in NumPy: the greatest common divisor of -5 alone is 5, and a sum of -0.0 is 0.0.
     start = fold.identity if initial is None else scalar(initial, fold.accumulator, "initial")
     if target is None:
-        result, view = job.cell(fold.dtype)
+        result, view = job.cell(fold.dtype, source)
     elif target.size != 1:
         raise LaunchError(f"out has shape {target.shape}, but must have exactly one element.")
     else:
