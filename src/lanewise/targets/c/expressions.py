@@ -58,9 +58,10 @@ class Expressions:
         self.zeros: dict[str, Type] = {}
         """The zeros that the kernel must define, and that no compiler knows to be zero: see `hazards`."""
 
-    def helper(self, result: str, name: str, parameters: str, *body: str) -> str:
+    def helper(self, result: str, name: str, parameters: str, *body: str, is_shared: bool = False) -> str:
         if name not in self.helpers:
-            lines = [f"{self.dialect.helper} {result} {name}({parameters}) {{", *(f"    {line}" for line in body), "}"]
+            kind = self.dialect.routine if is_shared else self.dialect.helper
+            lines = [f"{kind} {result} {name}({parameters}) {{", *(f"    {line}" for line in body), "}"]
             self.helpers[name] = "\n".join(lines)
         return name
 

@@ -79,6 +79,8 @@ class Layout:
         function = self.function
         if function.group_size:
             return math.prod(function.group_size)
+        if self.limits.items_in_lanes:  # A block is a task of its thread pool.
+            return self.limits.max_group_size
         return min(_TILED_THREADS if function.tile else MOST_THREADS, self.limits.max_group_size)
 
     @property
@@ -93,7 +95,8 @@ class Layout:
         shapes = along_axis(self.function, self.function.ndim - 1)
         inside = (op for loop in shapes.divergent_loops for op in loop.walk() if op.code in ("load", "store"))
         walks_rows = any(op.buffer.space is Space.ARGUMENT and shapes[op.args[0]] for op in inside)
-        return _DIVERGENT_ROW if shapes.divergent_loops and not walks_rows else _WIDEST_ROW
+        widest = self.most_threads if self.limits.items_in_lanes else _WIDEST_ROW
+        return _DIVERGENT_ROW if shapes.divergent_loops and not walks_rows else widest
 
     def blocks(self, size: Sequence[Count]) -> tuple[Counts, Counts]:
         """The count of blocks and the size of a block, if grids had no limits."""

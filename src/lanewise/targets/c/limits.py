@@ -25,6 +25,8 @@ class Limits:
     """Which of the dialect's fences reaches other groups: NVIDIA's, or that of "CL2.0" or "CL3.0". Empty for none."""
     nvidia_compiler: bool = True
     """Its compiler has the faults that `hazards` lists."""
+    items_in_lanes: bool = False
+    """It is a CPU whose compiler puts neighbouring threads in vector lanes, so a tile would turn loads into gathers."""
     compute_units: int = 1
 
     @property

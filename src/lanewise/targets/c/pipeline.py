@@ -27,6 +27,16 @@ from .tables import widen_tables
 from .tallies import localise_tallies
 
 
+def _jam(draft: GpuDraft) -> Function | None:
+    """A tile has its items side by side already."""
+    forced = "jam" in draft.options.forced
+    return jam_passes(draft.function, draft.assumptions, forced) if forced or not draft.function.tile else None
+
+
+def _keep_in_registers(draft: GpuDraft) -> Function:
+    return keep_in_registers(draft.function, draft.assumptions, "registers" in draft.options.forced)
+
+
 def _fit_private_arrays(draft: GpuDraft) -> None:
     """They may call for small blocks."""
     function, limits = draft.function, draft.limits
@@ -76,13 +86,10 @@ _STEPS: list[Step[GpuDraft]] = [
     ("factors", choose_factors),
     ("interior", leave_borders),
     ("coarsen", tile_items),
-    ("loops", lambda draft: jam_passes(draft.function, draft.assumptions, "jam" in draft.options.forced)),
+    ("loops", _jam),
     ("loops", batch_passes),
     ("narrow", lambda draft: narrow(draft.function, draft.assumptions)),
-    (
-        "registers",
-        lambda draft: keep_in_registers(draft.function, draft.assumptions, "registers" in draft.options.forced),
-    ),
+    ("registers", _keep_in_registers),
     ("lower", lambda draft: lower(draft.function, draft.abilities.emulated)),
     ("divisors", lambda draft: multiply_for_division(draft.function)),
     ("coarsen", spread_short_items),

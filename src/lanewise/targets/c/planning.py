@@ -80,7 +80,7 @@ class GpuDraft(Draft):
 
 def choose_factors(draft: GpuDraft) -> None:
     function, assumptions = draft.function, draft.assumptions
-    if function.group_size is None:
+    if function.group_size is None and not draft.limits.items_in_lanes:
         fills = (
             f for f in _SHARING_FACTORS if assumptions.worthwhile(is_large(function, assumptions, f * draft.threads))
         )
@@ -108,7 +108,7 @@ def batch_passes(draft: GpuDraft) -> Function:
     assumptions, has_few = draft.assumptions, -is_large(function, draft.assumptions, draft.threads // _FEW_THREADS)
 
     def is_deep(loop: Op) -> bool:
-        if function.group_size or loop in ragged or loop.passes is None:
+        if function.group_size or draft.limits.items_in_lanes or loop in ragged or loop.passes is None:
             return False
         return "deep" in draft.options.forced or assumptions.worthwhile(has_few, loop.passes - _LONG_LOOP)
 

@@ -20,6 +20,7 @@ from .hazards import risky_bounds
 from .kernel import Parameter
 from .plan import Plan
 from .planning import is_worth_unrolling
+from .rare_branches import is_rare
 from .statements import StatementPrinter
 from .writer import Writer, identifier
 
@@ -191,6 +192,8 @@ class Printer(StatementPrinter):
     def _branch(self, op: Op, levels: list[_Level], is_last: bool) -> None:
         self._declare_results(op)
         condition = self.text(op.args[0])
+        if is_rare(op):  # A compiler that puts items in vector lanes would otherwise always run it, under a mask.
+            condition = f"__builtin_expect({condition}, 0)"
         sides = [(block, head) for block, head in zip(op.blocks, (condition, f"!{operand(condition)}"), strict=True)]
         sides = [(block, head) for block, head in sides if not _is_empty(block)]
         for index, (block, head) in enumerate(sides):

@@ -18,12 +18,15 @@ def is_rare(op: Op) -> bool:
     """Whether it is a routine's branch that most items skip."""
     if op.code != "if" or not op.site.routine or op.blocks[1].ops:
         return False
-    inside = op.blocks[0].walk()
-    return all(inner.is_pure or (inner.code == "load" and inner.buffer.space is Space.TABLE) for inner in inside)
+    effects = (inner for inner in op.walk() if not inner.is_pure and inner.code != "if")
+    return all(inner.code == "load" and inner.buffer.space is Space.TABLE for inner in effects)
 
 
 def join_rare_branches(function: Function) -> Function:
-    return _Joiner(function).run() if sum(map(is_rare, function.body.walk())) > 1 else function
+    """Only in loops: elsewhere the registers that it takes would be missed more, for hiding the time of loads."""
+    bodies = (op.blocks[0] for op in function.body.walk() if op.code == "loop")
+    crowded = {body for body in bodies if sum(map(is_rare, body.ops)) > 1}
+    return _Joiner(function, crowded).run() if crowded else function
 
 
 def _stretches(ops: list[Op]) -> Iterator[list[Op]]:
@@ -40,7 +43,13 @@ def _stretches(ops: list[Op]) -> Iterator[list[Op]]:
 
 
 class _Joiner(Rewriter):
+    def __init__(self, function: Function, blocks: set[Block]) -> None:
+        super().__init__(function)
+        self.blocks = blocks
+
     def inline(self, block: Block) -> list[Value]:
+        if block not in self.blocks:
+            return super().inline(block)
         for stretch in _stretches(block.ops):
             rounds: dict[Op | None, int] = {}
             """Odd for a rare branch, and even for what comes between those."""

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from lanewise.analysis.cost import cost_of, sampled
 from lanewise.analysis.speculation import Assumptions
-from lanewise.ir import Buffer, Const, Function, Op, Space, Value, const
+from lanewise.ir import BOOL, Block, Buffer, Const, Function, Op, Space, Value, const
+from lanewise.ir.algebra import number
 from lanewise.transforms.scalar.simplify import Simplifier
 
 _LONGEST = 16
@@ -39,6 +40,8 @@ class _Chooser(Simplifier):
         self.buffers = buffers
 
     def rewrite(self, op: Op) -> Sequence[Value]:
+        if op.code == "loop" and self._is_search(op.blocks[0]):
+            return self._without_exits(op.blocks[0])
         if not (_is_indexed(op) and op.buffer in self.buffers):
             return super().rewrite(op)
         builder, buffer, index = self.builder, op.buffer, self.new(op.args[0])
@@ -55,3 +58,35 @@ class _Chooser(Simplifier):
                 buffer, place, builder.pure("select", builder.pure("eq", index, place), self.new(op.args[1]), cell)
             )
         return []
+
+    def _is_search(self, body: Block) -> bool:
+        """Whether it is an unrolled loop over such arrays. Each of its exits would copy all their registers."""
+        accesses = [op for op in body.ops if not op.is_pure and op.code != "break_if"]
+        if (
+            body.params
+            or not accesses
+            or body.ops[-1].args[:1] != [const(BOOL, True)]
+            or body.ops[-1].code != "break_if"
+        ):
+            return False
+        return all(
+            op.code in ("load", "store") and op.buffer in self.buffers and number(op.args[0]) in range(op.buffer.length)
+            for op in accesses
+        )
+
+    def _without_exits(self, body: Block) -> list[Value]:
+        builder, pure = self.builder, self.builder.pure
+        goes_on: Value = const(BOOL, True)
+        results: list[Value] = []
+        for op in body.ops:
+            builder.site, args = op.site, self.news(op.args)
+            if op.code == "break_if":
+                pairs = zip(args[1:], results or args[1:], strict=True)
+                results = [pure("select", goes_on, *pair) for pair in pairs]
+                goes_on = pure("and", goes_on, pure("not", args[0]))
+            elif op.code == "store":
+                self._forget([op])
+                builder.store(op.buffer, args[0], pure("select", goes_on, args[1], builder.load(op.buffer, args[0])))
+            else:
+                self.bind(op.results, self.rewrite(op))
+        return results

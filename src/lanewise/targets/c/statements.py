@@ -20,6 +20,8 @@ from .wide import WideAccess
 from .writer import Names, Writer
 
 _LONGEST_INLINE = 72
+_MOST_INLINE_REPORTS = 64
+"""More take long to compile. Fewer are not worth a call, which constrains the registers around it."""
 _ID_NAMES = {"global_id": "global_id", "group_id": "group_id", "local_id": "local_id", "local_index": "item"}
 
 
@@ -36,6 +38,7 @@ class StatementPrinter:
         self.reports: list[Op] = []
         self.escape = self.groups.leave
         """How an item leaves after a fault."""
+        self._has_many_checks = sum(op.code == "check" for op in function.body.walk()) > _MOST_INLINE_REPORTS
         self._start(function)
 
     def _start(self, function: Function) -> None:
@@ -228,18 +231,21 @@ class StatementPrinter:
 
     def _check(self, op: Op) -> None:
         space = self.dialect.spaces[Space.ARGUMENT]
-        claim = self.expressions.helper(
-            "bool",
-            "lw_is_first_fault",
-            f"{space}u64* fault, u32 number",
-            f"if (*(volatile {space}u32*)fault != 0) return false;",
-            f"return {self.dialect.atomics['compare_exchange.u32']}(({space}u32*)fault, 0u, number) == 0;",
+        numbers = range(1, len(op.args))
+        report = self.expressions.helper(
+            "void",
+            f"lw_report{len(numbers)}",
+            ", ".join([f"{space}u64* fault, u32 number", *(f"u64 word{number}" for number in numbers)]),
+            f"if (*(volatile {space}u32*)fault != 0) return;",
+            f"if ({self.dialect.atomics['compare_exchange.u32']}(({space}u32*)fault, 0u, number) != 0) return;",
+            *(f"fault[{number}] = word{number};" for number in numbers),
+            is_shared=self._has_many_checks,
         )
         self.reports.append(op)
         with self.out.braces(f"if (__builtin_expect(!{operand(self.text(op.args[0]))}, 0))"):
             self.out.site = None
-            words = self._words("lw_fault", op.args[1:])
-            self.out.line(f"if ({claim}(lw_fault, lw_tag + {len(self.reports)})) {{ {words} }}")
+            words = ", ".join(map(self._word, op.args[1:]))
+            self.out.line(f"{report}(lw_fault, lw_tag + {len(self.reports)}, {words});")
             self.out.line(self.escape)
 
     def _print(self, op: Op) -> None:
