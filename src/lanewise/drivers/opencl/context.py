@@ -25,7 +25,9 @@ class Context:
         """Its own queue. The first call settles the context: this one, or a new one, which takes time and memory."""
         with self._lock, translated(self.device_id):
             if self._queue is None:
-                self._queue = cl.CommandQueue(native or cl.Context([self.device]), self.device)
+                # Intel's runtime ends a context with its last reference, even if a queue is in it.
+                self._kept = native or cl.Context([self.device])
+                self._queue = cl.CommandQueue(self._kept, self.device)
         return self._queue
 
     @property
