@@ -248,3 +248,14 @@ def test_what_may_be_no_race_gets_no_warning(compiled_device):
     flag, first, found = np.zeros(2, np.int32), np.full(1, 8, np.int32), np.zeros(1, np.int32)
     lw.launch(harmless, 50, flag, first, found, np.arange(50), device=compiled_device)
     assert [*flag, *first, *found] == [1, 50, 4, 5]
+
+
+def test_an_array_whose_elements_are_one_cell(device, items):
+    @lw.kernel
+    def bump(a):
+        a[lw.global_id(0)] += 1
+
+    cell = np.zeros(1, np.int32)
+    lw.launch(bump, items, np.zeros(items, np.int32), device=device)
+    lw.launch(bump, items, np.lib.stride_tricks.as_strided(cell, (items,), (0,)), device=device)
+    assert cell[0] == items

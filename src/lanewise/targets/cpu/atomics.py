@@ -128,6 +128,10 @@ def update(gang: Gang, op: Op, base: str, locks: bool, is_used: bool) -> str:
             )
             return old
 
+    if locks and gang.varies(offset) and gang.width > 1:
+        # A locked instruction waits for its line before the next can start, so all the lines are asked for first.
+        for _, (place, *_) in lanes_of(gang, op, unrolls=False):
+            asm.call("void", "llvm.prefetch.p0", f"ptr {cell(place)}", "i32 1", "i32 3", "i32 1")
     olds = gang.stage(3, type) if is_used else None
     shares_cell = is_uniform and locks and kind in MERGEABLE
     with in_a_copy(gang.frame, type, cell(gang.scalar(offset))) if shares_cell else contextlib.nullcontext() as copy:

@@ -22,6 +22,8 @@ from .guard import Formulas
 
 _CAPACITIES = (1 << 12, 1 << 16, 1 << 20)
 """In cells. A copy has room for the first that is enough."""
+_UPDATES_FOR_A_CELL = 4
+"""With fewer, merging takes about as many locks as it spares."""
 _PASSES = 16
 """A guess at how often an item goes round a loop."""
 
@@ -62,7 +64,7 @@ def _room(frame: Frame, buffer: Buffer) -> tuple[Bound, int] | None:
     updates = is_large(function, assumptions, 0) * (_PASSES if any(op.code == "loop" for op in around) else 1)
     length = span[1] + 1
     capacity = next((cells for cells in _CAPACITIES if assumptions.holds(cells - length)), _CAPACITIES[-1])
-    claims = span[0], capacity - length, updates - length, is_large(function, assumptions)
+    claims = span[0], capacity - length, updates - _UPDATES_FOR_A_CELL * length, is_large(function, assumptions)
     shapes = (assumptions.slot(function, buffer.slot + 1 + axis) or 0 for axis in range(buffer.ndim))
     return (length, capacity) if assumptions.suppose(*claims, *(shape - 1 for shape in shapes), wish=True) else None
 
