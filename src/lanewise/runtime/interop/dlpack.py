@@ -6,7 +6,9 @@ releases take every array as read-only, and all of them put new memory in place 
 """
 
 import ctypes
+import functools
 import struct
+import sys
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -23,6 +25,10 @@ _TENSOR_OFFSET, _FLAGS_OFFSET, _IS_READ_ONLY, _IS_COPIED = 32, 24, 1, 2
 """In a DLManagedTensorVersioned. A DLManagedTensor starts with its DLTensor."""
 _TENSOR = struct.Struct("PQiIPPQ")
 """A DLTensor: data, device, ndim, dtype, shape, strides and byte_offset."""
+_HEADER = struct.Struct("I20xQ")
+"""Of a DLManagedTensorVersioned: its major version and its flags."""
+_MEMORY = memoryview((ctypes.c_char * sys.maxsize).from_address(0)).cast("B").toreadonly()
+"""Indexed by address. It is several times quicker than a ctypes object for each read."""
 _DEVICE_OFFSET = 8
 _TYPE_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
 
@@ -65,14 +71,21 @@ def read(producer: Producer, **options: object) -> Export:
     except TypeError:  # A producer from before version 1.
         capsule = producer.__dlpack__(**options)
     start, flags = _locate(capsule)
-    data, _, ndim, word, lengths, steps, offset = _TENSOR.unpack(ctypes.string_at(start, _TENSOR.size))
-    if (dtype := DTYPES.get(word)) is None:
-        raise BufferError("NumPy has no such type")
-    axes = (ctypes.c_int64 * ndim).from_address
-    shape = tuple(axes(lengths))
-    strides = tuple(step * dtype.itemsize for step in axes(steps)) if steps else dense_strides(shape, dtype.itemsize)
+    data, _, ndim, word, lengths, steps, offset = _TENSOR.unpack_from(_MEMORY, start)
+    axes = _MEMORY[lengths : lengths + 8 * ndim].tobytes(), _MEMORY[steps : steps and steps + 8 * ndim].tobytes()
+    shape, strides, dtype = _layout(word, *axes)
     readonly = None if flags is None else bool(flags & _IS_READ_ONLY)
     return Export(data and data + offset, shape, strides, dtype, readonly, capsule)
+
+
+@functools.lru_cache(maxsize=256)
+def _layout(word: int, lengths: bytes, steps: bytes) -> tuple[Shape, Shape, np.dtype[np.generic]]:
+    if (dtype := DTYPES.get(word)) is None:
+        raise BufferError("NumPy has no such type")
+    shape = tuple(memoryview(lengths).cast("q"))
+    if not steps:
+        return shape, dense_strides(shape, dtype.itemsize), dtype
+    return shape, tuple(step * dtype.itemsize for step in memoryview(steps).cast("q")), dtype
 
 
 def write(
@@ -96,6 +109,7 @@ def _locate(capsule: object) -> tuple[int, int | None]:
     start = capsule_pointer(capsule, name)
     if name != _VERSIONED:
         return start, None
-    if ctypes.c_uint32.from_address(start).value != VERSION[0]:
+    major, flags = _HEADER.unpack_from(_MEMORY, start)
+    if major != VERSION[0]:
         raise BufferError(f"its capsule is not of DLPack version {VERSION[0]}")
-    return start + _TENSOR_OFFSET, ctypes.c_uint64.from_address(start + _FLAGS_OFFSET).value
+    return start + _TENSOR_OFFSET, flags

@@ -1,8 +1,9 @@
 """Takes other libraries' arrays with no copy: by the buffer protocol, DLPack or the CUDA array interface."""
 
 import contextlib
+import functools
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -20,6 +21,7 @@ from . import dlpack, pytorch
 if TYPE_CHECKING:
     from lanewise.drivers.cuda.device import CudaBackend
 
+_REFUSALS = (AttributeError, BufferError, KeyError, RuntimeError, TypeError, ValueError)
 _LEGACY_STREAM = 1
 """What both protocols call CUDA's stream 0, which they forbid."""
 _LOWEST_ADDRESS = 2**16
@@ -30,7 +32,7 @@ def gpu_of(value: object, name: str) -> Device | None:
     """The GPU that holds a foreign array; None if it is on the host, or is no array."""
     if isinstance(value, np.ndarray | type):
         return None
-    with _explained(value, name):
+    try:
         pytorch.check_meaning(value, name)
         if hasattr(value, "__dlpack_device__"):
             kind, number = map(int, value.__dlpack_device__())
@@ -38,12 +40,14 @@ def gpu_of(value: object, name: str) -> Device | None:
                 return None
             if kind not in (dlpack.CUDA, dlpack.CUDA_MANAGED):
                 raise LaunchError(f"Argument `{name}` is on neither the host nor a CUDA device; copy it to the host.")
-            return device(f"cuda:{number}")
+            return _cuda_device(number)
         interface = getattr(value, "__cuda_array_interface__", None)
         if interface is None:
             return None
         address = interface["data"][0]
         return device(f"cuda:{_driver(device('cuda')).device_of_pointer(address)}" if address else "cuda")
+    except _REFUSALS as error:
+        raise _explained(error, value, name) from None
 
 
 def host_array(value: object, name: str) -> NumpyArray | None:
@@ -54,7 +58,7 @@ def host_array(value: object, name: str) -> NumpyArray | None:
         return np.asarray(value)
     if isinstance(value, np.generic | type):
         return None
-    with _explained(value, name):
+    try:
         # The buffer protocol comes first because it always says whether the memory is read-only, as JAX's is.
         with contextlib.suppress(TypeError, BufferError):
             return np.asarray(memoryview(value))  # type: ignore[arg-type]
@@ -66,6 +70,8 @@ def host_array(value: object, name: str) -> NumpyArray | None:
         if isinstance(data := interface.get("data"), tuple):
             _check_address(data[0], interface["shape"])
         return np.asarray(value)
+    except _REFUSALS as error:
+        raise _explained(error, value, name) from None
 
 
 def on_host(value: object, name: str) -> Operand | None:
@@ -82,28 +88,37 @@ def lender_of(value: object, name: str) -> pytorch.Lender | None:
 
 def borrow(value: object, name: str, home: Device, stream: Stream) -> dlpack.Export:
     """An array on `home`. What is added to the stream from now on runs behind the array's pending work."""
-    # A library orders the stream of its current device, whichever device the array is on.
-    with _explained(value, name), _driver(home).context:
-        if not hasattr(value, "__dlpack_device__"):
-            return _with_memory(_read_interface(value.__cuda_array_interface__, value, name, home, stream))  # type: ignore[attr-defined]
-        export = _with_memory(_read_capsule(value, name, stream=stream.handle or _LEGACY_STREAM))
-        if export.readonly is None and (interface := getattr(value, "__cuda_array_interface__", None)):
-            return export._replace(readonly=bool(interface["data"][1]))
-        return export
+    try:
+        with _driver(home).context:  # A library orders the stream of its current device, wherever the array is.
+            if hasattr(value, "__dlpack_device__"):
+                export = _read_capsule(value, name, stream=stream.handle or _LEGACY_STREAM)
+            else:
+                export = _read_interface(value.__cuda_array_interface__, value, name, home, stream)  # type: ignore[attr-defined]
+            if export.readonly is None and (interface := getattr(value, "__cuda_array_interface__", None)):
+                export = export._replace(readonly=bool(interface["data"][1]))
+        return _with_memory(export)
+    except _REFUSALS as error:
+        raise _explained(error, value, name) from None
 
 
 def gpu_array(value: object, name: str, home: Device, stream: Stream) -> View:
     """A view of what `borrow` gives."""
     assert home._gpu is not None
-    export = borrow(value, name, home, stream)
-    dtype = element_type(export.dtype, f"The dtype of `{name}`")
-    low, count = layout.extent(export)
-    if count and any(number % dtype.alignment for number in (export.address, *export.strides)):
+    address, shape, strides, dtype, readonly, owner = borrow(value, name, home, stream)
+    low, count, alignment = _span(shape, strides, dtype, name)
+    if count and not (alignment and address % alignment == 0):
         raise LaunchError(f"Argument `{name}` is not aligned to {dtype.alignment} bytes; pass a copy of it.")
-    block = Block(home._gpu, Memory(count, export.address + low), owner=(export, value))
-    allocation = Allocation(home, "device", count, block=block)
+    allocation = Allocation(home, "device", count, block=Block(home._gpu, Memory(count, address + low), (owner, value)))
     allocation.lender = lender_of(value, name)
-    return View._over(allocation, -low, export.shape, export.strides, dtype, bool(export.readonly))
+    return View._over(allocation, -low, shape, strides, dtype, bool(readonly))
+
+
+@functools.lru_cache(maxsize=256)
+def _span(shape: layout.Shape, strides: layout.Shape, dtype: np.dtype[np.generic], name: str) -> tuple[int, int, int]:
+    """Its `layout.extent`, and the alignment that its address needs; 0 if its strides rule out every address."""
+    alignment = element_type(dtype, f"The dtype of `{name}`").alignment
+    extent = layout.extent(dlpack.Export(0, shape, strides, dtype, None, None))
+    return *extent, 0 if any(stride % alignment for stride in strides) else alignment
 
 
 def stream_at(handle: int, home: Device) -> Stream:
@@ -134,8 +149,10 @@ def _read_interface(
 
 
 def _with_memory(export: dlpack.Export) -> dlpack.Export:
+    if export.address >= _LOWEST_ADDRESS:
+        return export
     _check_address(export.address, export.shape)
-    return export._replace(address=export.address or _LOWEST_ADDRESS)  # NumPy takes no null pointer for an empty array.
+    return export._replace(address=_LOWEST_ADDRESS)  # NumPy takes no null pointer for an empty array.
 
 
 def _check_address(address: int | None, shape: layout.Shape) -> None:
@@ -147,16 +164,17 @@ def _driver(home: Device) -> "CudaBackend":
     return cast("CudaBackend", home._backend)
 
 
-@contextlib.contextmanager
-def _explained(value: object, name: str) -> Iterator[None]:
-    try:
-        yield
-    except Error:
-        raise
-    except (AttributeError, BufferError, KeyError, RuntimeError, TypeError, ValueError) as error:
-        kind = f"a {type(value).__name__}" + (f" of {value.dtype}" if hasattr(value, "dtype") else "")
-        reason = str(error).partition("\n")[0].rstrip(".")
-        raise LaunchError(
-            f"Argument `{name}` is {kind} that cannot share its memory ({reason}); pass a dense array whose values "
-            "exist, in a type that NumPy has, such as float32."
-        ) from None
+@functools.cache
+def _cuda_device(number: int) -> Device:
+    return device(f"cuda:{number}")
+
+
+def _explained(error: Exception, value: object, name: str) -> Error:
+    if isinstance(error, Error):
+        return error
+    kind = f"a {type(value).__name__}" + (f" of {value.dtype}" if hasattr(value, "dtype") else "")
+    reason = str(error).partition("\n")[0].rstrip(".")
+    return LaunchError(
+        f"Argument `{name}` is {kind} that cannot share its memory ({reason}); pass a dense array whose values "
+        "exist, in a type that NumPy has, such as float32."
+    )

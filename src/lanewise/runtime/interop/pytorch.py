@@ -15,7 +15,7 @@ _AUTOGRAD_REMEDY = "pass its .detach(), inside a torch.autograd.Function if you 
 
 
 def is_tensor(value: object) -> TypeGuard["Tensor"]:
-    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+    return "torch" in sys.modules and isinstance(value, getattr(sys.modules["torch"], "Tensor", ()))
 
 
 def check_meaning(value: object, name: str) -> None:
