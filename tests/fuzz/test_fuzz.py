@@ -17,7 +17,7 @@ REGRESSIONS = sorted(Path(__file__).with_name("regressions").glob("*.txt"))
 PLANTED_BUGS = {
     "narrowing takes every integer to fit 32 bits": """
 from lanewise.transforms.lower import narrow
-narrow._Narrower._fitting = lambda self, *intervals: narrow.I32
+narrow.Narrower._fitting = lambda self, *intervals: narrow.I32
 """,
     "the ranges take every clamp and remainder to be idle": """
 from lanewise.analysis import ranges

@@ -208,3 +208,28 @@ def test_the_reciprocal_s_correction_is_right_for_every_pair_of_short_floats():
         reciprocal = rounded(1 / d)
         estimate = rounded(a * reciprocal)
         assert rounded(estimate - rounded(estimate * d - a) * reciprocal) == rounded(a / d)
+
+
+@lw.kernel
+def compare_windows(image, out):
+    y, x = lw.global_id()
+    squares = differences = 0
+    for row in range(y, y + len(image) - len(out) + 1):
+        for k in range(6):
+            step = np.int32(image[row, x + k]) - image[row, x + k + 1]
+            differences += abs(step) // 3
+            squares += step * step - 100 * step
+    out[y, x] = differences * 1000 + squares
+
+
+@pytest.mark.parametrize("rows", [1, 300])
+def test_bytes_are_worked_in_16_bits_and_no_sum_wraps(device, rows):
+    image = np.random.default_rng(0).choice(np.uint8([0, 1, 128, 254, 255]), (39 + rows, 206))
+    out = np.zeros((40, 200), np.int64)
+    with forced("short lanes"):
+        lw.launch(compare_windows, out.shape, image, out, device=device)
+        explanation = lw.explain(compare_windows, out.shape, image, out, device=device)
+    assert "i16" in explanation.ir or "serial" in str(explanation)
+    steps = -np.diff(image.astype(np.int64))
+    terms = abs(steps) // 3 * 1000 + steps * steps - 100 * steps
+    np.testing.assert_array_equal(out, np.lib.stride_tricks.sliding_window_view(terms, (rows, 6)).sum((2, 3)))

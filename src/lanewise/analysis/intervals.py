@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from lanewise.ir import Op, Type
+from lanewise.ir.algebra import operands
 from lanewise.ir.bounds import Bound, is_moderate, least, most
 
 from .speculation import Assumptions
@@ -62,6 +63,8 @@ class Arithmetic:
                 return self.multiply(x, y)
             case "min":
                 return self.assumptions.minimum(x[0], y[0]), self.assumptions.minimum(x[1], y[1])
+            case "max" if operands(op.args[1], "neg") == op.args[:1] and least(x[0]) > op.result.type.min:  # `abs`
+                return 0, self.assumptions.maximum(x[1], y[1])
             case "max":
                 return self.assumptions.maximum(x[0], y[0]), self.assumptions.maximum(x[1], y[1])
             case "cast" | "likely":

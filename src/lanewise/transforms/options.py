@@ -15,6 +15,7 @@ SCHEDULES = (
     "scalar gathers",
     "blocks",
     "reciprocals",
+    "short lanes",
     "spread",
     "jam",
     "deep",

@@ -3,12 +3,14 @@
 import dataclasses
 import math
 
+from lanewise.analysis.shapes import along_axis
 from lanewise.analysis.speculation import Assumptions
 from lanewise.errors import LaunchError
 from lanewise.frontend.refusals import compile_error
 from lanewise.ir import F64, Const, Function, Space
 from lanewise.ir.operations import REPORTS
 from lanewise.transforms.groups.converge import converge
+from lanewise.transforms.loops.jamming import jam_passes
 from lanewise.transforms.lower.host_scalars import move_to_host
 from lanewise.transforms.lower.lowering import lower
 from lanewise.transforms.lower.narrow import narrow
@@ -18,19 +20,12 @@ from lanewise.transforms.pipeline import COMMON, Abilities, Step, run
 from .dialects import Dialect
 from .divisors import multiply_for_division
 from .groups import native_width
-from .jamming import jam_passes
 from .limits import Limits
 from .planning import GpuDraft, batch_passes, choose_factors, leave_borders, spread_short_items, tile_items
-from .rare_branches import join_rare_branches
+from .rare_branches import is_rare, join_rare_branches
 from .registers import keep_in_registers
 from .tables import widen_tables
 from .tallies import localise_tallies
-
-
-def _jam(draft: GpuDraft) -> Function | None:
-    """A tile has its items side by side already."""
-    forced = "jam" in draft.options.forced
-    return jam_passes(draft.function, draft.assumptions, forced) if forced or not draft.function.tile else None
 
 
 def _keep_in_registers(draft: GpuDraft) -> Function:
@@ -72,6 +67,11 @@ def _refuse_what_is_missing(draft: GpuDraft) -> None:
         raise compile_error(f"{limits.name} has no {problem}.", op.site)
 
 
+def _jam_passes(draft: GpuDraft) -> Function:
+    lanes = along_axis(draft.function, draft.function.ndim - 1)
+    return jam_passes(lanes, draft.assumptions, "jam" in draft.options.forced, is_rare)
+
+
 def _converge(draft: GpuDraft) -> Function:
     draft.width = native_width(draft.function, draft.dialect, draft.limits)
     return converge(draft.function, widen=draft.width or math.prod(draft.function.group_size or ()))
@@ -86,7 +86,7 @@ _STEPS: list[Step[GpuDraft]] = [
     ("factors", choose_factors),
     ("interior", leave_borders),
     ("coarsen", tile_items),
-    ("loops", _jam),
+    ("loops", _jam_passes),
     ("loops", batch_passes),
     ("narrow", lambda draft: narrow(draft.function, draft.assumptions)),
     ("registers", _keep_in_registers),

@@ -8,6 +8,7 @@ from lanewise.ir import Function
 from lanewise.transforms.groups.converge import converge
 from lanewise.transforms.loops.batching import batch_loops
 from lanewise.transforms.loops.hoisting import hoist_loads
+from lanewise.transforms.loops.jamming import jam_passes
 from lanewise.transforms.loops.reciprocals import multiply_by_reciprocals
 from lanewise.transforms.lower.lowering import lower
 from lanewise.transforms.lower.narrow import narrow
@@ -23,6 +24,7 @@ from .row_planning import (
     choose_lanes,
     choose_width,
     leave_borders,
+    shorten_bytes,
     spread_few_items,
     square_gangs,
     tile_rows,
@@ -67,9 +69,11 @@ _ROWS: list[Step[RowDraft]] = [
     ("patches", _bulk(square_gangs)),
     ("interior", _bulk(leave_borders)),
     ("coarsen", _bulk(tile_rows)),
+    ("loops", _bulk(lambda d, bulk: jam_passes(d.lanes.shapes(bulk), d.assumptions, "jam" in d.options.forced))),
     ("loops", _bulk(lambda d, bulk: hoist_loads(bulk, d.gathers(bulk)))),
     ("loops", _bulk(lambda d, bulk: batch_loops(bulk, d.assumptions, d.gathers(bulk), whole_lines=True))),
     ("compare", _note_specialised),
+    ("narrow", _bulk(shorten_bytes)),
     ("narrow", _bulk(lambda d, bulk: narrow(bulk, d.assumptions, d.lanes.shapes(bulk), d.reach))),
     ("lower", _bulk(lambda d, bulk: lower(bulk, d.abilities.emulated))),
     ("width", _bulk(choose_width)),

@@ -165,7 +165,7 @@ def _pressure(block: Block, shapes: Shapes) -> float:
     def weight(value: Value) -> float:
         if shapes[value] is not None or value not in inside or value.type is BOOL:
             return 0
-        return 2 if value.type.bits == 64 else 1
+        return max(value.type.bits, 16) / 32
 
     live = set(block.yields)
     now = peak = sum(map(weight, live))

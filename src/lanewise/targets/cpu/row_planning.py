@@ -18,6 +18,7 @@ from lanewise.transforms.items.interior import specialise_interior
 from lanewise.transforms.items.runs import Allow, may_split, split_runs
 from lanewise.transforms.items.tiling import best_tile
 from lanewise.transforms.loops.batching import has_long_loop, is_heavy
+from lanewise.transforms.lower.shorten import shorten
 from lanewise.transforms.scalar.layout import is_large
 
 from .draft import CpuDraft
@@ -184,6 +185,14 @@ def tile_rows(draft: RowDraft, bulk: Function) -> Function:
     before, after = draft.insets.get(tile.axis, (0, 0))
     draft.reach = {**draft.insets, tile.axis: (before, after + tile.factor - 1)}
     return tile.body
+
+
+def shorten_bytes(draft: RowDraft, bulk: Function) -> Function:
+    short = shorten(draft.lanes.shapes(bulk), draft.assumptions, draft.reach)
+    if short is bulk or "short lanes" in draft.options.forced:
+        return short
+    before, after = (draft.pricer.gang_cost(draft.lanes.shapes(body), 2 * draft.lanes.width) for body in (bulk, short))
+    return short if after < _WORTHWHILE_SHARE * before else bulk
 
 
 def choose_width(draft: RowDraft, bulk: Function) -> Function | None:

@@ -19,8 +19,8 @@ from lanewise.transforms.scalar.layout import extent
 
 from .division import divide
 
-_RING = frozenset({"add", "sub", "mul", "neg", "not", "and", "or", "xor"})
-_BY_VALUE = frozenset({"shr", "min", "max", "floordiv", "mod", "eq", "ne", "lt", "le", "within"})
+RING = frozenset({"add", "sub", "mul", "neg", "not", "and", "or", "xor"})
+BY_VALUE = frozenset({"shr", "min", "max", "floordiv", "mod", "eq", "ne", "lt", "le", "within"})
 _SMALL = (-(1 << 30), 1 << 30)
 
 
@@ -32,14 +32,14 @@ def narrow(
         sizes = [assumptions.slot(function, axis) for axis in range(function.ndim)]
         claims = [-1 if size is None else _SMALL[1] - size for size in sizes]
         assumptions.small_size = assumptions.suppose(*claims, wish=True)
-    return remove_dead_code(_Narrower(function, Ranges(function, assumptions, insets), shapes).run())
+    return remove_dead_code(Narrower(function, Ranges(function, assumptions, insets), shapes).run())
 
 
 def _is_wide(value: Value) -> bool:
     return value.type.is_integer and value.type.bits == 64
 
 
-class _Narrower(FoldingRewriter):
+class Narrower(FoldingRewriter):
     def __init__(self, function: Function, ranges: Ranges, shapes: Shapes | None) -> None:
         super().__init__(function)
         self.ranges, self.shapes, self.assumptions = ranges, shapes, ranges.assumptions
@@ -116,7 +116,7 @@ class _Narrower(FoldingRewriter):
             return self.new(same)
         if op.code == "cast":
             return self._cast(op)
-        if op.code in _BY_VALUE and op.args[0].type.is_integer:
+        if op.code in BY_VALUE and op.args[0].type.is_integer:
             return self._by_value(op)
         if not _is_wide(result) or not self._varies(result):
             return self.copy(op)[0]
@@ -128,7 +128,7 @@ class _Narrower(FoldingRewriter):
             return self._widened(result, builder.pure(op.code, type=I32, attr=op.attr)) if fits else self.copy(op)[0]
         if op.code == "select":
             self.lows[result] = builder.pure("select", self.new(op.args[0]), *map(self._low, op.args[1:]))
-        elif op.code in _RING or (op.code == "shl" and self.ranges.contains((0, 31), self.ranges.operands[op][1])):
+        elif op.code in RING or (op.code == "shl" and self.ranges.contains((0, 31), self.ranges.operands[op][1])):
             self.lows[result] = builder.pure(op.code, *self._low_arguments(op), exact=self._stays_i32(op))
         narrow = self._narrow_type(result) if result in self.lows else None
         return self._widened(result, self._low(result, narrow)) if narrow else self.copy(op)[0]

@@ -5,11 +5,11 @@ Their branches for rare inputs can then share a test.
 """
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from lanewise.analysis.access import constant_buffers
-from lanewise.analysis.shapes import Neighbours, Shapes, along_axis
+from lanewise.analysis.shapes import Neighbours, Shapes
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import I64, Block, Buffer, Function, Op, Space, Value, const
 from lanewise.ir.algebra import operands, split_constant
@@ -17,8 +17,6 @@ from lanewise.ir.operations import STEERS, SYNCHRONISES
 from lanewise.transforms.items.coarsen import Jam
 from lanewise.transforms.scalar.layout import is_large
 from lanewise.transforms.scalar.simplify import Simplifier
-
-from .rare_branches import is_rare
 
 _PASSES, _SHARING_PASSES = 4, 8
 _LARGEST_BODY = 300
@@ -36,13 +34,16 @@ class _Split:
     count: int = _PASSES
 
 
-def jam_passes(function: Function, assumptions: Assumptions, forced: bool) -> Function:
-    constant, lanes = constant_buffers(function), along_axis(function, function.ndim - 1)
+def jam_passes(
+    lanes: Shapes, assumptions: Assumptions, forced: bool, is_rare: Callable[[Op], bool] = lambda op: False
+) -> Function:
+    """`is_rare` names the branches that the target would join."""
+    function, constant = lanes.function, constant_buffers(lanes.function)
     chosen: dict[Op, _Split] = {}
     covered: set[Op] = set()
     for op in function.body.walk():
         if op.code == "loop" and op not in covered and (split := _split(function, op, constant)):
-            if count := _count(op, split, lanes, assumptions) or _PASSES * forced:
+            if count := _count(op, split, lanes, assumptions, is_rare) or _PASSES * forced:
                 chosen[op] = dataclasses.replace(split, count=count)
                 covered.update(op.walk())
     return _Jammer(function, chosen).run() if chosen else function
@@ -85,7 +86,7 @@ def _across_passes(split: _Split) -> Shapes:
     return Shapes(split.free, Neighbours(lambda op: 0))
 
 
-def _count(loop: Op, split: _Split, lanes: Shapes, assumptions: Assumptions) -> int:
+def _count(loop: Op, split: _Split, lanes: Shapes, assumptions: Assumptions, is_rare: Callable[[Op], bool]) -> int:
     """The passes to run side by side, or 0."""
     passes, ops = _across_passes(split), split.free.body.ops
     loops = (op for op in ops if op.code == "loop" and op not in passes.divergent_loops)
