@@ -126,11 +126,14 @@ class Steps:
         self._fill("array", source, 1 + 2 * ndim, self._hold(dtype), ndim, flags, cell.bit_length() - 1)
 
     def take_tensor(
-        self, source: int, export: int, device: tuple[int, int], ndim: int, type_word: int, itemsize: int, cell: int
+        self, source: int, bounds: Sequence[int], export: int, form: tuple[int, int, int, int], itemsize: int, cell: int
     ) -> None:
-        """`export` describes it in DLPack's terms. It must end below the address that `expect_integer` just read."""
-        form = self._point_to(struct.pack("iiiI", *device, ndim, type_word))
-        self._fill("tensor", source, 1 + 2 * ndim, export, form, itemsize, (itemsize // cell).bit_length() - 1)
+        """`form` is DLPack's device, ndim and type. It must lie in the memory whose address and size are `bounds`."""
+        for bound in bounds:
+            self.take_integer(bound, lowest=1)
+        self.next_slot -= len(bounds)
+        expected, shift = self._point_to(struct.pack("iiiI", *form)), (itemsize // cell).bit_length() - 1
+        self._fill("tensor", source, 1 + 2 * form[2], export, expected, itemsize, shift)
 
     def choose(self, variants: Sequence[Variant]) -> int:
         """Fetches the first variant that accepts the slots."""

@@ -258,15 +258,21 @@ class Describer:
             steps.expect_type(steps.attribute(TIMELINE, "recording"), type(self._timeline.recording))
         if not self._may_read or reader is not (self._reader or reader) or not isinstance(operand, View):
             return False
-        if not reader.limit(value):  # type: ignore[arg-type]
-            steps.expect_equal(steps.call(reader.limit, source), 0)
+        if not reader.is_usable():
+            steps.expect_answer(False, reader.is_usable)
             return False
-        self._reader, cell = reader, storage_type(spec.dtype).size
+        if operand.size == 0:  # It may have no memory.
+            steps.expect_equal(steps.attribute(source, "nbytes"), 0)
+            return False
+        for question, answer in reader.conditions if self._reader is None else ():
+            steps.expect_equal(steps.call(question), answer)
+        for flaw in reader.flaws[: None if spec.dtype.kind == "c" else -1]:
+            steps.expect_answer(False, flaw, source)
+        self._reader, storage = reader, steps.call(reader.storage, source)
         home = (dlpack.CPU, 0) if gpu is None else gpu.backend.dlpack_device
-        steps.expect_integer(steps.call(reader.limit, source), 1, I64.max)
-        steps.take_tensor(
-            source, reader.export, home, spec.ndim, dlpack.type_word(spec.dtype), spec.dtype.itemsize, cell
-        )
+        form = (*home, spec.ndim, dlpack.type_word(spec.dtype))
+        bounds = [steps.call(bound, storage) for bound in reader.bounds]
+        steps.take_tensor(source, bounds, reader.export, form, spec.dtype.itemsize, storage_type(spec.dtype).size)
         return True
 
     def _add_extents(self) -> None:

@@ -2,30 +2,39 @@
 
 import ctypes
 import functools
+import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from . import dlpack
 
 if TYPE_CHECKING:
-    from torch import Tensor
+    from torch import Tensor, UntypedStorage
 
 _EXPORT, _CURRENT_STREAM = 5, 6
 """Words of a DLPackExchangeAPI."""
 
 
 class Reader(NamedTuple):
-    """It accepts only what `imports` would, and leaves all explaining to that."""
+    """It accepts only what `imports` would, and leaves all explaining to that. None of its functions is Python."""
 
-    limit: Callable[["Tensor"], int]
-    """The address that all the array's bytes must lie below; 0 or an exception declines. It comes before `export`."""
+    conditions: Sequence[tuple[Callable[[], object], object]]
+    """Questions about the library's state, with the answers that let its arrays be read."""
+    flaws: Sequence[Callable[["Tensor"], bool]]
+    """Each must be False. The last matters only for complex numbers."""
+    storage: Callable[["Tensor"], "UntypedStorage"]
+    bounds: Sequence[Callable[["UntypedStorage"], int]]
+    """The address and the size of the memory that an array must lie in. They come before `export`."""
     export: int
     """The address of `int (PyObject *array, DLTensor *out)`. The array is writable."""
     current_stream: int
     """The address of `int (int32 device_type, int32 device_id, void **out)`: where the array's pending work is."""
     wrote: Callable[[tuple["Tensor", ...]], None]
     """Tells the library that these arrays are written."""
+
+    def is_usable(self) -> bool:
+        return all(question() == answer for question, answer in self.conditions)
 
 
 @functools.lru_cache(maxsize=64)
@@ -40,13 +49,14 @@ def reader_of(kind: type) -> Reader | None:
     if ctypes.c_uint32.from_address(table).value != dlpack.VERSION[0]:
         return None
     words = (ctypes.c_uint64 * (_CURRENT_STREAM + 1)).from_address(table)
-    is_tracing, count_modes = torch._C._is_tracing, torch._C._len_torch_dispatch_stack
-    forward_ad = torch.autograd.forward_ad
-
-    def limit(tensor: "Tensor") -> int:
-        if tensor.requires_grad or tensor.is_neg() or is_tracing() or count_modes() or forward_ad._current_level >= 0:
-            return 0
-        storage = tensor.untyped_storage()
-        return 0 if tensor.is_conj() else (start := storage.data_ptr()) and start + storage.nbytes()
-
-    return Reader(limit, words[_EXPORT], words[_CURRENT_STREAM], torch._C._increment_version)
+    core, tensor, storage = torch._C, torch.Tensor, torch._C.StorageBase
+    dual_level = functools.partial(vars(torch.autograd.forward_ad).get, "_current_level")
+    return Reader(
+        [(core._is_tracing, False), (core._len_torch_dispatch_stack, 0), (dual_level, -1)],
+        [operator.attrgetter("requires_grad"), tensor.is_neg, tensor.is_conj],
+        tensor.untyped_storage,
+        [storage.data_ptr, storage.nbytes],
+        words[_EXPORT],
+        words[_CURRENT_STREAM],
+        core._increment_version,
+    )

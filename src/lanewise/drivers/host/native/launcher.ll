@@ -427,7 +427,7 @@ done:
 }
 
 ; An array that DLPack's function at a describes, with the device, ndim and type that are at b. Its elements have c
-; bytes, in 2**d cells. All of them must lie below the address that is in its first slot so far.
+; bytes, in 2**d cells. So far, its first two slots have the address and size of the memory that it must lie in.
 define i32 @step_tensor(ptr %frame, ptr %step, ptr %object) nounwind {
   %tensor = alloca [$Tensor x i8], align 8
   %export = load ptr, ptr %step->a
@@ -445,7 +445,8 @@ compare:
   br i1 %same, label %fill, label %declined
 fill:
   %slots = call ptr @target_slot(ptr %frame, ptr %step)
-  %limit = load i64, ptr %slots
+  %bounds = load <2 x i64>, ptr %slots, align 8
+  %limit = call i64 @llvm.vector.reduce.add.v2i64(<2 x i64> %bounds)
   %base = load ptr, ptr %tensor->data
   %offset = load i64, ptr %tensor->byte_offset
   %data = getelementptr i8, ptr %base, i64 %offset
