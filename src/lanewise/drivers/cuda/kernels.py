@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from cuda.bindings import driver
 
-from lanewise.drivers.base import ForeignKernel, Memory, Place, Stream, Turn, Work
+from lanewise.drivers.base import ForeignKernel, Memory, Place, Turn, Work
 from lanewise.drivers.variants import WORD_BYTES, GpuVariant, printing
 from lanewise.errors import CompileError, DeviceError, LaunchError
 from lanewise.targets.c import GEOMETRY, GpuKernel
@@ -21,7 +21,7 @@ from lanewise.targets.c.geometry import LARGEST_GRID
 
 from . import nvrtc
 from .context import Context, Result, checked
-from .stream import CudaStream
+from .stream import CudaStream, driver_library
 
 _ATTRIBUTES = driver.CUfunction_attribute
 _CONFIGURATION_WORDS, _LOCAL_BYTES_WORD, _STREAM_WORD = 7, 3, 4
@@ -39,6 +39,7 @@ class _Launcher:
 
     def __init__(
         self,
+        module: "_Module",
         function: driver.CUfunction,
         parcel_bytes: int,
         offsets: Sequence[int],
@@ -54,22 +55,27 @@ class _Launcher:
         self._parcel, self._words, self._lock = octets[:parcel_bytes], octets.cast("Q"), threading.Lock()
         places = [offset if offset >= 0 else (self._fault_word + ~offset) * WORD_BYTES for offset in offsets]
         self._pointers = (ctypes.c_uint64 * (len(places) + 1))(*(start + place for place in places))
-        wrapped = driver.CUlaunchConfig(_ptr=start + configuration * WORD_BYTES)
-        self._launch = functools.partial(
-            driver.cuLaunchKernelEx, wrapped, function, ctypes.addressof(self._pointers), 0
-        )
+        addresses = start + configuration * WORD_BYTES, int(function), ctypes.addressof(self._pointers), None
+        self._launch = functools.partial(driver_library().cuLaunchKernelEx, *map(ctypes.c_void_p, addresses))
+        self._module, self._context = module, module.context
 
-    def enqueue(self, parcel: bytes, stream: Stream | None, fault: int = 0, printed: int = 0) -> None:
+    def enqueue(self, parcel: bytes, variants: Sequence[GpuVariant], turn: Turn, printed: int = 0) -> None:
+        """`variants` is the one that this launches, if that can fault."""
+        stream, words = turn.stream, self._words
         assert isinstance(stream, CudaStream)
-        words = self._words
         with self._lock:
             self._parcel[:] = parcel
-            words[self._stream_word], words[self._fault_word], words[self._fault_word + 1] = (
-                stream.handle,
-                fault,
-                printed,
-            )
-            stream.attempt(self._launch)
+            words[self._stream_word] = stream.handle
+            if variants:
+                words[self._fault_word] = stream.fault_buffer(turn.ticket, variants)
+            if printed:
+                words[self._fault_word + 1] = printed
+            if self._launch():  # Our context is nearly always current, and asking first would cost a call.
+                with self._context:
+                    result = Result(self._launch())
+                if result == Result.CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES:
+                    raise LaunchError("The kernel needs too many registers for this group_size; use a smaller one.")
+                checked(self._context.device_id, (result,))
 
 
 class _Module:
@@ -106,19 +112,18 @@ class CudaVariant(GpuVariant):
                 constants.append(self._module.tables[-1].address)
             others = {"fault": -1, "print": -2, "tag": -3, "table": -2 - len(constants)}
             offsets.append(others.get(parameter.role, parameter.index * WORD_BYTES))
-        self._launcher = _Launcher(function, self.parcel_bytes, offsets, constants, kernel.dynamic_local_bytes)
+        self._launcher = _Launcher(
+            self._module, function, self.parcel_bytes, offsets, constants, kernel.dynamic_local_bytes
+        )
 
     def prepare(self, parcel: bytes, arrays: Sequence[object], arguments: Sequence[object]) -> Work:
-        return functools.partial(self._enqueue, parcel)
+        enqueue = self._enqueue_and_print if self.blocks else self._launcher.enqueue
+        return functools.partial(enqueue, parcel, (self,) if self.can_fault else ())
 
-    def _enqueue(self, parcel: bytes, turn: Turn) -> None:
-        stream = turn.stream
-        assert isinstance(stream, CudaStream)
-        fault = stream.fault_buffer(turn.ticket, (self,)) if self.can_fault else 0
-        if not self.blocks:
-            return self._launcher.enqueue(parcel, stream, fault)
-        with printing(self._module.context, stream, self.kernel) as buffer:
-            self._launcher.enqueue(parcel, stream, fault, buffer.address)
+    def _enqueue_and_print(self, parcel: bytes, variants: Sequence[GpuVariant], turn: Turn) -> None:
+        assert turn.stream is not None
+        with printing(self._module.context, turn.stream, self.kernel) as buffer:
+            self._launcher.enqueue(parcel, variants, turn, buffer.address)
 
     def assembly(self) -> str:
         ptx = nvrtc.compile_source(self.kernel.source.encode(), self.kernel.options, self._architecture, output="PTX")
@@ -127,7 +132,7 @@ class CudaVariant(GpuVariant):
 
 class _ForeignKernel(ForeignKernel):
     def __init__(self, module: _Module, function: driver.CUfunction, name: str) -> None:
-        self._module, self._name = module, name
+        self._name = name
         context = module.context
         context.call(driver.cuFuncLoad, function)
         limit = _ATTRIBUTES.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
@@ -139,7 +144,7 @@ class _ForeignKernel(ForeignKernel):
                 self._parameters.append(found[1:])
         self._parameter_bytes = -(-max(map(sum, self._parameters), default=0) // WORD_BYTES) * WORD_BYTES
         offsets = [offset for offset, _ in self._parameters]
-        self._launcher = _Launcher(function, self._parameter_bytes + GEOMETRY.size, offsets)
+        self._launcher = _Launcher(module, function, self._parameter_bytes + GEOMETRY.size, offsets)
 
     def prepare(
         self, size: tuple[int, ...], group_size: tuple[int, ...] | None, arguments: Sequence[Place | np.generic]
@@ -157,10 +162,7 @@ class _ForeignKernel(ForeignKernel):
                 )
             packed = packed.ljust(offset, b"\0") + value.tobytes()
         parcel = packed.ljust(self._parameter_bytes, b"\0") + self._geometry(size, group_size)
-        return functools.partial(self._enqueue, parcel)
-
-    def _enqueue(self, parcel: bytes, turn: Turn) -> None:
-        self._launcher.enqueue(parcel, turn.stream)
+        return functools.partial(self._launcher.enqueue, parcel, ())
 
     def _geometry(self, size: tuple[int, ...], group_size: tuple[int, ...] | None) -> bytes:
         extents = (*size[::-1], 1, 1)[:3]

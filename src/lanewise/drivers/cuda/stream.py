@@ -1,6 +1,8 @@
 """A CUDA stream as a `Stream`."""
 
+import ctypes
 import functools
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +15,7 @@ from cuda.bindings import driver
 
 from lanewise.drivers.base import MAX_PENDING_LAUNCHES, Bytes, Marker, Memory, Place, Stream
 from lanewise.drivers.variants import WORD_BYTES, GpuVariant, fault_in
-from lanewise.errors import KernelError, LaunchError
+from lanewise.errors import KernelError
 from lanewise.targets.c import FAULT_WORDS
 
 from .context import Context, Result, checked
@@ -80,17 +82,14 @@ class Clock:
 
 
 class _FaultRing:
-    """A fault buffer for each ticket that may be pending, and their copy in page-locked memory.
-
-    A ticket only takes the next buffer. Those that were taken are copied back together, before the next marker.
-    """
+    """A fault buffer for each ticket that may be pending. Only a fault touches one, so they lie on the host."""
 
     def __init__(self, context: Context) -> None:
-        self.device = context.allocate(MAX_PENDING_LAUNCHES * FAULT_BYTES)
-        self.addresses = list(range(self.device.address, self.device.address + self.device.nbytes, FAULT_BYTES))
-        self.mirror = context.allocate_host(self.device.nbytes)
-        assert self.mirror.host is not None
-        self.words = self.mirror.host.view(np.uint64).reshape(MAX_PENDING_LAUNCHES, FAULT_WORDS)
+        self._memory = context.allocate_host(MAX_PENDING_LAUNCHES * FAULT_BYTES)
+        assert self._memory.host is not None
+        self.address = self._memory.address
+        self.words = self._memory.host.view(np.uint64).reshape(MAX_PENDING_LAUNCHES, FAULT_WORDS)
+        self.words[:] = 0
         self.claims = self.words[:, 0].data
 
 
@@ -101,7 +100,6 @@ class CudaStream(Stream):
         self._ring: _FaultRing | None = None
         self._unread: deque[tuple[int, int, set[GpuVariant]]] = deque()
         self._last: tuple[int, int, set[GpuVariant]] = -1, 0, set()
-        self._taken = self._mirrored = 0
         self._owner = owner
         """The other library's object, which must outlive our use of its stream."""
         if handle is None:
@@ -131,20 +129,12 @@ class CudaStream(Stream):
 
     def fault_buffer(self, ticket: int, variants: Iterable[GpuVariant]) -> int:
         """The address of the one that a ticket's launches share."""
-        ring, unread = self._ring or self._new_ring(), self._unread
+        ring = self._ring = self._ring or _spare(self._spares.fault_rings, lambda: _FaultRing(self._context))
         if ticket != self._last[0]:
-            self._last = ticket, self._taken % MAX_PENDING_LAUNCHES, set()
-            self._taken += 1
-            unread.append(self._last)
-        self._mirrored = min(self._mirrored, self._taken - 1)
+            self._last = ticket, (self._last[1] + 1) % MAX_PENDING_LAUNCHES, set()
+            self._unread.append(self._last)
         self._last[2].update(variants)
-        return ring.addresses[self._last[1]]
-
-    def _new_ring(self) -> _FaultRing:
-        ring = _spare(self._spares.fault_rings, lambda: _FaultRing(self._context))
-        self.fill((ring.device, 0), b"\0", ring.device.nbytes)
-        self._ring = ring
-        return ring
+        return ring.address + self._last[1] * FAULT_BYTES
 
     def faults(self, ticket: int) -> Iterator[tuple[int, KernelError]]:
         ring, unread = self._ring, self._unread
@@ -152,16 +142,10 @@ class CudaStream(Stream):
             launched, slot, variants = unread[0]
             if ring.claims[slot] and (error := fault_in(ring.words[slot], variants)) is not None:
                 yield launched, error
-                self.fill((ring.device, slot * FAULT_BYTES), b"\0", WORD_BYTES)
+                ring.words[slot] = 0
             del unread[0]
 
     def mark(self) -> CudaMarker:
-        while self._ring is not None and self._mirrored < self._taken:
-            first = self._mirrored % MAX_PENDING_LAUNCHES
-            count = min(self._taken - self._mirrored, MAX_PENDING_LAUNCHES - first)
-            offset = first * FAULT_BYTES
-            self.copy((self._ring.mirror, offset), (self._ring.device, offset), count * FAULT_BYTES)
-            self._mirrored += count
         return CudaMarker(self._context, self._spares, self._stream)
 
     def timed_marker(self) -> CudaMarker:
@@ -169,12 +153,17 @@ class CudaStream(Stream):
 
     def wait_for(self, marker: Marker) -> None:
         assert isinstance(marker, CudaMarker)
-        self._call(driver.cuStreamWaitEvent, self._stream, marker.event, 0)
+        self.attempt(driver.cuStreamWaitEvent, self._stream, marker.event, 0)
 
     def follow(self, handle: int) -> None:
-        if handle != self.handle:
-            marker = CudaMarker(self._context, self._spares, handle)  # Only in its context can this succeed.
-            self.attempt(driver.cuStreamWaitEvent, self._stream, marker.event, 0)
+        if handle != self.handle and not self._is_idle(handle):
+            self.wait_for(CudaMarker(self._context, self._spares, handle))
+
+    def _is_idle(self, handle: int) -> bool:
+        """Asking costs less than following. A default stream's handle means ours only while our context is current."""
+        library = driver_library()
+        library.cuCtxGetCurrent(ctypes.byref(current := ctypes.c_uint64()))
+        return current.value == int(self._context.handle) and not library.cuStreamQuery(ctypes.c_void_p(handle))
 
     def timed(self, work: Callable[[], object]) -> Callable[[], tuple[int, int]]:
         clock = self._spares.clock = self._spares.clock or Clock(CudaStream(self._context, self._spares))
@@ -240,14 +229,16 @@ class CudaStream(Stream):
         self._call(driver.cuMemcpyAsync, destination, source, nbytes, self._stream)
 
 
+@functools.cache
+def driver_library() -> ctypes.CDLL:
+    """For the calls of every launch, which take a third longer through `cuda.bindings`."""
+    return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+
+
 def _attempt(context: Context, function: Callable[..., tuple[driver.CUresult]], *args: object) -> None:
     """For calls that fail in a wrong context. Ours is nearly always current, and asking first would cost a call."""
     if function(*args)[0]:
-        with context:
-            returned = function(*args)
-        if returned[0] == Result.CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES:
-            raise LaunchError("The kernel needs too many registers for this group_size; use a smaller one.")
-        checked(context.device_id, returned)
+        context.call(function, *args)
 
 
 def _address(place: Place) -> int:

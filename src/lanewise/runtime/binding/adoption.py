@@ -1,11 +1,8 @@
 """Takes other libraries' arrays for one queue, behind the work that those libraries have pending on them."""
 
 import contextlib
-import ctypes
 import dataclasses
-import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Protocol
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -13,18 +10,12 @@ from lanewise.errors import LaunchError
 from lanewise.runtime.device import Device, DeviceChoice
 from lanewise.runtime.device import device as find_device
 from lanewise.runtime.interop import imports
-from lanewise.runtime.interop.readers import Reader
 from lanewise.runtime.memory.gpu import Gpu
 from lanewise.runtime.memory.view import Operand, View
 from lanewise.runtime.schedule.task import Task, nothing
 from lanewise.runtime.schedule.timeline import Timeline, blocking_timeline
 
-_BYTES_BETWEEN_POLLS = 2**26
-_CurrentStream = ctypes.PYFUNCTYPE(ctypes.c_int32, ctypes.c_int32, ctypes.c_int32, ctypes.POINTER(ctypes.c_uint64))
-
-
-class _Sized(Protocol):
-    nbytes: int
+_BYTES_BETWEEN_POLLS, _LEAST_LOAN = 2**26, 2**14
 
 
 def adopt(gpu: Gpu | None, timeline: Timeline | None, value: object, name: str) -> Operand | None:
@@ -36,8 +27,9 @@ def adopt(gpu: Gpu | None, timeline: Timeline | None, value: object, name: str) 
         return imports.on_host(value, name)
     user = timeline if timeline is not None and home._gpu is gpu else blocking_timeline(home._gpu)
     assert user.stream is not None
-    user.progress.poll()  # Nothing else would let go of earlier tensors while their library runs out of memory.
     array = imports.gpu_array(value, name, home, user.stream)
+    if array._address not in user.borrowed:
+        _note_loan(user, array._address, array._allocation.nbytes)
     if home._gpu is not gpu:
         user.submit(Task(nothing, writes=[array._allocation], place=user.gpu, blocks=False))
     if timeline is not None and timeline.recording is not None:
@@ -45,22 +37,23 @@ def adopt(gpu: Gpu | None, timeline: Timeline | None, value: object, name: str) 
     return array
 
 
-def follower_of(reader: Reader, gpu: Gpu) -> Callable[[Timeline | None, Sequence[_Sized]], None]:
-    """What does the rest of `adopt`'s job for arrays on a GPU that native code has read."""
-    ask = functools.partial(_CurrentStream(reader.current_stream), *gpu.backend.dlpack_device)
+def follow_library(gpu: Gpu, timeline: Timeline | None, stream: int, *bounds: int) -> None:
+    """The rest of `adopt`'s job, for arrays that native code has read: the address and size of each one's memory."""
+    timeline = timeline or blocking_timeline(gpu)
+    assert timeline.stream is not None
+    timeline.stream.follow(stream)
+    for index in range(0, len(bounds), 2):
+        if bounds[index] not in timeline.borrowed:
+            _note_loan(timeline, bounds[index], bounds[index + 1])
 
-    def follow(timeline: Timeline | None, arrays: Sequence[_Sized]) -> None:
-        timeline = timeline or blocking_timeline(gpu)
-        assert timeline.stream is not None
-        ask(handle := ctypes.c_uint64())
-        timeline.stream.follow(handle.value)
-        for array in arrays:
-            timeline.borrowed_bytes += array.nbytes
-        if timeline.borrowed_bytes > _BYTES_BETWEEN_POLLS:
-            timeline.borrowed_bytes = 0
-            timeline.progress.poll()
 
-    return follow
+def _note_loan(timeline: Timeline, address: int, nbytes: int) -> None:
+    """Nothing else would let go of earlier arrays while their library runs out of memory."""
+    timeline.borrowed.add(address)
+    timeline.borrowed_bytes += nbytes + _LEAST_LOAN
+    if timeline.borrowed_bytes > _BYTES_BETWEEN_POLLS:
+        timeline.borrowed, timeline.borrowed_bytes = {address}, 0
+        timeline.progress.poll()
 
 
 def device_for(values: Iterable[object], device: DeviceChoice = None) -> Device:

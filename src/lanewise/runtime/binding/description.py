@@ -67,6 +67,7 @@ class Describer:
         self.has_readers = False
         self._reader: Reader | None = None
         self._arrays: list[_Array] = []
+        self._bounds: list[int] = []
         self._add_place(inputs)
         self._add_sizes(inputs)
         sources = self._add_sources(kernel, len(inputs.args))
@@ -94,9 +95,9 @@ class Describer:
             read = [array for array in arrays if array.operand is None]
             if written := [array.source for array in read if array.written]:
                 steps.call(self._reader.wrote, steps.tuple_of(written))
-            if gpu is not None:
-                sources = steps.tuple_of([array.source for array in read])
-                steps.call(adoption.follower_of(self._reader, gpu), TIMELINE, sources)
+            if gpu is not None and self._reader.current_stream is not None:
+                stream = steps.call(self._reader.current_stream, steps.constant(gpu.backend.dlpack_device[1]))
+                steps.call(adoption.follow_library, steps.constant(gpu), TIMELINE, stream, *self._bounds)
         views = [array for array in arrays if isinstance(array.operand, View)]
         histories = [steps.attribute(array.source, "_allocation") for array in views]
         fault = self._add_run(steps, histories, first.pool) if first.pool else steps.constant(None)
@@ -272,6 +273,7 @@ class Describer:
         home = (dlpack.CPU, 0) if gpu is None else gpu.backend.dlpack_device
         form = (*home, spec.ndim, dlpack.type_word(spec.dtype))
         bounds = [steps.call(bound, storage) for bound in reader.bounds]
+        self._bounds += bounds
         steps.take_tensor(source, bounds, reader.export, form, spec.dtype.itemsize, storage_type(spec.dtype).size)
         return True
 

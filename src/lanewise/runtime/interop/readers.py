@@ -12,8 +12,8 @@ from . import dlpack
 if TYPE_CHECKING:
     from torch import Tensor, UntypedStorage
 
-_EXPORT, _CURRENT_STREAM = 5, 6
-"""Words of a DLPackExchangeAPI."""
+_EXPORT = 5
+"""A word of a DLPackExchangeAPI."""
 
 
 class Reader(NamedTuple):
@@ -28,8 +28,8 @@ class Reader(NamedTuple):
     """The address and the size of the memory that an array must lie in. They come before `export`."""
     export: int
     """The address of `int (PyObject *array, DLTensor *out)`. The array is writable."""
-    current_stream: int
-    """The address of `int (int32 device_type, int32 device_id, void **out)`: where the array's pending work is."""
+    current_stream: Callable[[int], int] | None
+    """Takes a CUDA device's number, and gives the handle of the stream that the arrays' pending work is on."""
     wrote: Callable[[tuple["Tensor", ...]], None]
     """Tells the library that these arrays are written."""
 
@@ -48,7 +48,7 @@ def reader_of(kind: type) -> Reader | None:
     table = dlpack.capsule_pointer(capsule, b"dlpack_exchange_api")
     if ctypes.c_uint32.from_address(table).value != dlpack.VERSION[0]:
         return None
-    words = (ctypes.c_uint64 * (_CURRENT_STREAM + 1)).from_address(table)
+    words = (ctypes.c_uint64 * (_EXPORT + 1)).from_address(table)
     core, tensor, storage = torch._C, torch.Tensor, torch._C.StorageBase
     dual_level = functools.partial(vars(torch.autograd.forward_ad).get, "_current_level")
     return Reader(
@@ -57,6 +57,6 @@ def reader_of(kind: type) -> Reader | None:
         tensor.untyped_storage,
         [storage.data_ptr, storage.nbytes],
         words[_EXPORT],
-        words[_CURRENT_STREAM],
+        getattr(core, "_cuda_getCurrentRawStream", None),
         core._increment_version,
     )

@@ -45,7 +45,7 @@ class Array(View):
         with ORDER:
             if allocation.host is None and any(overlap(self, cast(View, other)) for other in allocation.opened):
                 raise LaunchError("This array is open in a `with array.host()` block already; use that block's view.")
-            allocation.opened, allocation.is_quiet = (*allocation.opened, self), False
+            allocation.opened, allocation.is_quiet, allocation.keeper = (*allocation.opened, self), False, None
         try:
             exports.settle(self, opens=True)
             if allocation.host is not None:

@@ -5,7 +5,7 @@ from typing import Protocol
 from lanewise.errors import LaunchError
 from lanewise.runtime.memory.gpu import Gpu
 
-from .progress import Progress
+from .progress import Point, Progress
 from .worker import ORDER
 
 
@@ -24,6 +24,8 @@ class History:
     lender: Lender | None = None
     writer: Progress | None = None
     written = 0
+    keeper: Progress | None = None
+    """A queue that alone has work on it, and may add more with nothing to look at first."""
     opened: tuple[object, ...] = ()
     """The arrays whose `host()` blocks are open."""
     captures = 0
@@ -41,12 +43,23 @@ class History:
         if self.opened:
             raise LaunchError("This array is open in a `with array.host()` block; use its view, or leave the block.")
 
+    def claim(self, progress: Progress, written: bool) -> list[Point]:
+        """The work of other queues that a use by this one must follow."""
+        if len(self.uses) > (progress in self.uses):
+            self.forget_settled()
+        self.is_quiet = False  # From now on, nothing can take it.
+        others = [point for point in self.uses.items() if point[0] is not progress]
+        is_alone = self.is_free and not (others or self.moves or self.opened or self.lender)
+        self.keeper = progress if is_alone else None
+        return others if written else [(other, self.written) for other, _ in others if other is self.writer]
+
     def forget_settled(self) -> None:
         """Drops the work that is over and has no fault to deliver."""
         with ORDER:
             self.uses = {progress: ticket for progress, ticket in self.uses.items() if not progress.is_settled(ticket)}
             if self.writer not in self.uses:
                 self.writer = None
+            self.keeper = None
             self.is_quiet = not (self.uses or self.opened) and self.is_only_on(None)
 
     def is_stale(self, place: Gpu | None) -> bool:

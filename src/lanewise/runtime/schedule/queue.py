@@ -141,7 +141,9 @@ class Queue:
             self._timeline.progress.refuse_if_capturing("A wait for other work")
             if isinstance(event, RecordedEvent):
                 event.refuse()
-            self._order(after=[(event._progress, event._ticket)])
+            self._order(
+                after=[(event._progress, event._ticket)] if event._progress is not self._timeline.progress else ()
+            )
 
     def mark(self) -> Event:
         """An event that is done when all the work queued so far is."""

@@ -40,8 +40,8 @@ class Timeline:
         """Other people's code adds to the stream too."""
         self.recording: Recording | None = None
         """During a capture, it takes the tasks instead."""
-        self.borrowed_bytes = 0
-        """Of other libraries' arrays, since it last looked for finished work."""
+        self.borrowed, self.borrowed_bytes = set[int](), 0
+        """The addresses of other libraries' arrays since it last looked for finished work, and their size."""
         self.is_plain = not profile
         """It neither times nor records its tasks."""
         self.event = Event(self.progress, 0, None)
@@ -56,17 +56,15 @@ class Timeline:
     def submit(self, task: Task, on_worker: bool = False) -> Event:
         if self.recording is not None:
             return self.recording.add(task)
-        progress = self.progress
-        times: list[int] | None = [] if self.profile else None
         event = None
         if not (task.blocks or on_worker):
             with ORDER:
-                event = self._put_on_stream(task, times)
+                event = self._put_on_stream(task)
         if event is None:
             try:
-                event = self._give_to_worker(task, times, on_worker)
+                event = self._give_to_worker(task, on_worker)
             except KeyboardInterrupt:
-                progress.interrupt()
+                self.progress.interrupt()
                 raise
         if not event._ticket % _STRIDE:
             self._catch_up(event._ticket)
@@ -77,32 +75,32 @@ class Timeline:
         self.inline = self.exposed = True
         self.progress.wait_until_issued(self.progress.submitted)
 
-    def _put_on_stream(self, task: Task, times: list[int] | None) -> Event | None:
+    def _put_on_stream(self, task: Task) -> Event | None:
         """Unless that would take a wait on the host."""
         progress, gpu, flight = self.progress, self.gpu, self.progress.flight
         assert gpu is not None and flight is not None
         if progress.issued < progress.submitted or gpu.forked:
             return None
-        after, is_awkward = self._prerequisites(task)
-        if is_awkward and any(each.is_stale(gpu) or not each.is_free for each in (*task.reads, *task.writes)):
-            return None
-        if after and any(t > (other.issued if other.backend is gpu.backend else other.finished) for other, t in after):
-            return None
+        after = self._prerequisites(task)
+        if after is not None:
+            if any(history.is_stale(gpu) or not history.is_free for history in (*task.reads, *task.writes)):
+                return None
+            if any(t > (other.issued if other.backend is gpu.backend else other.finished) for other, t in after):
+                return None
         if getrefcount(self.event) > _UNSHARED:  # Whoever waits for that event should not wait for this task too.
             progress.mark()
-        for other, ticket in after:
+        for other, ticket in after or ():
             other.hold_back(flight.stream, gpu.backend, ticket)
-        ticket = progress.submitted = progress.issued = progress.submitted + 1
+        self._turn.ticket = ticket = progress.submitted = progress.issued = progress.submitted + 1
         flight.held.append((ticket, task))
-        event = self._enter(task, ticket, after, times)
-        if is_awkward or times is not None:
-            self._perform(task, ticket, times)
-        else:
-            self._turn.ticket = ticket
+        event = self._enter(task, ticket, after or ())
+        if after is None and not self.profile:
             task.run(self._turn)
+        else:
+            self._perform(task, ticket, event._times)
         return event
 
-    def _give_to_worker(self, task: Task, times: list[int] | None, on_worker: bool) -> Event:
+    def _give_to_worker(self, task: Task, on_worker: bool) -> Event:
         progress, worker = self.progress, self.progress.worker
         may_run = (self.inline or task.is_brief) and not (on_worker or worker.jobs)
         with worker.turn if may_run else contextlib.nullcontext():
@@ -111,13 +109,13 @@ class Timeline:
                     self.gpu.check_process()
                     if progress.issued == progress.submitted:
                         progress.mark()  # Now, since no other thread may touch the stream while a job has it.
-                after, _ = self._prerequisites(task)
+                after = self._prerequisites(task) or ()
                 is_inline = may_run and not worker.jobs and (self.inline or not after)
-                job = Job(progress.submitted + 1, functools.partial(self._execute, task, after, times), is_inline)
+                job = Job(progress.submitted + 1, functools.partial(self._execute, task, after), is_inline)
                 progress.submitted, progress.is_quiet = job.ticket, False
                 worker.jobs.append(job)
-                event = self._enter(task, job.ticket, after, times)
-                job.is_wanted = True
+                event = self._enter(task, job.ticket, after)
+                job.times, job.is_wanted = event._times, True
             if is_inline:
                 worker.run_first()
                 return event
@@ -127,28 +125,20 @@ class Timeline:
             progress.wait_until_issued(job.ticket)
         return event
 
-    def _prerequisites(self, task: Task) -> tuple[Sequence[Point], bool]:
-        """The other queues' work that a task must follow, and whether any of its memory may move or is taken."""
-        progress, after, is_awkward = self.progress, list(task.after), False
-        for histories, written in ((task.reads, False), (task.writes, True)):
-            for history in histories:
+    def _prerequisites(self, task: Task) -> list[Point] | None:
+        """The other queues' work that a task must follow. None if this queue has all its memory to itself."""
+        progress, after = self.progress, list(task.after) if task.after else None
+        for history in (*task.reads, *task.writes):
+            if history.keeper is not progress:
+                written = history in task.writes
                 if history.opened and not task.opens:
                     history.refuse_if_open()
                 if history.lender is not None:
                     history.lender.use(written and task.run is not nothing)
-                if len(history.uses) > (progress in history.uses):
-                    history.forget_settled()
-                    if written:
-                        after += history.uses.items()
-                    elif history.writer is not None:
-                        after.append((history.writer, history.written))
-                history.is_quiet = False  # From now on, nothing can take it.
-                is_awkward |= history.moves or not history.is_free
-        return after and [
-            (p, ticket) for p, ticket in after if p is not progress and not p.is_settled(ticket)
-        ], is_awkward
+                after = (after or []) + history.claim(progress, written)
+        return after and [(other, ticket) for other, ticket in after if not other.is_settled(ticket)]
 
-    def _enter(self, task: Task, ticket: int, after: Sequence[Point], times: list[int] | None) -> Event:
+    def _enter(self, task: Task, ticket: int, after: Sequence[Point]) -> Event:
         progress = self.progress
         for other, other_ticket in after:
             progress.follows.append((ticket, other, other_ticket))
@@ -156,10 +146,10 @@ class Timeline:
             history.uses[progress] = ticket
         for history in task.writes:
             history.writer, history.written, history.uses = progress, ticket, {progress: ticket}
-        event = self.event = Event(progress, ticket, times)
+        event = self.event = Event(progress, ticket, [] if self.profile else None)
         return event
 
-    def _execute(self, task: Task, after: Sequence[Point], times: list[int] | None, job: Job) -> None:
+    def _execute(self, task: Task, after: Sequence[Point], job: Job) -> None:
         progress, ticket = self.progress, job.ticket
         try:
             self._await(task, after, ticket)
@@ -168,7 +158,7 @@ class Timeline:
                 is_wanted = job.is_wanted
             if is_wanted:
                 self._turn.stop = None if job.is_inline else progress.worker.stop  # There, Ctrl-C itself arrives.
-                self._perform(task, ticket, times)
+                self._perform(task, ticket, job.times)
         except BaseException as error:
             if job.is_inline and not (isinstance(error, Error) and all(p.issued >= t for p, t in after)):
                 raise

@@ -21,6 +21,7 @@ class Job:
     """If it raises, the worker's thread calls it again."""
     is_inline: bool
     """The thread that queued it runs it."""
+    times: list[int] | None = None
     is_wanted: bool = False
     """Otherwise it only takes its place in the order, so that later work stays behind what it followed."""
 
