@@ -73,8 +73,9 @@ def interrupt_when_waiting(thread):
 @pytest.mark.parametrize("name", ["cpu", "debug"])
 @pytest.mark.parametrize("wait", ["queue", "array", "other queue"])
 def test_ctrl_c_in_a_wait_stops_a_queued_launch(name, wait, request):
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background starts without it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     signal.siginterrupt(signal.SIGINT, False)  # As NVRTC leaves it: a signal no longer ends a wait on a lock.
-    request.addfinalizer(lambda: signal.siginterrupt(signal.SIGINT, True))
     out = lw.zeros(1, np.uint32, device=name)
     queue, other = lw.Queue(name), lw.Queue("cpu")
     for _ in range(2):
