@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from cuda.bindings import driver
 
-from lanewise.drivers.base import DeviceInfo, ForeignKernel, Memory, Place, Stream, Work
+from lanewise.drivers.base import DeviceInfo, ForeignKernel, Memory, Place, Replay, Stream, Work
 from lanewise.drivers.variants import CompilingBackend, GpuVariant
 from lanewise.errors import DeviceError, LaunchError
 from lanewise.targets.c import GpuKernel, Limits
@@ -101,8 +101,8 @@ class CudaBackend(CompilingBackend):
     def adopt_stream(self, native: object, profile: bool) -> Stream:
         return CudaStream(self.context, self.spares, _handle_of(native, per_thread=True), native)
 
-    def replay_of(self, works: Sequence[Work]) -> CudaReplay:
-        return CudaReplay(self.context, self.spares, works)
+    def replay_of(self, works: Sequence[Work]) -> Replay:
+        return CudaReplay(self.context, self.spares, works) if works else Replay(works)
 
     def load(self, kernel: GpuKernel) -> GpuVariant:
         return kernels.CudaVariant(self.context, kernel)

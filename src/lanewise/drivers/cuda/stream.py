@@ -156,14 +156,14 @@ class CudaStream(Stream):
         self.attempt(driver.cuStreamWaitEvent, self._stream, marker.event, 0)
 
     def follow(self, handle: int) -> None:
-        if handle != self.handle and not self._is_idle(handle):
+        if handle != self.handle and (self._query is None or self._query(handle)):  # Asking costs less than following.
             self.wait_for(CudaMarker(self._context, self._spares, handle))
 
-    def _is_idle(self, handle: int) -> bool:
-        """Asking costs less than following. A default stream's handle means ours only while our context is current."""
-        library = driver_library()
-        library.cuCtxGetCurrent(ctypes.byref(current := ctypes.c_uint64()))
-        return current.value == int(self._context.handle) and not library.cuStreamQuery(ctypes.c_void_p(handle))
+    @functools.cached_property
+    def _query(self) -> Callable[[int], int] | None:
+        """It gives 0 for an idle stream. With several GPUs, a default stream's handle does not say whose that is."""
+        query = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)(("cuStreamQuery", driver_library()))
+        return query if checked(self._context.device_id, driver.cuDeviceGetCount()) == 1 else None
 
     def timed(self, work: Callable[[], object]) -> Callable[[], tuple[int, int]]:
         clock = self._spares.clock = self._spares.clock or Clock(CudaStream(self._context, self._spares))

@@ -60,7 +60,7 @@ class Worker:
 
     def drop(self, last: int) -> None:
         """Gives up the jobs up to a ticket, but for those that their own callers run."""
-        for job in list(self.jobs):
+        for job in self.jobs.copy():
             if job.ticket <= last and not job.is_inline:
                 job.is_wanted = False
                 self.stop.value = 1

@@ -416,7 +416,7 @@ next:
   br i1 %more, label %copy, label %done
 copy:
   %item = call ptr @PyTuple_GetItem(ptr %object, i64 %index)
-  %number = call i64 @PyLong_AsLongLong(ptr %item)
+  %number = call i64 @PyLong_AsUnsignedLongLongMask(ptr %item)
   %shifted = ashr i64 %number, %shift
   %slot = getelementptr i64, ptr %slots, i64 %index
   store i64 %shifted, ptr %slot
