@@ -27,7 +27,12 @@ Configurations = dict[str, Run]
 
 def in_turn(runs: Iterable[Run]) -> Run:
     steps = list(runs)
-    return steps[0] if len(steps) == 1 else lambda: [step() for step in steps]
+
+    def run() -> None:
+        for step in steps:
+            step()
+
+    return steps[0] if len(steps) == 1 else run
 
 
 @dataclass(frozen=True)

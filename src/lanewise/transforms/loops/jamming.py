@@ -39,6 +39,8 @@ def jam_passes(
 ) -> Function:
     """`is_rare` names the branches that the target would join."""
     function, constant = lanes.function, constant_buffers(lanes.function)
+    if function.tile and not forced:  # It has its items side by side already.
+        return function
     chosen: dict[Op, _Split] = {}
     covered: set[Op] = set()
     for op in function.body.walk():
