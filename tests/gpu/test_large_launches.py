@@ -172,7 +172,7 @@ def test_a_thread_takes_several_items_of_a_group(compiled_device):
     x, out = random.integers(2, 99, (160, 128)), np.zeros((160, 128), np.int64)
     options = {"group_size": (16, 16), "device": compiled_device}
     lw.launch(rotate_tiles, x.shape, x, 3, out, **options)
-    assert "tile=(4,1)" in lw.explain(rotate_tiles, x.shape, x, 3, out, **options).ir
+    assert "tile=(4, 1)" in lw.explain(rotate_tiles, x.shape, x, 3, out, **options).ir
     tiles = np.rot90(x.reshape(10, 16, 8, 16) + 3, 3, axes=(1, 3)) * 256 + np.arange(256).reshape(16, 1, 16)
     tiles[:, 11:] = 0
     assert_same_bits(out, tiles.reshape(x.shape))

@@ -2,6 +2,7 @@
 
 import math
 import re
+import runpy
 
 import numpy as np
 import pytest
@@ -224,3 +225,31 @@ def test_a_short_private_array_with_an_index_from_memory(launch):
 
 def test_a_short_private_array_stays_in_registers():
     assert ".local" not in ptx(power_sums, 4, np.arange(30), np.arange(4), np.zeros((4, 4), np.int64))
+
+
+def test_a_kernel_of_lookups_takes_large_blocks():
+    def look_up(table, rows, out):
+        i = lw.global_id(0)
+        total = 0
+        for k in range(32):
+            total += table[rows[i], k]
+        out[i] = total
+
+    rows = np.zeros(2**13, np.int32)
+    kernel = generated(lw.kernel(look_up), len(rows), np.zeros((99, 32), np.int32), rows, rows.copy())
+    assert kernel.schedule == "1 work-item on each thread, in blocks of up to 1024"
+
+
+def test_a_cpu_that_puts_items_in_lanes_gets_no_tile():
+    keys = np.zeros(2**14, np.int32)
+    assert generated(lw.kernel(exchange), len(keys), keys, 4, dialect="opencl", items_in_lanes=True).function.tile == ()
+
+
+@only_gpus
+def test_a_kernel_with_many_checks_names_the_one_that_fails(compiled_device, tmp_path):
+    lines = "".join(f"    x[0] += x[places[i] + {k}]\n" for k in range(70))
+    (path := tmp_path / "many.py").write_text(f"def many(x, places):\n    i = lw.global_id(0)\n{lines}")
+    kernel = lw.kernel(runpy.run_path(str(path), {"lw": lw})["many"])
+    with pytest.raises(IndexError, match="index 70 is out of bounds") as caught:
+        lw.launch(kernel, 1, np.zeros(70), np.int32([3]), device=compiled_device)
+    assert caught.value.lineno == 3 + 67

@@ -104,7 +104,9 @@ def _explanation(device: Device, call: Call) -> Explanation:
     backend: Any = device._backend
     if isinstance(backend, GpuBackend):
         variant, assembly = backend.inspect(call)
-        return Explanation(title, variant.function, variant.notes(), variant.source, lambda: assembly)
+        return Explanation(
+            f"{title}: {variant.schedule}", variant.function, variant.notes(), variant.source, lambda: assembly
+        )
     if device.backend == "cpu":
         from lanewise.drivers.host.program import inspect
 

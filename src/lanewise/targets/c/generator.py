@@ -48,7 +48,15 @@ def generate(function: Function, assumptions: Assumptions, dialect: str, limits:
         reports=tuple(printer.reports),
         function=optimised,
         notes=lambda: notes(optimised, _warp_shapes(optimised)),
+        schedule=_schedule(plan),
     )
+
+
+def _schedule(plan: Plan) -> str:
+    items = math.prod(plan.function.tile)
+    share = "a share of the work-items" if plan.layout.fixed_blocks else f"{items} work-item{'s' * (items > 1)}"
+    batches = ", whose long loops load far ahead" * plan.has_few_threads
+    return f"{share} on each thread{batches}, in blocks of up to {plan.layout.most_threads}"
 
 
 def _compiler_options(draft: GpuDraft) -> tuple[str, ...]:

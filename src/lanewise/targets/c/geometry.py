@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lanewise.analysis.shapes import along_axis
-from lanewise.ir import Function, Space
+from lanewise.ir import Function, Space, Value
 
 from .dialects import Dialect
 from .groups import WARP
@@ -22,6 +22,8 @@ from .limits import Limits
 MOST_THREADS = 256
 _TILED_THREADS = 128
 """A tile takes many registers, and smaller blocks pack those better."""
+_LOOKUP_THREADS = 1024
+_FEWEST_LOOKUPS, _OPS_FOR_A_LOOKUP = 16, 8
 _FEWEST_THREADS = 16
 """Even half a warp pays while a compute unit has schedulers with no warp at all."""
 _WIDEST_ROW = 64
@@ -81,7 +83,21 @@ class Layout:
             return math.prod(function.group_size)
         if self.limits.items_in_lanes:  # A block is a task of its thread pool.
             return self.limits.max_group_size
-        return min(_TILED_THREADS if function.tile else MOST_THREADS, self.limits.max_group_size)
+        most = _TILED_THREADS if function.tile else _LOOKUP_THREADS if self._mostly_looks_up else MOST_THREADS
+        return min(most, self.limits.max_group_size)
+
+    @functools.cached_property
+    def _mostly_looks_up(self) -> bool:
+        """Whether it does little but load from places that its data choose, for which few registers are enough."""
+        ops, data = list(self.function.body.walk()), set[Value]()
+        shapes = along_axis(self.function, self.function.ndim - 1)
+        if shapes.divergent_loops:  # A block would wait for its slowest warp.
+            return False
+        for op in ops:
+            if (op.code == "load" and shapes[op.args[0]] != 0) or not data.isdisjoint(op.args):
+                data.update(op.results)
+        lookups = sum(op.code == "load" and op.buffer.space is Space.ARGUMENT and op.args[0] in data for op in ops)
+        return lookups >= _FEWEST_LOOKUPS and len(ops) <= _OPS_FOR_A_LOOKUP * lookups
 
     @property
     def steps(self) -> tuple[int, ...]:

@@ -67,6 +67,8 @@ class GpuKernel:
     """The optimised IR, for `explain`."""
     notes: Callable[[], list[tuple[Site, str]]]
     """Gives `explain`'s notes."""
+    schedule: str
+    """What a thread does, in words."""
 
     @property
     def parcel_bytes(self) -> int:

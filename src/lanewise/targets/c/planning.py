@@ -25,7 +25,7 @@ _SHARING_FACTORS = (16, 8, 4)
 _LEAST_SAVING = 0.075
 _WIDE_FACTOR = 4
 _BATCH = 8
-"""Passes of a loop at a time. A tile has the registers for half as many."""
+"""Passes of a loop at a time. Half as many in a tile, for its registers, and where items' loops differ in length."""
 _LONG_LOOP = 256
 _FEW_THREADS = 4
 """With this many times too few threads to keep memory busy, each must have a deep batch of loads in flight."""
@@ -114,9 +114,8 @@ def batch_passes(draft: GpuDraft) -> Function:
 
     deep = {op for op in function.body.walk() if op.code == "loop" and is_deep(op)}
     draft.is_deep = bool(deep)
-    return batch_loops(
-        function, assumptions, most_passes=_BATCH // (2 if function.tile else 1), ragged=ragged, deep=deep
-    )
+    most_passes = _BATCH // (2 if function.tile or ragged else 1)
+    return batch_loops(function, assumptions, most_passes=most_passes, ragged=ragged, deep=deep)
 
 
 def spread_short_items(draft: GpuDraft) -> Function | None:

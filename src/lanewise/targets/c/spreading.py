@@ -19,6 +19,8 @@ from .groups import WARP
 SPREAD = 4
 _MOST_COST = 100
 _LARGEST_BODY = 400
+_MOST_LOADED_BYTES = 16
+"""An item that loads more keeps memory busy by itself."""
 
 
 def can_spread(function: Function) -> bool:
@@ -33,6 +35,9 @@ def is_short(function: Function) -> bool:
     if len(ops) > _LARGEST_BODY or any(op.code == "loop" for op in function.body.ops):
         return False
     looped = {inner for op in ops if op.code == "loop" for inner in op.walk()}
+    loads = (op for op in ops if op.code == "load" and op not in looped)
+    if sum(op.buffer.type.size for op in loads) > _MOST_LOADED_BYTES:
+        return False
     return sum(cost_of(function.body, lambda op: 0 if op in looped else op.cost).values()) <= _MOST_COST
 
 
