@@ -20,6 +20,7 @@ def index(rng, names, depth=2):
         return rng.choice(names)
     a, b, fixed = index(rng, names, depth - 1), index(rng, names, depth - 1), rng.choice(["w", "n", "2", "3", "4", "1"])
     forms = [f"({a} * {fixed} + {b})"] * 3 + [f"({a} {symbol} {fixed})" for symbol in ("+", "*", "//", "%", "^")]
+    forms += [f"max({a}, {b})", f"({a} if {rng.choice(names)} > 3 else {b})"]
     return rng.choice([*forms, f"({a} + {b})", f"(n - {a})", f"min({a}, {fixed})", f"keys[{rng.choice(names)}]", fixed])
 
 
@@ -31,14 +32,19 @@ def random_body(rng, ids):
             start, more = index(rng, ids, 1), rng.choice(["w", "2", "n", "w + 1"])
             shares = f"i * {more} // 3, (i + {rng.choice([1, 1, 2])}) * {more} // {rng.choice([3, 3, 2])}"
             bounds = [more, f"{start}, {start} + {more}", f"i * w, i * w + {more}", f"{start}, 30, {more}", shares]
-            lines.append(f"for k in range({rng.choice([*bounds, f'i * w + {more}, i * w, -1'])}):")
-            names, indent = [*names, "k", "k"], "    "
+            lines += [
+                "t = i * w",
+                f"for k in range({rng.choice([*bounds, f'i * w + {more}, i * w, -1'])}):",
+                "    t += 1",
+            ]
+            names, indent = [*names, "k", "k", "t"], "    "
         if rng.random() < 0.3:
             test = index(rng, names, 1), rng.choice(["==", "==", "<"]), rng.choice([*names, "0", "1"])
             lines.append(f"{indent}if {' '.join(test)}:")
             indent += "    "
         flat, square = f"a[{index(rng, names)} + 100]", f"m[{index(rng, names, 1)} + 9, {index(rng, names, 1)} + 9]"
-        lines.append(f"{indent}{rng.choice([flat, square])} += 1")
+        target = rng.choice([flat, square])
+        lines += [f"{indent}{target[:-1]} + {shift}] += 1" for shift in rng.sample(range(4), rng.choice([1, 1, 1, 3]))]
     return "\n".join(lines)
 
 
@@ -102,4 +108,4 @@ def check(folder, seed):
 
 def test_no_proof_is_wrong(tmp_path_factory):
     plain = [check(tmp_path_factory.mktemp("kernel"), seed) for seed in range(200)]
-    assert 40 < sum(plain) < 160
+    assert 30 < sum(plain) < 160

@@ -9,6 +9,7 @@ which so covers strides, overlapping elements and overlapping arguments.
 from collections.abc import Iterator
 
 from lanewise.ir import I64, Const, Op, Value
+from lanewise.ir.algebra import split_constant
 from lanewise.ir.bounds import Bound
 
 from .dependence import Id, ids_of, most_without_rivals
@@ -20,9 +21,18 @@ _Digit = tuple[Term, Term | None, int]
 
 def items_may_collide(known: Integers, first: Op, second: Op) -> bool:
     """Whether one item's `first` and another's `second` may touch one cell. Each is an update or an atomic."""
+    a, b = known.ranges.places[first], known.ranges.places[second]
+    (base, shift), (other, other_shift) = split_constant(first.args[0]), split_constant(second.args[0])
+    # What held for a pair holds further down its blocks too, which spares most of the pairs of an unrolled row.
+    likeness = a.block, b.block, first.buffer, second.buffer, base, other, shift - other_shift
+    if (proved := known.proved.get(likeness)) and proved[0] <= a.position and proved[1] <= b.position:
+        return False
     proof, ids = _Proof(known, first, second), ids_of(known.function)
     is_shown = any(proof.are_apart or all(map(proof.is_same_id, ids)) for _ in proof.rounds())
-    return not (is_shown and known.assumptions.suppose(*proof.claims))
+    if not (is_shown and known.assumptions.suppose(*proof.claims)):
+        return True
+    known.proved.setdefault(likeness, (a.position, b.position))
+    return False
 
 
 def item_may_repeat(known: Integers, first: Op, second: Op) -> bool:
@@ -41,6 +51,8 @@ class _Proof(Sums):
         super().__init__(known, first, second)
         self.are_apart = False
         self._digits: dict[_Digit, None] = {}
+        self._dividends: dict[tuple[Value, Value, Bound], Value] = {}
+        """For those whose quotients are equal, a value that is their difference."""
         self._compared: set[tuple[Term, ...]] = set()
 
     def rounds(self) -> Iterator[None]:
@@ -155,10 +167,28 @@ class _Proof(Sums):
             for (a, b), (other, _) in (pairs, pairs[::-1]):
                 if self.is_equal(other):
                     self._learn((0, a), (1, b))
+        elif (divisor := self._divisor(first, "floordiv", "shr")) is not None:
+            gap = 0, self._dividends.setdefault((*pairs[0], divisor), Value(I64))
+            self.intervals.setdefault(gap, (1 - divisor, divisor - 1))
+            self._solve(difference(*pairs[0]).add(gap, 1))
         elif (modulus := self._divisor(first, "mod", "and")) is not None:
             a, b = pairs[0]
             is_near = (self.claim(modulus + low - 1, modulus - high - 1) for low, high in self.spans(difference(a, b)))
             if self._has_equal_quotient(a, modulus) or any(is_near):
+                self._learn((0, a), (1, b))
+            elif isinstance(modulus, int):
+                self._join_halves((a, b), modulus)
+
+    def _join_halves(self, values: tuple[Value, Value], modulus: int) -> None:
+        """With equal remainders of `values`, an equal quotient settles anything that has the same remainder."""
+
+        def is_congruent(side: int, other: Value) -> bool:
+            gap = Sum().add((side, other), 1).add((side, values[side]), -1)
+            list(self.spans(gap))
+            return all(isinstance(part, int) and not part % modulus for part in (gap.constant, *gap.factors.values()))
+
+        for a, b, divisor in list(self._dividends):
+            if divisor == modulus and is_congruent(0, a) and is_congruent(1, b):
                 self._learn((0, a), (1, b))
 
     def _compare_shares(self, *counters: Term) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lanewise.ir import Block, Const, Function, Op, Value
+from lanewise.ir.algebra import operands
 
 from .intervals import Interval, whole
 from .ranges import Ranges
@@ -13,6 +14,8 @@ from .speculation import Assumptions
 
 class Place(NamedTuple):
     op: Op
+    block: Block
+    position: int
     defined: dict[Value, Interval]
     refined: dict[Value, Interval]
     comparisons: tuple[tuple[str, Value, Value], ...]
@@ -40,6 +43,12 @@ class Places(Ranges):
             yield
         del self._comparisons[mark:]
 
+    def learn(self, condition: Value, truth: bool) -> None:
+        super().learn(condition, truth)
+        # Such as the test of a range whose step is a variable.
+        if (args := operands(condition, "select")) and (choice := self.here(args[0])) in ((0, 0), (1, 1)):
+            self.learn(args[1] if choice[0] else args[2], truth)
+
     def _learn_comparison(self, code: str, left: Value, right: Value) -> None:
         self._comparisons.append((code, left, right))
         super()._learn_comparison(code, left, right)
@@ -58,6 +67,7 @@ class Places(Ranges):
         for index, op in enumerate(block.ops):
             if op.code in ("update", "atomic"):
                 super()._block(Block(ops=block.ops[start:index]))
-                self.places[op] = Place(op, self.defined, dict(self._refined), (*self._comparisons,), (*self._loops,))
+                known = self.defined, dict(self._refined), tuple(self._comparisons), tuple(self._loops)
+                self.places[op] = Place(op, block, index, *known)
                 start = index
         super()._block(Block(ops=block.ops[start:]))

@@ -1,7 +1,7 @@
 """Sums of the integers that two accesses see, with factors that are formulas over the launch's slots."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
 from lanewise.ir import I64, Const, Function, Op, Value
@@ -53,6 +53,8 @@ class Integers:
         self.numbers = Numbering(function, constant_buffers(function))
         self.counters: dict[Value, tuple[Value, Bound, Value]] = {}
         """For a loop's variable with a fixed step: its start, that step, and a value that counts the passes."""
+        self.proved: dict[Hashable, tuple[int, int]] = {}
+        """Kinds of pairs that cannot collide, with the positions in their blocks from which that is known."""
         self.ids: dict[int, list[Value]] = {}
         """By number."""
         self.local_index: list[tuple[Value, Bound]] = []
@@ -67,9 +69,19 @@ class Integers:
             if op.code in ("global_id", "group_id", "local_id"):
                 self.ids.setdefault(self.numbers[op.result], []).append(op.result)
             elif op.code == "loop":
+                passes = self._passes(op)
                 for param, start, following in zip(op.blocks[0].params, op.args, op.blocks[0].yields, strict=True):
                     if (step := self._step(param, following)) is not None:
-                        self.counters[param] = start, step, Value(I64)
+                        self.counters[param] = start, step, passes
+
+    def _passes(self, loop: Op) -> Value:
+        """A value that counts those before this one."""
+        passes, ops = Value(I64), loop.blocks[0].ops
+        if (most := self.ranges.passes.get(loop)) is not None:
+            last_exit = max((place for place, op in enumerate(ops) if op.code == "break_if"), default=0)
+            is_whole = not any(inner in self.ranges.places for op in ops[:last_exit] for inner in op.walk())
+            self.ranges.defined[passes] = 0, most - is_whole
+        return passes
 
     def fixed(self, value: Value) -> Bound | None:
         """What an integer is for every item, if the ranges say."""
@@ -96,7 +108,7 @@ class Integers:
         op = value.op
         if op is None or not op.is_pure or not self._is_exact(op):
             return None
-        if op in self.ranges.same:
+        if op in self.ranges.same:  # A remainder that never wraps round.
             return [(self.ranges.same[op], 1)]
         match op.code, op.args:
             case "local_index", _:
@@ -125,7 +137,7 @@ class Sums:
         """Beyond those of the range analysis."""
         self.from_limit = False
         """Whether a counter is spelled as a distance from its limit, rather than as steps from its start."""
-        self._distances: dict[Term, list[tuple[Value, Bound]] | None] = {}
+        self._spellings: dict[Term, list[tuple[Value, Bound]] | None] = {}
         self._expansions_left = _MOST_EXPANSIONS
 
     def claim(self, *claims: Bound) -> bool:
@@ -202,15 +214,35 @@ class Sums:
         return self._expansions_left < before
 
     def _parts(self, term: Term) -> list[tuple[Value, Bound]] | None:
+        op = term[1].op
+        if op is not None and op.code in ("min", "max", "select"):
+            if term not in self._spellings:
+                chosen = self._chosen(term[0], op)
+                self._spellings[term] = None if chosen is None else [(chosen, 1)]
+            return self._spellings[term]
         if term[1] not in self.known.counters:
             return self.known.parts(term[1])
         start, step, passes = self.known.counters[term[1]]
         if not self.from_limit:
             return [(start, 1), (passes, step)]
-        if term not in self._distances:
-            self._distances[term] = None
-            self._distances[term] = self._from_limit(term, start, self.sign(step, 1))
-        return self._distances[term]
+        if term not in self._spellings:
+            self._spellings[term] = None
+            self._spellings[term] = self._from_limit(term, start, self.sign(step, 1))
+        return self._spellings[term]
+
+    def _chosen(self, side: int, op: Op) -> Value | None:
+        """The argument that a choice always gives, if any."""
+        a, b = op.args[-2:]
+        if op.code == "select":
+            options = (
+                (a, self.known.ranges.claims(op.args[0], True)),
+                (b, self.known.ranges.claims(op.args[0], False)),
+            )
+            return next((value for value, claims in options if claims is not None and self.claim(*claims)), None)
+        for low, high in self.spans(Sum().add((side, a), 1).add((side, b), -1)):
+            if (is_greater := self.claim(low)) or self.claim(-high):
+                return a if is_greater == (op.code == "max") else b
+        return None
 
     def _from_limit(self, term: Term, start: Value, sign: int) -> list[tuple[Value, Bound]] | None:
         """A counter lies between its start and any limit that it is tested against. The nearest limit says most."""
