@@ -198,19 +198,19 @@ def launch_racing(kernel, size, *args, **options):
             assert options["device"].backend == "debug"
 
 
-def test_a_race_gets_a_warning_whose_remedy_works(device):
+def test_a_race_gets_a_warning_whose_remedy_works(device, request):
     """A translation warns once, so each device gets its own."""
 
     @lw.kernel
-    def greatest(best, x, _: lw.Const[str] = device.id):
+    def greatest(best, x, _: lw.Const[str] = request.node.name):
         best[0] = max(best[0], x[lw.global_id(0)])
 
     @lw.kernel
-    def halve(best, _: lw.Const[str] = device.id):
+    def halve(best, _: lw.Const[str] = request.node.name):
         best[0] //= 2
 
     @lw.kernel
-    def of_groups(best, x, _: lw.Const[str] = device.id):
+    def of_groups(best, x, _: lw.Const[str] = request.node.name):
         most = lw.group.reduce(x[lw.global_id(0)], max)
         if lw.local_id(0) == 0:
             best[0] = max(best[0], most)
@@ -259,3 +259,20 @@ def test_an_array_whose_elements_are_one_cell(device, items):
     lw.launch(bump, items, np.zeros(items, np.int32), device=device)
     lw.launch(bump, items, np.lib.stride_tricks.as_strided(cell, (items,), (0,)), device=device)
     assert cell[0] == items
+
+
+def test_rows_of_a_sparse_matrix_scatter_into_one_vector(device, items):
+    @lw.kernel
+    def transposed_product(starts, columns, data, x, out):
+        i = lw.global_id(0)
+        for k in range(starts[i], starts[i + 1]):
+            out[columns[k]] += data[k] * x[i]
+
+    random, rows = np.random.default_rng(5), items // 10
+    lengths = random.integers(0, 12, rows)
+    starts = np.cumsum([0, *lengths])
+    columns, data = random.integers(0, 3000, starts[-1]), random.integers(-2, 3, starts[-1]).astype(np.float32)
+    x, out = random.integers(-2, 3, rows).astype(np.float32), np.ones(3000, np.float32)
+    for _ in range(3):
+        lw.launch(transposed_product, rows, starts, columns, data, x, out, device=device)
+    assert np.array_equal(out, 1 + 3 * np.bincount(columns, data * np.repeat(x, lengths), 3000))
