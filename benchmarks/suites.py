@@ -11,6 +11,7 @@ from benchmarks.programs.core import barriers, black_scholes, mandelbrot, nbody,
 from benchmarks.programs.everyday import maps, reductions, updates
 from benchmarks.programs.irregular import deferred, occlusion, options, packets, radix_sort, star, volume
 from benchmarks.programs.serial import pointers, rays, rows
+from benchmarks.programs.untuned import bilateral, edges, pendulum, terrain
 from benchmarks.programs.whole import bfs, bitonic, fft, fluid, heat, kmeans, lookup, motion, mri, paths, sha1, speckle
 from benchmarks.programs.wider import hash_digits, histogram, nearest, ray_trace, sharpen, sparse_matvec
 
@@ -77,6 +78,15 @@ SUITES = {
             "binomial": Program(partial(options.case, options.binomial_put), 5, 2**16),
             "occlusion": Program(occlusion.case, 8, 512),
             "formula": Program(partial(options.case, options.formula_call), 100, 2**17),
+        },
+    ),
+    "untuned": Suite(
+        ("ISPC",),
+        {
+            "terrain": Program(terrain.case, 8, 512),
+            "bilateral": Program(bilateral.case, 6, 768),
+            "edges": Program(edges.case, 12, 2048),
+            "pendulum": Program(pendulum.case, 6, 384),
         },
     ),
     "serial": Suite(
