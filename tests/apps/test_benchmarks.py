@@ -6,17 +6,15 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from unittest import mock
 
 import pytest
 
 import lanewise as lw
+from benchmarks import contenders, ispc
+from benchmarks.cases import c_arguments
+from benchmarks.suites import CASES
 
 ROOT = Path(__file__).parents[2]
-with mock.patch.object(sys, "path", [str(ROOT), *sys.path]):
-    from benchmarks import contenders, ispc
-    from benchmarks.cases import c_arguments
-    from benchmarks.suites import CASES
 
 TINY = {name: program(program.tiny) for name, program in CASES.items() if program.cpu}
 

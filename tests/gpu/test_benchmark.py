@@ -1,15 +1,10 @@
 """Both sides of the GPU benchmark compile, which needs no GPU."""
 
-import sys
-from pathlib import Path
-from unittest import mock
-
 import pytest
 from gpu.printing import generated, ptx_of
 
-with mock.patch.object(sys, "path", [str(Path(__file__).parents[2]), *sys.path]):
-    from benchmarks.gpu import compile_twin
-    from benchmarks.suites import CASES
+from benchmarks.gpu import compile_twin
+from benchmarks.suites import CASES
 
 
 @pytest.mark.parametrize("name", [name for name, program in CASES.items() if program.gpu and program.in_mean])

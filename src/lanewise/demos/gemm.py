@@ -6,8 +6,7 @@ import time
 import numpy as np
 
 import lanewise as lw
-
-from . import Report
+from lanewise.demos import Report
 
 DTYPES = {"S": np.float32, "D": np.float64, "C": np.complex64, "Z": np.complex128}
 TRANSPOSE_CODES = {"N": 0, "T": 1, "C": 3}

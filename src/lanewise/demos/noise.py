@@ -9,9 +9,8 @@ from typing import TypeVar
 import numpy as np
 
 import lanewise as lw
+from lanewise.demos import Report
 from lanewise.runtime.device import cpu_variant
-
-from . import Report
 
 OCTAVES = 8
 TOLERANCE = 0.0002

@@ -3,8 +3,7 @@
 import numpy as np
 
 import lanewise as lw
-
-from . import Report
+from lanewise.demos import Report
 
 GROUP = 64
 

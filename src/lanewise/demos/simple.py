@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 import lanewise as lw
-
-from . import Report
+from lanewise.demos import Report
 
 COUNT = 16
 TOLERANCE = 0.01

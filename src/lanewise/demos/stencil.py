@@ -7,8 +7,7 @@ import time
 import numpy as np
 
 import lanewise as lw
-
-from . import Report
+from lanewise.demos import Report
 
 GHOST = 16
 INTERIOR = (slice(GHOST, -GHOST),) * 3

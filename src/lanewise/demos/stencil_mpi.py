@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import lanewise as lw
+from lanewise.demos import Report
 from lanewise.drivers.host.cores import given
 
-from . import Report
 from .stencil import GHOST, INTERIOR, Outcome, describe, initial_slab, prepare, reference, stencil
 
 if TYPE_CHECKING:

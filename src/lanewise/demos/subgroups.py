@@ -3,8 +3,7 @@
 import numpy as np
 
 import lanewise as lw
-
-from . import Report
+from lanewise.demos import Report
 
 ITEMS, GROUP, SUB_GROUP, SHIFT = 256, 64, 16, 2
 
