@@ -1,6 +1,7 @@
 """The buffer protocol, DLPack and the CUDA array interface, both ways, against NumPy and bare objects."""
 
 import array as stdlib_array
+import ctypes
 import gc
 import weakref
 
@@ -176,3 +177,19 @@ def test_a_null_pointer_is_refused(address):
     for value in [Null(), OnlyDlpack(np.asarray(Null()))] if address else [Null()]:
         with pytest.raises(lw.LaunchError, match="`x`.*cannot share its memory .it has none"):
             lw.launch(mix, 8, value, numbers(), ONE)
+
+
+def test_a_negative_stride_that_was_divided_without_its_sign():
+    """CuPy exports x[::-2] so."""
+    capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )
+
+    class Unsigned(OldDlpack):
+        def __dlpack__(self, stream=None):
+            capsule = super().__dlpack__()
+            strides = ctypes.c_void_p.from_address(capsule_pointer(capsule, b"dltensor") + 32).value
+            ctypes.c_int64.from_address(strides).value = (2**64 - 8) // 4
+            return capsule
+
+    assert lw.asarray(Unsigned(numbers()[::-2])).to_numpy().tolist() == numbers()[::-2].tolist()

@@ -131,7 +131,7 @@ def fx_trace(function, x):
     return make_fx(function)(x)
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.filterwarnings("ignore:`torch.jit")
 @pytest.mark.parametrize("trace", [jit_trace, fx_trace])
 def test_a_trace_is_refused_and_a_custom_op_is_traced(trace):
     def doubled(x: torch.Tensor) -> torch.Tensor:
@@ -148,6 +148,7 @@ def test_a_trace_is_refused_and_a_custom_op_is_traced(trace):
     assert trace(lambda x: operation(x), x)(3 * x).tolist() == [6] * 4
 
 
+@pytest.mark.filterwarnings("ignore:`torch.jit")
 def test_a_tangent_is_not_lost():
     x, forward_ad = torch.ones(4), torch.autograd.forward_ad
     with forward_ad.dual_level():

@@ -1,5 +1,6 @@
 """The types and the checks of arguments that all the library's functions share."""
 
+import functools
 import numbers
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy.typing as npt
 
 from lanewise.errors import LaunchError
 from lanewise.runtime.memory.array import Array
-from lanewise.runtime.memory.view import is_readonly, overlap
+from lanewise.runtime.memory.view import address_of, is_readonly, overlap
 
 Element = Any
 """A number of whichever element type the call has."""
@@ -41,26 +42,39 @@ def check_output(names: tuple[str, ...], arrays: tuple[Operand, ...]) -> None:
     """The output is the last."""
     name, output = names[-1], arrays[-1]
     # The usual case is quick to tell: each is a NumPy array with memory of its own.
-    is_plain = type(output) is np.ndarray and (flags := output.flags).owndata and flags.writeable and flags.forc
-    if not is_plain and is_readonly(output):
+    if type(output) is np.ndarray and (flags := output.flags).owndata and flags.writeable and flags.forc:
+        for array in arrays[:-1]:
+            if type(array) is not np.ndarray or array.base is not None or array is output:
+                break
+        else:
+            return
+    start, end, overlaps_itself = _bounds(output)
+    if is_readonly(output):
         raise LaunchError(f"{name} is read-only; pass an array that can be written.")
-    if not is_plain and _overlaps_itself(output):
+    if overlaps_itself:
         raise LaunchError(
             f"{name} has shape {output.shape} and strides {output.strides}, so its own elements overlap; "
             "its stride or leading dimension is too small."
         )
-    for array in arrays[:-1]:
-        is_apart = is_plain and type(array) is np.ndarray and array.base is None and array is not output
-        if not is_apart and overlap(output, array):
-            other = next(other for other, each in zip(names, arrays, strict=True) if each is array)
-            raise LaunchError(f"{name} overlaps {other}; pass an output with memory of its own.")
+    for position, array in enumerate(arrays[:-1]):
+        low, high, _ = _bounds(array)
+        if low < end and start < high and overlap(output, array):
+            raise LaunchError(f"{name} overlaps {names[position]}; pass an output with memory of its own.")
 
 
-def _overlaps_itself(array: Operand) -> bool:
-    """Whether some axis fails to step over all the axes with shorter strides."""
-    span = array.dtype.itemsize
-    for stride, extent in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
-        if extent > 1 and stride < span:
-            return bool(array.size)
-        span += stride * (extent - 1)
-    return False
+def _bounds(array: Operand) -> tuple[int, int, bool]:
+    """The addresses that its bytes lie between, and whether its own elements overlap."""
+    below, above, overlaps_itself = _reach(array.shape, array.strides, array.dtype.itemsize)
+    address = address_of(array)
+    return address - below, address + above, overlaps_itself
+
+
+@functools.lru_cache
+def _reach(shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> tuple[int, int, bool]:
+    """Elements overlap if some axis fails to step over all the axes with shorter strides."""
+    below, span, overlaps = 0, itemsize, False
+    for stride, extent in sorted(zip(strides, shape, strict=True), key=lambda axis: abs(axis[0])):
+        overlaps |= extent > 1 and abs(stride) < span
+        span += abs(stride) * (extent - 1)
+        below -= min(stride, 0) * (extent - 1)
+    return (0, 0, False) if 0 in shape else (below, span - below, overlaps)

@@ -58,7 +58,9 @@ class Job:
         self.device, self.launch, self._queue, self._waits = device, launch, queue, waits
 
     def adopt(self, name: str, value: object) -> Operand:
-        array = value if type(value) is Array else self._any_queue()._array(value, name)
+        if type(value) is Array and value.device is self.device:
+            return value
+        array = self._any_queue()._array(value, name)
         if not isinstance(array, View):
             if not array.flags.aligned:
                 raise LaunchError(f"Argument `{name}` is not aligned for {array.dtype}; pass a copy.")
@@ -120,8 +122,10 @@ def begin(queue: Queue | None, names: tuple[str, ...], arrays: tuple[object, ...
             break
     else:
         return (queue is None and _default_job(default_device())) or job_on(queue, None), arrays  # type: ignore[return-value]
-    home = array.device if type(array) is Array and array.memory == "device" else None
-    job = job_on(queue, home or (device_for(arrays) if queue is None else None))
+    home = None
+    if queue is None:
+        home = array.device if type(array) is Array and array.memory == "device" else device_for(arrays)
+    job = job_on(queue, home)
     return job, tuple(map(job.adopt, names, arrays))
 
 
@@ -132,9 +136,12 @@ def job_on(queue: Queue | None, home: Device | None) -> Job:
             raise LaunchError(f"queue={queue!r} must be an lw.Queue or None.")
         return Job(queue._device, queue.launch, queue, False)
     device = home or default_device()
-    if device.backend in _ON_HOST:
-        return Job(device, functools.partial(launch, device=device), None, True)
-    return Job(device, (queue := blocking_queue(device)).launch, queue, True)
+    return _host_job(device) or Job(device, (queue := blocking_queue(device)).launch, queue, True)
+
+
+@functools.cache
+def _host_job(device: Device) -> Job | None:
+    return Job(device, functools.partial(launch, device=device), None, True) if device.backend in _ON_HOST else None
 
 
 @functools.cache

@@ -23,6 +23,7 @@ from lanewise.errors import LaunchError
 from lanewise.runtime.device import Device
 from lanewise.runtime.interop.outlines import outline_of_vector
 from lanewise.runtime.kernel.definition import Kernel, kernel
+from lanewise.runtime.memory.array import Array
 from lanewise.runtime.memory.view import element_type
 from lanewise.runtime.schedule.queue import Queue
 
@@ -67,6 +68,7 @@ class Plan:
     """The compiler can tell that its launch is brief, so that one runs at once on the caller's thread."""
     brief_size: int
     group_size: tuple[int, int]
+    first_pass: Kernel
     last_pass: Kernel
 
 
@@ -83,7 +85,7 @@ def reduce(
 
     Gives a NumPy scalar, or `out`, an array of one element. With both `out` and `queue`, it does not wait.
     """
-    if type(x) is not np.ndarray and out is None and (outline := outline_of_vector(x)) and outline[2]:
+    if type(x) is not np.ndarray and type(x) is not Array and out is None and (outline := outline_of_vector(x)):
         home, source_type, size = outline
         job, source, target = job_on(queue, home), cast(Operand, x), None  # Importing it would cost more than the rest.
     else:
@@ -113,9 +115,11 @@ def reduce(
     else:
         if source.ndim != 1:
             source = _flattened(job, source, fold)
-        while size > plan.brief_size and size > block.size(1 << block.levels):
-            source = _totals_of_blocks(job, source, size, fold, start, block)
-            size = source.size
+        while size > plan.brief_size and (cut := _cut(block, size)) is not None:
+            batches, groups, size = cut
+            totals = job.small_scratch("totals", size, fold.accumulator)
+            job.launch(plan.first_pass, groups, source, totals, fold.op, start, block, batches, group_size=group)
+            source = totals
         block = plan.brief_block if size <= plan.brief_size else block
         job.launch(plan.last_pass, group, source, result, fold.op, fold.accumulator, start, block, group_size=group)
     job.finish(out is None)
@@ -128,9 +132,8 @@ def _plan(device: Device, op: Operator, source: Dtype, dtype: Dtype | None, out:
     while strips * COLUMNS > device.max_group_size:
         strips //= 2
     block, brief = (_one_block(strips, most, fold.rows_at_once(rows)) for most in (levels, min(levels, _BRIEF_LEVELS)))
-    return Plan(
-        fold, block, brief, brief.size(1 << brief.levels), (strips, COLUMNS), fold.with_checks(reduce_last_block)
-    )
+    passes = map(fold.with_checks, (reduce_blocks, reduce_last_block))
+    return Plan(fold, block, brief, brief.size(1 << brief.levels), (strips, COLUMNS), *passes)
 
 
 _kept_plan = functools.lru_cache(_plan)
@@ -155,14 +158,15 @@ def _has_one_stride(x: Operand) -> bool:
     return all(outer == extent * inner for (_, outer), (extent, inner) in itertools.pairwise(axes))
 
 
-def _totals_of_blocks(job: Job, x: Operand, count: int, fold: Fold, start: np.generic | None, block: Block) -> Operand:
+@functools.lru_cache
+def _cut(block: Block, count: int) -> tuple[int, tuple[int, int], int] | None:
+    """A pass's batches in a block, its size and its count of totals; None if one block covers the elements."""
+    if count <= (largest := block.size(1 << block.levels)):
+        return None
     # As many groups as the last pass can take a row from, so that they spread well over the device.
-    batches = block.batches_to_cover(-(-count * COLUMNS // block.size(1 << block.levels)))
+    batches = block.batches_to_cover(-(-count * COLUMNS // largest))
     whole, rest = divmod(count, block.size(batches))
-    totals = job.small_scratch("totals", whole * COLUMNS + min(rest, COLUMNS), fold.accumulator)
-    size, group_size = ((whole + (rest > 0)) * block.strips, COLUMNS), (block.strips, COLUMNS)
-    job.launch(fold.with_checks(reduce_blocks), size, x, totals, fold.op, start, block, batches, group_size=group_size)
-    return totals
+    return batches, ((whole + (rest > 0)) * block.strips, COLUMNS), whole * COLUMNS + min(rest, COLUMNS)
 
 
 @kernel

@@ -44,10 +44,8 @@ class Cublas(Vendor):
         scale, weight = alpha.tobytes(), beta.tobytes()
         handle, lock, context = self._handle, self._lock, self._context
         a, b, c = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p()
-        with lock, context:  # The work may run in the capture of a graph, where nothing can be allocated.
-            if not handle and (status := self._library.cublasCreate_v2(ctypes.byref(handle))):
-                handle.value = None
-                raise self._error(status)
+        if not handle:  # The work may run in the capture of a graph, where nothing can be allocated.
+            self._open()
 
         def work(addresses: Sequence[int], stream: int) -> None:
             with lock, context:
@@ -58,6 +56,12 @@ class Cublas(Vendor):
                     raise self._error(status)
 
         return work
+
+    def _open(self) -> None:
+        with self._lock, self._context:
+            if not self._handle and (status := self._library.cublasCreate_v2(ctypes.byref(self._handle))):
+                self._handle.value = None
+                raise self._error(status)
 
     def _use_stream(self, stream: int) -> None:
         if status := self._library.cublasSetStream_v2(self._handle, ctypes.c_void_p(stream)):

@@ -38,7 +38,7 @@ def leading_dimension(matrix: Operand, row_major: bool, limit: int) -> int | Non
     axes = slice(None, None, -1 if row_major else 1)
     (length, lines), (along, across), itemsize = matrix.shape[axes], matrix.strides[axes], matrix.dtype.itemsize
     # NumPy aligns a complex number like its parts, and a BLAS may load it whole.
-    if address_of(matrix) % itemsize or (length > 1 and along != itemsize):
+    if (matrix.dtype.kind == "c" and address_of(matrix) % itemsize) or (length > 1 and along != itemsize):
         return None
     if lines == 1:
         return int(length)

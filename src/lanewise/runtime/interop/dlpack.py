@@ -85,7 +85,8 @@ def _layout(word: int, lengths: bytes, steps: bytes) -> tuple[Shape, Shape, np.d
     shape = tuple(memoryview(lengths).cast("q"))
     if not steps:
         return shape, dense_strides(shape, dtype.itemsize), dtype
-    return shape, tuple(step * dtype.itemsize for step in memoryview(steps).cast("q")), dtype
+    # CuPy divides a negative stride as an unsigned number, which only a product that wraps undoes.
+    return shape, tuple((np.frombuffer(steps, np.int64) * dtype.itemsize).tolist()), dtype
 
 
 def write(

@@ -174,7 +174,6 @@ def _explained(error: Exception, value: object, name: str) -> Error:
         return error
     kind = f"a {type(value).__name__}" + (f" of {value.dtype}" if hasattr(value, "dtype") else "")
     reason = str(error).partition("\n")[0].rstrip(".")
-    return LaunchError(
-        f"Argument `{name}` is {kind} that cannot share its memory ({reason}); pass a dense array whose values "
-        "exist, in a type that NumPy has, such as float32."
-    )
+    remedy = "a dense array whose values exist, in a type that NumPy has, such as float32"
+    remedy = "its .to_local()" if hasattr(value, "to_local") else remedy
+    return LaunchError(f"Argument `{name}` is {kind} that cannot share its memory ({reason}); pass {remedy}.")

@@ -16,11 +16,13 @@ if TYPE_CHECKING:
 
 
 def outline_of_vector(value: object) -> tuple[Device | None, np.dtype[np.generic], int] | None:
-    """The GPU, type and length of a vector that a launch can read; else None."""
+    """The GPU, type and length of a vector that has elements and that a launch can read; else None."""
     reader, tensor = reader_of(cast(Hashable, type(value))), cast("torch.Tensor", value)
-    if reader is None or tensor.ndim != 1 or (kind := _kind(tensor.device, tensor.dtype)) is None:
+    if reader is None or tensor.ndim != 1 or not (size := tensor.numel()):
         return None
-    return *kind, tensor.numel()
+    if (kind := _kind(tensor.device, tensor.dtype)) is None:
+        return None
+    return *kind, size
 
 
 @functools.cache
