@@ -197,3 +197,16 @@ def test_a_foreign_array_is_asked_each_time_and_held_only_while_needed(compiled_
     gc.collect()
     assert reference() is None
     assert out.to_numpy().tolist() == [mixed(range(6))] * 4 + [mixed(range(4))] * 4
+
+
+@lw.kernel
+def spread(x, *outs):
+    for out in outs:
+        out[lw.global_id(0)] += x[lw.global_id(0)]
+
+
+def test_staged_arrays_may_land_anywhere(compiled_device):
+    x, outs = np.arange(5000, dtype=np.int32), [np.zeros(5000, np.int32) for _ in range(6)]
+    for _ in range(6):
+        lw.launch(spread, 5000, x, *outs, outs[0].view(np.uint32), device=compiled_device)
+    assert np.array_equal(outs[0], 12 * x) and np.array_equal(outs[5], 6 * x)

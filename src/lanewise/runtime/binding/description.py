@@ -32,7 +32,7 @@ from lanewise.targets.call import TypedKernel
 
 from . import adoption, work
 from .arguments import Argument, Binding
-from .placement import is_staged
+from .placement import Placement, is_staged
 from .sizes import MAX_ITEMS
 from .work import Inputs
 
@@ -55,8 +55,16 @@ class _Array(NamedTuple):
 
 
 class Describer:
-    def __init__(self, kernel: Launchable, inputs: Inputs, binding: Binding, device: Device, may_read: bool) -> None:
-        """With `may_read`, foreign arrays that have a reader are read by that."""
+    def __init__(
+        self,
+        kernel: Launchable,
+        inputs: Inputs,
+        binding: Binding,
+        device: Device,
+        may_read: bool,
+        placement: Placement | None = None,
+    ) -> None:
+        """With `may_read`, foreign arrays that have a reader are read by that. A placement suits this launch alone."""
         self._steps = steps = Steps()
         self._binding, self._device, self._timeline = binding, device, inputs.timeline
         self._typed = binding.kernel if isinstance(binding.kernel, TypedKernel) else None
@@ -76,7 +84,7 @@ class Describer:
         self._arguments = list(map(self._add_argument, sources, binding.arguments, specs))
         self._extents: list[int] = []
         self._placement: int | None = None
-        self._add_extents()
+        self._add_extents(placement)
         assert self._typed is None or steps.next_slot == len(self._typed.function.slots)
 
     def probe(self) -> Description:
@@ -277,7 +285,7 @@ class Describer:
         steps.take_tensor(source, bounds, reader.export, form, spec.dtype.itemsize, storage_type(spec.dtype).size)
         return True
 
-    def _add_extents(self) -> None:
+    def _add_extents(self, placement: Placement | None) -> None:
         """Fills in the views' slots; and where anything is staged, those of every array, from its place on the GPU."""
         steps, gpu, end = self._steps, self._device._gpu, self._steps.next_slot
         arrays = [array for array in self._arrays if array.operand is not None]
@@ -287,7 +295,8 @@ class Describer:
             steps.expect_type(steps.attribute(TIMELINE, "recording"), type(self._timeline.recording))
         if self._is_staged:
             uses = [(name, written) for name, _, written in self._binding.uses]
-            self._placement = steps.call(functools.partial(work.place, self._device, uses), *sources)
+            place = functools.partial(work.place, self._device, uses)
+            self._placement = steps.call(place, *sources) if placement is None else steps.constant(placement)
             sources = steps.items(steps.attribute(self._placement, "views"), len(arrays))
         for source, (_, slot, cell, _, operand) in zip(sources, arrays, strict=True):
             assert operand is not None

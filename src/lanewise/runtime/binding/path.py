@@ -16,7 +16,7 @@ from lanewise.targets.call import Call, TypedKernel
 
 from .adoption import adopt, device_for
 from .arguments import Binding, bind
-from .placement import allocations, check_reach, check_recordable, is_staged, on_host
+from .placement import Placement, allocations, check_reach, check_recordable, is_staged, on_host
 from .sizes import check_limits
 from .work import Inputs
 
@@ -46,7 +46,9 @@ def _describe_and_follow(
 ) -> Followed:
     from .description import Describer, follow, follower  # They need LLVM, which `import lanewise` does not load.
 
-    describer = Describer(kernel, inputs, binding, device, may_read)
+    describer = later = Describer(kernel, inputs, binding, device, may_read)
+    if any(is_staged(array, device) for _, array, _ in binding.uses):  # A variant may rely on where they are staged.
+        describer = Describer(kernel, inputs, binding, device, may_read, Placement(device, binding.uses))
     variants: Sequence[Variant]
     if 0 in binding.size:
         variants = [Variant(on_gpu=device._gpu is not None)]
@@ -58,7 +60,7 @@ def _describe_and_follow(
         return False
     # One that lacks a reader only because that would not take this launch must not catch those that it will.
     if may_read or not describer.has_readers:
-        kernel._remember(describer.whole(variants, watches=True), follower)
+        kernel._remember(later.whole(variants, watches=True), follower)
     return cast(Followed, follow(describer.whole(variants, watches=False), inputs))
 
 
