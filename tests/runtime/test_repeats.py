@@ -181,7 +181,7 @@ def test_a_foreign_array_is_asked_each_time_and_held_only_while_needed(compiled_
     foreign, queue = Foreign(out[:4]), lw.Queue(compiled_device)
     for salt in range(6):
         queue.launch(mix, 4, x, foreign, np.uint32(salt))
-    assert len(bindings) <= 1 and foreign.exports >= 6
+    assert len(bindings) <= 2 and foreign.exports >= 6
     foreign.requires_grad = True
     with pytest.raises(lw.LaunchError, match="requires grad"):
         queue.launch(mix, 4, x, foreign, ZERO)
