@@ -30,12 +30,17 @@ def _block(gang: Gang, pointer: str, number: int) -> str:
     return gang.asm.let(f"getelementptr i8, ptr {pointer}, i64 {number * BLOCK_BYTES}")
 
 
+def _look_ahead(gang: Gang, pointers: Sequence[str], blocks: int) -> None:
+    """A whole line for each lane is of a row that the item walks, and the processor does not follow so many."""
+    for pointer in pointers if blocks * BLOCK_BYTES == LINE_BYTES else ():
+        line = gang.asm.let(f"getelementptr i8, ptr {pointer}, i64 {4 * LINE_BYTES}")
+        gang.asm.call("void", "llvm.prefetch.p0", f"ptr {line}", "i32 0", "i32 2", "i32 1")
+
+
 def load_blocks(gang: Gang, type: Type, pointers: Sequence[str], blocks: int) -> list[str]:
     """A vector for each cell of the first `blocks` at each lane's pointer."""
     asm, element, side = gang.asm, scalar_type(type), BLOCK_BYTES // type.size
-    for pointer in pointers if blocks * BLOCK_BYTES == LINE_BYTES else ():  # A row that the item walks.
-        line = asm.let(f"getelementptr i8, ptr {pointer}, i64 {4 * LINE_BYTES}")
-        asm.call("void", "llvm.prefetch.p0", f"ptr {line}", "i32 0", "i32 2", "i32 1")
+    _look_ahead(gang, pointers, blocks)
     squares: list[list[str]] = [[] for _ in range(blocks)]
     # A few lanes at a time, since rows that are a power of two apart push each other out of the cache.
     for row in range(side):
@@ -51,6 +56,7 @@ def store_blocks(gang: Gang, type: Type, pointers: Sequence[str], vectors: Seque
     """The inverse."""
     side, element = BLOCK_BYTES // type.size, scalar_type(type)
     squares = [transpose_squares(gang, type, vectors[first : first + side]) for first in range(0, len(vectors), side)]
+    _look_ahead(gang, pointers, len(squares))
     for lane, pointer in enumerate(pointers):
         for number, square in enumerate(squares):
             cells = range(lane - lane % side, lane - lane % side + side)
