@@ -25,32 +25,32 @@ class Instructions:
     def __init__(self, isa: Isa, forced: tuple[str, ...]) -> None:
         self._isa, self.forced = isa, forced
 
-    def pay(self, access: str) -> bool:
-        """For "gather" or "scatter"."""
+    def pay(self, access: str, allowance: float = 1) -> bool:
+        """For "gather" or "scatter", if the instruction may take `allowance` times as long as scalar accesses."""
         if "scalar gathers" in self.forced or not self._isa.has("avx2" if access == "gather" else "avx512f"):
             return False
-        return "gather instructions" in self.forced or _is_faster(self._isa, access)
+        return "gather instructions" in self.forced or _time_ratio(self._isa, access) < allowance
 
 
 @functools.cache
-def _is_faster(isa: Isa, access: str) -> bool:
+def _time_ratio(isa: Isa, access: str) -> float:
     if isa not in available().values() or isa.serial:
-        return False
+        return math.inf
 
     def measure() -> bytes:
         declarations: dict[str, str] = {}
         loops = {name: _loop(Assembler(declarations), isa, access, name) for name in ("instruction", "lanes")}
         text = "\n".join([*loops.values(), *declarations.values()])
         library = jit.load(jit.emit_object(text, isa, lambda module, machine: None), loops)
-        places, cells = np.random.default_rng(0).integers(1, _CELLS, _PLACES, np.int32), np.zeros(_CELLS, np.int32)
+        places, cells = np.random.default_rng(0).integers(64, _CELLS, _PLACES, np.int32), np.zeros(_CELLS, np.int32)
         best = dict.fromkeys(loops, math.inf)
         for name in list(loops) * 20:
             loop, start = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)(library[name]), time.perf_counter()
             loop(places.ctypes.data, cells.ctypes.data)
             best[name] = min(best[name], time.perf_counter() - start)
-        return bytes([best["instruction"] < best["lanes"]])
+        return str(best["instruction"] / best["lanes"]).encode()
 
-    return cache.cached("timing", [*jit.target_key(isa), llvm.get_host_cpu_name(), access], measure) == b"\1"
+    return float(cache.cached("timing", [*jit.target_key(isa), llvm.get_host_cpu_name(), access], measure))
 
 
 def _loop(asm: Assembler, isa: Isa, access: str, name: str) -> str:

@@ -45,6 +45,12 @@ def _rival(step: Callable[[RowDraft, Function], Function]) -> Callable[[RowDraft
     return apply
 
 
+def _hoist_vectors(draft: RowDraft, bulk: Function) -> Function:
+    """LLVM would leave their gathers and prefetches in the loop."""
+    shapes = draft.lanes.shapes(bulk)
+    return hoist_loads(bulk, lambda load: shapes[load.args[0]] != 0)
+
+
 def _avoid_divisions(draft: RowDraft) -> None:
     """After `lower`, which would turn the rare path into a select."""
     body = draft.bulk or draft.function
@@ -70,7 +76,7 @@ _ROWS: list[Step[RowDraft]] = [
     ("interior", _bulk(leave_borders)),
     ("coarsen", _bulk(tile_rows)),
     ("loops", _bulk(lambda d, bulk: jam_passes(d.lanes.shapes(bulk), d.assumptions, "jam" in d.options.forced))),
-    ("loops", _bulk(lambda d, bulk: hoist_loads(bulk, d.gathers(bulk)))),
+    ("loops", _bulk(_hoist_vectors)),
     ("loops", _bulk(lambda d, bulk: batch_loops(bulk, d.assumptions, d.gathers(bulk), whole_lines=True))),
     ("compare", _note_specialised),
     ("narrow", _bulk(shorten_bytes)),

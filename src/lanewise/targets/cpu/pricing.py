@@ -113,8 +113,9 @@ class Pricer:
             search = max((sum(1 for _ in loop.walk()) for loop in shapes.divergent_loops), default=math.inf)
             vectors = 4 if search <= _SHORT_SEARCH else 2 if search <= 2 * _SHORT_SEARCH else 1
         elif total < _LIGHT_BODY:
-            sizes = [op.buffer.type.size for op in function.body.walk() if op.code in _ACCESSES and is_span(shapes, op)]
-            vectors = 4 // min(max(sizes, default=4), 4)
+            vectors = 4 // min(_widest_span(shapes), 4)
+        elif hottest is function.body and _widest_span(shapes) == 1:
+            vectors = 4 if 2 * pressure <= self.isa.registers else 2  # So that a load of bytes fills a vector.
         elif hottest is function.body and (function.tile or share(lambda op: op.code in _ACCESSES) > 0.3):
             vectors = 2 if pressure <= 8 else 1
         elif len(_flat(hottest)) >= _LONG_BLOCK and not shapes.divergent_loops:
@@ -122,6 +123,8 @@ class Pricer:
             vectors = 4 if pressure <= 16 else 2
         else:
             room = self.isa.registers / max(pressure, 1)
+            if share(lambda op: op.code in ("div", "sqrt")) > 0.35:  # The divider is busy with two.
+                room = min(room, 2)
             # A wider gang also waits longer for its slowest lane.
             vectors = 4 if room >= 4 and (pressure <= 5 or not shapes.divergent_loops) else 2 if room >= 1.3 else 1
         private = sum(buffer.length * buffer.type.size for buffer in function.buffers(Space.PRIVATE))
@@ -138,6 +141,12 @@ class Pricer:
                     self._hottest(op.blocks[0], passes * sampled({(passes_of(op),): 1}, self.assumptions))
                 )
         return max(candidates, key=lambda candidate: candidate[0])
+
+
+def _widest_span(shapes: Shapes) -> int:
+    """The size of the largest cells that are loaded or stored as plain vectors."""
+    spans = (op for op in shapes.function.body.walk() if op.code in _ACCESSES and is_span(shapes, op))
+    return max((op.buffer.type.size for op in spans), default=4)
 
 
 def _followers(shapes: Shapes) -> set[Op]:

@@ -15,7 +15,8 @@ ENTRANTS = ("gangs", "alone")
 _CERTAIN_HEATS = 16
 """After this many, a run of tasks holds the next with a chance of this many in their number."""
 _RAREST = 256
-_SLICES_IN_A_SECOND = 50_000
+_SLICES_IN_A_SECOND = 5_000
+"""A shorter slice would mostly time wide vectors waking up after scalar code."""
 _MOST_LEAD = 8
 """A thread that was interrupted counts as at most this many times slower."""
 _PARAMETERS = "ptr %slots, i64 %first, i64 %last, ptr %worker"
