@@ -50,7 +50,7 @@ def _time_ratio(isa: Isa, access: str) -> float:
             best[name] = min(best[name], time.perf_counter() - start)
         return str(best["instruction"] / best["lanes"]).encode()
 
-    return float(cache.cached("timing", [*jit.target_key(isa), llvm.get_host_cpu_name(), access], measure))
+    return float(cache.cached("ratio", [*jit.target_key(isa), llvm.get_host_cpu_name(), access], measure))
 
 
 def _loop(asm: Assembler, isa: Isa, access: str, name: str) -> str:
