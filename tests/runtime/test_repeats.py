@@ -128,7 +128,8 @@ def test_arrays_may_swap_and_views_be_made_anew(compiled_device, bindings):
             models[1][part] = models[1][part] * 31 + models[0][part] + step
             arrays.reverse()
             models.reverse()
-    assert len(bindings) <= 1 and all(map(np.array_equal, arrays, models))
+    assert all(map(np.array_equal, arrays, models))
+    assert len(bindings) <= 2  # As when the kernel is new to this process.
 
 
 def test_a_description_keeps_no_array_alive(compiled_device):
