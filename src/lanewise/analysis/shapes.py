@@ -200,6 +200,7 @@ def _is_multiple(value: Value, factor: int) -> bool:
     return value.op is not None and value.op.code == "mul" and any(_is_multiple(a, factor) for a in value.op.args)
 
 
+@functools.lru_cache(4)  # One step after another asks about the same function.
 def along_axis(function: Function, axis: int, run: int | None = None) -> Shapes:
     """For items that are next to each other along `axis`: any, or else an aligned `run` of them."""
     step = function.tile[axis] if function.tile else 1

@@ -1,5 +1,6 @@
 """What a body costs on a gang, and how many lanes that gang should have."""
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -149,6 +150,7 @@ def _widest_span(shapes: Shapes) -> int:
     return max((op.buffer.type.size for op in spans), default=4)
 
 
+@functools.lru_cache(2)
 def _followers(shapes: Shapes) -> set[Op]:
     """The loads and stores that come nearly free with another."""
     blocks = [shapes.function.body, *(block for op in shapes.function.body.walk() for block in op.blocks)]
