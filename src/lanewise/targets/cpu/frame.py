@@ -22,8 +22,8 @@ class Frame:
     def __init__(self, function: Function, tables: SmallTables, forced: tuple[str, ...] = ()) -> None:
         self.function, self.tables, self.assumptions, self.isa = function, tables, tables.assumptions, tables.isa
         self.instructions = Instructions(self.isa, forced)
-        self.prefetches = function.ndim == 1 or self.assumptions.worthwhile(
-            exceeds(function, self.assumptions, CORE_BYTES)
+        self.prefetches = function.ndim == 1 or (
+            function.ndim == 3 and self.assumptions.worthwhile(exceeds(function, self.assumptions, CORE_BYTES))
         )
         self.streamed = streamed_buffers(function, self.assumptions, self.isa)
         self.declarations: dict[str, str] = {}

@@ -85,7 +85,7 @@ def load(gang: Gang, op: Op, run: Sequence[Op]) -> Texts:
 def _prefetch(gang: Gang, op: Op, pointer: str, stride: int) -> None:
     """Asks for the lines of later gangs. Without that, memory idles while a group works between its bursts of reads.
 
-    With more dimensions it pays only beyond the caches, and what lies far ahead may be another tile's.
+    With more dimensions it pays only for volumes beyond the caches, and what lies far ahead may be another tile's.
     """
     key = ("prefetched", op.buffer, split_constant(op.args[0])[0])
     if gang.frame.prefetches and op.buffer.space is Space.ARGUMENT and stride > 0 and key not in gang.cache:

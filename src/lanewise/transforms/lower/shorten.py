@@ -9,7 +9,7 @@ from lanewise.analysis.intervals import Interval
 from lanewise.analysis.ranges import Insets, Ranges
 from lanewise.analysis.shapes import Shapes
 from lanewise.analysis.speculation import Assumptions
-from lanewise.ir import I16, OPERATIONS, U16, Function, Op, Space, Type, Value
+from lanewise.ir import I16, OPERATIONS, U16, Function, Op, Type, Value
 from lanewise.ir.bounds import least, most
 from lanewise.transforms.scalar.dead_code import remove_dead_code
 
@@ -19,8 +19,7 @@ from .narrow import BY_VALUE, RING, Narrower
 
 def shorten(shapes: Shapes, assumptions: Assumptions, insets: Insets) -> Function:
     function = shapes.function
-    loads = (op for op in function.body.walk() if op.code == "load" and op.buffer.space is not Space.TABLE)
-    loaded = (op.result for op in loads if shapes[op.result] is None)
+    loaded = (op.result for op in function.body.walk() if op.code == "load" and shapes[op.args[0]])  # Not gathers.
     if not any(value.type.is_integer and value.type.bits == 8 for value in loaded):
         return function
     return remove_dead_code(_Shortener(function, Ranges(function, assumptions, insets), shapes).run())
