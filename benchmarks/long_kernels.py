@@ -34,12 +34,12 @@ def seconds(contender: str, line: str, count: int, folder: Path) -> float:
     path.write_text(HEADS[contender] + "".join(f"        {line}\n" for line in lines))
     run = runpy.run_path(str(path), {"np": np, "lw": lw, "numba": numba})["run"]
     x, out = np.ones((2, ITEMS + count + 3), np.float32)
-    start = time.perf_counter()
+    start = time.process_time()
     if contender == "Numba":
         numba.njit(parallel=True)(run)(x, np.arange(ITEMS, dtype=np.int32), out)
     else:
         lw.launch(lw.kernel(run), ITEMS, x, np.arange(ITEMS, dtype=np.int32), out, device="cpu")
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def main(lengths: Annotated[list[int] | None, typer.Argument()] = None) -> None:
@@ -53,7 +53,7 @@ def main(lengths: Annotated[list[int] | None, typer.Argument()] = None) -> None:
             times = [seconds("Lanewise", line, count, folder) for count in lengths]
             rows.append([kind, *(f"{each:.2f}" for each in (*times, seconds("Numba", line, NUMBA_LINES, folder)))])
     header = ["Each line has", *map(str, lengths), f"Numba {numba.__version__}, {NUMBA_LINES}"]
-    print_table("Seconds to the end of a first launch, by lines", header, rows)
+    print_table("Seconds of CPU time to the end of a first launch, by lines", header, rows)
 
 
 if __name__ == "__main__":
