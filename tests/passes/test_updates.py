@@ -102,10 +102,12 @@ def kernel_of(folder, size, body):
     ids = "i, j = lw.global_id()" if len(size) == 2 else "i = lw.global_id(0)"
     lines = "".join(f"    {line}\n" for line in (ids, "n = lw.global_size(0)", *body.splitlines()))
     path = folder / "case.py"
-    path.write_text(f"def case(a, m, keys, w):\n{lines}")
+    # Cases that differ only in size must not share a cached variant: one with atomics suits both.
+    name = "case_" + "_".join(map(str, size))
+    path.write_text(f"def {name}(a, m, keys, w):\n{lines}")
     names = {"lw": lw, "np": np, "__name__": "case"}
     exec(compile(path.read_text(), str(path), "exec"), names)
-    return lw.kernel(names["case"])
+    return lw.kernel(names[name])
 
 
 def arguments():
