@@ -1,10 +1,21 @@
 """Lanewise: write one work-item in plain Python, and run it on every SIMD lane, core and GPU."""
 
 import copyreg as _copyreg
+import functools as _functools
 import pkgutil as _pkgutil
 import typing as _typing
 
-from .errors import BarrierError, CompileError, DeviceError, Error, KernelError, KernelWarning, LaunchError, RaceError
+from .errors import (
+    BarrierError,
+    CompileError,
+    DeviceError,
+    Error,
+    GradientError,
+    KernelError,
+    KernelWarning,
+    LaunchError,
+    RaceError,
+)
 from .language import (
     Const,
     atomic,
@@ -26,6 +37,8 @@ from .language import (
     round_up,
     sub_group,
 )
+from .language import derivatives as _derivatives
+from .language.derivatives import custom_vjp, grad, jvp, stop_gradient, value_and_grad, vjp
 from .runtime.device import Device, device, devices
 from .runtime.explain import explain
 from .runtime.interop.module import Module
@@ -39,12 +52,12 @@ from .runtime.schedule.graph import Graph
 from .runtime.schedule.queue import Queue
 
 __all__ = [
-    "Array", "BarrierError", "CompileError", "Const", "Device", "DeviceError", "Error", "Event", "Graph",
-    "KernelError", "KernelWarning", "LaunchError", "Module", "Queue", "RaceError", "asarray", "atomic", "barrier",
-    "bitcast", "blas", "count_leading_zeros", "device", "devices", "empty", "empty_like", "explain", "fma", "full",
-    "global_id", "global_size", "group", "group_count", "group_id", "group_size", "kernel", "launch", "local_array",
-    "local_id", "local_linear_id", "mul_high", "private_array", "random", "reduce", "round_up", "scan", "sub_group",
-    "zeros", "zeros_like",
+    "Array", "BarrierError", "CompileError", "Const", "Device", "DeviceError", "Error", "Event", "GradientError",
+    "Graph", "KernelError", "KernelWarning", "LaunchError", "Module", "Queue", "RaceError", "asarray", "atomic",
+    "barrier", "bitcast", "blas", "count_leading_zeros", "custom_vjp", "device", "devices", "empty", "empty_like",
+    "explain", "fma", "full", "global_id", "global_size", "grad", "group", "group_count", "group_id", "group_size",
+    "jvp", "kernel", "launch", "local_array", "local_id", "local_linear_id", "mul_high", "private_array", "random",
+    "reduce", "round_up", "scan", "stop_gradient", "sub_group", "value_and_grad", "vjp", "zeros", "zeros_like",
 ]  # fmt: skip
 
 if _typing.TYPE_CHECKING:
@@ -77,3 +90,4 @@ def _reduce_kernel(kernel: _Kernel) -> tuple[_typing.Callable[..., _Kernel], tup
 
 
 _copyreg.pickle(_Kernel, _reduce_kernel)
+_derivatives.on_host = _functools.cache(lambda: _pkgutil.resolve_name("lanewise.gradients.interface"))

@@ -30,6 +30,12 @@ class ArgumentTypeError(LaunchError, TypeError):
     """A function of the kernel language was called on the host with a value of the wrong type."""
 
 
+class GradientError(Error, TypeError):
+    """A gradient would be wrong, or is not defined, so it is refused."""
+
+    __module__ = "lanewise"
+
+
 class DeviceError(Error):
     """There is no such device, or its driver failed."""
 
