@@ -17,8 +17,8 @@ def recursion(a):
     a[0] = recursion(a) if a[1] else 0  # here
 
 
-def list_display(a):
-    a[0] = [1, 2][a[1]]  # here
+def changed_list(a):
+    [1, 2].append(a[1])  # here
 
 
 def try_statement(a):
@@ -94,7 +94,7 @@ def exclusive_scan_without_initial(a):
 @pytest.mark.parametrize(
     "function",
     [
-        recursion, list_display, try_statement, writable_global, global_list, global_dict, unset_variable, sum_of_bools,
+        recursion, changed_list, try_statement, writable_global, global_list, global_dict, unset_variable, sum_of_bools,
         join_of_uint64_and_signed, run_time_shape, loop_variable_as_shape, float_index, too_many_indexes, missing_axis,
         mixed_tuple_index, atomic_sum_of_bools, tuple_without_op, exclusive_scan_without_initial,
     ],

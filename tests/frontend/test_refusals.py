@@ -10,8 +10,9 @@ import lanewise as lw
 
 # The last line of each is the one at fault.
 CASES = {
-    "t = [1, 2]": "use a tuple",
-    "t = [j for j in range(3)]": "tuple(... for ...)",
+    "t = [1, 2]; t.append(3)": "would change a list",
+    "t = [1, 2]; t[0] = 3": "cannot change",
+    "t = [j for j in range(k)]": "constant length",
     "t = {1: 2}": "dicts",
     "import os": "top of the file",
     "global LIST": "array argument",
@@ -116,12 +117,12 @@ def test_recursion_is_refused_even_on_constants(helpers):
 
 
 def test_the_caret_and_the_chain_of_calls():
-    helpers = "def outer(é):\n\treturn 1 + inner(é)\ndef inner(é):\n\treturn 'éé' and [é]"
+    helpers = "def outer(é):\n\treturn 1 + inner(é)\ndef inner(é):\n\treturn 'éé' and {é}"
     with pytest.raises(lw.CompileError) as caught:
         lw.launch(lw.kernel(define("t = outer(v)", helpers)), 12, *arguments())
     assert re.sub(r"<cell-\d+>", "cell", str(caught.value)).splitlines()[1:] == [
         '  File "cell", line 4, in inner',
-        "    return 'éé' and [é]",
+        "    return 'éé' and {é}",
         "                    ^",
         '  called from "cell", line 2, in outer',
         "    return 1 + inner(é)",

@@ -17,6 +17,13 @@ CASES = {
         twice: np.float32 = 2 * i
         out[i, :9] = a, b, c[0], len(d), e, p + q * r, s[1], first + others[-1], twice
     """,
+    "lists": """
+        pair = [k, k + 1] if v > 0 else [2 * k, -k]
+        rows = [[row * column for column in pair] for row in range(3)]
+        out[i, :6] = len(rows), sum(pair), max(pair), rows[2][-1], pair[i % 2], isinstance(pair, list)
+        for place, item in enumerate(reversed([*pair, *list(WEIGHTS)])):
+            out[i, 6 + place] = item
+    """,
     "walrus": """
         while (rest := k % 5) > 0:
             k -= 1

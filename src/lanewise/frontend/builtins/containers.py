@@ -29,7 +29,8 @@ from lanewise.frontend.values.classes import (
     integer,
     is_number,
     is_plain,
-    tuple_items,
+    list_of,
+    sequence_items,
 )
 from lanewise.frontend.values.conversions import scalar
 from lanewise.frontend.values.iterables import OneShot, Range, Series, items_of, lazy_items, series_of
@@ -46,6 +47,7 @@ compiles(breakpoint)(lambda cx: None)  # Only the debug device, which runs the P
 compiles(str)(lambda cx, value="", /: formatted(cx, value, "s"))
 compiles(repr)(lambda cx, value, /: formatted(cx, value, "r"))
 compiles(tuple)(lambda cx, source=(), /: items_of(cx, source, "tuple()"))
+compiles(list)(lambda cx, source=(), /: list_of(items_of(cx, source, "list()")))
 compiles(slice)(lambda cx, a, b=..., step=None, /: Slice(None, a, None) if b is ... else Slice(a, b, step))
 
 
@@ -91,7 +93,7 @@ def _without_dataclasses(value: Term) -> Term:
     if type(value) is not Record or is_number(value):
         return value
     fields = tuple(map(_without_dataclasses, value.declared))
-    return Record(value.kind, value.names[: len(fields)], fields) if issubclass(value.kind, tuple) else fields
+    return Record(value.kind, value.names[: len(fields)], fields) if issubclass(value.kind, tuple | list) else fields
 
 
 @compiles(functools.partial)
@@ -107,7 +109,7 @@ def _len(cx: Context, value: Term, /) -> Term:
         return size_value(length_of(value if isinstance(value, Array) else value.table))
     if isinstance(value, Range | range):
         return size_value(series_of(cx, value).length)
-    items = value if isinstance(value, str | bytes) else tuple_items(value)
+    items = value if isinstance(value, str | bytes) else sequence_items(value)
     if items is None:
         raise Refusal(f"len() needs a tuple or an array, not {describe(value)}: give it one.")
     return len(items)
@@ -156,7 +158,7 @@ def _reversed(cx: Context, sequence: Term, /) -> OneShot:
     if method_of(cx, sequence, "__getitem__") or method_of(cx, sequence, "__len__"):
         places = _range(cx, _len(cx, sequence))
         sequence = _map(cx, Bound(operator.getitem, (sequence,)), places)
-    source = series_of(cx, tuple_items(sequence) or sequence)
+    source = series_of(cx, sequence_items(sequence) or sequence)
     last = cx.pure("sub", source.length, ONE)
     return OneShot(
         Series(source.length, lambda place: source.item(cx.pure("sub", last, place)), source.must_unroll), cx.block

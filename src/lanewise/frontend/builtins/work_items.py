@@ -11,7 +11,7 @@ from lanewise.frontend.arrays.indexes import constant_integer
 from lanewise.frontend.context import Context
 from lanewise.frontend.objects.structure import field_names, is_record_class
 from lanewise.frontend.refusals import Refusal
-from lanewise.frontend.values.classes import Array, Scalar, Term, describe, integer, tuple_items
+from lanewise.frontend.values.classes import Array, Scalar, Term, describe, integer, sequence_items
 from lanewise.frontend.values.conversions import convert, number
 from lanewise.frontend.values.kinds import CATEGORY, PART_TYPE, name_of
 from lanewise.frontend.values.tuples import read_tuple
@@ -61,7 +61,7 @@ def local_linear_id(cx: Context) -> Scalar:
 
 
 def _allocate(make: Callable[..., Array], cx: Context, shape: Term, dtype: Term) -> Array:
-    given = tuple_items(shape)
+    given = sequence_items(shape)
     extents = tuple(constant_integer(part, "An array's shape") for part in ((shape,) if given is None else given))
     if not all(0 <= extent < 2**40 for extent in extents):
         raise Refusal(f"An array cannot have the shape {extents}: use small extents that are not negative.")

@@ -17,7 +17,7 @@ from lanewise.frontend.source.definitions import Definition
 from lanewise.frontend.source.scopes import Scope, names_assigned
 from lanewise.frontend.values import operators
 from lanewise.frontend.values.arithmetic import Operator
-from lanewise.frontend.values.classes import Closure, Frame, Keywords, Scalar, Term, Variables, as_variable
+from lanewise.frontend.values.classes import Closure, Frame, Keywords, Scalar, Term, Variables, as_variable, list_of
 from lanewise.frontend.values.iterables import Generator, OneShot, items_of, lazy_items, unpack
 from lanewise.frontend.values.kinds import KINDS
 from lanewise.frontend.values.operators import Condition, any_of, as_bool, negated, short_circuit, truth
@@ -228,7 +228,7 @@ def _formatted_value(cx: Context, node: ast.FormattedValue) -> Term:
     return formatted(cx, value, "" if node.conversion < 0 else chr(node.conversion), spec)
 
 
-def _generator(cx: Context, node: ast.GeneratorExp) -> OneShot:
+def _generator(cx: Context, node: ast.GeneratorExp | ast.ListComp) -> OneShot:
     outer = cx.frame
     scope = Scope(collections.Counter(names_assigned(*(clause.target for clause in node.generators))), frozenset())
     frame = dataclasses.replace(outer, scope=scope, variables={}, parent=outer, statement_block=None)
@@ -288,6 +288,8 @@ _EVALUATORS: dict[type[ast.AST], Callable[..., Term]] = {
     ast.IfExp: _conditional,
     ast.JoinedStr: _formatted_text,
     ast.Lambda: make_closure,
+    ast.List: lambda cx, node: list_of(_spread(cx, node.elts)),
+    ast.ListComp: lambda cx, node: list_of(items_of(cx, _generator(cx, node), "A list")),
     ast.Name: _name,
     ast.NamedExpr: _named,
     ast.Slice: _slice,

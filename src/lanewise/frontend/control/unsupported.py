@@ -13,8 +13,6 @@ from lanewise.frontend.values.kinds import CATEGORY
 
 _REDUCTIONS = ("sum", "min", "max", "amin", "amax", "any", "all")
 _REMEDIES: dict[tuple[type[ast.AST], ...], str] = {
-    (ast.List,): "lists: use a tuple, or lw.private_array for values that change",
-    (ast.ListComp,): "list comprehensions: use tuple(... for ...), or a loop over an lw.private_array",
     (ast.Dict, ast.DictComp): "dicts: use a NamedTuple, or a tuple as a table",
     (ast.Set, ast.SetComp): "sets: use a tuple",
     (ast.Yield, ast.YieldFrom): "`yield`: return a tuple",
@@ -47,7 +45,7 @@ def why_not_callable(cx: Context, callee: Term, args: tuple[Term, ...]) -> str:
         title = ast.unparse(cx.node.func)
     if "random" in module.split("."):
         return "A kernel has no generator with a state: use lw.random.uniform(seed, index) or lw.random.normal."
-    if name in ("array", "empty", "empty_like", "full", "list", "ones", "zeros", "zeros_like"):
+    if name in ("array", "empty", "empty_like", "full", "ones", "zeros", "zeros_like"):
         return f"A kernel cannot allocate with `{title}`: use lw.private_array, or pass the array as an argument."
     if isinstance(callee, type) and package not in (*sys.stdlib_module_names, "numpy"):
         return f"A kernel cannot make {with_article(name)}: make its class a NamedTuple or a frozen dataclass."

@@ -41,6 +41,7 @@ from .variables import read_name
 from .watching import is_hidden, read_attribute, read_member, watch_class_of
 
 _STRING_METHODS = frozenset({"endswith", "lower", "startswith", "strip", "upper"})
+_LIST_CHANGES = frozenset({"append", "clear", "extend", "insert", "pop", "remove", "reverse", "sort"})
 
 
 @dataclasses.dataclass(eq=False)
@@ -148,6 +149,8 @@ def _of_record(cx: Context, record: Record, name: str) -> Term:
         return value
     if name == "__class__":
         return kind
+    if kind is list and name in _LIST_CHANGES:
+        raise Refusal(f"`{name}` would change a list, which a kernel cannot do: use an array, or make a new list.")
     if own_method(kind, ("__getattribute__",)):
         raise Refusal(f"{kind.__name__} has its own `__getattribute__`, so a kernel reads only its fields: use those.")
     if name == "_replace" and issubclass(kind, tuple) and member.__module__ == "collections":

@@ -43,7 +43,7 @@ Number: TypeAlias = Scalar | ConstantNumber
 
 @dataclass(eq=False, slots=True)
 class Record:
-    """A frozen dataclass, or an instance of a subclass of a tuple or a number. See `parts_of`."""
+    """A list, a frozen dataclass, or an instance of a subclass of a tuple or a number. See `parts_of`."""
 
     kind: type
     names: tuple[str, ...]
@@ -239,6 +239,21 @@ def tuple_items(value: Term) -> tuple[Term, ...] | None:
     return value.declared if type(value) is Record and issubclass(value.kind, tuple) else None
 
 
+def list_of(items: Iterable[Term]) -> Record:
+    """A list. None can change, so it is a value like any record."""
+    fields = tuple(items)
+    return Record(list, tuple(map(str, range(len(fields)))), fields)
+
+
+def is_list(value: Term) -> TypeGuard[Record]:
+    return type(value) is Record and value.kind is list
+
+
+def sequence_items(value: Term) -> tuple[Term, ...] | None:
+    """The items of a tuple, a `NamedTuple` or a list."""
+    return value.fields if is_list(value) else tuple_items(value)
+
+
 def ir_values(value: Term, seen: set[int]) -> Iterator[Value]:
     """Every IR value that `value` depends on, through closures too."""
     if isinstance(value, Value):
@@ -292,6 +307,8 @@ def describe(value: Term) -> str:
         return with_article(name_of(kind))
     if isinstance(value, tuple):
         return f"a tuple of {len(value)}"
+    if is_list(value):
+        return f"a list of {len(value.fields)}"
     if isinstance(value, Array):
         return f"a {len(value.shape)}-D {DTYPES[value.kind]} array"
     if isinstance(value, Transient):

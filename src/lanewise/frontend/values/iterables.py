@@ -11,7 +11,7 @@ from lanewise.frontend.objects.records import method_of
 from lanewise.frontend.refusals import Refusal
 from lanewise.ir import I64, Block, Const, Value, const
 
-from .classes import Array, Term, Transient, describe, integer, kind_of, known_value, tuple_items
+from .classes import Array, Term, Transient, describe, integer, kind_of, known_value, list_of, sequence_items
 from .tuples import is_table, item_at
 
 _LONGEST_UNROLLED = 8
@@ -122,13 +122,13 @@ def unpack(cx: Context, value: Term, count: int, star: int | None) -> tuple[Term
     if star is None:
         return items
     end = len(items) - (count - star - 1)
-    return (*items[:star], items[star:end], *items[end:])
+    return (*items[:star], list_of(items[star:end]), *items[end:])
 
 
 def _fixed_items(cx: Context, value: Term) -> tuple[Term, ...] | None:
     if type(value) is not tuple and (method := method_of(cx, value, "__iter__")):
         return items_of(cx, cx.call(method, value), "`__iter__`")
-    return tuple_items(value)
+    return sequence_items(value)
 
 
 def _range_item(cx: Context, source: Range, place: Value) -> Term:

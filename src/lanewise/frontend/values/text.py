@@ -15,7 +15,7 @@ from lanewise.frontend.refusals import Refusal, Unreachable, fold
 from lanewise.ir import Fault, Field, Message, Value
 from lanewise.ir.messages import MAX_REPORTED_VALUES
 
-from .classes import Record, Scalar, Term, Transient, describe, is_number, is_plain, number_inside
+from .classes import Record, Scalar, Term, Transient, describe, is_list, is_number, is_plain, number_inside
 
 _CONVERSIONS: dict[str, Callable[[object], object]] = {"": lambda value: value, "s": str, "r": repr, "a": ascii}
 
@@ -54,6 +54,8 @@ def formatted(cx: Context, value: Term, conversion: str = "", spec: str = "") ->
         return value
     if isinstance(value, tuple):
         return _bracketed(cx, "(", [("", item) for item in value], ",)" if len(value) == 1 else ")")
+    if is_list(value):
+        return _bracketed(cx, "[", [("", item) for item in value.fields], "]")
     own = None if conversion in ("r", "a") else method_of(cx, value, "__str__")
     if own := own or method_of(cx, value, "__repr__"):
         return formatted(cx, cx.call(own, value))

@@ -12,7 +12,7 @@ from lanewise.frontend.context import FALSE, Context
 from lanewise.frontend.refusals import Refusal, Unreachable
 from lanewise.ir import BOOL, I64, U8, Buffer, Const, Type, Value, const
 
-from .classes import NOTHING, Scalar, Term, as_variable, ir_values, is_wide_constant, known_value, tuple_items
+from .classes import NOTHING, Scalar, Term, as_variable, ir_values, is_wide_constant, known_value, sequence_items
 from .conversions import convert, scalar
 from .joins import Fields, Layout, build, flatten, layout_of, leaves, unify
 from .kinds import DTYPES, KINDS, PART_TYPE, WEAK, name_of
@@ -66,14 +66,14 @@ def item_at(cx: Context, items: tuple[Term, ...], place: Value, name: str = "tab
     if row is not None:
         key = "flat", id(row.rows)
         if key not in cx.memo:
-            cx.memo[key] = tuple(item for inner in row.rows for item in tuple_items(inner) or ())
+            cx.memo[key] = tuple(item for inner in row.rows for item in sequence_items(inner) or ())
         return item_at(cx, cx.memo[key], plus(cx, times(cx, row.place, const(I64, len(items))), place), name)
     emitted = len(cx.block.ops)
     _, layout, columns = cx.memo.get(("columns", id(items))) or (items, *_columns(cx, items, name))
     if len(cx.block.ops) == emitted:  # Conversions would not be visible from every later use.
         cx.memo["columns", id(items)] = items, layout, columns
     item = build(layout, (_pick(cx, column, place) for column in columns))
-    if inner := tuple_items(item):
+    if inner := sequence_items(item):
         cx.memo["row", id(inner)] = _Row(item, items, place)
     return item
 
