@@ -90,4 +90,4 @@ def _reduce_kernel(kernel: _Kernel) -> tuple[_typing.Callable[..., _Kernel], tup
 
 
 _copyreg.pickle(_Kernel, _reduce_kernel)
-_derivatives.on_host = _functools.cache(lambda: _pkgutil.resolve_name("lanewise.gradients.interface"))
+_derivatives.Host.load = _functools.cache(lambda: _pkgutil.resolve_name("lanewise.gradients.interface"))

@@ -62,8 +62,10 @@ class Differentiator(Protocol):
     def stop_gradient(self, value: object) -> object: ...
 
 
-on_host: Callable[[], Differentiator]
-"""The package sets it, since the host's differentiator is built on all the rest."""
+class Host:
+    """The package gives it the host's differentiator, which is built on all the rest."""
+
+    load: Callable[[], Differentiator]
 
 
 def grad(
@@ -105,7 +107,7 @@ def stop_gradient(value: _Result) -> _Result:
 
 def _differentiator() -> Differentiator:
     item = current_item.get()
-    return on_host() if item is None else cast(Differentiator, item.derivatives)  # type: ignore[attr-defined]
+    return Host.load() if item is None else cast(Differentiator, item.derivatives)  # type: ignore[attr-defined]
 
 
 def _checked(caller: str, function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
