@@ -302,7 +302,7 @@ def test_sizes_as_people_write_them():
         out = np.zeros(1, np.int32)
         lw.launch(count, size, out)
         assert out[0] == np.prod(size)
-    for size in (-1, (2, -3), 6.0, (), (1, 1, 1, 1), None, "6", True, out, 2**63, (2**31, 2**32), (2, 3.0)):
+    for size in (-1, (2, -3), 6.0, (1,) * 9, None, "6", True, out, 2**63, (2**31, 2**32), (2, 3.0)):
         assert refusal(count, size, out).startswith("size")
 
 

@@ -27,6 +27,7 @@ from .values.kinds import DTYPES, PART_TYPE, WEAK, kind_of_dtype, part_count
 
 _EXTRA_PYTHON_FRAMES = 6000
 """Enough for the deepest calls and branches that the limits allow."""
+_USUAL_GROUPS = {1: "64", 2: "(8, 8)", 3: "(4, 4, 4)"}
 
 
 @compile_work
@@ -59,7 +60,7 @@ def _attempt(
         with contextlib.suppress(Unreachable):
             cx.call(function, *_Arguments(cx).values())
     except NeedsGroups:
-        return NeedsGroups if signature.group_size else _missing_group_size(cx)
+        return _unfit_for_groups(cx) or NeedsGroups
     except Refusal as refusal:
         return None if repeats.has_skipped and cx.work <= MAX_OPERATIONS else compile_error(str(refusal), cx.site)
     except RecursionError:
@@ -72,12 +73,19 @@ def _attempt(
     return Translation(cx.function, captures, warnings, frozenset(cx.from_end), cx.reads)
 
 
-def _missing_group_size(cx: Context) -> LaunchError:
-    example = {1: "64", 2: "(8, 8)", 3: "(4, 4, 4)"}[cx.function.ndim]
-    return LaunchError(
-        f"{cx.function.name} uses work-groups (line {cx.site.lineno} of {cx.site.filename}), so it needs a group_size "
-        f"that divides its size: pass, say, group_size={example}."
-    )
+def _unfit_for_groups(cx: Context) -> LaunchError | None:
+    signature = cx.function.signature
+    uses = f"{cx.function.name} uses work-groups (line {cx.site.lineno} of {cx.site.filename})"
+    if signature.axes is not None or signature.ndim not in _USUAL_GROUPS:
+        return LaunchError(
+            f"{uses}, so its size is 1 to 3 lengths: launch those, and work out other ids from theirs in the kernel."
+        )
+    if signature.group_size is None:
+        return LaunchError(
+            f"{uses}, so it needs a group_size that divides its size: pass, say, "
+            f"group_size={_USUAL_GROUPS[signature.ndim]}."
+        )
+    return None
 
 
 @contextlib.contextmanager
@@ -95,7 +103,7 @@ class _Arguments:
     def __init__(self, cx: Context) -> None:
         self.cx = cx
         slots = enumerate(cx.function.slots)
-        self.slots = iter([index for index, slot in slots if slot.role not in ("size", "address")])
+        self.slots = iter([index for index, slot in slots if slot.role in ("scalar", "shape", "stride")])
         self.buffers: Iterator[Buffer] = iter(cx.function.arguments)
 
     def values(self) -> list[Term]:

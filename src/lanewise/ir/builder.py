@@ -62,6 +62,13 @@ class Builder:
         first = self.pure("mul", self.pure("group_id", type=I64, attr=axis), const(I64, self.function.group_size[axis]))
         return self.pure("add", first, self.pure("local_id", type=I64, attr=axis))
 
+    def visible_id(self, axis: int) -> Value:
+        """The id as the kernel sees it: where the axis is a range, the member of that at the item's place."""
+        place = self.global_id(axis)
+        found = {slot.role: index for index, slot in enumerate(self.function.slots) if slot.axis == axis}
+        place = self.pure("mul", place, self.slot(found["step"])) if "step" in found else place
+        return self.pure("add", place, self.slot(found["start"])) if "start" in found else place
+
     def load(self, buffer: Buffer, offset: Value) -> Value:
         return self.emit("load", [offset], [buffer.type], buffer).result
 
@@ -69,7 +76,8 @@ class Builder:
         self.emit("store", [offset, value], attr=buffer)
 
     def check(self, condition: Value, fault: Fault, values: Sequence[Value] = ()) -> None:
-        self.emit("check", [condition, *map(self.global_id, range(self.function.ndim)), *values], attr=fault)
+        ids = map(self.visible_id, range(self.function.signature.id_count))
+        self.emit("check", [condition, *ids, *values], attr=fault)
 
     @contextlib.contextmanager
     def inside(self, block: Block) -> Iterator[Block]:

@@ -37,7 +37,7 @@ def _kernel(head: str) -> Function:
     facts = {key: ast.literal_eval(value or "True") for key, value in re.findall(r"(\w+)(?:=(\(.*?\)|\d+))?", words)}
     leaves = re.findall(r"(\w+): (\w+)(?:\[(\d+)\])?", parameters)
     specs = [ArraySpec(np.dtype(dtype), int(n)) if n else ScalarSpec(np.dtype(dtype)) for _, dtype, n in leaves]
-    options = "unsafe" not in facts, "fast_math" in facts, facts.get("sub_group", 32)
+    options = "unsafe" not in facts, "fast_math" in facts, facts.get("sub_group", 32), facts.get("axes")
     signature = Signature(tuple(leaf[0] for leaf in leaves), tuple(specs), facts["ndim"], facts.get("hint"), *options)
     function = Builder.start(name, Site("<ir>", 0), signature).function
     function.group_size, function.tile = facts.get("group"), facts.get("tile", ())

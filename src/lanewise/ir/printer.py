@@ -61,6 +61,7 @@ class _Printer:
             "sub_group": function.group_size and signature.sub_group_size,
         }
         words = [f"{name}={value}" for name, value in facts.items() if value]
+        words += [f"axes={signature.axes}"] * (signature.axes is not None)
         words += ["unsafe"] * (not signature.checked) + ["fast_math"] * signature.fast_math
         parameters = ", ".join(_parameter(*leaf) for leaf in signature.leaves())
         for buffer in function.arguments:
@@ -131,7 +132,8 @@ class _Printer:
         if op.code != "slot":
             return str(op.attr)
         slot = self.function.slots[op.slot]
-        return f"{op.slot} {_word(slot.name)}" + f" {slot.role} {slot.axis}" * (slot.role in ("shape", "stride"))
+        roles = ("start", "step", "shape", "stride")
+        return f"{op.slot} {_word(slot.name)}" + f" {slot.role} {slot.axis}" * (slot.role in roles)
 
     def definitions(self, values: list[Value]) -> str:
         return ", ".join(f"{self.name(value)}: {value.type}" for value in values)

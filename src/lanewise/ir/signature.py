@@ -41,12 +41,15 @@ class ConstSpec:
 
 Spec = ScalarSpec | ArraySpec | RecordSpec | ConstSpec
 
+AxisKind = Literal["length", "range", "stepped"]
+"""How one axis of a launch was given. A range has a slot for its start, and a stepped one another for its step."""
+
 
 @dataclass(frozen=True, slots=True)
 class Slot:
     """One number that a launch supplies. Strides count memory cells (`storage_type`), and addresses bytes."""
 
-    role: Literal["size", "scalar", "address", "shape", "stride"]
+    role: Literal["size", "start", "step", "scalar", "address", "shape", "stride"]
     type: Type
     name: str
     axis: int = 0
@@ -62,6 +65,13 @@ class Signature:
     checked: bool = True
     fast_math: bool = False
     sub_group_size: int = 32
+    axes: tuple[AxisKind, ...] | None = None
+    """None if they are `ndim` lengths. A launch with no axes runs as a 1-D launch of one item."""
+
+    @property
+    def id_count(self) -> int:
+        """How many ids the kernel sees."""
+        return self.ndim if self.axes is None else len(self.axes)
 
     def leaves(self) -> Iterator[tuple[str, ScalarSpec | ArraySpec]]:
         """The run-time scalars and arrays, depth first, with names such as `ray.origin.x`."""
@@ -69,8 +79,11 @@ class Signature:
             yield from _leaves(name, spec)
 
     def slots(self) -> list[Slot]:
-        """The launch's size, then each leaf: a scalar's cells, or an array's address, shape and strides."""
+        """The launch's size and ranges, then each leaf: a scalar's cells, or an array's address, shape and strides."""
         slots = [Slot("size", I64, "size", axis) for axis in range(self.ndim)]
+        for axis, kind in enumerate(self.axes or ()):
+            slots += [Slot("start", I64, "size", axis)] * (kind != "length")
+            slots += [Slot("step", I64, "size", axis)] * (kind == "stepped")
         for name, spec in self.leaves():
             if isinstance(spec, ScalarSpec):
                 cell = storage_type(spec.dtype)

@@ -1,8 +1,10 @@
 """`lw.launch`."""
 
+from typing import Never
+
 from lanewise.errors import Error
 
-from .binding.path import bind_and_follow
+from .binding.path import bind_and_follow, refuse_keywords
 from .binding.sizes import Size
 from .binding.work import Inputs
 from .device import DeviceChoice
@@ -18,13 +20,16 @@ def launch(
     *args: object,
     group_size: Size | None = None,
     device: DeviceChoice = None,
+    **keywords: Never,
 ) -> None:
     """Runs `kernel(*args)` once for each work-item of `size`, and waits.
 
-    `size` and `group_size` are an integer, or a tuple of 1 to 3. Without `device`, it runs where its arrays live, and
-    with host arrays only, on `lw.device()`.
+    `size` is an integer or a range, or a tuple of up to 8. Without `device`, it runs where its arrays live, and with
+    host arrays only, on `lw.device()`.
     """
     try:
+        if keywords:
+            refuse_keywords(keywords)
         task = (type(kernel) is Kernel or type(kernel) is ModuleFunction) and kernel._follow(
             size, args, group_size, device, None
         )

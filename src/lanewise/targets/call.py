@@ -18,6 +18,9 @@ from lanewise.ir import ArraySpec, Function, Number, Signature, Slot, Space
 CELL_BYTES = 8
 """Each slot has this many, with its value in the low ones."""
 
+Axes = tuple[int | range, ...]
+"""A launch's size as it was given."""
+
 
 @dataclass(frozen=True, slots=True)
 class ArrayUse:
@@ -77,6 +80,8 @@ class Call:
     """For an interpreter: one for each of `signature.names`, defaults filled in and annotated scalars converted."""
     cells: bytes = b""
     """For a compiler: the slots, as native code reads them."""
+    axes: Axes | None = None
+    """For an interpreter, where `size` does not say all."""
 
     @property
     def slots(self) -> tuple[Number, ...]:

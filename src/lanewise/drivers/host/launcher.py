@@ -21,7 +21,7 @@ from .native.records import DECLINED, INPUTS, NEXT, SKIP, Job
 Description = tuple[bytes, object]
 """Its header and steps, and all that they point to."""
 
-_REFUSALS = (Error, AttributeError, BufferError, RuntimeError, TypeError, ValueError)
+_REFUSALS = (Error, AttributeError, BufferError, LookupError, OverflowError, RuntimeError, TypeError, ValueError)
 _ALIGNED, _WRITEABLE = 0x100, 0x400  # NumPy's flags.
 _METH_VARARGS, _METH_FASTCALL = 0x1, 0x80
 

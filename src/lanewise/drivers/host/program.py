@@ -95,11 +95,11 @@ class Program:
         row = "exact" if assumptions.keeps_wishes else "general"
         taken, function = set(), self._function
         for number, binary in self._store.entries(row):
-            if (linked := LinkedBinary(binary, function.name, function.ndim)).accepts(cells):
+            if (linked := LinkedBinary(binary, function.name, function.signature.id_count)).accepts(cells):
                 return linked
             taken.add(number)
         binary = Compilation(function, assumptions, self._isa, self._options).binary()
-        linked = LinkedBinary(binary, function.name, function.ndim)
+        linked = LinkedBinary(binary, function.name, function.signature.id_count)
         assert linked.accepts(cells), "a variant turned down the launch that it was compiled for"
         self._store.add(row, taken, binary)
         return linked

@@ -29,7 +29,7 @@ def _in_group(code: str, cx: Context, axis: int) -> Scalar:
 
 
 _IDS: dict[Callable[..., Term], Callable[[Context, int], Term]] = {
-    ids.global_id: lambda cx, axis: integer(cx.global_id(axis)),
+    ids.global_id: lambda cx, axis: integer(cx.visible_id(axis)),
     ids.global_size: lambda cx, axis: integer(cx.slot(axis)),
     ids.local_id: partial(_in_group, "local_id"),
     ids.group_id: partial(_in_group, "group_id"),
@@ -39,7 +39,7 @@ _IDS: dict[Callable[..., Term], Callable[[Context, int], Term]] = {
 
 
 def _place(function: Callable[..., Term], cx: Context, d: Term = None) -> Term:
-    ndim = cx.function.ndim
+    ndim = cx.function.signature.id_count
     if type(d) is int:
         if not -ndim <= d < ndim:
             raise Refusal(f"This launch is {ndim}-D, so lw.{function.__name__} has no axis {d}: give `size` more axes.")

@@ -15,9 +15,9 @@ from lanewise.runtime.kernel.annotations import is_true
 from lanewise.runtime.kernel.definition import Kernel
 from lanewise.runtime.kernel.parameters import ELEMENT_TYPES, Parameter, described, remedy_for
 from lanewise.runtime.memory.view import DType, Operand, Uses, View, is_readonly
-from lanewise.targets.call import TypedKernel
+from lanewise.targets.call import Axes, TypedKernel
 
-from .sizes import check_divides, group_shape, launch_size
+from .sizes import check_divides, group_shape, kinds_of, launch_axes, lengths_of
 
 Adopt = Callable[[object, str], Operand | None]
 """Takes an argument and its name. Gives it as a NumPy array or an `lw.Array`, or None if it is no array."""
@@ -39,7 +39,7 @@ class Binding(NamedTuple):
 
     kernel: TypedKernel | Variant
     """A Module's function has only the one variant."""
-    size: tuple[int, ...]
+    axes: Axes
     group_size: tuple[int, ...] | None
     multiples: tuple[int, ...] | None
     """What must divide the size."""
@@ -47,17 +47,21 @@ class Binding(NamedTuple):
     """With the defaults behind those that were given."""
     uses: Uses
 
+    @property
+    def size(self) -> tuple[int, ...]:
+        return lengths_of(self.axes)
+
 
 def bind(kernel: Kernel, size: object, args: tuple[object, ...], group_size: object, adopt: Adopt) -> Binding:
     """Checks a launch, and translates the kernel for it if need be."""
-    size = launch_size(size)
-    group = group_shape(group_size, size)
+    axes = launch_axes(size)
+    size, group = lengths_of(axes), group_shape(group_size, axes, kernel._options.group_size)
     if kernel._origin.localise is not None:
         args = cast(tuple[object, ...], kernel._origin.localise(args))
     parameters, args = kernel._parameters.match(args)
     leaves = _Leaves(adopt)
     arguments = list(map(leaves.add_argument, parameters, args))
-    typed = kernel._typed(parameters, tuple(argument.spec for argument in arguments), len(size), group)
+    typed = kernel._typed(parameters, tuple(argument.spec for argument in arguments), len(size), group, kinds_of(axes))
     if typed.function.group_size is not None:
         check_divides(size, typed.function.group_size)
     uses = [(use.name, array, use.written) for use, array in zip(typed.arrays, leaves.arrays, strict=True)]
@@ -66,7 +70,7 @@ def bind(kernel: Kernel, size: object, args: tuple[object, ...], group_size: obj
             raise LaunchError(
                 f"Argument `{name}` is read-only, and kernel {kernel.__name__} writes to it: pass a writable array."
             )
-    return Binding(typed, size, group, typed.function.group_size, arguments, uses)
+    return Binding(typed, axes, group, typed.function.group_size, arguments, uses)
 
 
 class _Leaves:

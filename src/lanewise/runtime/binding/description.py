@@ -147,23 +147,37 @@ class Describer:
 
     def _add_sizes(self, inputs: Inputs) -> None:
         steps, size, group = self._steps, self._binding.size, self._binding.group_size
-        if group is None:
+        if inputs.group_size is None:
             steps.expect(GROUP_SIZE, None)
         else:
-            for source, length in zip(self._axes(GROUP_SIZE, inputs.group_size), group, strict=True):
+            for source, length in zip(self._axes(GROUP_SIZE, inputs.group_size), group or (), strict=True):
                 steps.expect_integer(source, length, length)
+        axes = list(zip(self._axes(SIZE, inputs.size), self._binding.axes, strict=True))
+        lengths = [steps.call(len, source) if isinstance(axis, range) else source for source, axis in axes]
         longest = 1 << (MAX_ITEMS.bit_length() - 1) // len(size)
         multiples = self._binding.multiples or (1,) * len(size)
-        for source, length, multiple in zip(self._axes(SIZE, inputs.size), size, multiples, strict=True):
+        for source, length, multiple in zip(lengths or [steps.constant(1)], size, multiples, strict=True):
             most = 0 if not length else longest if max(size) <= longest else length
             steps.take_integer(source, min(length, 1), most, multiple)
+        for source, axis in axes:
+            if isinstance(axis, range):
+                self._add_range(source, axis.step)
+
+    def _add_range(self, source: int, step: int) -> None:
+        steps = self._steps
+        steps.expect_integer(steps.attribute(source, "stop"), I64.min, I64.max)
+        steps.take_integer(steps.attribute(source, "start"))
+        if step == 1:
+            steps.expect_integer(steps.attribute(source, "step"), 1, 1)
+        else:
+            steps.take_integer(steps.attribute(source, "step"), *((2, I64.max) if step > 0 else (I64.min, -1)))
 
     def _axes(self, source: int, given: object) -> list[int]:
-        """The Python integers in a size or a group size."""
+        """The Python integers and ranges in a size or a group size."""
         steps = self._steps
         steps.expect_type(source, type(given))
-        if isinstance(given, int | np.integer):
-            return [source if isinstance(given, int) else steps.call(operator.index, source)]
+        if isinstance(given, int | np.integer | range):
+            return [steps.call(operator.index, source) if isinstance(given, np.integer) else source]
         if not isinstance(given, tuple):
             source, given = steps.call(tuple, source), tuple(cast(Sequence[object], given))
         parts = zip(steps.items(source, len(given)), given, strict=True)

@@ -1,11 +1,12 @@
 """What happens when no description matches a launch: it is bound, compiled and described, and then followed."""
 
 import functools
+import itertools
 from collections.abc import Sequence
-from typing import Literal, cast
+from typing import Literal, NoReturn, cast
 
 from lanewise.drivers.base import Compiler, Interpreter, Variant
-from lanewise.errors import LaunchError
+from lanewise.errors import ArgumentTypeError, LaunchError
 from lanewise.runtime.device import Device, DeviceChoice
 from lanewise.runtime.interop.module import ModuleFunction
 from lanewise.runtime.kernel.definition import Kernel
@@ -33,6 +34,13 @@ def bind_and_follow(kernel: object, inputs: Inputs) -> Task | Literal[True]:
             return outcome
     raise LaunchError(
         "An argument of this launch is different each time that it is read; pass one that stays as it is."
+    )
+
+
+def refuse_keywords(keywords: dict[str, object]) -> NoReturn:
+    raise ArgumentTypeError(
+        f"A launch has no option `{next(iter(keywords))}`, and a kernel's arguments are positional: pass them in the "
+        "order of its parameters, without names."
     )
 
 
@@ -74,9 +82,9 @@ def preview(
         raise LaunchError(
             f"The kernel is {kernel!r}, which Lanewise did not compile: pass a function under @lw.kernel."
         )
-    least = tuple(map(max, binding.size, binding.multiples or (1,) * len(binding.size)))
-    inputs, binding = inputs._replace(size=least), binding._replace(size=least)
-    call = _call(binding) if device._gpu is None else Call(cast(TypedKernel, binding.kernel), least)
+    least = tuple(map(_at_least, binding.axes, binding.multiples or itertools.repeat(1)))
+    inputs, binding = inputs._replace(size=least), binding._replace(axes=least)
+    call = _call(binding) if device._gpu is None else Call(cast(TypedKernel, binding.kernel), binding.size)
     if not isinstance(device._backend, Interpreter):
         from .description import Describer, follow
 
@@ -84,11 +92,14 @@ def preview(
     return device, call
 
 
+def _at_least(axis: int | range, length: int) -> int | range:
+    return axis or (range(axis.start, axis.start + axis.step, axis.step) if isinstance(axis, range) else length)
+
+
 def _call(binding: Binding) -> Call:
     arrays = tuple(on_host(array) for _, array, _ in binding.uses)
-    return Call(
-        cast(TypedKernel, binding.kernel), binding.size, arrays, tuple(each.converted for each in binding.arguments)
-    )
+    arguments = tuple(each.converted for each in binding.arguments)
+    return Call(cast(TypedKernel, binding.kernel), binding.size, arrays, arguments, axes=binding.axes)
 
 
 def _bind(kernel: object, inputs: Inputs) -> tuple[Launchable, Device, Binding]:

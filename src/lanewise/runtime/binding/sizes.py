@@ -3,67 +3,66 @@
 import math
 import operator
 from collections.abc import Sequence
-from typing import SupportsIndex, cast
-
-import numpy as np
+from typing import SupportsIndex
 
 from lanewise.errors import LaunchError
+from lanewise.ir import I64
+from lanewise.ir.signature import AxisKind
 from lanewise.language import round_up
 from lanewise.runtime.device import Device
-from lanewise.runtime.kernel.parameters import described
-from lanewise.targets.call import TypedKernel
+from lanewise.runtime.kernel.axes import read_axes, read_group, shown
+from lanewise.targets.call import Axes, TypedKernel
 
-Size = SupportsIndex | Sequence[SupportsIndex]
-"""An integer, or 1 to 3 of them."""
+Size = SupportsIndex | range | Sequence[SupportsIndex | range]
+"""An integer or a range, or up to 8 of them."""
 MAX_ITEMS = 2**62
 
-_INTEGERS = frozenset({int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])})
 
-
-def launch_size(size: object) -> tuple[int, ...]:
-    axes = _axes(size, "size", 0)
-    if math.prod(filter(None, axes)) > MAX_ITEMS:
-        raise LaunchError(f"size={_shown(axes)} is over the limit of 2**62 work-items: split the launch.")
+def launch_axes(size: object) -> Axes:
+    axes = read_axes(size)
+    for axis in axes:
+        if type(axis) is range and not all(I64.min <= n <= I64.max for n in (axis.start, axis.stop, axis.step)):
+            raise LaunchError(f"size has {axis}, and a kernel's int lies from -2**63 to 2**63 - 1: launch less.")
+    has_long_range = any(type(axis) is range and axis[MAX_ITEMS:] for axis in axes)
+    if has_long_range or math.prod(filter(None, lengths_of(axes))) > MAX_ITEMS:
+        raise LaunchError(f"size={shown(axes)} is over the limit of 2**62 work-items: split the launch.")
     return axes
 
 
-def group_shape(group_size: object, size: tuple[int, ...]) -> tuple[int, ...] | None:
-    if group_size is None:
+def lengths_of(axes: Axes) -> tuple[int, ...]:
+    """The size that a device runs."""
+    return tuple(len(axis) if isinstance(axis, range) else axis for axis in axes) or (1,)
+
+
+def kinds_of(axes: Axes) -> tuple[AxisKind, ...] | None:
+    """For `Signature.axes`."""
+    if axes and range not in map(type, axes):
         return None
-    group = _axes(group_size, "group_size", 1)
-    if len(group) != len(size):
+    return tuple(("range" if a.step == 1 else "stepped") if isinstance(a, range) else "length" for a in axes)
+
+
+def group_shape(group_size: object, axes: Axes, declared: tuple[int, ...] | None = None) -> tuple[int, ...] | None:
+    group = declared if group_size is None else read_group(group_size)
+    if group is None:
+        return None
+    if declared not in (None, group):
         raise LaunchError(
-            f"group_size={_shown(group)} has {len(group)} dimension{'s' * (len(group) > 1)} and size={_shown(size)} "
-            f"has {len(size)}: give one number for each axis of the size."
+            f"group_size={shown(group)} is not the {shown(declared or ())} that the kernel declares: leave it out, or "
+            f"launch `kernel.options(group_size={shown(group)})`."
+        )
+    if len(group) != len(axes):
+        raise LaunchError(
+            f"group_size={shown(group)} has {len(group)} dimension{'s' * (len(group) > 1)} and size={shown(axes)} "
+            f"has {len(axes)}: give one number for each axis of the size."
         )
     return group
-
-
-def _axes(given: object, name: str, least: int) -> tuple[int, ...]:
-    if type(given) is int and given >= least:
-        return (given,)
-    parts: tuple[object, ...] = (given,)
-    if isinstance(given, (tuple, list)) or (isinstance(given, np.ndarray) and given.shape in ((2,), (3,))):
-        parts = tuple(given)
-    if not 1 <= len(parts) <= 3:
-        raise LaunchError(
-            f"{name}={given!r} has {len(parts)} dimensions, and a launch has 1 to 3: pass 1 to 3 numbers."
-        )
-    if not _INTEGERS.issuperset(map(type, parts)):
-        raise LaunchError(
-            f"{name} is {described(given)}: pass an integer, or a tuple of 1 to 3 such as an array's shape."
-        )
-    axes = tuple(map(operator.index, cast(Sequence[SupportsIndex], parts)))
-    if min(axes) < least:
-        raise LaunchError(f"{name}={_shown(axes)} is too small: each of its numbers must be {least} or more.")
-    return axes
 
 
 def check_divides(size: tuple[int, ...], group: tuple[int, ...]) -> None:
     if any(map(operator.mod, size, group)):
         raise LaunchError(
-            f"group_size={_shown(group)} does not divide size={_shown(size)}: launch the nearest size that it does, "
-            f"{_shown(round_up(size, group))} (lw.round_up gives it), and let the extra items skip their work."
+            f"group_size={shown(group)} does not divide size={shown(size)}: launch the nearest size that it does, "
+            f"{shown(round_up(size, group))} (lw.round_up gives it), and let the extra items skip their work."
         )
 
 
@@ -72,9 +71,9 @@ def check_limits(kernel: TypedKernel, device: Device) -> None:
     if group is None:
         return
     if math.prod(group) > device.max_group_size:
-        nearest = _shown(_shrunk(group, device.max_group_size))
+        nearest = shown(_shrunk(group, device.max_group_size))
         raise LaunchError(
-            f"group_size={_shown(group)} has {math.prod(group)} items, and {device.id} runs at most "
+            f"group_size={shown(group)} has {math.prod(group)} items, and {device.id} runs at most "
             f"{device.max_group_size} in a group: the nearest that works is {nearest}."
         )
     if kernel.local_bytes > device.local_memory:
@@ -91,7 +90,3 @@ def _shrunk(group: tuple[int, ...], limit: int) -> tuple[int, ...]:
         longest = max(axes)
         axes[axes.index(longest)] = next(part for part in range(min(longest - 1, limit), 0, -1) if longest % part == 0)
     return tuple(axes)
-
-
-def _shown(axes: tuple[int, ...]) -> int | tuple[int, ...]:
-    return axes[0] if len(axes) == 1 else axes

@@ -12,7 +12,7 @@ from lanewise.drivers.base import Extent, ForeignKernel, Variant, Work
 from lanewise.errors import LaunchError
 from lanewise.ir import ArraySpec, ConstSpec, Spec
 from lanewise.runtime.binding.arguments import SCALARS, Adopt, Argument, Binding
-from lanewise.runtime.binding.sizes import check_divides, group_shape, launch_size
+from lanewise.runtime.binding.sizes import check_divides, group_shape, kinds_of, launch_axes, lengths_of
 from lanewise.runtime.device import Device, DeviceChoice
 from lanewise.runtime.device import device as find_device
 from lanewise.runtime.kernel.launchable import Launchable
@@ -86,8 +86,9 @@ class ModuleFunction(Launchable):
     def _bind(self, device: Device, size: object, args: Sequence[object], group_size: object, adopt: Adopt) -> Binding:
         if device is not self._device:
             raise LaunchError(f"Kernel {self._name} was loaded on {self._device.id}; load its Module for this queue.")
-        size = launch_size(size)
-        group = None if group_size is None else group_shape(group_size, size)
+        if kinds_of(axes := launch_axes(size)) is not None or len(axes) > 3:
+            raise LaunchError(f"size={size!r} is not what a Module's kernel takes: pass 1 to 3 lengths.")
+        size, group = lengths_of(axes), group_shape(group_size, axes)
         if group is not None:
             check_divides(size, group)
         uses = [_use(f"args[{i}]", value, adopt) for i, value in enumerate(args) if not isinstance(value, np.generic)]

@@ -5,7 +5,7 @@ import inspect
 import types
 import warnings
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn, cast, overload
 
@@ -13,13 +13,17 @@ from lanewise.compiling import compile_work, on_caller
 from lanewise.errors import KernelWarning, LaunchError
 from lanewise.frontend import Trap, translate
 from lanewise.ir import Signature, Spec
+from lanewise.ir.signature import AxisKind
 from lanewise.targets.call import TypedKernel
 
 from .annotations import enclosing_names, written_annotations
+from .axes import read_group
 from .changes import Recompiles, follow_reloads
 from .launchable import Followed, Launchable
 from .likeness import are_alike, have_same_entries
 from .parameters import Parameter, Parameters, described
+
+GroupSize = int | Sequence[int] | None
 
 SUB_GROUP_SIZES = (4, 8, 16, 32)
 MAX_SIGNATURES = 256
@@ -36,16 +40,18 @@ class Options(NamedTuple):
     checked: bool = True
     fast_math: bool = False
     sub_group_size: int = 32
+    group_size: tuple[int, ...] | None = None
 
     def changed(self, changes: dict[str, object]) -> "Options":
         for name, value in changes.items():
             if name not in self._fields:
                 raise LaunchError(f"A kernel has no option {name}={value!r}: choose from {', '.join(self._fields)}.")
             allowed = SUB_GROUP_SIZES if name == "sub_group_size" else (True, False)
-            if value not in allowed:
+            if name != "group_size" and value not in allowed:
                 raise LaunchError(f"{name}={value!r} is not allowed: pass one of {', '.join(map(str, allowed))}.")
-        checked, fast_math, sub_group_size = (self._asdict() | changes).values()
-        return Options(bool(checked), bool(fast_math), int(cast(int, sub_group_size)))
+        checked, fast_math, sub_group_size, group_size = (self._asdict() | changes).values()
+        group = None if group_size is None else read_group(group_size)
+        return Options(bool(checked), bool(fast_math), int(cast(int, sub_group_size)), group)
 
 
 _USUAL = Options()
@@ -78,8 +84,8 @@ class Kernel(Launchable):
         self._translations: dict[Hashable, TypedKernel] = {}
         follow_reloads(Kernel, Kernel._become)
 
-    def options(self, **changes: bool | int) -> "Kernel":
-        """This kernel with other values of `checked`, `fast_math` or `sub_group_size`."""
+    def options(self, **changes: bool | GroupSize) -> "Kernel":
+        """This kernel with other values of `checked`, `fast_math`, `sub_group_size` or `group_size`."""
         options, copies = self._options.changed({**changes}), self._origin.copies
         return copies.get(options) or copies.setdefault(options, Kernel(self._origin, options))
 
@@ -118,15 +124,20 @@ class Kernel(Launchable):
         return Recompiles(self.__name__)
 
     def _typed(
-        self, parameters: tuple[Parameter, ...], specs: tuple[Spec, ...], ndim: int, group: tuple[int, ...] | None
+        self,
+        parameters: tuple[Parameter, ...],
+        specs: tuple[Spec, ...],
+        ndim: int,
+        group: tuple[int, ...] | None,
+        axes: tuple[AxisKind, ...] | None,
     ) -> TypedKernel:
-        key = specs, ndim, group
+        key = specs, ndim, group, axes
         earlier = self._translations.get(key)
         if earlier is not None and earlier.is_current():
             return earlier
         names = tuple(parameter.name for parameter in parameters)
         is_first = not self._translations
-        typed, traps = self._translate(key, Signature(names, *key, *self._options))
+        typed, traps = self._translate(key, Signature(names, specs, ndim, group, *self._options[:3], axes))
         self._offer(is_first, has_warned=bool(traps))
         try:
             for trap in traps:
@@ -177,16 +188,23 @@ class Kernel(Launchable):
 
 @overload
 def kernel(
-    function: Callable[..., object], /, *, checked: bool = True, fast_math: bool = False, sub_group_size: int = 32
+    function: Callable[..., object],
+    /,
+    *,
+    checked: bool = True,
+    fast_math: bool = False,
+    sub_group_size: int = 32,
+    group_size: GroupSize = None,
 ) -> Kernel: ...
 @overload
 def kernel(
-    *, checked: bool = True, fast_math: bool = False, sub_group_size: int = 32
+    *, checked: bool = True, fast_math: bool = False, sub_group_size: int = 32, group_size: GroupSize = None
 ) -> Callable[[Callable[..., object]], Kernel]: ...
-def kernel(function: object = None, /, **changes: bool | int) -> object:
+def kernel(function: object = None, /, **changes: bool | GroupSize) -> object:
     """Makes a function into a kernel: `@lw.kernel`, or `@lw.kernel(checked=True, fast_math=False, sub_group_size=32)`.
 
     `checked=False` drops the run-time checks. `fast_math=True` allows fusing, reassociation and approximate functions.
+    `group_size` is that of every launch.
     """
     options = _USUAL.changed({**changes}) if changes else _USUAL
     if function is None:

@@ -10,6 +10,7 @@ from lanewise.language.ids import global_id
 from lanewise.runtime.binding.path import bind_and_follow
 from lanewise.runtime.binding.work import Inputs
 from lanewise.runtime.device import Device
+from lanewise.runtime.kernel.axes import MAX_AXES
 from lanewise.runtime.kernel.definition import Kernel, kernel
 from lanewise.runtime.schedule.task import Task
 from lanewise.runtime.schedule.timeline import Timeline
@@ -19,7 +20,6 @@ from .view import DType, NumpyArray, View, overlap
 
 _SPARE_BYTES = 2**20
 """Downloading this much more than is needed is cheaper than a kernel that gathers."""
-_LAUNCH_AXES = 3
 
 
 @kernel(checked=False)
@@ -81,7 +81,7 @@ def _elementwise(device: Device, timeline: Timeline | None, work: Kernel, views:
     order = sorted(range(first.ndim), key=lambda axis: -abs(first.strides[axis]))
     shape, *strides = (tuple(lengths[axis] for axis in order) for lengths in (first.shape, *(v.strides for v in views)))
     axes = layout.merge_axes(shape, *strides) or [(1, (0,) * len(views))]
-    outer = [axes.pop(axes.index(min(axes))) for _ in range(len(axes) - _LAUNCH_AXES)]
+    outer = [axes.pop(axes.index(min(axes))) for _ in range(len(axes) - MAX_AXES)]
     size = tuple(length for length, _ in axes)
     tasks = []
     for indexes in itertools.product(*(range(length) for length, _ in outer)):

@@ -5,12 +5,12 @@ import operator
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from types import TracebackType
-from typing import Any, NoReturn, Self
+from typing import Any, Never, NoReturn, Self
 
 from lanewise.drivers.base import Stream
 from lanewise.errors import Error, LaunchError
 from lanewise.runtime.binding.adoption import adopt
-from lanewise.runtime.binding.path import bind_and_follow
+from lanewise.runtime.binding.path import bind_and_follow, refuse_keywords
 from lanewise.runtime.binding.placement import check_recordable
 from lanewise.runtime.binding.sizes import Size
 from lanewise.runtime.binding.work import Inputs
@@ -66,11 +66,18 @@ class Queue:
         self._timeline.progress.on_error = on_error
 
     def launch(
-        self, kernel: Kernel | ModuleFunction, size: Size, *args: object, group_size: Size | None = None
+        self,
+        kernel: Kernel | ModuleFunction,
+        size: Size,
+        *args: object,
+        group_size: Size | None = None,
+        **keywords: Never,
     ) -> Event:
         """Queues a kernel, or a function of a `Module`. It compiles now, so mistakes raise at once."""
         timeline = self._timeline
         try:
+            if keywords:
+                refuse_keywords(keywords)
             task = isinstance(kernel, Launchable) and kernel._follow(size, args, group_size, self._device, timeline)
             if task is False:
                 task = bind_and_follow(kernel, Inputs(size, args, group_size, self._device, timeline))

@@ -1,7 +1,8 @@
 """How a launch's items are laid out as blocks of threads, on the host and in the kernel.
 
-The launch's last axis is the grid's x. A group is a block of one dimension, whatever its shape. A launch with more
-blocks along some axis than a grid may have is *flat*: its blocks are numbered through, and the kernel divides.
+The launch's last axis is the grid's x, and all but the last two share z. A group is a block of one dimension, whatever
+its shape. A launch with more blocks along some axis than a grid may have is *flat*: its blocks are numbered through,
+and the kernel divides.
 
 The host's formulas have no branch, so that they give code when they are run on `parcel`'s symbols.
 """
@@ -118,7 +119,8 @@ class Layout:
         """The count of blocks and the size of a block, if grids had no limits."""
         if self.fixed_blocks:
             return (self.fixed_blocks, 1, 1), (self.most_threads, 1, 1)
-        x, y, z = (*map(_ceil_div, size[::-1], self.steps[::-1]), 1, 1)[:3]
+        x, y, *outer = (*map(_ceil_div, size[::-1], self.steps[::-1]), 1)
+        z = math.prod(outer)
         threads = larger = self.most_threads
         if self.function.group_size:
             return (x, y, z), (threads, 1, 1)
@@ -137,9 +139,26 @@ class Layout:
 
     def places(self, dialect: Dialect, sizes: list[str], index: str) -> list[str]:
         """Statements that define `lw_id0`... as the item's or the group's ids, of type `index`, or else return."""
+        last = self.function.ndim - 3
+        if last <= 0:
+            return self._places(dialect, dict(enumerate(sizes)), dict(enumerate(self.steps)), index)
+        # The axes that share z are one axis, which takes a number that no other has, and is then divided.
+        sharing, steps, planes = range(last + 1), self.steps, self.function.ndim
+        index = "u64" if self.flat else index
+        lines = [f"{index} lw_count{axis} = (({index}){sizes[axis]} - 1) / {steps[axis]} + 1;" for axis in sharing]
+        total = f"({' * '.join(f'lw_count{axis}' for axis in sharing)})"
+        own = range(last + 1, planes)
+        lines += self._places(
+            dialect, {planes: total} | {a: sizes[a] for a in own}, {planes: 1} | {a: steps[a] for a in own}, index
+        )
+        for axis in reversed(sharing[1:]):
+            lines.append(f"{index} lw_id{axis} = lw_id{planes} % lw_count{axis} * {steps[axis]};")
+            lines.append(f"lw_id{planes} /= lw_count{axis};")
+        return [*lines, f"{index} lw_id0 = lw_id{planes} * {steps[0]};"]
+
+    def _places(self, dialect: Dialect, sizes: dict[int, str], steps: dict[int, int], index: str) -> list[str]:
         function = self.function
-        axes = list(zip(reversed(range(function.ndim)), dialect.axes, strict=False))
-        steps = self.steps
+        axes = list(zip(reversed(steps), dialect.axes, strict=False))
 
         def spelled(name: str, axis: str) -> str:
             return dialect.ids[name].format(axis)

@@ -77,7 +77,7 @@ class GpuKernel:
     def fault(self, words: Sequence[int]) -> KernelError:
         """The error in a fault buffer, with the tag taken off."""
         check = self.reports[words[0] - 1]
-        return check.fault.error(check.site, self.function.ndim, words[1 : len(check.args)])
+        return check.fault.error(check.site, self.function.signature.id_count, words[1 : len(check.args)])
 
     def printed(self, words: Sequence[int]) -> str:
         """The text in a print buffer, of which the first `1 + words[0]` words are enough."""

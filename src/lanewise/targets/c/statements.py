@@ -244,8 +244,8 @@ class StatementPrinter:
         self.reports.append(op)
         with self.out.braces(f"if (__builtin_expect(!{operand(self.text(op.args[0]))}, 0))"):
             self.out.site = None
-            words = ", ".join(map(self._word, op.args[1:]))
-            self.out.line(f"{report}(lw_fault, lw_tag + {len(self.reports)}, {words});")
+            words = "".join(f", {self._word(value)}" for value in op.args[1:])
+            self.out.line(f"{report}(lw_fault, lw_tag + {len(self.reports)}{words});")
             self.out.line(self.escape)
 
     def _print(self, op: Op) -> None:

@@ -88,15 +88,18 @@ class Rows:
         outer = [axis for axis in range(len(sizes)) if axis != self.axis]
         if len(outer) < 2:
             return dict.fromkeys(outer, row)
-        planes, rows = (_ceil_div(asm, sizes[axis], self.steps[axis]) for axis in outer)
+        *counts, rows = (_ceil_div(asm, sizes[axis], self.steps[axis]) for axis in outer)
         first = "0"
         if self.block_items:
-            fitting = asm.i64("udiv", self.block_items // self.steps[outer[1]], sizes[self.axis])
+            fitting = asm.i64("udiv", self.block_items // self.steps[outer[-1]], sizes[self.axis])
             slab = asm.i64("smin", asm.i64("smax", fitting, 2), rows)
-            in_slab = asm.i64("mul", slab, planes)
+            in_slab = functools.reduce(functools.partial(asm.i64, "mul"), counts, slab)
             first, row = asm.i64("mul", asm.i64("udiv", row, in_slab), slab), asm.i64("urem", row, in_slab)
             rows = asm.i64("smin", slab, asm.i64("sub", rows, first))
-        return {outer[1]: asm.i64("add", first, asm.i64("urem", row, rows)), outer[0]: asm.i64("udiv", row, rows)}
+        places, plane = {outer[-1]: asm.i64("add", first, asm.i64("urem", row, rows))}, asm.i64("udiv", row, rows)
+        for axis, count in zip(outer[-2:0:-1], counts[:0:-1], strict=True):
+            places[axis], plane = asm.i64("urem", plane, count), asm.i64("udiv", plane, count)
+        return {**places, outer[0]: plane}
 
     def _write_row(self, frame: Frame, ids: dict[int, str], sizes: list[str], start: str, end: str) -> None:
         asm, end = frame.asm, frame.asm.i64("smin", end, sizes[self.axis])

@@ -57,11 +57,14 @@ class Launch:
 
     def run(self, stop: ctypes.c_int | None, only: Iterable[ItemId] | None = None) -> None:
         """Runs all groups, or `only` those that start at these items. In a plain kernel each item is a group."""
-        program, kernel, size = self.program, self.call.kernel, self.call.size
+        program, kernel = self.program, self.call.kernel
+        axes = self.call.size if self.call.axes is None else self.call.axes
+        size = self.call.size[: len(axes)]
         group_size = kernel.function.group_size or (1,) * len(size)
         run = Run(size, group_size, kernel.signature.sub_group_size, program.hooks.filenames, program.from_end, stop)
         if only is None:
-            only = itertools.product(*map(range, itertools.repeat(0), size, group_size))
+            firsts = (a if isinstance(a, range) else range(0, a, n) for a, n in zip(axes, group_size, strict=True))
+            only = itertools.product(*firsts)
         program.check_unchanged()
         arrays = iter(_kernel_arrays(self.call))
         body = functools.partial(program.function, *(program.hooks.table(make(arrays)) for make in self.makers))

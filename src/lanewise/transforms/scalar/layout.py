@@ -13,7 +13,7 @@ from .simplify import Simplifier
 
 _LARGE_LAUNCH, _LARGE_LAUNCH_WITH_LOOPS = 4096, 512
 """Fewer items do not repay a variant of their own."""
-_SMALL = {"stride": 8, "shape": 16, "size": 4}
+_SMALL = {"stride": 8, "shape": 16, "size": 4, "start": 16, "step": 8}
 """Up to these, a slot becomes a constant: channels and coordinates get shuffles, and filters' loops unroll."""
 
 
