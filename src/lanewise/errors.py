@@ -2,6 +2,8 @@
 
 import functools
 
+import numpy as np
+
 
 class Error(Exception):
     """The base of every Lanewise error."""
@@ -27,7 +29,11 @@ class LaunchError(Error, ValueError):
 
 
 class ArgumentTypeError(LaunchError, TypeError):
-    """A function of the kernel language was called on the host with a value of the wrong type."""
+    """An argument of a call on the host has the wrong type."""
+
+
+class AxisError(LaunchError, np.exceptions.AxisError):
+    """An axis that the array does not have."""
 
 
 class GradientError(Error, TypeError):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from lanewise.ir import Function, Site
+from lanewise.ir.forms import Form
 
 from .objects.keys import is_same_constant
 from .objects.structure import MISSING, cell_value
@@ -91,3 +92,4 @@ class Translation:
     warnings: tuple[Trap, ...]
     from_end: frozenset[FromEnd]
     reads: Reads
+    announced: Form | None = None

@@ -70,7 +70,7 @@ def _attempt(
     if repeats.has_skipped:
         return None
     captures, warnings = tuple(cx.captures.values()), cx.traps.warnings(cx.function)
-    return Translation(cx.function, captures, warnings, frozenset(cx.from_end), cx.reads)
+    return Translation(cx.function, captures, warnings, frozenset(cx.from_end), cx.reads, cx.memo.get("announced"))
 
 
 def _unfit_for_groups(cx: Context) -> LaunchError | None:

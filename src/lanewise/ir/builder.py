@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from .messages import Fault, Site
 from .nodes import Attribute, Block, Buffer, Function, Op, Space, Value, const
@@ -10,11 +11,19 @@ from .signature import ArraySpec, Signature
 from .types import BOOL, I64, Type, storage_type
 
 
+class StandIn(NamedTuple):
+    """The item, of another launch, that the code at hand runs as."""
+
+    ids: tuple[Value, ...]
+    size: tuple[Value, ...]
+
+
 class Builder:
     def __init__(self, function: Function) -> None:
         self.function = function
         self.block = function.body
         self.site = function.site
+        self.stand_in: StandIn | None = None
 
     @classmethod
     def start(cls, name: str, site: Site, signature: Signature) -> "Builder":
@@ -77,6 +86,8 @@ class Builder:
 
     def check(self, condition: Value, fault: Fault, values: Sequence[Value] = ()) -> None:
         ids = map(self.visible_id, range(self.function.signature.id_count))
+        if self.stand_in is not None:
+            fault, values = fault.with_ids(len(self.stand_in.ids)), [*self.stand_in.ids, *values]
         self.emit("check", [condition, *ids, *values], attr=fault)
 
     @contextlib.contextmanager

@@ -6,7 +6,7 @@ word is its value modulo 2**64, a bool's is 0 or 1, and a float's is its bits, z
 
 import linecache
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,6 +50,9 @@ class Field:
         return format({"": value, "s": str(value), "r": repr(value), "a": ascii(value)}[self.conversion], self.spec)
 
 
+_ID = Field(conversion="i")
+
+
 @dataclass(frozen=True, slots=True)
 class Message:
     """The attribute of a `print`, line ending included."""
@@ -70,8 +73,14 @@ class Fault:
     explicit: bool = False
     """Written by the user as `assert` or `raise`, so `checked=False` keeps it."""
 
+    def with_ids(self, count: int) -> "Fault":
+        """One whose values start with this many ids, which it names in place of the launch's."""
+        return replace(self, message=Message((_ID,) * count + self.message.parts))
+
     def error(self, site: Site, ndim: int, words: Sequence[int]) -> KernelError:
         """The exception for a failed check, from the words of its arguments after the condition."""
+        if count := self.message.parts.count(_ID):
+            return replace(self, message=Message(self.message.parts[count:])).error(site, count, words[ndim:])
         global_id = tuple(I64.wrap(int(word)) for word in words[:ndim])
         source = linecache.getline(site.filename, site.lineno)
         return kernel_error(self.kind, self.message.render(words[ndim:]), site.filename, site.lineno, global_id, source)

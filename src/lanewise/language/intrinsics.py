@@ -1,5 +1,7 @@
 """Private operations for the library code under `language`. The front end compiles each; its body is its meaning."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .hints import Elements, Number, Shared
@@ -33,3 +35,16 @@ def shuffle(value: Shared, place: int, width: int) -> Shared:
 def local_like(value: object, length: int) -> Elements:
     """Local memory for `length` values of the type of `value`, which may be a record. It takes one integer index."""
     return running_item("local_like").local_array((length,), np.dtype(object))
+
+
+def as_item(place: tuple[int, ...], size: tuple[int, ...], work: Callable[[], Shared]) -> Shared:
+    """`work()`, whose ids, sizes and faults are those of the item at `place` in a launch of `size`, without groups."""
+    item = running_item("as_item")
+    own, item.global_id, item.global_size = (item.global_id, item.global_size), place, size
+    result = work()  # A fault leaves the ids in place, for its message.
+    item.global_id, item.global_size = own
+    return result
+
+
+def announce(value: object) -> None:
+    """Makes the form of `value` known to the host, when the kernel is translated."""

@@ -14,6 +14,7 @@ from lanewise.analysis.races import find_races
 from lanewise.errors import KernelWarning
 from lanewise.frontend import Capture
 from lanewise.ir import ArraySpec, Function, Number, Signature, Slot, Space
+from lanewise.ir.forms import Form
 
 CELL_BYTES = 8
 """Each slot has this many, with its value in the low ones."""
@@ -37,12 +38,17 @@ class TypedKernel:
     """A kernel as the front end translated it for one signature. Rebinding a global that it read makes a new one."""
 
     def __init__(
-        self, python_function: Callable[..., object], function: Function, captures: Sequence[Capture] = ()
+        self,
+        python_function: Callable[..., object],
+        function: Function,
+        captures: Sequence[Capture] = (),
+        announced: Form | None = None,
     ) -> None:
         self.python_function = python_function
         self.function = function
         self.signature: Signature = function.signature
         self.captures = captures
+        self.announced = announced
         read, written = read_buffers(function), written_buffers(function)
         specs = [(name, spec) for name, spec in self.signature.leaves() if isinstance(spec, ArraySpec)]
         self.arrays = tuple(

@@ -12,12 +12,14 @@ from lanewise.frontend.context import Context
 from lanewise.frontend.objects.structure import field_names, is_record_class
 from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.values.classes import Array, Scalar, Term, describe, integer, sequence_items
-from lanewise.frontend.values.conversions import convert, number
+from lanewise.frontend.values.conversions import convert, number, scalar
 from lanewise.frontend.values.kinds import CATEGORY, PART_TYPE, name_of
+from lanewise.frontend.values.results import form_of
 from lanewise.frontend.values.tuples import read_tuple
 from lanewise.ir import F32, I64, U16, Atomic, Buffer, Space, Value, const
+from lanewise.ir.builder import StandIn
 from lanewise.ir.swapping import swap
-from lanewise.language import atomic, ids, memory
+from lanewise.language import atomic, ids, intrinsics, memory
 
 from .numbers import kind_from
 from .registry import compiles
@@ -29,8 +31,8 @@ def _in_group(code: str, cx: Context, axis: int) -> Scalar:
 
 
 _IDS: dict[Callable[..., Term], Callable[[Context, int], Term]] = {
-    ids.global_id: lambda cx, axis: integer(cx.visible_id(axis)),
-    ids.global_size: lambda cx, axis: integer(cx.slot(axis)),
+    ids.global_id: lambda cx, axis: integer(cx.stand_in.ids[axis] if cx.stand_in else cx.visible_id(axis)),
+    ids.global_size: lambda cx, axis: integer(cx.stand_in.size[axis] if cx.stand_in else cx.slot(axis)),
     ids.local_id: partial(_in_group, "local_id"),
     ids.group_id: partial(_in_group, "group_id"),
     ids.group_size: lambda cx, axis: cx.group_size()[axis],
@@ -39,7 +41,7 @@ _IDS: dict[Callable[..., Term], Callable[[Context, int], Term]] = {
 
 
 def _place(function: Callable[..., Term], cx: Context, d: Term = None) -> Term:
-    ndim = cx.function.signature.id_count
+    ndim = len(cx.stand_in.ids) if cx.stand_in else cx.function.signature.id_count
     if type(d) is int:
         if not -ndim <= d < ndim:
             raise Refusal(f"This launch is {ndim}-D, so lw.{function.__name__} has no axis {d}: give `size` more axes.")
@@ -52,6 +54,20 @@ def _place(function: Callable[..., Term], cx: Context, d: Term = None) -> Term:
 
 for _function in _IDS:
     compiles(_function)(partial(_place, _function))
+
+
+@compiles(intrinsics.as_item)
+def _as_item(cx: Context, place: tuple[Term, ...], size: tuple[Term, ...], work: Term) -> Term:
+    outer, cx.stand_in = cx.stand_in, StandIn(*(tuple(scalar(n).value for n in each) for each in (place, size)))
+    try:
+        return cx.call(work)
+    finally:
+        cx.stand_in = outer
+
+
+@compiles(intrinsics.announce)
+def _announce(cx: Context, value: Term) -> None:
+    cx.memo["announced"] = form_of(cx, value)
 
 
 @compiles(ids.local_linear_id)

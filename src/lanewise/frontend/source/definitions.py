@@ -32,7 +32,7 @@ _OPERATORS = ("BINARY_OP", "COMPARE_OP", "IS_OP", "CONTAINS_OP", "UNARY_")
 
 def is_library(function: FunctionType) -> bool:
     """Whether this is Lanewise's own code, which gets no checks, warnings or sites of its own."""
-    return str(function.__globals__.get("__name__")).startswith("lanewise.language.")
+    return str(function.__globals__.get("__name__")).startswith(("lanewise.language.", "lanewise.library.kernels."))
 
 
 def definition_of(function: FunctionType) -> Definition:

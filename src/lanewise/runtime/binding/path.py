@@ -27,7 +27,7 @@ _ATTEMPTS = 4
 def bind_and_follow(kernel: object, inputs: Inputs) -> Task | Literal[True]:
     """The launch's task, or True if it has run."""
     for attempt in range(_ATTEMPTS):
-        launchable, device, binding = _bind(kernel, inputs)
+        launchable, device, binding = bind_launch(kernel, inputs)
         if isinstance(device._backend, Interpreter):
             return _interpreted(device._backend, binding)
         if outcome := _describe_and_follow(launchable, inputs, binding, device, may_read=not attempt):
@@ -77,7 +77,7 @@ def preview(
 ) -> tuple[Device, Call]:
     """What a launch would ask of which device. An empty one, for which no code is ever made, stands for the least."""
     inputs = Inputs(size, args, group, asked, None)
-    launchable, device, binding = _bind(kernel, inputs)
+    launchable, device, binding = bind_launch(kernel, inputs)
     if not isinstance(binding.kernel, TypedKernel):
         raise LaunchError(
             f"The kernel is {kernel!r}, which Lanewise did not compile: pass a function under @lw.kernel."
@@ -102,7 +102,7 @@ def _call(binding: Binding) -> Call:
     return Call(cast(TypedKernel, binding.kernel), binding.size, arrays, arguments, axes=binding.axes)
 
 
-def _bind(kernel: object, inputs: Inputs) -> tuple[Launchable, Device, Binding]:
+def bind_launch(kernel: object, inputs: Inputs) -> tuple[Launchable, Device, Binding]:
     size, args, group_size, asked, timeline = inputs
     if not isinstance(kernel, Kernel | ModuleFunction):
         advice = "decorate it with @lw.kernel" if callable(kernel) else "pass the kernel first, then its size"

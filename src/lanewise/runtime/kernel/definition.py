@@ -156,7 +156,9 @@ class Kernel(Launchable):
         if typed is not None and on_caller(typed.is_current):
             return typed, ()
         translation = translate(self.__wrapped__, signature)
-        typed = self._translations[key] = TypedKernel(self.__wrapped__, translation.function, translation.captures)
+        typed = self._translations[key] = TypedKernel(
+            self.__wrapped__, translation.function, translation.captures, translation.announced
+        )
         if len(self._translations) > MAX_SIGNATURES:
             del self._translations[next(iter(self._translations))]
         return typed, translation.warnings

@@ -1,0 +1,84 @@
+"""Kernels of the library's that call a user's kernel, and take its arguments by its own rules."""
+
+import functools
+import types
+from collections.abc import Callable, Hashable
+
+from lanewise.errors import LaunchError
+from lanewise.frontend import Trap
+from lanewise.ir import Signature
+from lanewise.targets.call import TypedKernel
+
+from .annotations import written_annotations
+from .definition import Kernel, Options, Origin
+from .likeness import have_same_entries
+from .parameters import Parameter, Parameters, described
+
+
+class QuietKernel(Kernel):
+    """It leaves the warnings to an earlier translation of the same code."""
+
+    def _translate(self, key: Hashable, signature: Signature) -> tuple[TypedKernel, tuple[Trap, ...]]:
+        return super()._translate(key, signature)[0], ()
+
+
+class _Parameters(Parameters):
+    """A wrapper's own, and then those of the kernel that it passes the rest to."""
+
+    def __init__(self, wrapper: types.FunctionType, kernel: Kernel) -> None:
+        super().__init__(wrapper, {})
+        self._wrapped = kernel._parameters
+
+    def match(self, args: tuple[object, ...]) -> tuple[tuple[Parameter, ...], tuple[object, ...]]:
+        own = len(self._named)
+        parameters, rest = self._wrapped.match(args[own:])
+        return self._named + parameters, args[:own] + rest
+
+
+class Wrappers:
+    """Those of one kernel. Each takes its function as an argument, so kernels from one `def` can share them."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self._made: dict[Callable[..., object], Kernel] = {}
+
+    def kernel(self, wrapper: Callable[..., object], same_groups: bool, warns: bool = False) -> Kernel:
+        """Its `*args` are the kernel's. With `same_groups` it is launched as that is; else it has groups of its own."""
+        return self._made.get(wrapper) or self._made.setdefault(wrapper, self._make(wrapper, same_groups, warns))
+
+    def _make(self, wrapper: Callable[..., object], same_groups: bool, warns: bool) -> Kernel:
+        kernel = self._kernel
+        options = kernel._options if same_groups else Options(kernel._options.checked, kernel._options.fast_math)
+        named = types.FunctionType(wrapper.__code__, wrapper.__globals__, kernel.__name__)
+        made = (Kernel if warns else QuietKernel)(Origin(named, {}, kernel._origin.localise), options)
+        assert isinstance(wrapper, types.FunctionType)
+        made._parameters = _Parameters(wrapper, kernel)
+        return made
+
+
+def unwrap(kernel: object, args: tuple[object, ...]) -> tuple[Wrappers, types.FunctionType, tuple[object, ...]]:
+    """A kernel's wrappers, its function, and its arguments with their defaults."""
+    if not isinstance(kernel, Kernel):
+        raise LaunchError(f"The kernel to launch is {described(kernel)}: reduce= needs a function under @lw.kernel.")
+    function = kernel.__wrapped__
+    if function.__defaults__:
+        args = kernel._parameters.match(args)[1]
+    try:
+        return kernel.__dict__["_wrappers"], function, args
+    except KeyError:
+        return kernel.__dict__.setdefault("_wrappers", _shared_wrappers(kernel)), function, args
+
+
+def _shared_wrappers(kernel: Kernel) -> Wrappers:
+    function, origin = kernel.__wrapped__, kernel._origin
+    if origin.localise is not None or origin.enclosing or function.__dict__:
+        return Wrappers(kernel)
+    latest = _latest(function.__code__, kernel.__name__, kernel._options)
+    if not latest or not have_same_entries(*(written_annotations(k.__wrapped__) for k in (kernel, latest[0]._kernel))):
+        latest[:] = [Wrappers(kernel)]
+    return latest[0]
+
+
+@functools.lru_cache(maxsize=64)
+def _latest(code: types.CodeType, name: str, options: Options) -> list[Wrappers]:
+    return []
