@@ -69,6 +69,24 @@ def test_cupy_arrays_and_streams(backend_device):
     assert float(cupy.asarray(pinned).sum()) == 12
 
 
+@cuda_only
+def test_repeated_launches_on_cupy_arrays_follow_its_stream_and_check_each_array(backend_device):
+    cupy = pytest.importorskip("cupy")
+    source = 'extern "C" __global__ void nap() { for (long long s = clock64(); clock64() - s < 100000000;); }'
+    nap, queue = cupy.RawKernel(source, "nap"), lw.Queue(backend_device)
+    with cupy.cuda.Stream(non_blocking=True):
+        for step in (1, 1, -2, 2):
+            x, out = cupy.arange(10, dtype=np.float32), cupy.zeros(5, np.float32)
+            nap((1,), (1,), ())
+            x += 1
+            queue.launch(double, 5, x[::step], out).wait()
+            assert out.get().tolist() == (2 * np.arange(1, 11)[::step][:5]).tolist()
+        queue.launch(double, 5, cupy.arange(5, dtype=np.int8), out).wait()
+        assert out.get().tolist() == [0, 2, 4, 6, 8]
+        with pytest.raises(lw.LaunchError, match="aligned"):
+            queue.launch(double, 5, cupy.ndarray(5, np.float32, x.data + 1), out)
+
+
 def test_jax_arrays_are_read_only(backend_device):
     jax = pytest.importorskip("jax")
     x = jax.device_put(np.arange(4, dtype=np.float32), jax.devices(backend_device.backend)[0]) + 1

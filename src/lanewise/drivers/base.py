@@ -93,7 +93,7 @@ class Variant:
     parcel_bytes = 0
     """What the plan writes for `prepare`, which otherwise gets the slots."""
     code = pool = 0
-    """On the CPU, the addresses by which native code can run it at once."""
+    """The addresses by which native code runs it: its `Code` and pool on the CPU, and its `Entry` on CUDA."""
     reads_arguments = False
 
     def __init__(self, on_gpu: bool) -> None:
@@ -186,8 +186,14 @@ Extent = tuple[int, tuple[int, ...], tuple[int, ...], Memory | None]
 
 
 class Allocator(Protocol):
-    def allocate(self, nbytes: int) -> Memory: ...
-    def free(self, memory: Memory) -> None: ...
+    def allocate(self, nbytes: int) -> Memory:
+        """At least one byte, aligned to 64 or more. Raises `DeviceMemoryError`."""
+
+    def allocate_host(self, nbytes: int) -> Memory:
+        """The same in page-locked host memory."""
+
+    def free(self, memory: Memory) -> None:
+        """No work of Lanewise's uses it any more."""
 
 
 class Marker(ABC):
@@ -204,6 +210,8 @@ class Marker(ABC):
         """The driver's own wait, which no signal ends."""
 
     def wait(self) -> None:
+        if self.is_done():
+            return None
         if threading.get_ident() != threading.main_thread().ident:
             return self.block()
         start = time.perf_counter()
@@ -274,22 +282,20 @@ class ForeignKernel(ABC):
 class GpuBackend(Compiler):
     """A device with memory of its own, which runs what the C printer writes."""
 
+    context: Allocator
     dlpack_device: tuple[int, int]
     """DLPack's type and number for the device."""
     largest_allocation: int | None = None
     """In bytes, if the driver has such a limit."""
 
-    @abstractmethod
     def allocate(self, nbytes: int) -> Memory:
-        """At least one byte, aligned to 64 or more. Raises `DeviceMemoryError`."""
+        return self.context.allocate(nbytes)
 
-    @abstractmethod
     def allocate_host(self, nbytes: int) -> Memory:
-        """The same in page-locked host memory."""
+        return self.context.allocate_host(nbytes)
 
-    @abstractmethod
     def free(self, memory: Memory) -> None:
-        """No work of Lanewise's uses it any more."""
+        self.context.free(memory)
 
     @abstractmethod
     def native_memory(self, place: Place, nbytes: int, owner: object) -> object:

@@ -3,8 +3,9 @@
 import contextlib
 import ctypes
 import dataclasses
+import weakref
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import numpy.typing as npt
@@ -22,6 +23,8 @@ from .base import Allocator, GpuBackend, Memory, Stream, Variant
 WORD_BYTES = 8
 
 _Plan = ctypes.PYFUNCTYPE(ctypes.c_int32, ctypes.c_char_p, ctypes.c_void_p)
+_reporters: "weakref.WeakValueDictionary[int, GpuVariant]" = weakref.WeakValueDictionary()
+"""By the number of each fault, with its tag. Pending work keeps its variant alive."""
 
 
 class GpuVariant(Variant):
@@ -38,6 +41,7 @@ class GpuVariant(Variant):
         self.can_fault, self.blocks = "fault" in roles, "print" in roles
         self.tag, GpuVariant._tags_taken = GpuVariant._tags_taken, GpuVariant._tags_taken + len(kernel.reports)
         """It adds this to the numbers of its faults, so that any kernels can share a fault buffer."""
+        _reporters.update(dict.fromkeys(range(self.tag + 1, GpuVariant._tags_taken + 1), self))
         host = isa.chosen()
         code = cache.cached("plan", [*jit.target_key(host), kernel.plan], lambda: jit.emit_object(kernel.plan, host))
         self._library = jit.load(code, ["plan"])
@@ -51,12 +55,10 @@ class GpuVariant(Variant):
     def assembly(self) -> str: ...
 
 
-def fault_in(words: npt.NDArray[np.uint64], variants: Iterable[GpuVariant]) -> KernelError | None:
-    """The error in a fault buffer that these have shared, if any."""
-    for variant in variants:
-        if 0 < (number := int(words[0]) - variant.tag) <= len(variant.kernel.reports):
-            return variant.kernel.fault([number, *words[1:].tolist()])
-    return None
+def fault_in(words: npt.NDArray[np.uint64]) -> KernelError | None:
+    """The error in a fault buffer, if any."""
+    variant = _reporters.get(number := int(words[0]))
+    return variant and variant.kernel.fault([number - variant.tag, *words[1:].tolist()])
 
 
 class _Program:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from cuda.bindings import driver
 
-from lanewise.drivers.base import DeviceInfo, ForeignKernel, Memory, Place, Replay, Stream, Work
+from lanewise.drivers.base import DeviceInfo, ForeignKernel, Place, Replay, Stream, Work
 from lanewise.drivers.variants import CompilingBackend, GpuVariant
 from lanewise.errors import DeviceError, LaunchError
 from lanewise.targets.c import GpuKernel, Limits
@@ -27,6 +27,8 @@ def usable_devices() -> list["CudaBackend"]:
 
 
 class CudaBackend(CompilingBackend):
+    context: Context
+
     def __init__(self, number: int) -> None:
         context = self.context = Context(number)
         name, device, attribute = context.device_id, context.device, context.attribute
@@ -58,15 +60,6 @@ class CudaBackend(CompilingBackend):
         from cuda.core import Device
 
         return Device(self.context.number)
-
-    def allocate(self, nbytes: int) -> Memory:
-        return self.context.allocate(nbytes)
-
-    def allocate_host(self, nbytes: int) -> Memory:
-        return self.context.allocate_host(nbytes)
-
-    def free(self, memory: Memory) -> None:
-        self.context.free(memory)
 
     def native_memory(self, place: Place, nbytes: int, owner: object) -> object:
         from cuda.core import Buffer

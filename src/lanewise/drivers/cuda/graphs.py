@@ -1,11 +1,10 @@
 """A graph's work as a CUDA graph, which the driver records from a stream."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from cuda.bindings import driver
 
 from lanewise.drivers.base import Memory, Replay, Turn, Work, in_turn
-from lanewise.drivers.variants import GpuVariant
 
 from .context import Context, checked
 from .stream import FAULT_BYTES, CudaStream, Spares
@@ -17,10 +16,8 @@ class _Recorder(CudaStream):
     def __init__(self, context: Context, spares: Spares) -> None:
         super().__init__(context, spares)
         self.buffer: Memory | None = None
-        self.variants: set[GpuVariant] = set()
 
-    def fault_buffer(self, ticket: int, variants: Iterable[GpuVariant]) -> int:
-        self.variants.update(variants)
+    def fault_buffer(self, ticket: int) -> int:
         self.buffer = self.buffer or self._context.allocate(FAULT_BYTES)
         return self.buffer.address
 
@@ -41,7 +38,7 @@ class CudaReplay(Replay):
                 in_turn(self.works)(Turn(recorder))
             finally:
                 ended = driver.cuStreamEndCapture(recorder.handle)
-                self._buffer, self._variants = recorder.buffer, recorder.variants
+                self._buffer = recorder.buffer
             graph = checked(context.device_id, ended)
             try:
                 self._executable = checked(context.device_id, driver.cuGraphInstantiate(graph, 0))
@@ -58,9 +55,7 @@ class CudaReplay(Replay):
                 break
             stream.attempt(driver.cuGraphLaunch, self._executable, stream.handle)
         if buffer is not None:
-            stream.copy(
-                (Memory(FAULT_BYTES, stream.fault_buffer(turn.ticket, self._variants)), 0), (buffer, 0), FAULT_BYTES
-            )
+            stream.copy((Memory(FAULT_BYTES, stream.fault_buffer(turn.ticket)), 0), (buffer, 0), FAULT_BYTES)
 
     def __del__(self) -> None:
         if self._executable is not None:

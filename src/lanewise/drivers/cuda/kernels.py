@@ -5,7 +5,6 @@ import functools
 import math
 import re
 import struct
-import threading
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +13,8 @@ import numpy as np
 from cuda.bindings import driver
 
 from lanewise.drivers.base import ForeignKernel, Memory, Place, Turn, Work
+from lanewise.drivers.host import native
+from lanewise.drivers.host.native.enqueue import Entry, Tail
 from lanewise.drivers.variants import WORD_BYTES, GpuVariant, printing
 from lanewise.errors import CompileError, DeviceError, LaunchError
 from lanewise.targets.c import GEOMETRY, GpuKernel
@@ -24,8 +25,7 @@ from .context import Context, Result, checked
 from .stream import CudaStream, driver_library
 
 _ATTRIBUTES = driver.CUfunction_attribute
-_CONFIGURATION_WORDS, _LOCAL_BYTES_WORD, _STREAM_WORD = 7, 3, 4
-"""Of a `CUlaunchConfig`, which starts with the geometry."""
+_IN_THE_TAIL = {"fault": Tail.fault.offset, "print": Tail.printed.offset}
 _LARGEST_BLOCK = (1024, 1024, 64)
 _USUAL_BLOCK = 256
 _LOG_BYTES = 2**16
@@ -33,49 +33,27 @@ _ELF, _FATBIN = b"\x7fELF", b"\x50\xed\x55\xba"
 
 
 class _Launcher:
-    """The words from which the driver copies a function's launch: a parcel, whose geometry starts the configuration,
-    and behind those the parameters that are in no parcel: the fault buffer, the print buffer, and constants.
-    """
+    """A function as native code launches it. Its parameters lie in a parcel, or in a `Tail` and constants behind."""
 
     def __init__(
-        self,
-        module: "_Module",
-        function: driver.CUfunction,
-        parcel_bytes: int,
-        offsets: Sequence[int],
-        constants: Sequence[int] = (),
-        local_bytes: int = 0,
+        self, module: "_Module", function: driver.CUfunction, parcel_bytes: int, offsets: Sequence[int], tail: bytes
     ) -> None:
-        """An offset of -1 is that of the fault buffer, -2 of the print buffer, and those below of the constants."""
-        configuration = (parcel_bytes - GEOMETRY.size) // WORD_BYTES
-        self._stream_word, self._fault_word = configuration + _STREAM_WORD, configuration + _CONFIGURATION_WORDS
-        words = (ctypes.c_uint64 * (self._fault_word + 2 + len(constants)))()
-        words[configuration + _LOCAL_BYTES_WORD], words[self._fault_word + 2 :] = local_bytes, list(constants)
-        start, octets = ctypes.addressof(words), memoryview(words).cast("B")
-        self._parcel, self._words, self._lock = octets[:parcel_bytes], octets.cast("Q"), threading.Lock()
-        places = [offset if offset >= 0 else (self._fault_word + ~offset) * WORD_BYTES for offset in offsets]
-        self._pointers = (ctypes.c_uint64 * (len(places) + 1))(*(start + place for place in places))
-        addresses = start + configuration * WORD_BYTES, int(function), ctypes.addressof(self._pointers), None
-        self._launch = functools.partial(driver_library().cuLaunchKernelEx, *map(ctypes.c_void_p, addresses))
-        self._module, self._context = module, module.context
+        library, self._module = driver_library(), module
+        calls = library.cuLaunchKernelEx, library.cuCtxPushCurrent_v2, library.cuCtxPopCurrent_v2
+        self.entry = Entry(
+            *(ctypes.cast(call, ctypes.c_void_p) for call in calls),
+            *(int(module.context.handle), int(function), parcel_bytes, tail, len(tail)),
+            *(struct.pack(f"{len(offsets)}q", *offsets), len(offsets)),
+        )
+        self._launch = native.builtin("enqueue", bytes(self.entry))
 
-    def enqueue(self, parcel: bytes, variants: Sequence[GpuVariant], turn: Turn, printed: int = 0) -> None:
-        """`variants` is the one that this launches, if that can fault."""
-        stream, words = turn.stream, self._words
-        assert isinstance(stream, CudaStream)
-        with self._lock:
-            self._parcel[:] = parcel
-            words[self._stream_word] = stream.handle
-            if variants:
-                words[self._fault_word] = stream.fault_buffer(turn.ticket, variants)
-            if printed:
-                words[self._fault_word + 1] = printed
-            if self._launch():  # Our context is nearly always current, and asking first would cost a call.
-                with self._context:
-                    result = Result(self._launch())
-                if result == Result.CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES:
-                    raise LaunchError("The kernel needs too many registers for this group_size; use a smaller one.")
-                checked(self._context.device_id, (result,))
+    def enqueue(self, parcel: bytes, faulty: GpuVariant | None, turn: Turn, printed: int = 0) -> None:
+        """`faulty` is the variant that this launches, if that can fault."""
+        stream: CudaStream = turn.stream  # type: ignore[assignment]
+        if result := self._launch(parcel, stream.handle, stream.fault_buffer(turn.ticket) if faulty else 0, printed):
+            if result == Result.CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES:
+                raise LaunchError("The kernel needs too many registers for this group_size; use a smaller one.")
+            checked(self._module.context.device_id, (Result(result),))
 
 
 class _Module:
@@ -105,25 +83,28 @@ class CudaVariant(GpuVariant):
         if kernel.dynamic_local_bytes:
             limit = _ATTRIBUTES.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             call(driver.cuFuncSetAttribute, function, limit, kernel.dynamic_local_bytes)
-        offsets, constants = [], [self.tag]
+        offsets, tail = [], bytes(Tail(kernel.dynamic_local_bytes))
         for parameter in kernel.parameters:
-            if parameter.data is not None:
-                self._module.tables.append(context.allocate_copy(parameter.data.tobytes()))
-                constants.append(self._module.tables[-1].address)
-            others = {"fault": -1, "print": -2, "tag": -3, "table": -2 - len(constants)}
-            offsets.append(others.get(parameter.role, parameter.index * WORD_BYTES))
-        self._launcher = _Launcher(
-            self._module, function, self.parcel_bytes, offsets, constants, kernel.dynamic_local_bytes
-        )
+            if parameter.role in _IN_THE_TAIL:
+                offsets.append(self.parcel_bytes + _IN_THE_TAIL[parameter.role])
+            elif parameter.role in ("tag", "table"):
+                if parameter.data is not None:
+                    self._module.tables.append(context.allocate_copy(parameter.data.tobytes()))
+                offsets.append(self.parcel_bytes + len(tail))
+                tail += struct.pack("Q", self.tag if parameter.data is None else self._module.tables[-1].address)
+            else:
+                offsets.append(parameter.index * WORD_BYTES)
+        self._launcher = _Launcher(self._module, function, self.parcel_bytes, offsets, tail)
+        self._enqueue, self.code = self._launcher.enqueue, ctypes.addressof(self._launcher.entry)
 
     def prepare(self, parcel: bytes, arrays: Sequence[object], arguments: Sequence[object]) -> Work:
-        enqueue = self._enqueue_and_print if self.blocks else self._launcher.enqueue
-        return functools.partial(enqueue, parcel, (self,) if self.can_fault else ())
+        enqueue = self._enqueue_and_print if self.blocks else self._enqueue
+        return functools.partial(enqueue, parcel, self if self.can_fault else None)
 
-    def _enqueue_and_print(self, parcel: bytes, variants: Sequence[GpuVariant], turn: Turn) -> None:
+    def _enqueue_and_print(self, parcel: bytes, faulty: GpuVariant | None, turn: Turn) -> None:
         assert turn.stream is not None
         with printing(self._module.context, turn.stream, self.kernel) as buffer:
-            self._launcher.enqueue(parcel, variants, turn, buffer.address)
+            self._enqueue(parcel, faulty, turn, buffer.address)
 
     def assembly(self) -> str:
         ptx = nvrtc.compile_source(self.kernel.source.encode(), self.kernel.options, self._architecture, output="PTX")
@@ -144,7 +125,7 @@ class _ForeignKernel(ForeignKernel):
                 self._parameters.append(found[1:])
         self._parameter_bytes = -(-max(map(sum, self._parameters), default=0) // WORD_BYTES) * WORD_BYTES
         offsets = [offset for offset, _ in self._parameters]
-        self._launcher = _Launcher(module, function, self._parameter_bytes + GEOMETRY.size, offsets)
+        self._launcher = _Launcher(module, function, self._parameter_bytes + GEOMETRY.size, offsets, bytes(Tail()))
 
     def prepare(
         self, size: tuple[int, ...], group_size: tuple[int, ...] | None, arguments: Sequence[Place | np.generic]
@@ -162,7 +143,7 @@ class _ForeignKernel(ForeignKernel):
                 )
             packed = packed.ljust(offset, b"\0") + value.tobytes()
         parcel = packed.ljust(self._parameter_bytes, b"\0") + self._geometry(size, group_size)
-        return functools.partial(self._launcher.enqueue, parcel, ())
+        return functools.partial(self._launcher.enqueue, parcel, None)
 
     def _geometry(self, size: tuple[int, ...], group_size: tuple[int, ...] | None) -> bytes:
         extents = (*size[::-1], 1, 1)[:3]

@@ -4,8 +4,7 @@ import ctypes
 import functools
 import sys
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -14,7 +13,7 @@ import numpy as np
 from cuda.bindings import driver
 
 from lanewise.drivers.base import MAX_PENDING_LAUNCHES, Bytes, Marker, Memory, Place, Stream
-from lanewise.drivers.variants import WORD_BYTES, GpuVariant, fault_in
+from lanewise.drivers.variants import WORD_BYTES, fault_in
 from lanewise.errors import KernelError
 from lanewise.targets.c import FAULT_WORDS
 
@@ -22,6 +21,7 @@ from .context import Context, Result, checked
 
 _FILLS = {1: driver.cuMemsetD8Async, 2: driver.cuMemsetD16Async, 4: driver.cuMemsetD32Async}
 FAULT_BYTES = FAULT_WORDS * WORD_BYTES
+_NOT_READY = Result.CUDA_ERROR_NOT_READY
 _STAGE_BYTES = 4 * 2**20
 _STAGE_THREADS = 4
 _T = TypeVar("_T")
@@ -41,16 +41,17 @@ class Spares:
 class CudaMarker(Marker):
     def __init__(self, context: Context, spares: Spares, stream: int | driver.CUstream, timed: bool = False) -> None:
         self._context, self._spares = context, spares.events[timed]
-        flags = driver.CUevent_flags.CU_EVENT_DEFAULT if timed else driver.CUevent_flags.CU_EVENT_DISABLE_TIMING
-        self.event = _spare(self._spares, lambda: self._context.call(driver.cuEventCreate, flags))
+        try:
+            self.event = self._spares.pop()
+        except IndexError:
+            flags = driver.CUevent_flags.CU_EVENT_DEFAULT if timed else driver.CUevent_flags.CU_EVENT_DISABLE_TIMING
+            self.event = context.call(driver.cuEventCreate, flags)
         _attempt(context, driver.cuEventRecord, self.event, stream)
 
     def is_done(self) -> bool:
-        returned = driver.cuEventQuery(self.event)
-        if returned[0] == Result.CUDA_ERROR_NOT_READY:
-            return False
-        checked(self._context.device_id, returned)
-        return True
+        if (returned := driver.cuEventQuery(self.event))[0] and returned[0] != _NOT_READY:
+            checked(self._context.device_id, returned)
+        return not returned[0]
 
     def block(self) -> None:
         self._context.call(driver.cuEventSynchronize, self.event)
@@ -98,8 +99,8 @@ class CudaStream(Stream):
         self._context, self._spares, self._call = context, spares, context.call
         self.attempt = functools.partial(_attempt, context)
         self._ring: _FaultRing | None = None
-        self._unread: deque[tuple[int, int, set[GpuVariant]]] = deque()
-        self._last: tuple[int, int, set[GpuVariant]] = -1, 0, set()
+        self._unread_from = self._unread_to = 0
+        """The tickets whose fault buffers may hold something."""
         self._owner = owner
         """The other library's object, which must outlive our use of its stream."""
         if handle is None:
@@ -110,7 +111,7 @@ class CudaStream(Stream):
         self._stream = driver.CUstream(handle)
 
     def __del__(self) -> None:
-        if self._ring is not None and not self._unread:
+        if self._ring is not None and self._unread_from >= self._unread_to:
             self._spares.fault_rings.append(self._ring)
         if hasattr(self, "_created"):
             self._context.release("cuStreamDestroy", self._stream)
@@ -127,23 +128,22 @@ class CudaStream(Stream):
             device.set_current()
             return device.create_stream(self)  # Which keeps this object, and so the stream, alive.
 
-    def fault_buffer(self, ticket: int, variants: Iterable[GpuVariant]) -> int:
+    def fault_buffer(self, ticket: int) -> int:
         """The address of the one that a ticket's launches share."""
-        ring = self._ring = self._ring or _spare(self._spares.fault_rings, lambda: _FaultRing(self._context))
-        if ticket != self._last[0]:
-            self._last = ticket, (self._last[1] + 1) % MAX_PENDING_LAUNCHES, set()
-            self._unread.append(self._last)
-        self._last[2].update(variants)
-        return ring.address + self._last[1] * FAULT_BYTES
+        if (ring := self._ring) is None:
+            self._unread_from = ticket
+            ring = self._ring = _spare(self._spares.fault_rings, lambda: _FaultRing(self._context))
+        self._unread_to = ticket + 1
+        return ring.address + ticket % MAX_PENDING_LAUNCHES * FAULT_BYTES
 
     def faults(self, ticket: int) -> Iterator[tuple[int, KernelError]]:
-        ring, unread = self._ring, self._unread
-        while ring is not None and unread and unread[0][0] <= ticket:
-            launched, slot, variants = unread[0]
-            if ring.claims[slot] and (error := fault_in(ring.words[slot], variants)) is not None:
-                yield launched, error
-                ring.words[slot] = 0
-            del unread[0]
+        if (ring := self._ring) is not None:
+            for launched in range(self._unread_from, min(ticket + 1, self._unread_to)):
+                if ring.claims[slot := launched % MAX_PENDING_LAUNCHES]:
+                    if (error := fault_in(ring.words[slot])) is not None:
+                        yield launched, error
+                    ring.words[slot] = 0
+            self._unread_from = max(ticket + 1, self._unread_from)
 
     def mark(self) -> CudaMarker:
         return CudaMarker(self._context, self._spares, self._stream)

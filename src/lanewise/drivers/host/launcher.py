@@ -2,7 +2,6 @@
 
 import copy
 import ctypes
-import functools
 import os
 import struct
 import sys
@@ -15,7 +14,6 @@ from lanewise.errors import Error
 from lanewise.frontend import MISSING, Capture
 
 from . import native
-from .native import abi
 from .native.records import DECLINED, INPUTS, NEXT, SKIP, Job
 
 Description = tuple[bytes, object]
@@ -23,7 +21,6 @@ Description = tuple[bytes, object]
 
 _REFUSALS = (Error, AttributeError, BufferError, LookupError, OverflowError, RuntimeError, TypeError, ValueError)
 _ALIGNED, _WRITEABLE = 0x100, 0x400  # NumPy's flags.
-_METH_VARARGS, _METH_FASTCALL = 0x1, 0x80
 
 
 class Steps:
@@ -65,7 +62,7 @@ class Steps:
         return self._fetch("call", 0, self._point_to(_words(*sources)), len(sources), self._hold(function))
 
     def tuple_of(self, sources: Sequence[int]) -> int:
-        return self.call(_builtin("pack", _METH_VARARGS, None), *sources) if sources else self.constant(())
+        return self.call(native.builtin("pack", None, native.METH_VARARGS), *sources) if sources else self.constant(())
 
     def expect(self, source: int, value: object) -> None:
         self._add("is", source, 0, self._hold(value), 0, NEXT, DECLINED)
@@ -193,21 +190,4 @@ def _words(*numbers: int) -> bytes:
 
 def follower(descriptions: list[Description]) -> Callable[..., object]:
     """`follow` of native/launcher.ll, as a built-in function. It reorders the list, which must keep its length."""
-    return _builtin("follow", _METH_FASTCALL, descriptions)
-
-
-def _builtin(name: str, convention: int, bound: object) -> Callable[..., object]:
-    function: Callable[..., object] = _new_builtin(_method_address(name, convention), bound, None)
-    return function
-
-
-_new_builtin = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)(
-    ("PyCFunction_NewEx", ctypes.pythonapi)
-)
-
-
-@functools.cache
-def _method_address(name: str, convention: int) -> int:
-    method = abi.Method(name.encode(), native.symbols()[name], convention)
-    native.keep_for_ever(method)
-    return ctypes.addressof(method)
+    return native.builtin("follow", descriptions)

@@ -8,7 +8,7 @@ from typing import cast
 
 import pyopencl as cl
 
-from lanewise.drivers.base import DeviceInfo, ForeignKernel, Memory, Place, Stream
+from lanewise.drivers.base import DeviceInfo, ForeignKernel, Place, Stream
 from lanewise.drivers.variants import CompilingBackend, GpuVariant
 from lanewise.errors import KernelWarning, LaunchError
 from lanewise.targets.c import GpuKernel, Limits
@@ -46,6 +46,8 @@ def _can_build(device: cl.Device) -> bool:
 
 
 class OpenClBackend(CompilingBackend):
+    context: Context
+
     def __init__(self, device: cl.Device, number: int) -> None:
         self.device = device
         self.dlpack_device = (_DLPACK_OPENCL, number)
@@ -73,15 +75,6 @@ class OpenClBackend(CompilingBackend):
     @property
     def native(self) -> cl.Device:
         return self.device
-
-    def allocate(self, nbytes: int) -> Memory:
-        return self.context.allocate(nbytes)
-
-    def allocate_host(self, nbytes: int) -> Memory:
-        return self.context.allocate_host(nbytes)
-
-    def free(self, memory: Memory) -> None:
-        self.context.free(memory)
 
     def native_memory(self, place: Place, nbytes: int, owner: object) -> cl.Buffer:
         return self.context.buffer_at(place)

@@ -85,7 +85,7 @@ class OpenClVariant(GpuVariant):
         stream = turn.stream
         assert isinstance(stream, OpenClStream)
         if self.can_fault:
-            values[self._positions["fault"]] = stream.fault_buffer(turn.ticket, self)
+            values[self._positions["fault"]] = stream.fault_buffer(turn.ticket)
         if not self.blocks:
             return self._launcher.enqueue(size, group_size, values, turn)
         with printing(self._context, stream, self.kernel) as buffer:

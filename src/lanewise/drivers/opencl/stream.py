@@ -8,7 +8,7 @@ import numpy as np
 import pyopencl as cl
 
 from lanewise.drivers.base import Bytes, Marker, Place, Stream
-from lanewise.drivers.variants import GpuVariant, fault_in
+from lanewise.drivers.variants import fault_in
 from lanewise.errors import KernelError
 from lanewise.targets.c import FAULT_WORDS
 
@@ -41,7 +41,6 @@ class _FaultBuffer:
 
     def __init__(self, context: cl.Context) -> None:
         self.ticket = 0
-        self.variants: set[GpuVariant] = set()
         self.reads: list[cl.Event] = []
         """PyOpenCL waits for a read when its event is dropped."""
         self.words = np.zeros(FAULT_WORDS, np.uint64)
@@ -66,20 +65,19 @@ class OpenClStream(Stream):
     def launch(self, kernel: cl.Kernel, size: tuple[int, ...], group_size: tuple[int, ...] | None) -> None:
         self._queued(cl.enqueue_nd_range_kernel(self._queue, kernel, size, group_size))
 
-    def fault_buffer(self, ticket: int, variant: GpuVariant) -> cl.Buffer:
+    def fault_buffer(self, ticket: int) -> cl.Buffer:
         fault = self._last
         if fault is None or fault.ticket != ticket:
             with translated(self._id):
                 fault = self._clean.pop() if self._clean else _FaultBuffer(self._context.native)
-            fault.ticket, fault.variants, fault.reads, self._last = ticket, set(), [], fault
+            fault.ticket, fault.reads, self._last = ticket, [], fault
             self._unread.append(fault)
-        fault.variants.add(variant)
         self._unmirrored[fault] = None
         return fault.buffer
 
     def faults(self, ticket: int) -> Iterator[tuple[int, KernelError]]:
         while self._unread and (fault := self._unread[0]).ticket <= ticket:
-            if (error := fault_in(fault.words, fault.variants)) is not None:
+            if (error := fault_in(fault.words)) is not None:
                 yield fault.ticket, error
             del self._unread[0]
             self._clean += [fault] if error is None else []

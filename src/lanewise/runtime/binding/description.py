@@ -101,7 +101,7 @@ class Describer:
         variant, first = steps.choose(variants), variants[0]
         if self._reader is not None:
             read = [array for array in arrays if array.operand is None]
-            if written := [array.source for array in read if array.written]:
+            if self._reader.wrote and (written := [array.source for array in read if array.written]):
                 steps.call(self._reader.wrote, steps.tuple_of(written))
             if gpu is not None and self._reader.current_stream is not None:
                 stream = steps.call(self._reader.current_stream, steps.constant(gpu.backend.dlpack_device[1]))
@@ -293,10 +293,17 @@ class Describer:
             steps.expect_answer(False, flaw, source)
         self._reader, storage = reader, steps.call(reader.storage, source)
         home = (dlpack.CPU, 0) if gpu is None else gpu.backend.dlpack_device
-        form = (*home, spec.ndim, dlpack.type_word(spec.dtype))
-        bounds = [steps.call(bound, storage) for bound in reader.bounds]
+        bounds, cell = [steps.call(bound, storage) for bound in reader.bounds], storage_type(spec.dtype).size
         self._bounds += bounds
-        steps.take_tensor(source, bounds, reader.export, form, spec.dtype.itemsize, storage_type(spec.dtype).size)
+        if isinstance(reader.export, int):
+            form = (*home, spec.ndim, dlpack.type_word(spec.dtype))
+            steps.take_tensor(source, bounds, reader.export, form, spec.dtype.itemsize, cell)
+        else:
+            found, address, shape, strides = steps.items(steps.call(reader.export, source), 4)
+            steps.expect_equal(found, (home[1], spec.dtype, spec.ndim, True))
+            steps.take_integer(address, lowest=1)
+            steps.take_integers(shape, spec.ndim)
+            steps.take_integers(strides, spec.ndim, cell)
         return True
 
     def _add_extents(self, placement: Placement | None) -> None:

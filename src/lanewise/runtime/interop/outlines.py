@@ -8,7 +8,7 @@ import numpy as np
 
 from lanewise.runtime.device import Device, device
 
-from . import dlpack
+from . import dlpack, pytorch
 from .readers import reader_of
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def outline_of_vector(value: object) -> tuple[Device | None, np.dtype[np.generic], int] | None:
     """The GPU, type and length of a vector that has elements and that a launch can read; else None."""
     reader, tensor = reader_of(cast(Hashable, type(value))), cast("torch.Tensor", value)
-    if reader is None or tensor.ndim != 1 or not (size := tensor.numel()):
+    if reader is None or not pytorch.is_tensor(tensor) or tensor.ndim != 1 or not (size := tensor.numel()):
         return None
     if (kind := _kind(tensor.device, tensor.dtype)) is None:
         return None

@@ -1,36 +1,39 @@
-"""How native code reads a type of foreign array without making a capsule: by DLPack's C exchange API."""
+"""How native code reads a type of foreign array without making a capsule."""
 
 import ctypes
 import functools
+import math
 import operator
 import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from types import ModuleType
+from typing import Any, NamedTuple
 
 from . import dlpack
-
-if TYPE_CHECKING:
-    from torch import Tensor, UntypedStorage
 
 _EXPORT = 5
 """A word of a DLPackExchangeAPI."""
 
+Foreign = Any
+"""An object of the other library."""
+
 
 class Reader(NamedTuple):
-    """It accepts only what `imports` would, and leaves all explaining to that. None of its functions is Python."""
+    """It accepts only what `imports` would, and leaves all explaining to that."""
 
     conditions: Sequence[tuple[Callable[[], object], object]]
     """Questions about the library's state, with the answers that let its arrays be read."""
-    flaws: Sequence[Callable[["Tensor"], bool]]
+    flaws: Sequence[Callable[[Foreign], bool]]
     """Each must be False. The last matters only for complex numbers."""
-    storage: Callable[["Tensor"], "UntypedStorage"]
-    bounds: Sequence[Callable[["UntypedStorage"], int]]
+    storage: Callable[[Foreign], object]
+    bounds: Sequence[Callable[[Foreign], int]]
     """The address and the size of the memory that an array must lie in. They come before `export`."""
-    export: int
-    """The address of `int (PyObject *array, DLTensor *out)`. The array is writable."""
+    export: int | Callable[[Foreign], tuple[object, ...]]
+    """The address of DLPack's `int (PyObject *array, DLTensor *out)`, or a function like `_cupy_extent`. The array is
+    writable."""
     current_stream: Callable[[int], int] | None
     """Takes a CUDA device's number, and gives the handle of the stream that the arrays' pending work is on."""
-    wrote: Callable[[tuple["Tensor", ...]], None]
+    wrote: Callable[[tuple[Foreign, ...]], None] | None
     """Tells the library that these arrays are written."""
 
     def is_usable(self) -> bool:
@@ -39,10 +42,25 @@ class Reader(NamedTuple):
 
 @functools.lru_cache(maxsize=64)
 def reader_of(kind: type) -> Reader | None:
-    """Only for PyTorch's own types: a subclass may give any method another meaning."""
-    torch = sys.modules.get("torch")
-    if torch is None or kind not in (torch.Tensor, torch.nn.Parameter):
-        return None
+    """Only for a library's own types: a subclass may give any method another meaning."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    if torch is not None and kind in (torch.Tensor, torch.nn.Parameter):
+        return _pytorch_reader(torch, kind)
+    if cupy is not None and kind is cupy.ndarray and int(cupy.__version__.partition(".")[0]) >= 14:
+        bounds = [operator.attrgetter("ptr"), operator.attrgetter("size")]
+        stream_on = cupy.cuda.get_current_stream
+        return Reader((), (), operator.attrgetter("data.mem"), bounds, _cupy_extent, lambda n: stream_on(n).ptr, None)
+    return None
+
+
+def _cupy_extent(array: Foreign) -> tuple[object, ...]:
+    """Its device's number, dtype, number of axes and whether it is aligned; then its address, shape and strides."""
+    memory, dtype, strides = array.data, array.dtype, array.strides
+    is_aligned = not math.gcd(memory.ptr, *strides) % dtype.alignment
+    return (memory.device_id, dtype, len(strides), is_aligned), memory.ptr, array.shape, strides
+
+
+def _pytorch_reader(torch: ModuleType, kind: type) -> Reader | None:
     if (capsule := getattr(kind, "__dlpack_c_exchange_api__", None)) is None:
         return None
     table = dlpack.capsule_pointer(capsule, b"dlpack_exchange_api")

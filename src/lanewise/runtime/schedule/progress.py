@@ -106,7 +106,8 @@ class Progress:
 
     def marker(self, ticket: int) -> tuple[int, Marker | None]:
         """The first marker behind a ticket, once that is issued, and how far it reaches. None if the ticket is over."""
-        self.wait_until_issued(ticket)
+        if self.issued < ticket:
+            self.wait_until_issued(ticket)
         with ORDER:
             if self.flight is None or self.finished >= ticket:
                 return self.finished, None

@@ -19,6 +19,7 @@ from lanewise.runtime.tracebacks import hide_own_frames
 
 from . import faults, lifetimes
 from .event import Event
+from .history import History
 from .progress import Point, Progress
 from .recording import Recording
 from .task import Task, nothing
@@ -83,19 +84,23 @@ class Timeline:
             return None
         after = self._prerequisites(task)
         if after is not None:
-            if any(history.is_stale(gpu) or not history.is_free for history in (*task.reads, *task.writes)):
-                return None
-            if any(t > (other.issued if other.backend is gpu.backend else other.finished) for other, t in after):
-                return None
+            for history in (*task.reads, *task.writes):
+                if not history.is_free or (history.moves and history.is_stale(gpu)):
+                    return None
+            for other, ticket in after:
+                if ticket > (other.issued if other.backend is gpu.backend else other.finished):
+                    return None
         if getrefcount(self.event) > _UNSHARED:  # Whoever waits for that event should not wait for this task too.
             progress.mark()
-        for other, ticket in after or ():
-            other.hold_back(flight.stream, gpu.backend, ticket)
-        self._turn.ticket = ticket = progress.submitted = progress.issued = progress.submitted + 1
+        if after:
+            for other, ticket in after:
+                other.hold_back(flight.stream, gpu.backend, ticket)
+        turn = self._turn
+        turn.ticket = ticket = progress.submitted = progress.issued = progress.submitted + 1
         flight.held.append((ticket, task))
-        event = self._enter(task, ticket, after or ())
+        event = self._enter(task, ticket, after)
         if after is None and not self.profile:
-            task.run(self._turn)
+            task.run(turn)
         else:
             self._perform(task, ticket, event._times)
         return event
@@ -109,9 +114,9 @@ class Timeline:
                     self.gpu.check_process()
                     if progress.issued == progress.submitted:
                         progress.mark()  # Now, since no other thread may touch the stream while a job has it.
-                after = self._prerequisites(task) or ()
+                after = self._prerequisites(task)
                 is_inline = may_run and not worker.jobs and (self.inline or not after)
-                job = Job(progress.submitted + 1, functools.partial(self._execute, task, after), is_inline)
+                job = Job(progress.submitted + 1, functools.partial(self._execute, task, after or ()), is_inline)
                 progress.submitted, progress.is_quiet = job.ticket, False
                 worker.jobs.append(job)
                 event = self._enter(task, job.ticket, after)
@@ -128,26 +133,38 @@ class Timeline:
     def _prerequisites(self, task: Task) -> list[Point] | None:
         """The other queues' work that a task must follow. None if this queue has all its memory to itself."""
         progress, after = self.progress, list(task.after) if task.after else None
-        for history in (*task.reads, *task.writes):
+        for history in task.reads:
             if history.keeper is not progress:
-                written = history in task.writes
-                if history.opened and not task.opens:
-                    history.refuse_if_open()
-                if history.lender is not None:
-                    history.lender.use(written and task.run is not nothing)
-                after = (after or []) + history.claim(progress, written)
+                after = self._claim(task, history, history in task.writes, after)
+        for history in task.writes:
+            if history.keeper is not progress:
+                after = self._claim(task, history, True, after)
         return after and [(other, ticket) for other, ticket in after if not other.is_settled(ticket)]
 
-    def _enter(self, task: Task, ticket: int, after: Sequence[Point]) -> Event:
+    def _claim(self, task: Task, history: History, written: bool, after: list[Point] | None) -> list[Point]:
+        if history.opened and not task.opens:
+            history.refuse_if_open()
+        if history.lender is not None:
+            history.lender.use(written and task.run is not nothing)
+        return (after or []) + history.claim(self.progress, written)
+
+    def _enter(self, task: Task, ticket: int, after: Sequence[Point] | None) -> Event:
         progress = self.progress
-        for other, other_ticket in after:
-            progress.follows.append((ticket, other, other_ticket))
+        if after is not None:
+            for other, other_ticket in after:
+                progress.follows.append((ticket, other, other_ticket))
+            for history in task.writes:
+                history.writer, history.written, history.uses = progress, ticket, {progress: ticket}
         for history in task.reads:
             history.uses[progress] = ticket
         for history in task.writes:
-            history.writer, history.written, history.uses = progress, ticket, {progress: ticket}
-        event = self.event = Event(progress, ticket, [] if self.profile else None)
-        return event
+            history.writer = progress
+            history.written = history.uses[progress] = ticket
+        if self.profile or getrefcount(self.event) > _UNSHARED:
+            self.event = Event(progress, ticket, [] if self.profile else None)
+        else:  # Nobody can tell it from a new one.
+            self.event._ticket = ticket
+        return self.event
 
     def _execute(self, task: Task, after: Sequence[Point], job: Job) -> None:
         progress, ticket = self.progress, job.ticket

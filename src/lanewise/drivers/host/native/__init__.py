@@ -7,6 +7,7 @@ import ctypes
 import functools
 import importlib
 import pkgutil
+from collections.abc import Callable
 from pathlib import Path
 
 from lanewise.compiling import COMPILING
@@ -14,6 +15,12 @@ from lanewise.targets import cache
 from lanewise.targets.cpu import isa, jit
 
 from . import abi
+
+METH_VARARGS, METH_FASTCALL = 0x1, 0x80
+
+_new_builtin = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)(
+    ("PyCFunction_NewEx", ctypes.pythonapi)
+)
 
 
 def module_for(target: isa.Isa) -> abi.Module:
@@ -35,6 +42,19 @@ def _load() -> dict[str, int]:
     library = jit.load(code, module.exports, {name: abi.address_of(name) for name in module.imports})
     keep_for_ever(library)
     return {name: library[name] for name in module.exports}
+
+
+def builtin(name: str, bound: object, convention: int = METH_FASTCALL) -> Callable[..., object]:
+    """A native function as one that Python calls, with `bound` for its `self`."""
+    function: Callable[..., object] = _new_builtin(_method_address(name, convention), bound, None)
+    return function
+
+
+@functools.cache
+def _method_address(name: str, convention: int) -> int:
+    method = abi.Method(name.encode(), symbols()[name], convention)
+    keep_for_ever(method)
+    return ctypes.addressof(method)
 
 
 def keep_for_ever(thing: object) -> None:
