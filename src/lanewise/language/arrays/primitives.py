@@ -29,7 +29,7 @@ def tabulate(shape: Shape, element: Callable[[Shape], Number]) -> Number:
 def _type_of_nothing(shape: Shape, element: Callable[[Shape], Number]) -> np.dtype[np.generic]:
     try:
         return np.asarray(element((0,) * len(shape))).dtype
-    except (IndexError, ValueError):
+    except (IndexError, ValueError, ZeroDivisionError):
         return np.dtype(np.float64)
 
 
@@ -45,7 +45,7 @@ def fold(
     combine: Callable[[Shared, Shared], Shared],
     empty: Shared | None = None,
 ) -> Shared:
-    """Combines the elements in the order of `lw.reduce`. With no elements it gives `empty`, which must then be given."""
+    """Combines the elements in the order of `lw.reduce`. With none it gives `empty`, which must then be given."""
     if not count:
         assert empty is not None
         return empty
