@@ -82,7 +82,8 @@ def test_mistakes_raise_what_numpy_raises():
         "np.where(a, a.T, 0)", "np.nanargmax(a * np.nan)", "np.interp(1, a[0], a[0, 1:])", "np.arange(0, 1, 0)",
         "np.searchsorted(a[0], 1, 'up')", "np.sort(a, kind='bubble')", "np.linalg.det(a)", "np.linalg.inv(a[0])",
         "np.linalg.inv(a[:, :2] * 0)", "np.linalg.solve(np.eye(2), a[0])", "np.linalg.cholesky(-np.eye(2))",
-        "np.linalg.svd(a * np.nan)", "np.linalg.norm(a, 3)", "np.linalg.norm(a[0], 'fro')", "np.linalg.norm(a[None], 1)",
+        "np.linalg.svd(a * np.nan)", "np.linalg.norm(a, 3)", "np.linalg.norm(a[0], 'fro')",
+        "np.linalg.norm(a[None], 1)",
     ]  # fmt: skip
     a = sample("f8", (2, 3))
     assert all(isinstance(outcome(call, {"a": a}), type) for call in calls)
