@@ -76,6 +76,6 @@ def call_of(kernel, size, *arguments, group_size=None):
 
 def count_bindings(monkeypatch):
     """A list that grows by one for each launch that no description matches."""
-    launches, bind = [], path._bind
-    monkeypatch.setattr(path, "_bind", lambda kernel, inputs: launches.append(kernel) or bind(kernel, inputs))
+    launches, bind = [], path.bind_launch
+    monkeypatch.setattr(path, "bind_launch", lambda kernel, inputs: launches.append(kernel) or bind(kernel, inputs))
     return launches

@@ -66,34 +66,6 @@ def test_the_remedy_for_an_update_that_wraps_can_be_written():
         assert (run(body.format(remedy)) == expected).all()
 
 
-@lw.kernel
-def first(out, value):
-    out[0] = value[0]
-
-
-def launch_error(value):
-    with pytest.raises(lw.LaunchError) as caught:
-        lw.launch(first, 1, np.zeros(1), value)
-    return str(caught.value)
-
-
-def test_what_is_no_array_is_not_called_one():
-    series = pytest.importorskip("pandas").Series([2.5])
-    matrix = pytest.importorskip("scipy.sparse").csr_array([[2.5]])
-    for value, remedy in ((series, ".to_numpy()"), (matrix, ".data")):
-        message = launch_error(value)
-        assert f"is a {type(value).__name__}" in message and f"`{remedy}`" in message
-        lw.launch(first, 1, out := np.zeros(1), eval(f"value{remedy}"))
-        assert out[0] == 2.5
-
-
-def test_const_is_advised_only_where_it_is_accepted():
-    class Settings:
-        pass
-
-    assert "lw.Const" not in launch_error(Settings()) and "lw.Const" in launch_error(frozenset({1}))
-
-
 SOURCE = "import lanewise as lw\n@lw.kernel\ndef kernel(out):\n    größe = 42\n    out[0] = größe\n"
 
 

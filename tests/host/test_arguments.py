@@ -277,9 +277,6 @@ def test_unusable_arrays_are_refused_after_good_launches_too():
     ("value", "words"),
     [
         ([1], "NumPy array or a tuple"),
-        ({"a": 1}, "frozen dataclass"),
-        (dataclasses.make_dataclass("Loose", ["x"])(1), "frozen=True"),
-        (object(), "arrays and numbers that it holds"),
         (2**63, "np.uint64"),
         (-(10**5000), "bits"),
         (np.datetime64(1, "s"), "dtype"),

@@ -9,21 +9,18 @@ from collections.abc import Iterator
 
 from lanewise.compiling import compile_work
 from lanewise.errors import Error, LaunchError
-from lanewise.ir import ArraySpec, Buffer, ConstSpec, RecordSpec, Signature, Site, Spec, Value
+from lanewise.ir import Signature, Site
 
-from .arrays.access import from_cell
-from .arrays.indexes import ZERO
+from .arguments import Arguments
 from .context import Context, NeedsGroups
 from .control.calls import call
 from .control.repeats import Repeats
 from .limits import MAX_OPERATIONS
-from .objects.captures import lift
 from .objects.watching import read_attribute
 from .refusals import Refusal, Unreachable, compile_error
 from .source.scopes import Scope
 from .translation import Translation
-from .values.classes import Array, Frame, Record, Scalar, Term
-from .values.kinds import DTYPES, PART_TYPE, WEAK, kind_of_dtype, part_count
+from .values.classes import Frame
 
 _EXTRA_PYTHON_FRAMES = 6000
 """Enough for the deepest calls and branches that the limits allow."""
@@ -58,7 +55,7 @@ def _attempt(
         if function.__defaults__:  # Binding fills them in.
             read_attribute(cx, function, "__defaults__")
         with contextlib.suppress(Unreachable):
-            cx.call(function, *_Arguments(cx).values())
+            cx.call(function, *Arguments(cx).values())
     except NeedsGroups:
         return _unfit_for_groups(cx) or NeedsGroups
     except Refusal as refusal:
@@ -95,36 +92,3 @@ def _deep_recursion() -> Iterator[None]:
         yield
     finally:
         sys.setrecursionlimit(sys.getrecursionlimit() - _EXTRA_PYTHON_FRAMES)
-
-
-class _Arguments:
-    """Reads the slots and buffers in the order in which the signature lays them out."""
-
-    def __init__(self, cx: Context) -> None:
-        self.cx = cx
-        slots = enumerate(cx.function.slots)
-        self.slots = iter([index for index, slot in slots if slot.role in ("scalar", "shape", "stride")])
-        self.buffers: Iterator[Buffer] = iter(cx.function.arguments)
-
-    def values(self) -> list[Term]:
-        signature = self.cx.function.signature
-        return [self._value(name, spec) for name, spec in zip(signature.names, signature.arguments, strict=True)]
-
-    def _value(self, name: str, spec: Spec) -> Term:
-        cx = self.cx
-        if isinstance(spec, ConstSpec):
-            return lift(cx, spec.value, name)
-        if isinstance(spec, RecordSpec):
-            fields = tuple(self._value(name, inner) for inner in spec.fields)
-            return fields if spec.kind is tuple else Record(spec.kind, spec.names, fields)
-        kind = kind_of_dtype(spec.dtype)
-        if isinstance(spec, ArraySpec):
-            buffer = next(self.buffers)
-            shape, strides = self._take(spec.ndim), self._take(spec.ndim)
-            return Array(buffer.name, kind, (buffer,), cx.selector_of(buffer), ZERO, shape, strides)
-        if spec.weak:
-            kind = next(weak for weak in WEAK if DTYPES[weak] == spec.dtype)
-        return Scalar(kind, tuple(from_cell(cx, cell, PART_TYPE[kind]) for cell in self._take(part_count(kind))))
-
-    def _take(self, count: int) -> tuple[Value, ...]:
-        return tuple(self.cx.slot(next(self.slots)) for _ in range(count))

@@ -1,8 +1,8 @@
 """What a kernel is compiled for, and how a launch's values are laid out as a flat list of slots."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,34 @@ class RecordSpec:
     """The fields' names; "0", "1"... for a plain tuple."""
     fields: tuple["Spec", ...]
 
+    def titled(self, name: str) -> Iterator[tuple[str, "Spec"]]:
+        for part, inner in zip(self.names, self.fields, strict=True):
+            yield f"{name}[{part}]" if part.isdigit() else f"{name}.{part}", inner
+
+
+class Part(NamedTuple):
+    """Something that a kernel reads of an object: an attribute, the item of a string key, or whether it has that."""
+
+    way: Literal["attribute", "item", "contains"]
+    name: str
+
+    def title(self, holder: str) -> str:
+        return f"{holder}.{self.name}" if self.way == "attribute" else f"{holder}[{self.name!r}]"
+
+
+@dataclass(frozen=True, slots=True)
+class ObjectSpec:
+    """Any other object, or a dict: the parts of it that the kernel reads."""
+
+    kind: type
+    parts: tuple[Part, ...]
+    fields: tuple["Spec", ...]
+    explore: Callable[[Part], "Spec"] | None = None
+    """Gives any other part, to a translation whose only purpose is to find out which are read."""
+
+    def titled(self, name: str) -> Iterator[tuple[str, "Spec"]]:
+        return zip((part.title(name) for part in self.parts), self.fields, strict=True)
+
 
 @dataclass(frozen=True, slots=True)
 class ConstSpec:
@@ -39,7 +67,7 @@ class ConstSpec:
     value: object = field(compare=False)
 
 
-Spec = ScalarSpec | ArraySpec | RecordSpec | ConstSpec
+Spec = ScalarSpec | ArraySpec | RecordSpec | ObjectSpec | ConstSpec
 
 AxisKind = Literal["length", "range", "stepped"]
 """How one axis of a launch was given. A range has a slot for its start, and a stepped one another for its step."""
@@ -96,8 +124,8 @@ class Signature:
 
 
 def _leaves(name: str, spec: Spec) -> Iterator[tuple[str, ScalarSpec | ArraySpec]]:
-    if isinstance(spec, RecordSpec):
-        for part, inner in zip(spec.names, spec.fields, strict=True):
-            yield from _leaves(f"{name}[{part}]" if part.isdigit() else f"{name}.{part}", inner)
+    if isinstance(spec, RecordSpec | ObjectSpec):
+        for title, inner in spec.titled(name):
+            yield from _leaves(title, inner)
     elif not isinstance(spec, ConstSpec):
         yield name, spec

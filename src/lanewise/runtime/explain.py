@@ -16,7 +16,7 @@ from lanewise.targets.call import Call
 from .binding.path import preview
 from .binding.sizes import Size
 from .device import Device, DeviceChoice
-from .kernel.definition import Kernel
+from .kernel.definition import BoundKernel, Kernel
 from .tracebacks import hide_own_frames
 
 _NOTES_COLUMN = 80
@@ -88,7 +88,7 @@ def _cell(text: str, style: str, columns: int = 1) -> str:
 
 
 def explain(
-    kernel: Kernel, size: Size, *args: object, group_size: Size | None = None, device: DeviceChoice = None
+    kernel: Kernel | BoundKernel, size: Size, *args: object, group_size: Size | None = None, device: DeviceChoice = None
 ) -> Explanation:
     """Compiles a launch without running it, and gives the kernel's source with notes on how each line will run."""
     try:

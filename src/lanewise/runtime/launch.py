@@ -9,13 +9,13 @@ from .binding.sizes import Size
 from .binding.work import Inputs
 from .device import DeviceChoice
 from .interop.module import ModuleFunction
-from .kernel.definition import Kernel
+from .kernel.definition import BoundKernel, Kernel
 from .schedule.timeline import blocking_timeline
 from .tracebacks import hide_own_frames
 
 
 def launch(
-    kernel: Kernel | ModuleFunction,
+    kernel: Kernel | BoundKernel | ModuleFunction,
     size: Size,
     *args: object,
     group_size: Size | None = None,
@@ -30,6 +30,8 @@ def launch(
     try:
         if keywords:
             refuse_keywords(keywords)
+        if type(kernel) is BoundKernel:
+            kernel, args = kernel.__func__, (kernel.__self__, *args)
         task = (type(kernel) is Kernel or type(kernel) is ModuleFunction) and kernel._follow(
             size, args, group_size, device, None
         )

@@ -3,7 +3,7 @@
 import struct
 import warnings
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from lanewise.analysis.access import read_buffers, written_buffers
 from lanewise.analysis.races import find_races
 from lanewise.errors import KernelWarning
 from lanewise.frontend import Capture
+from lanewise.frontend.objects.parts import Taken
 from lanewise.ir import ArraySpec, Function, Number, Signature, Slot, Space
 from lanewise.ir.forms import Form
 
@@ -88,6 +89,8 @@ class Call:
     """For a compiler: the slots, as native code reads them."""
     axes: Axes | None = None
     """For an interpreter, where `size` does not say all."""
+    taken: Taken = field(default_factory=dict)
+    """For an interpreter: what was read of the objects among `arguments`."""
 
     @property
     def slots(self) -> tuple[Number, ...]:

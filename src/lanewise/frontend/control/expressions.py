@@ -67,7 +67,10 @@ def place_of(cx: Context, target: ast.expr) -> tuple[Term, Term]:
     """The container and the index that a subscript assigns to."""
     if not isinstance(target, ast.Subscript):
         cx.at(target)
-        raise Refusal("A kernel cannot set an attribute: make a new record, with `_replace` or `dataclasses.replace`.")
+        raise Refusal(
+            "A kernel cannot set an attribute: store to the elements of an array, as in `self.x[i] = v`, or make a new "
+            "record with `_replace` or `dataclasses.replace`."
+        )
     container, index = evaluate(cx, target.value), evaluate(cx, target.slice)
     cx.at(target)
     return container, index

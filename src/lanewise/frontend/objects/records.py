@@ -6,10 +6,21 @@ import types
 
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal
-from lanewise.frontend.values.classes import Array, Record, Scalar, Term, Transient, Variables, class_of
+from lanewise.frontend.values.classes import (
+    Array,
+    Handler,
+    Instance,
+    Record,
+    Scalar,
+    Term,
+    Transient,
+    Variables,
+    class_of,
+)
 from lanewise.frontend.values.kinds import KINDS
 
 from .captures import lift
+from .instances import special_method
 from .structure import MISSING, class_member, field_names, is_record_class
 from .watching import read_attribute, read_member, watch_class_of
 
@@ -18,8 +29,10 @@ _NO_DEFAULT = type(dataclasses.MISSING)
 _NATIVE_METHODS = (types.WrapperDescriptorType, types.MethodDescriptorType)
 
 
-def method_of(cx: Context, value: Term, name: str) -> types.FunctionType | None:
+def method_of(cx: Context, value: Term, name: str) -> types.FunctionType | Handler | None:
     """A special method in the user's own Python, not one that `dataclass`, `NamedTuple` or `Enum` supplies."""
+    if type(value) is Instance:
+        return special_method(cx, value, name, _written_method(cx, value.kind, name, is_record=True))
     if type(value) in (Scalar, Array, tuple) or type(value) in KINDS or isinstance(value, Transient):
         return None
     if type(value) is not Record:

@@ -17,6 +17,7 @@ from lanewise.frontend.objects.structure import NUMBER, declared_count, parts_of
 from lanewise.frontend.source.definitions import Definition
 from lanewise.frontend.source.scopes import Scope
 from lanewise.ir import I64, Block, Buffer, Const, Site, Value, const
+from lanewise.ir.signature import Part
 
 from .kinds import CATEGORY, DTYPES, KINDS, PART_TYPE, REAL_KIND, Kind, name_of
 
@@ -149,6 +150,20 @@ class Matrix(Transient):
     table: Array
 
     description = "an np.matrix"
+
+
+@dataclass(eq=False)
+class Instance(Transient):
+    """An object or a dict that is an argument."""
+
+    name: str
+    kind: type
+    fields: dict[Part, Term]
+    read: Callable[[Part], Term]
+
+    @property
+    def description(self) -> str:  # type: ignore[override]
+        return f"the {self.kind.__name__} `{self.name}`"
 
 
 class Nothing:
@@ -286,7 +301,7 @@ def is_plain(value: Term) -> bool:
 
 def class_of(value: Term) -> type:
     """What `type(value)` is in CPython."""
-    if isinstance(value, Scalar | Record):
+    if isinstance(value, Scalar | Record | Instance):
         return value.kind
     if isinstance(value, tuple):
         return tuple

@@ -1,12 +1,12 @@
 """Takes other libraries' arrays for one queue, behind the work that those libraries have pending on them."""
 
 import contextlib
-import dataclasses
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from lanewise.errors import LaunchError
+from lanewise.frontend.objects.structure import field_names, is_frozen_dataclass
 from lanewise.runtime.device import Device, DeviceChoice
 from lanewise.runtime.device import device as find_device
 from lanewise.runtime.interop import imports
@@ -73,8 +73,8 @@ def _homes(values: Iterable[object]) -> Iterator[tuple[bool, Device]]:
             yield value.memory != "device", value.device
         elif isinstance(value, tuple):
             yield from _homes(value)
-        elif dataclasses.is_dataclass(value):
-            yield from _homes(getattr(value, field.name, None) for field in dataclasses.fields(value))
+        elif is_frozen_dataclass(type(value)):
+            yield from _homes(getattr(value, name, None) for name in field_names(type(value)))
         else:
             with contextlib.suppress(LaunchError):  # Binding raises it again, with the argument's name.
                 if (home := imports.gpu_of(value, "")) is not None:

@@ -1,22 +1,30 @@
 """The rules for the arguments of a launch, and the translation that their types choose."""
 
+import contextlib
+import enum
 import functools
+import types
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from lanewise.compiling import on_caller
 from lanewise.drivers.base import Variant
-from lanewise.errors import LaunchError
+from lanewise.errors import CompileError, LaunchError
+from lanewise.frontend import translate
 from lanewise.frontend.objects.keys import MutableError, constant_key
-from lanewise.frontend.objects.structure import NUMBER, Unreadable, parts_of
-from lanewise.ir import I64, ArraySpec, ConstSpec, RecordSpec, ScalarSpec, Spec
+from lanewise.frontend.objects.parts import OwnMethod, Taken
+from lanewise.frontend.objects.structure import MISSING, NUMBER, Unreadable, parts_of
+from lanewise.ir import I64, ArraySpec, ConstSpec, RecordSpec, ScalarSpec, Signature, Spec
+from lanewise.ir.signature import ObjectSpec, Part
 from lanewise.runtime.kernel.annotations import is_true
-from lanewise.runtime.kernel.definition import Kernel
-from lanewise.runtime.kernel.parameters import ELEMENT_TYPES, Parameter, described, remedy_for
+from lanewise.runtime.kernel.definition import Kernel, Selection
+from lanewise.runtime.kernel.parameters import ELEMENT_TYPES, Parameter, described
 from lanewise.runtime.memory.view import DType, Operand, Uses, View, is_readonly
 from lanewise.targets.call import Axes, TypedKernel
 
+from . import objects
 from .sizes import check_divides, group_shape, kinds_of, launch_axes, lengths_of
 
 Adopt = Callable[[object, str], Operand | None]
@@ -25,6 +33,8 @@ Adopt = Callable[[object, str], Operand | None]
 _KINDS: tuple[type, ...] = (bool, int, float, complex, *(dtype.type for dtype in ELEMENT_TYPES))
 SCALARS = {kind: ScalarSpec(np.dtype(kind), weak=not issubclass(kind, np.generic)) for kind in _KINDS}
 _array_spec = functools.cache(ArraySpec)
+_CONSTANTS = (types.NoneType, str, np.dtype, Unreadable, enum.Enum, types.ModuleType, range, frozenset)
+_MOST_SELECTIONS = 16
 
 
 class Argument(NamedTuple):
@@ -46,6 +56,7 @@ class Binding(NamedTuple):
     arguments: Sequence[Argument]
     """With the defaults behind those that were given."""
     uses: Uses
+    taken: Taken
 
     @property
     def size(self) -> tuple[int, ...]:
@@ -59,9 +70,15 @@ def bind(kernel: Kernel, size: object, args: tuple[object, ...], group_size: obj
     if kernel._origin.localise is not None:
         args = cast(tuple[object, ...], kernel._origin.localise(args))
     parameters, args = kernel._parameters.match(args)
-    leaves = _Leaves(adopt)
-    arguments = list(map(leaves.add_argument, parameters, args))
-    typed = kernel._typed(parameters, tuple(argument.spec for argument in arguments), len(size), group, kinds_of(axes))
+    names, taken = tuple(parameter.name for parameter in parameters), Taken()
+
+    def read(selection: Selection, explores: bool = False) -> tuple[Signature, _Leaves]:
+        leaves = _Leaves(adopt, kernel._origin.localise, taken, selection, explores)
+        specs = tuple(map(leaves.add_argument, parameters, args))
+        return Signature(names, specs, len(size), group, *kernel._options[:3], kinds_of(axes)), leaves
+
+    typed, leaves = _translation(kernel, read)
+    arguments = leaves.arguments
     if typed.function.group_size is not None:
         check_divides(size, typed.function.group_size)
     uses = [(use.name, array, use.written) for use, array in zip(typed.arrays, leaves.arrays, strict=True)]
@@ -70,17 +87,46 @@ def bind(kernel: Kernel, size: object, args: tuple[object, ...], group_size: obj
             raise LaunchError(
                 f"Argument `{name}` is read-only, and kernel {kernel.__name__} writes to it: pass a writable array."
             )
-    return Binding(typed, axes, group, typed.function.group_size, arguments, uses)
+    return Binding(typed, axes, group, typed.function.group_size, arguments, uses, taken)
+
+
+def _translation(kernel: Kernel, read: Callable[..., tuple[Signature, "_Leaves"]]) -> tuple[TypedKernel, "_Leaves"]:
+    for selection in tuple(kernel._selections):
+        with contextlib.suppress(LaunchError):  # This launch may not need the part that is refused.
+            signature, leaves = read(selection)
+            if typed := kernel._known(signature):
+                return typed, leaves
+    signature, leaves = read(selection := {})
+    try:
+        if not selection:
+            return kernel._typed(signature), leaves
+        translate(kernel.__wrapped__, read(selection, explores=True)[0])
+    except CompileError:
+        if not leaves.stateful:
+            raise
+        # A callable is a constant where that works, and else an object like any other.
+        translate(kernel.__wrapped__, read(selection := {name: [] for name in leaves.stateful}, explores=True)[0])
+    signature, leaves = read(selection)
+    if selection not in kernel._selections:
+        kernel._selections = [selection, *kernel._selections[: _MOST_SELECTIONS - 1]]
+    return kernel._typed(signature), leaves
 
 
 class _Leaves:
     """Collects the arrays in arguments, in the order of `Signature.leaves`."""
 
-    def __init__(self, adopt: Adopt) -> None:
-        self.adopt = adopt
+    def __init__(
+        self, adopt: Adopt, localise: objects.Localise, taken: Taken, selection: Selection, explores: bool
+    ) -> None:
+        """Objects that `selection` lacks are added to it, and so are the parts that exploring finds."""
+        self.adopt, self.localise, self.taken = adopt, localise, taken
+        self.selection, self.explores = selection, explores
+        self.arguments: list[Argument] = []
         self.arrays: list[Operand] = []
+        self.stateful: list[str] = []
+        """The callables that were taken as constants, and could be objects."""
 
-    def add_argument(self, parameter: Parameter, given: object) -> Argument:
+    def add_argument(self, parameter: Parameter, given: object) -> Spec:
         value = parameter.convert(given)
         spec = _constant(value, parameter.name) if parameter.is_const else self.add(value, parameter.name)
         if (kind := parameter.annotation) is not Any:
@@ -89,7 +135,8 @@ class _Leaves:
                     f"Argument `{parameter.name}` is {described(value)}, and is annotated "
                     f"{kind.__name__ if isinstance(kind, type) else kind}: pass such a value, or change the annotation."
                 )
-        return Argument(parameter, given, value, spec)
+        self.arguments.append(Argument(parameter, given, value, spec))
+        return spec
 
     def add(self, value: object, name: str) -> Spec:
         kind = type(value)
@@ -109,11 +156,35 @@ class _Leaves:
             return RecordSpec(kind, tuple(parts), tuple(map(self.add, parts.values(), titles)))
         if isinstance(value, np.generic) and not isinstance(value, str):
             return SCALARS[_element_type(value.dtype, name).type]
-        if value is None or isinstance(value, str | np.dtype | Unreadable) or callable(value):
+        if self.localise is None and objects.has_state(value):  # An unpickled kernel may have been given a copy.
+            if name == "self" or name in self.selection:
+                return self.add_object(value, name)
+            self.stateful.append(name)
+        if isinstance(value, _CONSTANTS) or callable(value):
             return _constant(value, name)
-        if (array := self.adopt(value, name)) is not None:
-            return self.add_array(array, name)
-        raise LaunchError(f"Argument `{name}` is {described(value)}, which a kernel cannot take: {remedy_for(value)}.")
+        if isinstance(value, list | set | slice):
+            raise LaunchError(
+                f"Argument `{name}` is {described(value)}, which a kernel cannot take: pass a NumPy array or a tuple."
+            )
+        array = None if objects.is_never_an_array(value) else self.adopt(value, name)
+        return self.add_object(value, name) if array is None else self.add_array(array, name)
+
+    def add_object(self, holder: object, name: str) -> Spec:
+        def add_part(part: Part) -> Spec:
+            value, title = objects.take_once(self.taken, self.localise, holder, name, part), part.title(name)
+            if value is MISSING:
+                return ConstSpec(None, MISSING)
+            if type(value) is OwnMethod or part.way == "contains":
+                return _constant(value, title)
+            return (self.add_object if objects.has_state(value) else self.add)(value, title)
+
+        def explore(part: Part) -> Spec:
+            parts.extend({part} - set(parts))
+            return on_caller(functools.partial(add_part, part))
+
+        parts = self.selection.setdefault(name, [])
+        kind = type(holder) if self.localise is None else cast(type, self.localise(type(holder)))
+        return ObjectSpec(kind, tuple(parts), tuple(map(add_part, parts)), explore if self.explores else None)
 
     def add_array(self, array: Operand, name: str) -> Spec:
         dtype = _element_type(array.dtype, name)

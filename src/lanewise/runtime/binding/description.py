@@ -17,8 +17,10 @@ from lanewise.drivers.base import Variant
 from lanewise.drivers.host.launcher import Description, Steps
 from lanewise.drivers.host.launcher import follower as follower
 from lanewise.frontend.objects.keys import MutableError, constant_key
-from lanewise.frontend.objects.structure import NUMBER, field_names, is_frozen_dataclass, parts_of
+from lanewise.frontend.objects.parts import READERS, OwnMethod
+from lanewise.frontend.objects.structure import MISSING, NUMBER, field_names, is_frozen_dataclass, parts_of
 from lanewise.ir import I64, ArraySpec, ConstSpec, RecordSpec, ScalarSpec, Spec, storage_type
+from lanewise.ir.signature import ObjectSpec, Part
 from lanewise.runtime.device import Device
 from lanewise.runtime.device import device as find_device
 from lanewise.runtime.interop import dlpack
@@ -30,7 +32,7 @@ from lanewise.runtime.memory import layout
 from lanewise.runtime.memory.view import Operand, View
 from lanewise.targets.call import TypedKernel
 
-from . import adoption, work
+from . import adoption, objects, work
 from .arguments import Argument, Binding
 from .placement import Placement, is_staged
 from .sizes import MAX_ITEMS
@@ -76,6 +78,7 @@ class Describer:
         self._reader: Reader | None = None
         self._arrays: list[_Array] = []
         self._bounds: list[int] = []
+        self._localise = kernel._origin.localise if isinstance(kernel, Kernel) else None
         self._add_place(inputs)
         self._add_sizes(inputs)
         sources = self._add_sources(kernel, len(inputs.args))
@@ -185,8 +188,8 @@ class Describer:
 
     def _add_sources(self, kernel: Launchable, count: int) -> list[int]:
         steps, given = self._steps, ARGUMENTS
-        if isinstance(kernel, Kernel) and kernel._origin.localise is not None:
-            given = steps.call(kernel._origin.localise, given)
+        if self._localise is not None:
+            given = steps.call(self._localise, given)
         sources = steps.items(given, count)
         if isinstance(kernel, Kernel) and count < len(self._binding.arguments):
             function = kernel.__wrapped__
@@ -231,10 +234,27 @@ class Describer:
             parts = parts_of(value) or {}
             for part, inner, field in zip(self._parts(source, spec, value), spec.fields, parts.values(), strict=True):
                 self._add_value(part, inner, field)
+        elif isinstance(spec, ObjectSpec):
+            for part, inner in zip(spec.parts, spec.fields, strict=True):
+                self._add_part(source, part, inner, self._binding.taken[id(value), part])
         elif isinstance(value, int):
             steps.take_integer(source)
         else:
             steps.take_scalar(source, spec.dtype.itemsize, storage_type(spec.dtype).size)
+
+    def _add_part(self, holder: int, part: Part, spec: Spec, value: object) -> None:
+        steps = self._steps
+        if value is MISSING or self._localise is not None:
+            source = steps.call(functools.partial(objects.take, self._localise), holder, steps.constant(part))
+        elif part.way != "attribute":
+            source = steps.call(READERS[part.way], holder, steps.constant(part.name))
+        elif type(value) is OwnMethod:
+            method = steps.attribute(holder, part.name)
+            steps.expect_answer(True, operator.is_, steps.attribute(method, "__self__"), holder)
+            return steps.expect(steps.attribute(method, "__func__"), value.function)
+        else:
+            source = steps.attribute(holder, part.name)
+        self._add_value(source, spec, value)
 
     def _parts(self, source: int, spec: RecordSpec, value: object) -> list[int]:
         steps, own = self._steps, getattr(value, "__dict__", None)

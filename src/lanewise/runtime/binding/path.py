@@ -9,7 +9,7 @@ from lanewise.drivers.base import Compiler, Interpreter, Variant
 from lanewise.errors import ArgumentTypeError, LaunchError
 from lanewise.runtime.device import Device, DeviceChoice
 from lanewise.runtime.interop.module import ModuleFunction
-from lanewise.runtime.kernel.definition import Kernel
+from lanewise.runtime.kernel.definition import Kernel, unbound
 from lanewise.runtime.kernel.launchable import Followed, Launchable
 from lanewise.runtime.kernel.parameters import described
 from lanewise.runtime.schedule.task import Task
@@ -76,6 +76,7 @@ def preview(
     kernel: object, size: object, args: tuple[object, ...], group: object, asked: object
 ) -> tuple[Device, Call]:
     """What a launch would ask of which device. An empty one, for which no code is ever made, stands for the least."""
+    kernel, args = unbound(kernel, args)
     inputs = Inputs(size, args, group, asked, None)
     launchable, device, binding = bind_launch(kernel, inputs)
     if not isinstance(binding.kernel, TypedKernel):
@@ -99,7 +100,8 @@ def _at_least(axis: int | range, length: int) -> int | range:
 def _call(binding: Binding) -> Call:
     arrays = tuple(on_host(array) for _, array, _ in binding.uses)
     arguments = tuple(each.converted for each in binding.arguments)
-    return Call(cast(TypedKernel, binding.kernel), binding.size, arrays, arguments, axes=binding.axes)
+    typed = cast(TypedKernel, binding.kernel)
+    return Call(typed, binding.size, arrays, arguments, axes=binding.axes, taken=binding.taken)
 
 
 def bind_launch(kernel: object, inputs: Inputs) -> tuple[Launchable, Device, Binding]:
@@ -117,6 +119,8 @@ def bind_launch(kernel: object, inputs: Inputs) -> tuple[Launchable, Device, Bin
         binding = kernel._bind(device, size, args, group_size, take)
     else:
         binding = bind(kernel := kernel._stand_in(), size, args, group_size, take)
+        if asked is None and (home := device_for([*args, *(array for _, array, _ in binding.uses)])) is not device:
+            return bind_launch(kernel, inputs._replace(device=home))  # Only now are the arrays in objects known.
         check_limits(cast(TypedKernel, binding.kernel), device)
         cast(TypedKernel, binding.kernel).warn_of_races(binding.size)
     for name, array, _ in binding.uses:

@@ -99,7 +99,7 @@ class ModuleFunction(Launchable):
         ]
         plain = Parameter("", Any, False, None)
         arguments = [Argument(plain, value, value, spec) for value, spec in zip(args, specs, strict=True)]
-        return Binding(_ModuleVariant(self._kernel, len(size), group), size, group, group, arguments, uses)
+        return Binding(_ModuleVariant(self._kernel, len(size), group), size, group, group, arguments, uses, {})
 
 
 class _ModuleVariant(Variant):

@@ -5,15 +5,16 @@ import inspect
 import types
 import warnings
 from collections import deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, NoReturn, cast, overload
+from typing import Any, NamedTuple, NoReturn, TypeVar, cast, overload
 
 from lanewise.compiling import compile_work, on_caller
 from lanewise.errors import KernelWarning, LaunchError
 from lanewise.frontend import Trap, translate
-from lanewise.ir import Signature, Spec
-from lanewise.ir.signature import AxisKind
+from lanewise.frontend.values.classes import with_article
+from lanewise.ir import Signature
+from lanewise.ir.signature import Part
 from lanewise.targets.call import TypedKernel
 
 from .annotations import enclosing_names, written_annotations
@@ -21,8 +22,11 @@ from .axes import read_group
 from .changes import Recompiles, follow_reloads
 from .launchable import Followed, Launchable
 from .likeness import are_alike, have_same_entries
-from .parameters import Parameter, Parameters, described
+from .parameters import Parameters, described
 
+_Kernel = TypeVar("_Kernel")
+Selection = dict[str, list[Part]]
+"""The parts that a kernel reads of each object among its arguments, by the object's name."""
 GroupSize = int | Sequence[int] | None
 
 SUB_GROUP_SIZES = (4, 8, 16, 32)
@@ -81,13 +85,22 @@ class Kernel(Launchable):
         functools.update_wrapper(self, origin.function, updated=())
         self._origin = origin
         self._options = options
-        self._translations: dict[Hashable, TypedKernel] = {}
+        self._translations: dict[Signature, TypedKernel] = {}
+        self._selections: list[Selection] = []
         follow_reloads(Kernel, Kernel._become)
 
     def options(self, **changes: bool | GroupSize) -> "Kernel":
         """This kernel with other values of `checked`, `fast_math`, `sub_group_size` or `group_size`."""
         options, copies = self._options.changed({**changes}), self._origin.copies
         return copies.get(options) or copies.setdefault(options, Kernel(self._origin, options))
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return BoundKernel(self, instance) if self._is_method and instance is not None else self
+
+    @functools.cached_property
+    def _is_method(self) -> bool:
+        code = inspect.unwrap(self.__wrapped__).__code__
+        return code.co_varnames[: min(code.co_argcount, 1)] == ("self",)
 
     def _become(self, new: "Kernel") -> None:
         """Runs as `new` does from now on, and so do this kernel's copies with other options."""
@@ -123,27 +136,21 @@ class Kernel(Launchable):
     def _recompiles(self) -> Recompiles:
         return Recompiles(self.__name__)
 
-    def _typed(
-        self,
-        parameters: tuple[Parameter, ...],
-        specs: tuple[Spec, ...],
-        ndim: int,
-        group: tuple[int, ...] | None,
-        axes: tuple[AxisKind, ...] | None,
-    ) -> TypedKernel:
-        key = specs, ndim, group, axes
-        earlier = self._translations.get(key)
-        if earlier is not None and earlier.is_current():
-            return earlier
-        names = tuple(parameter.name for parameter in parameters)
-        is_first = not self._translations
-        typed, traps = self._translate(key, Signature(names, specs, ndim, group, *self._options[:3], axes))
+    def _known(self, signature: Signature) -> TypedKernel | None:
+        typed = self._translations.get(signature)
+        return typed if typed is not None and typed.is_current() else None
+
+    def _typed(self, signature: Signature) -> TypedKernel:
+        if (typed := self._known(signature)) is not None:
+            return typed
+        earlier, is_first = self._translations.get(signature), not self._translations
+        typed, traps = self._translate(signature)
         self._offer(is_first, has_warned=bool(traps))
         try:
             for trap in traps:
                 warnings.warn_explicit(trap.message, KernelWarning, trap.filename, trap.lineno, self.__module__)
         except KernelWarning:
-            self._translations.pop(key, None)  # As an error, it refuses the next launch too.
+            self._translations.pop(signature, None)  # As an error, it refuses the next launch too.
             raise
         if earlier is not None:
             self._forget()  # Or its descriptions would keep the old code and constants alive.
@@ -151,12 +158,12 @@ class Kernel(Launchable):
         return typed
 
     @compile_work
-    def _translate(self, key: Hashable, signature: Signature) -> tuple[TypedKernel, tuple[Trap, ...]]:
-        typed = self._translations.get(key)  # Another thread may have been translating it.
+    def _translate(self, signature: Signature) -> tuple[TypedKernel, tuple[Trap, ...]]:
+        typed = self._translations.get(signature)  # Another thread may have been translating it.
         if typed is not None and on_caller(typed.is_current):
             return typed, ()
         translation = translate(self.__wrapped__, signature)
-        typed = self._translations[key] = TypedKernel(
+        typed = self._translations[signature] = TypedKernel(
             self.__wrapped__, translation.function, translation.captures, translation.announced
         )
         if len(self._translations) > MAX_SIGNATURES:
@@ -188,6 +195,29 @@ class Kernel(Launchable):
         return self
 
 
+class BoundKernel:
+    """A kernel that is a method, with its object."""
+
+    __slots__ = ("__func__", "__self__")
+
+    def __init__(self, kernel: Kernel, instance: object) -> None:
+        self.__func__, self.__self__ = kernel, instance
+
+    def options(self, **changes: bool | GroupSize) -> "BoundKernel":
+        return BoundKernel(self.__func__.options(**changes), self.__self__)
+
+    def __call__(self, *args: object, **keywords: object) -> NoReturn:
+        self.__func__()
+
+    def __repr__(self) -> str:
+        return f"{repr(self.__func__)[:-1]} of {with_article(type(self.__self__).__name__)}>"
+
+
+def unbound(kernel: _Kernel | BoundKernel, args: tuple[object, ...]) -> tuple[_Kernel | Kernel, tuple[object, ...]]:
+    """A method's object is its kernel's first argument."""
+    return (kernel.__func__, (kernel.__self__, *args)) if isinstance(kernel, BoundKernel) else (kernel, args)
+
+
 @overload
 def kernel(
     function: Callable[..., object],
@@ -211,8 +241,10 @@ def kernel(function: object = None, /, **changes: bool | GroupSize) -> object:
     options = _USUAL.changed({**changes}) if changes else _USUAL
     if function is None:
         return functools.partial(kernel, **changes)
-    if isinstance(function, Kernel):
+    if isinstance(function, Kernel | BoundKernel):
         return function.options(**changes)
+    if isinstance(function, types.MethodType):
+        return BoundKernel(kernel(function.__func__).options(**changes), function.__self__)
     if not isinstance(function, types.FunctionType):
         raise LaunchError(f"lw.kernel got {described(function)}: give it a `def` or a `lambda`, and options by name.")
     return Kernel(Origin(function, enclosing_names(function) if written_annotations(function) else {}), options)

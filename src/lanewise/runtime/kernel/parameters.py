@@ -11,7 +11,6 @@ import numpy as np
 
 from lanewise.compiling import default_float_mode
 from lanewise.errors import LaunchError
-from lanewise.frontend.objects.keys import MutableError, constant_key
 from lanewise.frontend.values.classes import with_article
 from lanewise.language.constants import Const, is_const_annotation
 
@@ -118,20 +117,3 @@ def described(value: object) -> str:
     if isinstance(value, int) and value.bit_length() > 256:
         return f"an int of {value.bit_length()} bits"
     return f"{reprlib.repr(value)} ({type(value).__name__})"
-
-
-def remedy_for(value: object) -> str:
-    """What to pass in place of an argument that a kernel cannot take."""
-    if isinstance(value, list | set | range):
-        return "pass a NumPy array or a tuple"
-    if hasattr(value, "to_numpy"):
-        return "pass its `.to_numpy()`"
-    if hasattr(value, "tocsr"):
-        return "pass the `.data`, `.indices` and `.indptr` of its `.tocsr()`, or its `.toarray()`"
-    if isinstance(value, dict) or hasattr(value, "__dataclass_fields__"):
-        return "pass a NamedTuple or a frozen dataclass (frozen=True)"
-    try:
-        constant_key(value)
-    except MutableError:
-        return "pass the arrays and numbers that it holds, alone or in a NamedTuple or a frozen dataclass"
-    return "pass an array, a number, a tuple or a frozen dataclass, or annotate the parameter with lw.Const"

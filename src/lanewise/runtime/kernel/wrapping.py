@@ -2,7 +2,7 @@
 
 import functools
 import types
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 
 from lanewise.errors import LaunchError
 from lanewise.frontend import Trap
@@ -10,7 +10,7 @@ from lanewise.ir import Signature
 from lanewise.targets.call import TypedKernel
 
 from .annotations import written_annotations
-from .definition import Kernel, Options, Origin
+from .definition import Kernel, Options, Origin, unbound
 from .likeness import have_same_entries
 from .parameters import Parameter, Parameters, described
 
@@ -18,8 +18,8 @@ from .parameters import Parameter, Parameters, described
 class QuietKernel(Kernel):
     """It leaves the warnings to an earlier translation of the same code."""
 
-    def _translate(self, key: Hashable, signature: Signature) -> tuple[TypedKernel, tuple[Trap, ...]]:
-        return super()._translate(key, signature)[0], ()
+    def _translate(self, signature: Signature) -> tuple[TypedKernel, tuple[Trap, ...]]:
+        return super()._translate(signature)[0], ()
 
 
 class _Parameters(Parameters):
@@ -58,6 +58,7 @@ class Wrappers:
 
 def unwrap(kernel: object, args: tuple[object, ...]) -> tuple[Wrappers, types.FunctionType, tuple[object, ...]]:
     """A kernel's wrappers, its function, and its arguments with their defaults."""
+    kernel, args = unbound(kernel, args)
     if not isinstance(kernel, Kernel):
         raise LaunchError(f"The kernel to launch is {described(kernel)}: reduce= needs a function under @lw.kernel.")
     function = kernel.__wrapped__

@@ -17,7 +17,7 @@ from lanewise.runtime.binding.work import Inputs
 from lanewise.runtime.device import Device, DeviceChoice, device_of_stream
 from lanewise.runtime.device import device as find_device
 from lanewise.runtime.interop.module import ModuleFunction
-from lanewise.runtime.kernel.definition import Kernel
+from lanewise.runtime.kernel.definition import BoundKernel, Kernel, unbound
 from lanewise.runtime.kernel.launchable import Launchable
 from lanewise.runtime.memory.copies import Number, copy_task, fill_task
 from lanewise.runtime.memory.view import Operand, Uses
@@ -67,7 +67,7 @@ class Queue:
 
     def launch(
         self,
-        kernel: Kernel | ModuleFunction,
+        kernel: Kernel | BoundKernel | ModuleFunction,
         size: Size,
         *args: object,
         group_size: Size | None = None,
@@ -78,6 +78,8 @@ class Queue:
         try:
             if keywords:
                 refuse_keywords(keywords)
+            if type(kernel) is BoundKernel:
+                kernel, args = unbound(kernel, args)
             task = isinstance(kernel, Launchable) and kernel._follow(size, args, group_size, self._device, timeline)
             if task is False:
                 task = bind_and_follow(kernel, Inputs(size, args, group_size, self._device, timeline))

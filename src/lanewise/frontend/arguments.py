@@ -1,0 +1,75 @@
+"""Gives a kernel its arguments, from the slots and buffers in the order in which the signature lays them out."""
+
+from lanewise.ir import ArraySpec, Block, Builder, ConstSpec, RecordSpec, Signature, Spec, Value
+from lanewise.ir.signature import ObjectSpec, Part
+
+from .arrays.access import from_cell
+from .arrays.indexes import ZERO
+from .context import Context
+from .objects.captures import lift
+from .objects.instances import as_callable
+from .objects.parts import OwnMethod
+from .values.classes import Array, Bound, Instance, Record, Scalar, Term
+from .values.kinds import DTYPES, PART_TYPE, WEAK, kind_of_dtype, part_count
+
+
+class Arguments:
+    def __init__(self, cx: Context) -> None:
+        self.cx = cx
+        # Both lists grow while an object is explored.
+        slots = enumerate(cx.function.slots)
+        self.slots = (index for index, slot in slots if slot.role in ("scalar", "shape", "stride"))
+        self.buffers = iter(cx.function.arguments)
+
+    def values(self) -> list[Term]:
+        signature = self.cx.function.signature
+        return [self._value(name, spec) for name, spec in zip(signature.names, signature.arguments, strict=True)]
+
+    def _value(self, name: str, spec: Spec) -> Term:
+        cx = self.cx
+        if isinstance(spec, ConstSpec):
+            return lift(cx, spec.value, name)
+        if isinstance(spec, ObjectSpec):
+            return as_callable(self._instance(name, spec))
+        if isinstance(spec, RecordSpec):
+            fields = tuple(self._value(title, inner) for title, inner in spec.titled(name))
+            return fields if spec.kind is tuple else Record(spec.kind, spec.names, fields)
+        kind = kind_of_dtype(spec.dtype)
+        if isinstance(spec, ArraySpec):
+            buffer = next(self.buffers)
+            shape, strides = self._take(spec.ndim), self._take(spec.ndim)
+            return Array(buffer.name, kind, (buffer,), cx.selector_of(buffer), ZERO, shape, strides)
+        if spec.weak:
+            kind = next(weak for weak in WEAK if DTYPES[weak] == spec.dtype)
+        return Scalar(kind, tuple(from_cell(cx, cell, PART_TYPE[kind]) for cell in self._take(part_count(kind))))
+
+    def _instance(self, name: str, spec: ObjectSpec) -> Instance:
+        def add(part: Part, inner: Spec) -> None:
+            if isinstance(inner, ConstSpec) and type(inner.value) is OwnMethod:
+                instance.fields[part] = Bound(inner.value.function, (instance,))
+            else:
+                instance.fields[part] = self._value(part.title(name), inner)
+
+        def read(part: Part) -> Term:
+            if part not in instance.fields:
+                assert spec.explore is not None, "exploring has missed a part"
+                self._make_room(part.title(name), inner := spec.explore(part))
+                with self.cx.inside(Block()):  # What exploring emits is never run.
+                    add(part, inner)
+            return instance.fields[part]
+
+        instance = Instance(name, spec.kind, {}, read)
+        for part, inner in zip(spec.parts, spec.fields, strict=True):
+            add(part, inner)
+        return instance
+
+    def _make_room(self, name: str, spec: Spec) -> None:
+        function = self.cx.function
+        extra = Builder.start(name, function.site, Signature((name,), (spec,), ndim=0)).function
+        for buffer in extra.arguments:
+            buffer.slot += len(function.slots)
+        function.slots += extra.slots
+        function.arguments += extra.arguments
+
+    def _take(self, count: int) -> tuple[Value, ...]:
+        return tuple(self.cx.slot(next(self.slots)) for _ in range(count))
