@@ -107,7 +107,7 @@ def stop_gradient(value: _Result) -> _Result:
 
 def _differentiator() -> Differentiator:
     item = current_item.get()
-    return Host.load() if item is None else cast(Differentiator, item.derivatives)  # type: ignore[attr-defined]
+    return Host.load() if item is None else cast(Differentiator, item.derivatives)
 
 
 def _checked(caller: str, function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:

@@ -17,6 +17,8 @@ class WorkItem(Protocol):
     global_size: tuple[int, ...]
     group_size: tuple[int, ...]
     sub_group_size: int
+    derivatives: Any
+    """A `derivatives.Differentiator`."""
 
     def local_array(self, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Any: ...
 

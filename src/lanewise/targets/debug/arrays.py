@@ -1,183 +1,230 @@
-"""Arrays and tuples as a kernel indexes them: with the language's rules, and under the race detector."""
+"""Arrays as a kernel reads and writes them: element by element, under the race detector."""
 
+import itertools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from lanewise.frontend.translation import Role
 from lanewise.language.hints import Number
 
-from .numbers import convert
+from . import indexes
+from .derivatives.tape import Traced, cast, imaginary_part, joined, plain, real_part
+from .indexes import Parts, Place
+from .operands import Operand
 from .races import Kind, Shadow
 from .running import running_item
 
-_UPDATES = {
-    "add": operator.add,
-    "and": operator.and_,
-    "or": operator.or_,
-    "xor": operator.xor,
-    "min": min,
-    "max": max,
-}
+Traces = dict[int, Traced]
+"""The floats of some memory that have a derivative, by their address. Each part of a complex number is one."""
 
 
-class KernelArray:
+class KernelArray(Operand):
     """An array or a view of one. Without a `shadow` it cannot race: it is private, or nothing writes it."""
 
-    __slots__ = ("_data", "_name", "_shadow", "_address", "shape", "ndim", "size", "dtype")
+    __slots__ = ("memory", "title", "shadow", "traces", "_address", "shape", "ndim", "size", "dtype")
 
-    def __init__(self, data: NDArray[np.generic], name: str, shadow: Shadow | None = None) -> None:
-        self._data, self._name, self._shadow = data, name, shadow
-        self._address = data.__array_interface__["data"][0] if shadow else 0
-        self.shape, self.ndim, self.size, self.dtype = data.shape, data.ndim, data.size, data.dtype
+    def __init__(
+        self, memory: NDArray[Any], title: str, shadow: Shadow | None = None, traces: Traces | None = None
+    ) -> None:
+        self.memory, self.title, self.shadow, self.traces = memory, title, shadow, {} if traces is None else traces
+        self.shape, self.ndim, self.size, self.dtype = memory.shape, memory.ndim, memory.size, memory.dtype
+        self._address: int | None = None
 
     def __repr__(self) -> str:
-        return repr(self._data)
+        return repr(self.memory)
+
+    def __str__(self) -> str:
+        return str(np.asarray(self))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[np.generic]:
-        """For a debugger's prompt."""
-        return np.array(self._data, dtype)
+        """The values, without their derivatives."""
+        for place in self.places() if self.shadow else ():
+            self.touch("read", place, needs_value=True)
+        return np.array(self.memory, dtype)
+
+    def __bool__(self) -> bool:
+        return bool(np.asarray(self))
+
+    def __index__(self) -> int:
+        return operator.index(np.asarray(self))
+
+    def __contains__(self, value: object) -> bool:
+        return bool(np.asarray(self == value).any())
 
     def __len__(self) -> int:
-        return len(self._data)
+        return len(self.memory)
 
     def __iter__(self) -> Iterator[object]:
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, index: object) -> Any:
-        parts, is_element = self._checked(index)
-        if not is_element:
-            return KernelArray(self._data[parts], self._view_name(parts), self._shadow)
-        self._touch("read", parts, needs_value=True)
-        return self._data[parts]
+        if isinstance(index, str):
+            return self._field(index)[()] if self.memory[index].ndim == 0 else self._field(index)
+        if running_item().is_probing:
+            return self._probed(index)
+        parts = self.checked(index)
+        if self.is_element(parts):
+            return self.load(parts)
+        if indexes.is_gather(parts):
+            places, shape = indexes.gathered(parts, self.shape)
+            return new_array(map(self.load, places), shape, self.dtype)
+        return self.viewed(self.memory[parts], f"[{', '.join(map(indexes.spelled, parts))}]")
 
-    def __setitem__(self, index: object, value: Number) -> None:
-        parts, is_element = self._checked(index)
-        if is_element:
-            value = convert(self.dtype.type, value)
-            self._touch("write", parts)
-            self._data[parts] = value
+    def __setitem__(self, index: object, value: object) -> None:
+        if isinstance(index, str):
+            self._field(index)[...] = value
             return
-        view = self[index]
-        values = tuple(value) if isinstance(value, tuple | KernelArray | np.ndarray) else (value,) * len(view)
-        if len(values) != len(view):
-            raise ValueError(f"{len(values)} values do not fit a view of shape {view.shape}")
-        for place, part in enumerate(values):
-            view[place] = part
+        parts = self.checked(index)
+        if self.is_element(parts) and not isinstance(value, KernelArray | np.ndarray):
+            self.store(parts, value)
+        elif self.dtype.names:
+            self._store_records(index, value)
+        else:
+            array, places, shape = self.picked(parts)
+            for place, element in zip(places, spread(value, shape), strict=True):
+                array.store(place, element)
 
     @property
     def itemsize(self) -> int:
-        return self._data.itemsize
+        return self.memory.itemsize
 
     @property
     def T(self) -> "KernelArray":  # noqa: N802 - NumPy's name
-        return KernelArray(self._data.T, f"{self._name}.T", self._shadow)
+        return self.viewed(self.memory.T, ".T")
 
-    def _atomic(self, kind: str, index: object, *operands: Number) -> Number:
-        parts, _ = self._checked(index)
-        values = [convert(self.dtype.type, operand) for operand in operands]
-        needs_value = kind not in ("store", "exchange")
-        self._touch("atomic read" if kind == "load" else "atomic write", parts, needs_value)
-        old = self._data[parts]
-        if kind in _UPDATES:
-            self._data[parts] = _UPDATES[kind](old, values[0])  # type: ignore[operator]
-        elif not needs_value or (kind == "compare_exchange" and old.tobytes() == values[0].tobytes()):
-            self._data[parts] = values[-1]
-        return old
+    def viewed(self, memory: NDArray[Any], suffix: str = "") -> "KernelArray":
+        return KernelArray(memory, self.title + suffix, self.shadow, self.traces)
 
-    def _start_update(self, index: object) -> Callable[[Callable[[object], Number]], None] | None:
-        """What finishes `self[index] += v` in one step, once v is known. None unless it is an argument's element."""
-        parts, is_element = self._checked(index)
-        if not is_element or self._shadow is None or self._shadow.starts_undefined:
-            return None
-        early, address, updating = self._data[parts], self._address_of(parts), running_item().updating
-        outer, updating[address] = updating.get(address), False
+    def checked(self, index: object) -> Parts:
+        given = index if isinstance(index, tuple) else (index,)
+        parts = [np.asarray(part) if isinstance(part, KernelArray) else part for part in given]
+        return indexes.checked(parts, self.shape, self.title)
 
-        def finish(change: Callable[[object], Number]) -> None:
-            # Python's store undoes what this item wrote meanwhile. What others did at a barrier stays.
-            new = convert(self.dtype.type, change(early if updating.pop(address) else self._data[parts]))
-            if outer is not None:
-                updating[address] = True
-            self._touch("atomic write", parts)
-            self._data[parts] = new
+    def is_element(self, parts: Parts) -> bool:
+        return len(parts) == self.ndim and all(type(part) is int for part in parts)
 
-        return finish
+    def picked(self, parts: Parts) -> tuple["KernelArray", list[Place], tuple[int, ...]]:
+        """An array, the places in it that an index names, and the shape that they have."""
+        if self.is_element(parts):
+            return self, [parts], ()
+        if indexes.is_gather(parts):
+            return self, *indexes.gathered(parts, self.shape)
+        view = self.viewed(self.memory[parts], f"[{', '.join(map(indexes.spelled, parts))}]")
+        return view, list(view.places()), view.shape
 
-    def _address_of(self, parts: tuple[int, ...]) -> int:
-        return int(self._address + sum(map(operator.mul, parts, self._data.strides)))
+    def places(self) -> Iterator[Place]:
+        return itertools.product(*map(range, self.shape))
 
-    def _touch(self, kind: Kind, parts: tuple[int, ...], needs_value: bool = False) -> None:
-        if self._shadow is not None:
-            address = self._address_of(parts)
-            if kind.endswith("write") and address in running_item().updating:
-                running_item().updating[address] = True
-            cells = self._shadow.cells_at(address, self.dtype.itemsize)
-            running_item().touch(kind, cells, self._name, parts, needs_value and self._shadow.starts_undefined)
+    def elements(self) -> list[Number]:
+        return list(map(self.load, self.places()))
 
-    def _checked(self, index: object) -> tuple[tuple[Any, ...], bool]:
-        """The index with no negative number in it, and whether it names one element."""
-        parts = list(index) if isinstance(index, tuple) else [index]
-        is_element = len(parts) == self.ndim
-        axis = 0
-        for place, part in enumerate(parts):
-            if part is None or part is Ellipsis:
-                axis += 0 if part is None else self.ndim - sum(other is not None for other in parts) + 1
-                is_element = False
-                continue
-            is_element = is_element and not isinstance(part, slice)
-            parts[place] = _within(part, self.shape[axis], (self.ndim, axis))
-            if parts[place] is None:
-                where = f"axis {axis} of {self._name}" if self.ndim > 1 else self._name
-                raise IndexError(f"{_describe(part)} is out of bounds for {where}, whose shape is {self.shape}")
-            axis += 1
-        return tuple(parts), is_element
+    def load(self, place: Place) -> Number:
+        if self.dtype.names:
+            return self.viewed(self.memory[(*place, ...)], f"[{', '.join(map(str, place))}]" if place else "")
+        self.touch("read", place, needs_value=True)
+        return self.peek(place)
 
-    def _view_name(self, parts: tuple[object, ...]) -> str:
-        return f"{self._name}[{', '.join(map(_spell, parts))}]"
+    def store(self, place: Place, value: Number) -> None:
+        if self.dtype.names:
+            self._store_records(place, value)
+            return
+        value = cast(self.dtype.type, value)
+        self.touch("write", place)
+        self.poke(place, value)
 
+    def peek(self, place: Place) -> Number:
+        """A load that the race detector does not see. So too `poke`, of a value of the array's type."""
+        value = self.memory[place]
+        if not self.traces or self.dtype.kind not in "fc":
+            return value
+        address = self.address_of(place)
+        real = self.traces.get(address, value.real)
+        if self.dtype.kind == "f":
+            return real
+        return joined(self.dtype.type, real, self.traces.get(address + self.itemsize // 2, value.imag))
 
-class KernelTuple:
-    """Stands for a tuple while it is indexed."""
+    def poke(self, place: Place, value: Number) -> None:
+        self.memory[place] = plain(value)
+        if self.traces or type(value) is Traced:
+            parts = (real_part(value), imaginary_part(value)) if self.dtype.kind == "c" else (value,)
+            for address, part in zip(itertools.count(self.address_of(place), self.itemsize // 2), parts):
+                if type(part) is Traced:
+                    self.traces[address] = part
+                else:
+                    self.traces.pop(address, None)
 
-    __slots__ = ("values",)
+    def touch(self, kind: Kind, place: Place, needs_value: bool = False) -> None:
+        item = running_item()
+        if self.shadow is not None and item is not None and not item.is_probing:
+            address = self.address_of(place)
+            if kind.endswith("write") and address in item.updating:
+                item.updating[address] = True
+            cells = self.shadow.cells_at(address, self.itemsize)
+            item.touch(kind, cells, self.title, place, needs_value and self.shadow.starts_undefined)
 
-    def __init__(self, values: tuple[object, ...]) -> None:
-        self.values = tuple.__getitem__(values, slice(None))  # A subclass may have a length of its own.
+    def address_of(self, place: Place) -> int:
+        if self._address is None:
+            self._address = self.memory.__array_interface__["data"][0]
+        return int(self._address + sum(map(operator.mul, place, self.memory.strides)))
 
-    def __getitem__(self, index: object) -> Any:
-        if isinstance(index, slice):
-            return self.values[index]
-        place = _within(index, len(self.values), (len(self.values),))
-        if place is None:
-            raise IndexError(f"{_describe(index)} is out of bounds for a tuple of length {len(self.values)}")
-        return self.values[place]
+    def _field(self, name: str) -> "KernelArray":
+        return self.viewed(self.memory[name], f"[{name!r}]")
 
+    def _store_records(self, index: object, value: Number) -> None:
+        """Fields are matched by position, and all are read before any is written."""
+        names = self.dtype.names or ()
+        if getattr(value, "dtype", np.dtype(bool)).names:
+            value = tuple(copied(value[name]) for name in value.dtype.names)
+        for name, part in zip(names, value if isinstance(value, tuple) else [value] * len(names), strict=True):
+            self._field(name)[index] = part
 
-def _within(part: Any, extent: int, role: Role) -> Any:
-    """An index or slice along one axis, counted from its start; None if it is out of bounds."""
-    if not isinstance(part, slice):
-        place = _from_start(part, extent, role)
-        return place if 0 <= place < extent else None
-    ends = {"start": part.start, "stop": part.stop}
-    start, stop = (None if end is None else _from_start(end, extent, (*role, name)) for name, end in ends.items())
-    fits = all(bound is None or 0 <= bound <= extent for bound in (start, stop))
-    return slice(start, stop, part.step) if fits else None
-
-
-def _from_start(number: Number, extent: int, role: Role) -> int:
-    place = int(number)
-    return place + extent if place < 0 and running_item().counts_from_end(place, role) else place
+    def _probed(self, index: object) -> Number:
+        """What has the type and the axes of `self[index]`, though the array may have no such element."""
+        parts = [0 if isinstance(part, int | np.integer) else part for part in np.index_exp[index]]  # type: ignore[call-overload]
+        found = np.ones([max(length, 1) for length in self.shape], self.dtype)[tuple(parts)]
+        return KernelArray(found, self.title) if isinstance(found, np.ndarray) else found
 
 
-def _describe(part: object) -> str:
-    return f"{'slice' if isinstance(part, slice) else 'index'} {_spell(part)}"
+def new_array(values: Iterable[Number], shape: tuple[int, ...], dtype: np.dtype[Any]) -> KernelArray:
+    array = KernelArray(np.empty(shape, dtype), "an array")
+    for place, value in zip(array.places(), values, strict=True):
+        array.store(place, value)
+    return array
 
 
-def _spell(part: object) -> str:
-    if not isinstance(part, slice):
-        return "..." if part is Ellipsis else str(part)
-    bounds = (part.start, part.stop) if part.step is None else (part.start, part.stop, part.step)
-    return ":".join("" if bound is None else str(bound) for bound in bounds)
+def as_array(value: object) -> KernelArray:
+    """A table, a number, or nested tuples and lists, as `np.asarray` takes them."""
+    if isinstance(value, KernelArray):
+        return value
+    if isinstance(value, np.ndarray):
+        return KernelArray(np.asarray(value), "a table")
+    found = objects(value)
+    return new_array(found.flat, found.shape, np.array(list(map(plain, found.flat))).dtype)
+
+
+def copied(value: Number, change: Callable[[Number], Number] = lambda element: element) -> Number:
+    """A new array of `change` of each element, or `change` of a number."""
+    if not isinstance(value, KernelArray):
+        return change(value)
+    return new_array(map(change, value.elements()), value.shape, value.dtype)
+
+
+def objects(value: object) -> NDArray[np.object_]:
+    """The numbers in an array, or in nested tuples and lists, read now and each of its own type."""
+    if isinstance(value, KernelArray):
+        return np.fromiter(value.elements(), object, value.size).reshape(value.shape)
+    if isinstance(value, np.ndarray):
+        return np.fromiter(value.flat, object, value.size).reshape(value.shape)
+    if isinstance(value, tuple | list | range):
+        return np.stack(list(map(objects, value))) if value else np.empty(0, object)
+    return np.fromiter([value], object, 1).reshape(())
+
+
+def spread(value: object, shape: tuple[int, ...]) -> list[Number]:
+    """What a store of `value` puts in each place of a view of this shape."""
+    target = np.empty(shape, object)
+    target[...] = objects(value)
+    return list(target.flat)

@@ -11,7 +11,9 @@ import numpy as np
 from lanewise.errors import BarrierError
 from lanewise.language.hints import Number
 
-from .numbers import NUMBERS, convert
+from .arrays import KernelArray, new_array, spread
+from .derivatives.tape import cast, plain
+from .numbers import NUMBERS
 
 Calls = Sequence[tuple[Number, ...]]
 """Each item's arguments, in linear-id order."""
@@ -49,19 +51,28 @@ def results(name: str, calls: Calls, runnable: Runnable) -> list[Number]:
 
 def _in_one_type(values: list[Number], widen: bool) -> list[Number]:
     """Some items may hold a Python number, such as the 0 that pads a ragged group."""
-    if not isinstance(values[0], NUMBERS):
+    if not isinstance(plain(values[0]), (*NUMBERS, KernelArray)):
         return values
-    samples = list({type(value): value for value in values}.values())
+    numbers = [value.dtype.type(0) if isinstance(value, KernelArray) else plain(value) for value in values]
+    samples = list({type(number): number for number in numbers}.values())
     dtype = np.result_type(*samples)
     if widen and dtype.kind in "biu" and dtype.itemsize < 4:
         dtype = np.dtype(np.uint32 if dtype.kind == "u" else np.int32)
     elif not any(isinstance(sample, np.generic) for sample in samples):
         return values
-    return [convert(dtype.type, value) for value in values]
+    return [_as_type(dtype, value) for value in values]
 
 
 def _like(model: Number, value: Number) -> Number:
-    return convert(type(model), value) if isinstance(model, np.generic) else value
+    if isinstance(model, KernelArray):
+        return new_array(spread(value, model.shape), model.shape, model.dtype)
+    return cast(type(plain(model)), value) if isinstance(plain(model), np.generic) else value
+
+
+def _as_type(dtype: np.dtype[np.generic], value: Number) -> Number:
+    return (
+        new_array(value.elements(), value.shape, dtype) if isinstance(value, KernelArray) else cast(dtype.type, value)
+    )
 
 
 def _reduce(values: list[Number], op: Combine) -> Number:

@@ -15,19 +15,28 @@ from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.source.definitions import definition_of
 from lanewise.frontend.translation import Reads
 from lanewise.frontend.values.kinds import KINDS
+from lanewise.language.arrays import primitives
+from lanewise.language.derivatives import CustomVjp, Gradient
 
-from .arrays import KernelArray, KernelTuple
+from . import array_library, attributes, functions, updates
+from .arrays import KernelArray, as_array
+from .derivatives.tape import Traced, plain
+from .functions import ARRAYS, each, on_traced
+from .indexes import KernelTuple
 from .instrument import HOOKS, instrument
-from .numbers import FUNCTIONS, NUMBERS, OPERATORS, convert, magnitude, modular_power
+from .numbers import NUMBERS, OPERATORS, magnitude, modular_power
+from .operands import ARITHMETIC, UNARY, Operand
 from .running import running_item
 
 _TOOLS = (types.ModuleType, types.FunctionType, type, int, float, str)
-_INDIVISIBLE = ("add", "sub", "or", "and", "xor")
+_NUMBERS = (*NUMBERS, Traced)
+_CALLABLES = (type, types.BuiltinFunctionType, type(np.sum))
+_OPERATORS = {name: on_traced(function, name) for name, function in OPERATORS.items()}
+_UNARY = {name: on_traced(magnitude if name == "abs" else getattr(operator, name), name) for name in UNARY}
+_ARRAY_LIBRARY = "lanewise.language.arrays."
 _NATIVE_PACKAGES = ("lanewise.targets.debug.", "lanewise.language.", "numpy.")
 HOOKED = frozenset(
-    f"__{prefix}{name}__"
-    for name in (*OPERATORS, "neg", "pos", "invert", "abs", "call", "getitem", "setitem")
-    for prefix in ("", "r", "i")
+    f"__{prefix}{name}__" for name in (*ARITHMETIC, *UNARY, "call", "getitem", "setitem") for prefix in ("", "r", "i")
 )
 """The special methods that run as instrumented twins."""
 
@@ -40,14 +49,16 @@ class Hooks:
         self.filenames: set[str] = set()
         """The files of the kernel's own code."""
         self.stand_ins: dict[object, Callable[..., object]] = {
-            **FUNCTIONS,
-            **{getattr(operator, f"__{name}__"): functools.partial(self.binary, name) for name in OPERATORS},
-            **{kind: functools.partial(convert, kind) for kind in np.sctypeDict.values()},
+            **functions.STAND_INS,
+            **array_library.STAND_INS,
+            **{getattr(operator, f"__{name}__"): functools.partial(self.binary, name) for name in ARITHMETIC},
+            **{getattr(operator, name): functools.partial(self.unary, name) for name in UNARY},
             abs: functools.partial(self.unary, "abs"),
             pow: lambda a, b, mod=None: self.binary("pow", a, b) if mod is None else modular_power(a, b, mod),
             map: lambda function, *values: map(self.runnable(function), *values),
             functools.reduce: lambda function, *rest: functools.reduce(self.runnable(function), *rest),
             getattr: self.attribute,
+            print: lambda *values, **options: print(*values, **options) if running_item().run.prints else None,
             type: _type_of,
             isinstance: lambda value, kinds: issubclass(_type_of(value), kinds),
         }
@@ -60,17 +71,24 @@ class Hooks:
             return self.stand_ins.get(callee) or self.stand_ins.setdefault(callee, self.twin(callee))
         if isinstance(callee, types.MethodType):
             return types.MethodType(self.runnable(callee.__func__), callee.__self__)
-        if isinstance(callee, type | types.BuiltinFunctionType | np.ufunc):
+        if isinstance(callee, np.ufunc):
+            return self.stand_ins.get(callee) or self.stand_ins.setdefault(callee, functions.of_numbers(callee))
+        if isinstance(callee, _CALLABLES):
             return self.stand_ins.get(callee, callee)
         if isinstance(callee, functools.partial) and not self.method(callee, "call"):
             keywords = self.recall(callee, "fixed keywords", callee.keywords)
             return functools.partial(self.runnable(callee.func), *callee.args, **keywords)
+        if isinstance(callee, Gradient | CustomVjp):
+            return callee
         if type(callee).__module__.startswith(("lanewise", "functools", "numpy")) and hasattr(callee, "__wrapped__"):
             return self.runnable(self.attribute(callee, "__wrapped__"))
         return self.method(callee, "call") or callee
 
     def twin(self, function: types.FunctionType) -> types.FunctionType:
-        if f"{function.__globals__.get('__name__')}.".startswith(_NATIVE_PACKAGES):
+        module = f"{function.__globals__.get('__name__')}."
+        if module.startswith(_ARRAY_LIBRARY) and function.__globals__ is not vars(primitives):
+            return instrument(function, definition_of(function), self)
+        if module.startswith(_NATIVE_PACKAGES):
             return function
         if "__code__" in self.reads.all_of(function):  # Otherwise the front end never looked inside it.
             function = self.as_launched(function)
@@ -104,7 +122,7 @@ class Hooks:
 
     def method(self, record: object, name: str) -> Callable[..., object] | None:
         """A special method that the record's class wrote in Python."""
-        function = class_member(type(record), f"__{name}__")
+        function = None if isinstance(record, Operand) else class_member(type(record), f"__{name}__")
         return types.MethodType(self.runnable(function), record) if isinstance(function, types.FunctionType) else None
 
     def binary(self, name: str, a: object, b: object) -> object:
@@ -120,24 +138,37 @@ class Hooks:
                 return result
             if not method and isinstance(receiver, NUMBERS) and isinstance(other, NUMBERS):
                 break  # Python knows whether the built-in operator takes it.
-        if isinstance(a, NUMBERS) and isinstance(b, NUMBERS):
-            return OPERATORS[name](a, b)
+        if isinstance(a, ARRAYS) or isinstance(b, ARRAYS):
+            return (
+                self.runnable(np.matmul)(a, b) if name == "matmul" else each(functools.partial(self.binary, name), a, b)
+            )
+        if isinstance(a, _NUMBERS) and isinstance(b, _NUMBERS):
+            return _OPERATORS[name](a, b)
         return getattr(operator, f"__{name}__")(a, b)
 
     def in_place(self, name: str, a: object, b: object) -> object:
+        if isinstance(a, ARRAYS):
+            view = as_array(a)
+            if name == "matmul":
+                view[...] = self.binary(name, a, b)
+            else:
+                updates.update_view(name, functools.partial(self.binary, name), view, b)
+            return view
         method = None if type(a) in KINDS else self.method(a, f"i{name}")
         result = method(b) if method else NotImplemented
         return self.binary(name, a, b) if result is NotImplemented else result
 
     def unary(self, name: str, a: object) -> object:
+        if isinstance(a, ARRAYS):
+            return each(functools.partial(self.unary, name), a)
         method = None if type(a) in KINDS else self.method(a, name)
-        return method() if method else magnitude(a) if name == "abs" else getattr(operator, name)(a)
+        return method() if method else _UNARY[name](a)
 
     def attribute(self, holder: object, name: str, *default: object) -> Any:
-        if name == "astype" and isinstance(holder, np.generic):
-            return lambda dtype: convert(np.dtype(dtype).type, holder)
-        if isinstance(holder, KernelArray):
-            return getattr(holder, name, *default)
+        if type(holder) is Traced or (name == "astype" and isinstance(holder, np.generic)):
+            return attributes.of_number(holder, name, *default)
+        if isinstance(holder, KernelArray) or type(holder) is np.ndarray:
+            return attributes.of_array(as_array(holder), name, *default)
         if (value := self.recall(holder, name, MISSING)) is not MISSING:
             return value
         member = class_member(type(holder), name)
@@ -161,16 +192,16 @@ class Hooks:
         read, write = self.method(container, "getitem"), self.method(container, "setitem")
         if dataclasses.is_dataclass(container) and not isinstance(container, type):
             container = tuple(getattr(container, field.name) for field in dataclasses.fields(container))
-        if isinstance(container, tuple):
+        if isinstance(container, tuple | list):
             container = KernelTuple(container)
         return _Indexed(read or functools.partial(operator.getitem, container), write) if read or write else container
 
     def element(self, name: str, array: KernelArray, index: object) -> Callable[[object], None]:
         """The first half of `array[index] += v`. It gives the second, which takes v."""
-        if name in _INDIVISIBLE and isinstance(array, KernelArray) and (finish := array._start_update(index)):
-            return lambda value: finish(lambda old: self.binary(name, old, value))
+        if isinstance(array, KernelArray) and name != "matmul":
+            return updates.start_update(name, functools.partial(self.binary, name), array, index)
         old = array[index]
-        return lambda value: array.__setitem__(index, self.binary(name, old, value))
+        return lambda value: array.__setitem__(index, self.in_place(name, old, value))
 
     def update(self, finish: Callable[[object], None], value: object) -> None:
         finish(value)
@@ -200,7 +231,7 @@ class Hooks:
 
 
 def _type_of(value: object) -> type:
-    return np.ndarray if isinstance(value, KernelArray) else type(value)
+    return np.ndarray if isinstance(value, KernelArray) else type(plain(value))
 
 
 class _Indexed:

@@ -19,13 +19,17 @@ from lanewise.frontend.translation import Role
 from lanewise.language.hints import Index, Number
 from lanewise.language.item import current_item
 
-from .arrays import KernelArray
+from . import updates
+from .arrays import KernelArray, copied
+from .derivatives.calls import TapeDifferentiator
 from .races import Access, Cell, ItemId, Kind, Order, Shadow
 from .run import Position, Run
+from .structures import mapped
 
 _Result = TypeVar("_Result")
 
 _PACKAGE = os.path.dirname(errors.__file__)
+_ARRAY_LIBRARY = os.path.join(_PACKAGE, "language", "arrays")
 _VERBS: dict[Kind, str] = {
     "read": "reads",
     "write": "writes",
@@ -48,6 +52,8 @@ class Wait:
 class Item:
     """Implements `language.item.WorkItem`."""
 
+    derivatives = TapeDifferentiator()
+
     def __init__(self, run: Run, global_id: ItemId, local_arrays: dict[Hashable, KernelArray]) -> None:
         self.run = run
         self.global_id = global_id
@@ -56,6 +62,7 @@ class Item:
         self.order = Order(global_id)
         self.passes: list[int] = []  # How often each loop around the running code has gone round.
         self.updating: dict[int, bool] = {}  # For each address in the middle of an update: has it written there?
+        self.is_probing = False  # Whether code runs only for the type of its result.
 
     def perform(self, work: Callable[[], _Result], otherwise: tuple[str, int] = ("", 0)) -> _Result:
         """An exception in `work` becomes the item's fault, at the kernel's innermost line that it passed through."""
@@ -74,7 +81,7 @@ class Item:
     def local_array(self, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> KernelArray:
         calls = self.calls()
         if (calls, shape, dtype) not in self.local_arrays:
-            shadow = Shadow(dtype.itemsize, starts_undefined=True)
+            shadow = Shadow(starts_undefined=True)
             array = KernelArray(np.zeros(shape, dtype), _variable_at(calls[0], "local_array"), shadow)
             self.local_arrays[calls, shape, dtype] = array
         return self.local_arrays[calls, shape, dtype]
@@ -86,11 +93,13 @@ class Item:
         self.collective("barrier", width)
 
     def collective(self, name: str, width: int | None, *arguments: object) -> object:
-        return _suspend(Wait(name, width, self.calls(), tuple(self.passes)), arguments)
+        # Each item gives and gets arrays of its own.
+        result = _suspend(Wait(name, width, self.calls(), tuple(self.passes)), mapped(copied, arguments))
+        return mapped(copied, result)
 
     def atomic(self, kind: str, array: object, index: Index, *values: Number) -> Number:
         assert isinstance(array, KernelArray)
-        return array._atomic(kind, index, *values)
+        return updates.atomic(kind, array, index, *values)
 
     def fence(self) -> None:
         self.order.fence()
@@ -116,13 +125,17 @@ class Item:
 
     def counts_from_end(self, index: int, role: Role) -> bool:
         """Whether this negative index is a constant in the subscript that is running."""
-        frame = self.caller()
-        return frame is None or (*self.run.position(frame), index, role) in self.run.from_end
+        frame = self.caller(or_library=True)
+        if frame is None or frame.f_code.co_filename not in self.run.filenames:
+            return True
+        return (*self.run.position(frame), index, role) in self.run.from_end
 
-    def caller(self) -> types.FrameType | None:
+    def caller(self, or_library: bool = False) -> types.FrameType | None:
         """The frame of the kernel's that is accessing an array, or None if a debugger's prompt is."""
         frame: types.FrameType | None = sys._getframe()
         while frame and frame.f_code.co_filename not in self.run.filenames:
+            if or_library and frame.f_code.co_filename.startswith(_ARRAY_LIBRARY):
+                break
             frame = frame.f_back if frame.f_code.co_filename.startswith(_PACKAGE) else None
         return frame
 

@@ -19,7 +19,7 @@ from lanewise.frontend.objects.structure import NUMBER, class_member, declared_c
 from lanewise.ir import ArraySpec, ConstSpec, RecordSpec, Spec
 from lanewise.targets.call import Call, TypedKernel
 
-from .arrays import KernelArray
+from .arrays import KernelArray, Traces
 from .group import run_group
 from .hooks import HOOKED, Hooks
 from .item import Item
@@ -61,7 +61,8 @@ class Launch:
         axes = self.call.size if self.call.axes is None else self.call.axes
         size = self.call.size[: len(axes)]
         group_size = kernel.function.group_size or (1,) * len(size)
-        run = Run(size, group_size, kernel.signature.sub_group_size, program.hooks.filenames, program.from_end, stop)
+        hooks, width = program.hooks, kernel.signature.sub_group_size
+        run = Run(size, group_size, width, hooks.filenames, program.from_end, hooks.runnable, stop)
         if only is None:
             firsts = (a if isinstance(a, range) else range(0, a, n) for a, n in zip(axes, group_size, strict=True))
             only = itertools.product(*firsts)
@@ -87,18 +88,19 @@ class Launch:
 
 
 def _kernel_arrays(call: Call) -> list[KernelArray]:
-    """Arrays that may overlap a written one share a shadow, whose cells are as fine as the finest of them needs."""
+    """Arrays that may overlap a written one share a shadow. All share their traces."""
     uses = call.kernel.arrays
     written = [array for array, use in zip(call.arrays, uses, strict=True) if use.written]
     is_watched = [any(np.may_share_memory(array, other) for other in written) for array in call.arrays]
     watched = list(itertools.compress(call.arrays, is_watched))
     overlapping = [pair for pair in itertools.combinations(watched, 2) if np.may_share_memory(*pair)]
-    shadow = Shadow(min((array.dtype.alignment for pair in overlapping for array in pair), default=1))
+    shadow = Shadow()
+    traces: Traces = {}
     shared = {id(array) for pair in overlapping for array in pair}
     arrays = []
     for array, use, needs_shadow in zip(call.arrays, uses, is_watched, strict=True):
-        own = shadow if id(array) in shared else Shadow(array.dtype.alignment)
-        arrays.append(KernelArray(array, use.name, own if needs_shadow else None))
+        own = shadow if id(array) in shared else Shadow()
+        arrays.append(KernelArray(array, use.name, own if needs_shadow else None, traces))
     return arrays
 
 

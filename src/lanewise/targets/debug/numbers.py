@@ -10,6 +10,7 @@ from lanewise.frontend.limits import MAX_CONSTANT_BITS
 from lanewise.language import bitcast, count_leading_zeros, mul_high
 from lanewise.language.hints import Number
 
+from . import library_math
 from .running import running_item
 
 NUMBERS = (int, float, complex, np.generic)
@@ -106,6 +107,8 @@ def _power(power: Callable[..., Number]) -> Callable[..., Number]:
             if isinstance(a, np.generic) or isinstance(b, np.generic):
                 raise
             return _as_numpy(power, a, b)
+        if isinstance(result, np.inexact):
+            return library_math.power(result.dtype, a, b)
         return math.nan if type(result) is complex and complex not in (type(a), type(b)) else result
 
     return checked
@@ -122,6 +125,8 @@ def modular_power(base: Number, exponent: Number, modulus: Number) -> int:
 
 
 def magnitude(number: Number) -> Number:
+    if isinstance(number, np.complexfloating):
+        return library_math.UFUNCS[np.absolute](number)
     return _as_numpy(abs, number) if type(number) is complex else abs(number)
 
 
@@ -156,7 +161,7 @@ def _gamma_pole(x: Number) -> float:
 
 
 OPERATORS: dict[str, Callable[..., Number]] = {
-    **{name: getattr(operator, f"__{name}__") for name in ("add", "sub", "mul", "matmul", "and", "or", "xor")},
+    **{name: getattr(operator, f"__{name}__") for name in ("add", "sub", "mul", "and", "or", "xor")},
     "truediv": _division(operator.truediv),
     "floordiv": _division(operator.floordiv),
     "mod": _division(operator.mod),
@@ -174,6 +179,7 @@ FUNCTIONS: dict[object, Callable[..., Number]] = {
         getattr(math, name): _never_raising(getattr(math, name), _in_float64(getattr(np, ufunc)))
         for name, ufunc in _NUMPY_NAMES.items()
     },
+    **library_math.UFUNCS,
     np.power: _power(np.power),
     np.reciprocal: _reciprocal,
     **{function: _on_64_bits(function) for function in (bitcast, count_leading_zeros, mul_high)},

@@ -5,6 +5,7 @@ another item if its epoch is below that item's clock for it. Barriers join clock
 atomic write, an atomic read of the same cell by the other item, and a fence there.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
@@ -44,6 +45,12 @@ class Cell:
     def is_written(self) -> bool:
         return "write" in self.accesses or "atomic write" in self.accesses
 
+    def copy(self) -> "Cell":
+        other = Cell()
+        other.accesses = {kind: dict(accesses) for kind, accesses in self.accesses.items()}
+        other.releases = list(self.releases)
+        return other
+
     def record(self, access: Access, known: Clock) -> Access | None:
         """Adds `access`, by an item whose clock is `known`. Gives an earlier access that it races with, if any."""
         for kind in _CONFLICTS[access.kind]:
@@ -57,17 +64,27 @@ class Cell:
 
 
 class Shadow:
-    """The cells of one allocation, or of arguments that may overlap. A cell covers `unit` bytes."""
+    """The cells of one allocation, or of arguments that may overlap. A cell is as fine as the accesses need."""
 
-    def __init__(self, unit: int, starts_undefined: bool = False) -> None:
-        self.unit = unit
+    def __init__(self, starts_undefined: bool = False) -> None:
+        self.unit = 16
         self.starts_undefined = starts_undefined
         self.cells: dict[int, Cell] = {}
 
     def cells_at(self, address: int, nbytes: int) -> list[Cell]:
+        if (address | nbytes) % self.unit:
+            self._split(self.unit // math.gcd(self.unit, address, nbytes))
         first = address // self.unit
         numbers = range(first, first + nbytes // self.unit)
         return [self.cells.get(number) or self.cells.setdefault(number, Cell()) for number in numbers]
+
+    def _split(self, parts: int) -> None:
+        self.unit //= parts
+        self.cells = {
+            number * parts + part: cell.copy() if part else cell
+            for number, cell in self.cells.items()
+            for part in range(parts)
+        }
 
 
 class Order:

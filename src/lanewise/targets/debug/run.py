@@ -3,8 +3,9 @@
 import ctypes
 import traceback
 import types
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
+from typing import Any
 
 from lanewise.frontend.translation import FromEnd
 
@@ -20,7 +21,11 @@ class Run:
     filenames: Container[str]
     """The files of the kernel's own code."""
     from_end: Container[FromEnd]
+    runnable: Callable[[object], Callable[..., Any]]
+    """Gives what to call in place of a function."""
     stop: ctypes.c_int | None
+    prints: bool = True
+    """An adjoint runs the kernel again, in silence."""
     _positions: dict[int, tuple[types.CodeType, list[tuple[int | None, ...]]]] = field(default_factory=dict)
 
     def poll(self) -> None:

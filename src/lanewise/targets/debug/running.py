@@ -13,6 +13,7 @@ class RunningItem(Protocol):
     run: Run
     passes: list[int]
     updating: dict[int, bool]
+    is_probing: bool
 
     def touch(
         self, kind: Kind, cells: list[Cell], array: str, index: tuple[int, ...], must_be_written: bool

@@ -1,0 +1,60 @@
+"""The primitives under `language/arrays`, on this device's arrays. The functions there run as a kernel's own do."""
+
+import itertools
+from collections.abc import Callable
+
+import numpy as np
+
+from lanewise.language.arrays import primitives
+from lanewise.language.arrays.primitives import Shape
+from lanewise.language.hints import Number
+
+from .arrays import as_array, new_array
+from .derivatives.tape import plain
+from .running import running_item
+
+
+def _tabulate(shape: Shape, element: Callable[[Shape], Number]) -> Number:
+    element = running_item().run.runnable(element)
+    if not shape:
+        return element(())
+    if min(shape) < 0:
+        raise ValueError("negative dimensions are not allowed")
+    values = list(map(element, itertools.product(*map(range, shape))))
+    return new_array(values, tuple(map(int, shape)), _common_type(values or [_probed(element, (0,) * len(shape))]))
+
+
+def _common_type(values: list[Number]) -> np.dtype[np.generic]:
+    """Where paths join, CPython leaves some values Python numbers."""
+    return np.result_type(*{type(number): number for number in map(plain, values)}.values())
+
+
+def _probed(element: Callable[[Shape], Number], index: Shape) -> Number:
+    item = running_item()
+    before, item.is_probing = item.is_probing, True
+    try:
+        return element(index)
+    finally:
+        item.is_probing = before
+
+
+def _fold(count: int, element: Callable[[int], Number], combine: Callable[..., Number], empty: Number = None) -> Number:
+    item = running_item()
+    element, combine = item.run.runnable(element), item.run.runnable(combine)
+    return primitives.fold(max(count, item.is_probing), element, combine, empty)
+
+
+def _of_memory(primitive: Callable[..., Number]) -> Callable[..., Number]:
+    def view(a: object, *arguments: object, **keywords: object) -> Number:
+        array = as_array(a)
+        return array.viewed(primitive(array.memory, *arguments, **keywords))
+
+    return view
+
+
+STAND_INS: dict[object, Callable[..., Number]] = {
+    primitives.tabulate: _tabulate,
+    primitives.fold: _fold,
+    primitives.strides_of: lambda a: primitives.strides_of(as_array(a).memory),
+    **{view: _of_memory(view) for view in (primitives.permuted, primitives.strided, primitives.broadcast)},
+}

@@ -1,0 +1,35 @@
+"""The attributes and methods of arrays, and of numbers that have a derivative."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from lanewise.language.hints import Number
+
+from .arrays import KernelArray
+from .derivatives.tape import cast, imaginary_part, plain, real_part
+from .functions import conjugate
+
+_OF_NUMBERS: dict[str, Callable[[Number], object]] = {
+    "real": real_part,
+    "imag": imaginary_part,
+    "astype": lambda x: lambda dtype: cast(np.dtype(dtype).type, x),
+    "item": lambda x: lambda: cast(type(plain(x).item()), x),
+    "conj": lambda x: functools.partial(conjugate, x),
+    "conjugate": lambda x: functools.partial(conjugate, x),
+}
+
+
+def of_array(array: KernelArray, name: str, *default: object) -> object:
+    if name in ("real", "imag"):
+        return array.viewed(getattr(array.memory, name), f".{name}")
+    if name == "view":
+        return lambda *args, **keywords: array.viewed(array.memory.view(*args, **keywords))
+    return getattr(array, name, *default)
+
+
+def of_number(number: Number, name: str, *default: object) -> object:
+    if name in _OF_NUMBERS and hasattr(plain(number), name):
+        return _OF_NUMBERS[name](number)
+    return getattr(plain(number), name, *default)

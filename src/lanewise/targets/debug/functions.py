@@ -1,0 +1,153 @@
+"""Extends functions of plain numbers to numbers that have a derivative, and to arrays."""
+
+import cmath
+import functools
+import math
+import operator
+from collections.abc import Callable
+
+import numpy as np
+
+from lanewise.language import fma, intrinsics, routines
+from lanewise.language.hints import Number
+
+from .arrays import KernelArray, as_array, new_array, objects
+from .derivatives.partials import partials_of
+from .derivatives.tape import Traced, cast, differentiated, imaginary_part, joined, plain, real_part
+from .numbers import FUNCTIONS
+from .operands import COMPARISONS
+from .running import running_item
+
+ARRAYS = (KernelArray, np.ndarray)
+SEQUENCES = (*ARRAYS, tuple, list, range)
+
+
+def on_traced(function: Callable[..., Number], name: str) -> Callable[..., Number]:
+    """`name` is that of its rule."""
+    partials = partials_of(name)
+
+    def call(*arguments: Number, **keywords: object) -> Number:
+        bound = functools.partial(function, **keywords) if keywords else function
+        return differentiated(bound, partials, *arguments)
+
+    return call
+
+
+def on_arrays(function: Callable[..., Number], kinds: tuple[type, ...] = SEQUENCES) -> Callable[..., Number]:
+    """It goes element by element if an argument is of one of these kinds."""
+
+    def call(*arguments: Number, **keywords: object) -> Number:
+        if any(isinstance(argument, kinds) for argument in arguments):
+            return each(functools.partial(function, **keywords), *arguments)
+        return function(*arguments, **keywords)
+
+    return call
+
+
+def each(function: Callable[..., Number], *operands: Number) -> Number:
+    """`function` of the elements that broadcasting brings together: an array, or a tuple of them."""
+    operands = tuple(as_array(operand) if isinstance(operand, SEQUENCES) else operand for operand in operands)
+    shape = np.broadcast_shapes(*(operand.shape for operand in operands if isinstance(operand, KernelArray)))
+    rows = zip(*(np.broadcast_to(objects(operand), shape).flat for operand in operands), strict=True)
+    results = [function(*row) for row in rows]
+    if not shape:
+        return results[0]
+    model = results[0] if results else function(*map(_sample, operands))
+    if not isinstance(model, tuple):
+        return new_array(results, shape, dtype_of(model))
+    return tuple(new_array((row[k] for row in results), shape, dtype_of(part)) for k, part in enumerate(model))
+
+
+def dtype_of(number: Number) -> np.dtype[np.generic]:
+    return np.asarray(plain(number)).dtype
+
+
+def make(kind: type[Number], *parts: Number) -> Number:
+    """A call of a class of numbers."""
+    if len(parts) < 2:
+        return cast(kind, *parts)
+    return joined(kind, *parts)
+
+
+def conjugate(z: Number) -> Number:
+    return joined(type(plain(z)), real_part(z), -imaginary_part(z)) if dtype_of(z).kind == "c" else z
+
+
+def _sample(operand: Number) -> Number:
+    if isinstance(operand, KernelArray):
+        return np.ones((), operand.dtype)[()]
+    return type(plain(operand))(1) if type(plain(operand)) in (int, float) else plain(operand)
+
+
+def _kernel(function: Callable[..., Number], *arguments: Number) -> Number:
+    return running_item().run.runnable(function)(*arguments)
+
+
+def _select(condition: object, a: Number, b: Number) -> Number:
+    chosen = a if condition else b
+    model = intrinsics.select(condition, plain(a), plain(b))
+    return cast(type(model), chosen) if type(chosen) is Traced else model
+
+
+def _where(condition: Number, x: Number, y: Number) -> Number:
+    return cast(np.result_type(plain(x), plain(y)).type, x if condition else y)
+
+
+def _clip(a: Number, a_min: Number = None, a_max: Number = None, *, min: Number = None, max: Number = None) -> Number:
+    def clip(x: Number, low: Number, high: Number) -> Number:
+        value = np.clip(plain(x), plain(low), plain(high))
+        chosen = x if low is None or x > low or x != x else low
+        chosen = chosen if high is None or chosen < high or chosen != chosen else high
+        return cast(type(value), chosen) if isinstance(value, np.floating) else value
+
+    return on_arrays(clip)(a, a_min if min is None else min, a_max if max is None else max)
+
+
+def _nan_to_num(x: Number, **replacements: Number) -> Number:
+    return routines.nan_to_num(x, **replacements) if not np.isfinite(plain(x)) else np.positive(x)
+
+
+def _distance(p: Number, q: Number) -> Number:
+    return _kernel(math.hypot, *(cast(float, a) - cast(float, b) for a, b in zip(p, q, strict=True)))
+
+
+def _rectangular(r: Number, phi: Number) -> Number:
+    return joined(complex, *(cast(float, r) * _kernel(function, phi) for function in (math.cos, math.sin)))
+
+
+def _of_plain(function: Callable[..., Number]) -> Callable[..., Number]:
+    return lambda *arguments, **keywords: function(*map(plain, arguments), **{k: plain(v) for k, v in keywords.items()})
+
+
+def of_numbers(function: Callable[..., Number]) -> Callable[..., Number]:
+    """What a kernel calls in place of a ufunc, or of another function of numbers."""
+    name = "ieee_remainder" if function is math.remainder else function.__name__
+    kinds = SEQUENCES if type(function).__module__.startswith("numpy") else ARRAYS
+    return on_arrays(on_traced(FUNCTIONS.get(function, function), name), kinds)
+
+
+_OF_SEQUENCES = (math.prod, math.fsum, math.dist)
+_OTHERS = (np.angle, np.around, np.round, np.fix, np.sinc, np.isposinf, np.isneginf, fma)
+_MATH = [
+    value for module in (math, cmath) for name, value in vars(module).items() if callable(value) and name[0] != "_"
+]
+
+STAND_INS: dict[object, Callable[..., Number]] = {
+    **{function: of_numbers(function) for function in (*FUNCTIONS, *_MATH, *_OTHERS) if function not in _OF_SEQUENCES},
+    **{kind: on_arrays(functools.partial(make, kind)) for kind in np.sctypeDict.values()},
+    **{kind: on_arrays(functools.partial(make, kind), ARRAYS) for kind in (float, complex)},
+    **{getattr(operator, name): on_arrays(_of_plain(getattr(operator, name)), ARRAYS) for name in COMPARISONS},
+    math.isclose: _of_plain(math.isclose),
+    math.dist: _distance,
+    cmath.rect: _rectangular,
+    cmath.polar: lambda z: (_kernel(abs, cast(complex, z)), _kernel(cmath.phase, z)),
+    intrinsics.select: _select,
+    np.where: on_arrays(_where),
+    np.clip: _clip,
+    np.isclose: on_arrays(_of_plain(np.isclose)),
+    np.nan_to_num: on_arrays(_nan_to_num),
+    np.real: on_arrays(real_part),
+    np.imag: on_arrays(imaginary_part),
+    np.conjugate: on_arrays(lambda z: conjugate(np.positive(z)) if type(z) is Traced else np.conjugate(z)),
+    np.result_type: lambda *values: np.result_type(*(v.dtype if isinstance(v, ARRAYS) else plain(v) for v in values)),
+}
