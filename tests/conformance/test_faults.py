@@ -52,7 +52,7 @@ def risky(choice, v, matrix):
     if choice == 1:
         return matrix[1][v - 4]
     if choice == 2:
-        return len(matrix[0, : v + 1])
+        return len(matrix[0, : v - 4])
     if choice == 3:
         return len(matrix[v - 4 :])
     if choice == 4:

@@ -8,7 +8,7 @@ import numpy as np
 from fuzz import memory
 from fuzz.tree import COMPLEX, FLOAT, FLOATS, INT, INTEGERS, RECORD, TRUTH, dtype_of, typed
 
-LIBRARY_FUNCTIONS = ("exp", "log", "sin", "cos", "tanh", "arctan")
+_LIBRARY_FUNCTIONS = ("exp", "log", "sin", "cos", "tanh", "arctan")
 
 
 def expression(cx, scope, type, depth=None):
@@ -129,7 +129,7 @@ class Expressions:
             templates += [f"np.{name}({{0}})" for name in ("sqrt", "floor", "ceil", "trunc", "rint")]
             templates += [f"(np.{name}({{0}}, {{1}}) + 0.0)" for name in ("maximum", "fmin")]
         if type in FLOATS[1:] and self.cx.chance(0.2):
-            templates = [f"np.{name}({{0}})" for name in LIBRARY_FUNCTIONS]
+            templates = [f"np.{name}({{0}})" for name in _LIBRARY_FUNCTIONS]
         return self.applied(type, self.cx.rng.choice(templates), depth)
 
     def complex(self, type, depth):

@@ -165,7 +165,7 @@ def _planted_fault(cx, scope):
             f"_ = 7 // {miss}",
             f"_ = 1 << abs({miss}) - 1",
             f"_ = np.uint8(256 - min(abs({miss}), 9))",
-            f"_ = {array}[: 0 if {miss} else len({array}) + 1]",
+            f"_ = {array}[: int({miss} != 0) - 1]",
             f"_ = {array}[int({miss} == 0) << 32]",
             f"_ = lw.private_array(2, np.int8)[min(abs({miss}), 2) - 1]",
         )

@@ -7,9 +7,7 @@ from unittest import mock
 import numpy as np
 
 import lanewise as lw
-from fuzz.expressions import LIBRARY_FUNCTIONS
 from lanewise.ir import I64
-from lanewise.language import mathlib
 from lanewise.targets.debug.hooks import Hooks
 from lanewise.targets.debug.launch import Launch, Program
 
@@ -17,11 +15,10 @@ _MOST_ITEMS = 100
 
 
 class _DeviceArithmetic(Hooks):
-    """Adds two things that `debug` leaves out: a Python int wraps, and the math library is Lanewise's."""
+    """Adds what `debug` leaves out: a Python int wraps."""
 
     def __init__(self, reads):
         super().__init__(reads)
-        self.stand_ins |= {getattr(np, name): mathlib.FUNCTIONS[name] for name in LIBRARY_FUNCTIONS}
         for function in (int, divmod):
             self.stand_ins[function] = functools.partial(_wrapping, self.stand_ins[function])
 

@@ -1,21 +1,23 @@
 """The primitives under `language/arrays`, on this device's arrays. The functions there run as a kernel's own do."""
 
+import functools
 import itertools
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from lanewise.language.arrays import primitives
+from lanewise.language.arrays import FUNCTIONS, primitives
 from lanewise.language.arrays.primitives import Shape
 from lanewise.language.hints import Number
 
-from .arrays import as_array, new_array
+from . import functions
+from .arrays import as_array, copied, new_array, objects
 from .derivatives.tape import plain
-from .running import running_item
+from .running import call, running_item
 
 
 def _tabulate(shape: Shape, element: Callable[[Shape], Number]) -> Number:
-    element = running_item().run.runnable(element)
     if not shape:
         return element(())
     if min(shape) < 0:
@@ -52,7 +54,33 @@ def _of_memory(primitive: Callable[..., Number]) -> Callable[..., Number]:
     return view
 
 
+def _array(value: object, dtype: DTypeLike | None = None, *, copy: bool | None = True, ndmin: int = 0) -> Number:
+    """An array with no axes is a number."""
+    if isinstance(value, functions.ARRAYS) and not copy and (dtype is None or dtype == value.dtype):
+        array = as_array(value)
+    elif dtype is None:
+        array = copied(as_array(value))
+    else:
+        numbers = objects(value)
+        array = new_array(numbers.flat, numbers.shape, np.dtype(dtype))
+    return array[(None,) * (ndmin - array.ndim)] if ndmin > array.ndim or not array.ndim else array
+
+
+def _in_library(function: object, *arguments: object, **keywords: object) -> Number:
+    """Some have a form for single numbers, which the library calls in its turn."""
+    has_array = any(isinstance(value, functions.SEQUENCES) for value in (*arguments, *keywords.values()))
+    if function in functions.STAND_INS and not has_array:
+        return functions.STAND_INS[function](*arguments, **keywords)
+    return call(FUNCTIONS[function], *arguments, **keywords)
+
+
 STAND_INS: dict[object, Callable[..., Number]] = {
+    **{function: functools.partial(_in_library, function) for function in FUNCTIONS},
+    np.array: _array,
+    np.asarray: functools.partial(_array, copy=None),
+    np.shape: lambda a: as_array(a).shape,
+    np.ndim: lambda a: as_array(a).ndim,
+    np.size: lambda a, axis=None: np.size(as_array(a).memory, axis),
     primitives.tabulate: _tabulate,
     primitives.fold: _fold,
     primitives.strides_of: lambda a: primitives.strides_of(as_array(a).memory),

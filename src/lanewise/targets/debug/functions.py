@@ -8,7 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from lanewise.frontend.values.kinds import KINDS
 from lanewise.language import fma, intrinsics, routines
+from lanewise.language.arrays.linalg.norms import root_of_squares
 from lanewise.language.hints import Number
 
 from .arrays import KernelArray, as_array, new_array, objects
@@ -16,7 +18,7 @@ from .derivatives.partials import partials_of
 from .derivatives.tape import Traced, cast, differentiated, imaginary_part, joined, plain, real_part
 from .numbers import FUNCTIONS
 from .operands import COMPARISONS
-from .running import running_item
+from .running import call
 
 ARRAYS = (KernelArray, np.ndarray)
 SEQUENCES = (*ARRAYS, tuple, list, range)
@@ -26,22 +28,22 @@ def on_traced(function: Callable[..., Number], name: str) -> Callable[..., Numbe
     """`name` is that of its rule."""
     partials = partials_of(name)
 
-    def call(*arguments: Number, **keywords: object) -> Number:
+    def extended(*arguments: Number, **keywords: object) -> Number:
         bound = functools.partial(function, **keywords) if keywords else function
         return differentiated(bound, partials, *arguments)
 
-    return call
+    return extended
 
 
 def on_arrays(function: Callable[..., Number], kinds: tuple[type, ...] = SEQUENCES) -> Callable[..., Number]:
     """It goes element by element if an argument is of one of these kinds."""
 
-    def call(*arguments: Number, **keywords: object) -> Number:
+    def extended(*arguments: Number, **keywords: object) -> Number:
         if any(isinstance(argument, kinds) for argument in arguments):
             return each(functools.partial(function, **keywords), *arguments)
         return function(*arguments, **keywords)
 
-    return call
+    return extended
 
 
 def each(function: Callable[..., Number], *operands: Number) -> Number:
@@ -79,10 +81,6 @@ def _sample(operand: Number) -> Number:
     return type(plain(operand))(1) if type(plain(operand)) in (int, float) else plain(operand)
 
 
-def _kernel(function: Callable[..., Number], *arguments: Number) -> Number:
-    return running_item().run.runnable(function)(*arguments)
-
-
 def _select(condition: object, a: Number, b: Number) -> Number:
     chosen = a if condition else b
     model = intrinsics.select(condition, plain(a), plain(b))
@@ -94,13 +92,11 @@ def _where(condition: Number, x: Number, y: Number) -> Number:
 
 
 def _clip(a: Number, a_min: Number = None, a_max: Number = None, *, min: Number = None, max: Number = None) -> Number:
-    def clip(x: Number, low: Number, high: Number) -> Number:
-        value = np.clip(plain(x), plain(low), plain(high))
-        chosen = x if low is None or x > low or x != x else low
-        chosen = chosen if high is None or chosen < high or chosen != chosen else high
-        return cast(type(value), chosen) if isinstance(value, np.floating) else value
-
-    return on_arrays(clip)(a, a_min if min is None else min, a_max if max is None else max)
+    low, high = a_min if min is None else min, a_max if max is None else max
+    value = np.clip(plain(a), plain(low), plain(high))
+    chosen = a if low is None or a > low or a != a else low
+    chosen = chosen if high is None or chosen < high or chosen != chosen else high
+    return cast(type(value), chosen) if isinstance(value, np.floating) else value
 
 
 def _nan_to_num(x: Number, **replacements: Number) -> Number:
@@ -108,11 +104,11 @@ def _nan_to_num(x: Number, **replacements: Number) -> Number:
 
 
 def _distance(p: Number, q: Number) -> Number:
-    return _kernel(math.hypot, *(cast(float, a) - cast(float, b) for a, b in zip(p, q, strict=True)))
+    return call(math.hypot, *(cast(float, a) - cast(float, b) for a, b in zip(p, q, strict=True)))
 
 
 def _rectangular(r: Number, phi: Number) -> Number:
-    return joined(complex, *(cast(float, r) * _kernel(function, phi) for function in (math.cos, math.sin)))
+    return joined(complex, *(cast(float, r) * call(function, phi) for function in (math.cos, math.sin)))
 
 
 def _of_plain(function: Callable[..., Number]) -> Callable[..., Number]:
@@ -134,18 +130,19 @@ _MATH = [
 
 STAND_INS: dict[object, Callable[..., Number]] = {
     **{function: of_numbers(function) for function in (*FUNCTIONS, *_MATH, *_OTHERS) if function not in _OF_SEQUENCES},
-    **{kind: on_arrays(functools.partial(make, kind)) for kind in np.sctypeDict.values()},
+    **{kind: on_arrays(functools.partial(make, kind)) for kind in KINDS if issubclass(kind, np.generic)},
     **{kind: on_arrays(functools.partial(make, kind), ARRAYS) for kind in (float, complex)},
     **{getattr(operator, name): on_arrays(_of_plain(getattr(operator, name)), ARRAYS) for name in COMPARISONS},
     math.isclose: _of_plain(math.isclose),
     math.dist: _distance,
     cmath.rect: _rectangular,
-    cmath.polar: lambda z: (_kernel(abs, cast(complex, z)), _kernel(cmath.phase, z)),
+    cmath.polar: lambda z: (call(abs, cast(complex, z)), call(cmath.phase, z)),
     intrinsics.select: _select,
-    np.where: on_arrays(_where),
+    root_of_squares: lambda x: np.sqrt(x if x else plain(x)),
+    np.where: _where,
     np.clip: _clip,
-    np.isclose: on_arrays(_of_plain(np.isclose)),
-    np.nan_to_num: on_arrays(_nan_to_num),
+    np.isclose: _of_plain(np.isclose),
+    np.nan_to_num: _nan_to_num,
     np.real: on_arrays(real_part),
     np.imag: on_arrays(imaginary_part),
     np.conjugate: on_arrays(lambda z: conjugate(np.positive(z)) if type(z) is Traced else np.conjugate(z)),

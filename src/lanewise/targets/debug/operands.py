@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from .running import running_item
+from .running import call, running_item
 
 ARITHMETIC = (
     "add",
@@ -32,7 +32,7 @@ class Operand:
     __slots__ = ()
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object, **keywords: object) -> object:
-        return _call(ufunc, *inputs) if method == "__call__" and not keywords else NotImplemented
+        return call(ufunc, *inputs) if method == "__call__" and not keywords else NotImplemented
 
     def __array_function__(
         self, function: Callable[..., object], _: object, args: Sequence[object], keywords: Mapping[str, object]
@@ -41,15 +41,11 @@ class Operand:
         return NotImplemented if stand_in is function else stand_in(*args, **keywords)
 
 
-def _call(function: Callable[..., object], *operands: object) -> object:
-    return running_item().run.runnable(function)(*operands)
-
-
 def _add_methods(name: str) -> None:
     function = getattr(operator, f"__{name}__")
-    setattr(Operand, f"__{name}__", lambda *operands: _call(function, *operands))
+    setattr(Operand, f"__{name}__", lambda *operands: call(function, *operands))
     if name in ARITHMETIC:
-        setattr(Operand, f"__r{name}__", lambda right, left: _call(function, left, right))
+        setattr(Operand, f"__r{name}__", lambda right, left: call(function, left, right))
 
 
 for _name in (*ARITHMETIC, *COMPARISONS, *UNARY):

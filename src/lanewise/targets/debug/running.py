@@ -1,6 +1,7 @@
 """The work-item that is running, as its arrays, its arithmetic and its loops see it."""
 
-from typing import Protocol, cast
+from collections.abc import Callable
+from typing import Any, Protocol, cast
 
 from lanewise.frontend.translation import Role
 from lanewise.language.item import current_item
@@ -24,3 +25,8 @@ class RunningItem(Protocol):
 
 def running_item() -> RunningItem:
     return cast(RunningItem, current_item.get())
+
+
+def call(function: Callable[..., object], /, *arguments: object, **keywords: object) -> Any:
+    """Calls it as the kernel's own code would."""
+    return running_item().run.runnable(function)(*arguments, **keywords)

@@ -12,7 +12,7 @@ from lanewise.errors import GradientError
 from lanewise.language.derivatives import CustomVjp, Function, Gradient, Pullback
 from lanewise.language.hints import Number
 from lanewise.targets.debug.arrays import KernelArray, as_array, copied, new_array, spread
-from lanewise.targets.debug.running import running_item
+from lanewise.targets.debug.running import call
 from lanewise.targets.debug.structures import leaves, mapped
 
 from .tape import Tape, cast, innermost, is_inexact, plain
@@ -26,7 +26,7 @@ class TapeDifferentiator:
         tape, given = Tape(), list(args)
         for place in set(places):
             given[place] = _each_float(tape.record, args[place])
-        result = _call(gradient.function, *given, **keywords)
+        result = call(gradient.function, *given, **keywords)
         slopes = _pullback(tape, [given[place] for place in places], result[0] if gradient.has_aux else result, 1.0)
         slope = slopes[0] if isinstance(gradient.argnums, int) else slopes
         value = _each_float(tape.peeled, result)
@@ -35,14 +35,14 @@ class TapeDifferentiator:
     def vjp(self, function: Function, primals: tuple[object, ...], memory: int | None) -> tuple[Any, Pullback]:
         tape = Tape()
         inputs = _each_float(tape.record, primals)
-        result = _call(function, *inputs)
+        result = call(function, *inputs)
         return _each_float(tape.peeled, result), functools.partial(_pullback, tape, inputs, result)
 
     def jvp(self, function: Function, primals: Sequence[object], tangents: Sequence[object]) -> tuple[Any, Any]:
         tape = Tape()
         inputs = _each_float(tape.record, tuple(primals))
         seeds = _paired(inputs, tuple(tangents))
-        result = _call(function, *inputs)
+        result = call(function, *inputs)
         return _each_float(tape.peeled, result), _shaped_like(result, tape.forward(seeds, _floats(result)))
 
     def custom(self, rule: CustomVjp[..., Any], args: tuple[object, ...], keywords: dict[str, object]) -> object:
@@ -50,27 +50,23 @@ class TapeDifferentiator:
         # Only an array with derivatives in its memory need be read.
         tape = innermost(_floats([leaf for (leaf,) in leaves(args) if getattr(leaf, "traces", True)]))
         if tape is None:
-            return _call(rule.function, *args)
+            return call(rule.function, *args)
         if rule.forward is None or rule.backward is None:
             raise GradientError("this lw.custom_vjp has no rule: call its .defvjp(forward, backward)")
         backward = rule.backward
-        result, kept = _call(rule.forward, *_each_float(tape.peeled, args))
+        result, kept = call(rule.forward, *_each_float(tape.peeled, args))
         if any(map(tape.holds, _floats((result, kept)))):
             raise GradientError("a lw.custom_vjp uses a differentiated value that is no argument: pass it as one")
         model, kept, args = mapped(copied, (result, kept, args))
 
         def pullback(cotangents: list[Number]) -> list[Number]:
-            return [slope for _, slope in _paired(args, _call(backward, kept, _shaped_like(model, cotangents)))]
+            return [slope for _, slope in _paired(args, call(backward, kept, _shaped_like(model, cotangents)))]
 
         traced = iter(tape.record_custom(_floats(args), _floats(result), pullback))
         return _each_float(lambda _: next(traced), result)
 
     def stop_gradient(self, value: object) -> object:
         return _each_float(plain, value)
-
-
-def _call(function: Function, *args: object, **keywords: object) -> Any:
-    return running_item().run.runnable(function)(*args, **keywords)
 
 
 def _positional(function: Function, args: tuple[object, ...], keywords: dict[str, object]) -> tuple[object, ...]:

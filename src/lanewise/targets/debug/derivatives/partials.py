@@ -11,7 +11,7 @@ import numpy as np
 
 from lanewise.errors import GradientError
 from lanewise.language.hints import Number
-from lanewise.targets.debug.running import running_item
+from lanewise.targets.debug.running import call
 
 from .tape import Partials, differentiated, plain
 
@@ -36,13 +36,9 @@ def partials_of(name: str) -> Partials:
     return PARTIALS.get(_ALIASES.get(name, name), missing)
 
 
-def _kernel(function: Callable[..., Number], *arguments: Number) -> Number:
-    return running_item().run.runnable(function)(*arguments)
-
-
 def _scipy(name: str, x: Number) -> Number:
     """A kernel that needs this has imported SciPy itself."""
-    return _kernel(getattr(importlib.import_module("scipy.special"), name), x)
+    return call(getattr(importlib.import_module("scipy.special"), name), x)
 
 
 def _polygamma(order: int, x: Number) -> Number:
@@ -75,7 +71,7 @@ def _absolute(x: Number) -> tuple[Number]:
 
 
 def _hypot(*sides: Number) -> list[Number]:
-    length = _kernel(math.hypot, *sides)
+    length = call(math.hypot, *sides)
     return [side / length if length != 0 else 0.0 for side in sides]
 
 
@@ -90,7 +86,7 @@ def _logarithm(x: Number, base: Number = math.e) -> tuple[Number, Number]:
 
 def _rest(remainder: Callable[..., Number]) -> Partials:
     """What is left of x after a whole number of y's."""
-    return lambda x, y: (1.0, -np.rint((plain(x) - _kernel(remainder, plain(x), plain(y))) / plain(y)))
+    return lambda x, y: (1.0, -np.rint((plain(x) - call(remainder, plain(x), plain(y))) / plain(y)))
 
 
 def _one_of(first_wins: Callable[[Number, Number], bool]) -> Partials:
@@ -166,7 +162,7 @@ PARTIALS: dict[str, Partials] = {
     "arctanh": lambda x: (1 / ((1 - x) * (1 + x)),),
     "erf": lambda x: (2 / _ROOT_PI * np.exp(-x * x),),
     "erfc": lambda x: (-2 / _ROOT_PI * np.exp(-x * x),),
-    "gamma": lambda x: (_kernel(math.gamma, x) * _polygamma(0, x),),
+    "gamma": lambda x: (call(math.gamma, x) * _polygamma(0, x),),
     "lgamma": lambda x: (_polygamma(0, x),),
     "digamma": lambda x: (_polygamma(1, x),),
     "erfinv": lambda x: (_ROOT_PI / 2 * np.exp(np.square(_scipy("erfinv", x))),),
