@@ -27,6 +27,7 @@ from .instrument import HOOKS, instrument
 from .numbers import NUMBERS, OPERATORS, magnitude, modular_power
 from .operands import ARITHMETIC, UNARY, Operand
 from .running import running_item
+from .snapshots import Snapshot
 
 _TOOLS = (types.ModuleType, types.FunctionType, type, int, float, str)
 _NUMBERS = (*NUMBERS, Traced)
@@ -169,6 +170,8 @@ class Hooks:
             return attributes.of_number(holder, name, *default)
         if isinstance(holder, KernelArray) or type(holder) is np.ndarray:
             return attributes.of_array(as_array(holder), name, *default)
+        if isinstance(holder, Snapshot | super):
+            return getattr(holder, name, *default)
         if (value := self.recall(holder, name, MISSING)) is not MISSING:
             return value
         member = class_member(type(holder), name)
@@ -207,6 +210,8 @@ class Hooks:
         finish(value)
 
     def passes(self, values: Iterable[object]) -> Iterator[object]:
+    if isinstance(value, Snapshot):
+        return value.__class__
         with self.loop():
             for value in values:
                 self.next_pass()

@@ -15,8 +15,10 @@ import numpy as np
 from lanewise.compiling import default_float_mode
 from lanewise.errors import KernelError, LaunchError
 from lanewise.frontend import translate
+from lanewise.frontend.objects.parts import Taken
 from lanewise.frontend.objects.structure import NUMBER, class_member, declared_count, parts_of
 from lanewise.ir import ArraySpec, ConstSpec, RecordSpec, Spec
+from lanewise.ir.signature import ObjectSpec
 from lanewise.targets.call import Call, TypedKernel
 
 from .arrays import KernelArray, Traces
@@ -25,6 +27,7 @@ from .hooks import HOOKED, Hooks
 from .item import Item
 from .races import ItemId, Shadow
 from .run import Run
+from .snapshots import Runnable, snapshot
 
 
 class Program:
@@ -53,7 +56,8 @@ class Program:
 class Launch:
     def __init__(self, call: Call, program: Program) -> None:
         self.program, self.call = program, call
-        self.makers = list(map(_maker, call.kernel.signature.arguments, call.arguments))
+        maker = functools.partial(_maker, call.taken, program.hooks.runnable)
+        self.makers = list(map(maker, call.kernel.signature.arguments, call.arguments))
 
     def run(self, stop: ctypes.c_int | None, only: Iterable[ItemId] | None = None) -> None:
         """Runs all groups, or `only` those that start at these items. In a plain kernel each item is a group."""
@@ -104,17 +108,21 @@ def _kernel_arrays(call: Call) -> list[KernelArray]:
     return arrays
 
 
-def _maker(spec: Spec, value: object) -> Callable[[Iterator[KernelArray]], object]:
+def _maker(taken: Taken, runnable: Runnable, spec: Spec, value: object) -> Callable[[Iterator[KernelArray]], object]:
     """Its result gives `value` as it is now, with the next of the given arrays in place of each of its own."""
     if isinstance(spec, ArraySpec):
         return next
+    inner = functools.partial(_maker, taken, runnable)
+    if isinstance(spec, ObjectSpec):
+        parts = {p: inner(field, taken[id(value), p]) for p, field in zip(spec.parts, spec.fields, strict=True)}
+        return lambda arrays: snapshot(spec.kind, {part: make(arrays) for part, make in parts.items()}, runnable)
     if not isinstance(spec, RecordSpec) or isinstance(value, enum.Enum):
         # A constant is the one that the translation read, which is equal.
         return lambda _: spec.value if isinstance(spec, ConstSpec) else value
-    makers = list(map(_maker, spec.fields, (parts_of(value) or {}).values()))
+    makers = list(map(inner, spec.fields, (parts_of(value) or {}).values()))
 
     def make(arrays: Iterator[KernelArray]) -> object:
-        parts = [inner(arrays) for inner in makers]
+        parts = [each(arrays) for each in makers]
         count = declared_count(spec.kind, spec.names)
         if spec.names[:1] == (NUMBER,):
             record = class_member(type(parts[0]), "__new__")(spec.kind, parts[0])
