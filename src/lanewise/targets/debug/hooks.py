@@ -210,8 +210,6 @@ class Hooks:
         finish(value)
 
     def passes(self, values: Iterable[object]) -> Iterator[object]:
-    if isinstance(value, Snapshot):
-        return value.__class__
         with self.loop():
             for value in values:
                 self.next_pass()
@@ -236,6 +234,8 @@ class Hooks:
 
 
 def _type_of(value: object) -> type:
+    if isinstance(value, Snapshot):
+        return value.__class__
     return np.ndarray if isinstance(value, KernelArray) else type(plain(value))
 
 
