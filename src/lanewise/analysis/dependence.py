@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterator
 
 from lanewise.ir import Block, Buffer, Function, Op, Space, Value
+from lanewise.ir.operations import ARRAY_LOOPS
 
 Id = tuple[str, int]
 """The code and axis of the operation that gives it."""
@@ -68,6 +69,13 @@ class Dependence:
             yield from zip(body.params, map(self._of, body.yields), strict=True)
             for index, result in enumerate(op.results, 1):
                 yield result, leaving | self._of(*(exit.args[index] for exit in exits))
+        elif op.code in ARRAY_LOOPS:
+            counts = self._of(*op.shape)
+            yield from ((param, counts) for param in op.blocks[0].params)
+            yield from ((param, self._all) for block in op.blocks[1:] for param in block.params)
+            for block in op.blocks:
+                self._block(block, control | counts)
+            yield from ((result, counts | self._of(*op.blocks[0].yields)) for result in op.results)
         elif op.results:
             yield op.result, self._result(op)
 

@@ -7,6 +7,7 @@ from lanewise.ir import Function, Op, Site, Space, Value
 
 from .access import written_buffers
 from .dependence import Dependence, Id, most_without_rivals
+from .lengths import flows
 from .numbering import Numbering
 
 
@@ -39,7 +40,7 @@ def find_races(function: Function) -> list[Race]:
     suspects = [(store, id) for store in stores for id in dependence.alike_along(store)]
     if not suspects:
         return []
-    numbers, carried = Numbering(function, constant), _carried(ops)
+    numbers, carried = Numbering(function, constant), _carried(function)
 
     def differs(store: Op, id: Id) -> bool:
         """A flag does not: its value comes neither from the item's place nor from the cell."""
@@ -58,18 +59,12 @@ def find_races(function: Function) -> list[Race]:
     return list(dict.fromkeys(found))
 
 
-def _carried(ops: list[Op]) -> dict[Value, list[Value]]:
-    """What flows into the results of branches, and into loops' variables and results."""
-    flows: dict[Value, list[Value]] = {}
-    for op in ops:
-        if op.code == "if":
-            flows |= {result: [op.args[0], *(b.yields[k] for b in op.blocks)] for k, result in enumerate(op.results)}
-        elif op.code == "loop":
-            body = op.blocks[0]
-            exits = [inner for inner in body.ops if inner.code == "break_if"]
-            flows |= {param: [op.args[k], body.yields[k]] for k, param in enumerate(body.params)}
-            flows |= {result: [exit.args[k] for exit in exits] for k, result in enumerate(op.results, 1)}
-    return flows
+def _carried(function: Function) -> dict[Value, list[Value]]:
+    """A branch's results come from its condition too."""
+    found = flows(function)
+    return {
+        value: [*value.op.args, *own] if value.op and value.op.code == "if" else own for value, own in found.items()
+    }
 
 
 def _sources(value: Value, carried: dict[Value, list[Value]]) -> Iterator[Op]:

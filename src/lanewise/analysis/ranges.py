@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from lanewise.ir import BOOL, I64, OPERATIONS, Block, Function, Op, Undefined, Value
 from lanewise.ir.algebra import split_constant
 from lanewise.ir.bounds import Bound, least, most
+from lanewise.ir.operations import ARRAY_LOOPS
 
 from .conditions import Knowledge
 from .intervals import Interval, is_narrow, whole
@@ -50,6 +51,8 @@ class Ranges(Knowledge):
                 self._branch(op)
             elif op.code == "loop":
                 self._loop(op)
+            elif op.code in ARRAY_LOOPS:
+                self._index_space(op)
             elif op.code == "check":
                 self._check(op)
             elif op.code == "break_if":
@@ -63,6 +66,15 @@ class Ranges(Knowledge):
                 self.defined[op.result] = self._result(op) or whole(op.result.type)
             elif op.code == "cast":
                 self.operands[op] = [self.here(op.args[0])]
+
+    def _index_space(self, op: Op) -> None:
+        for value in (*op.results, *(param for block in op.blocks[1:] for param in block.params)):
+            self.defined[value] = whole(value.type)
+        for index, length in zip(op.blocks[0].params, op.shape, strict=True):
+            self.defined[index] = 0, self.here(length)[1] - 1
+        for block in op.blocks:
+            with self.scope():
+                self._block(block)
 
     def _check(self, op: Op) -> None:
         wanted = self.function.signature.checked or op.fault.explicit
@@ -79,7 +91,7 @@ class Ranges(Knowledge):
     def _result(self, op: Op) -> Interval | None:
         if op.code == "load" and (data := op.buffer.data) is not None and data.size:
             return int(data.min()), int(data.max())
-        if not op.is_pure or op.code == "call" or any(arg.type.is_float for arg in op.args):
+        if not op.is_pure or op.code in ("call", "by_value", "flat") or any(arg.type.is_float for arg in op.args):
             return None
         if not op.args:
             return self._launch_value(op)

@@ -17,9 +17,11 @@ from lanewise.ir import (
     Field,
     Function,
     Op,
+    Space,
     Type,
     Value,
     const,
+    storage_type,
 )
 from lanewise.ir.evaluation import fold
 from lanewise.ir.messages import MAX_REPORTED_VALUES, Message, Site
@@ -28,8 +30,8 @@ from .limits import MAX_OPERATIONS
 from .refusals import Refusal
 from .translation import Capture, FromEnd, Reads, Role
 from .traps import Traps
-from .values.classes import Frame, Scalar, Term
-from .values.kinds import Kind
+from .values.classes import Array, Frame, Scalar, Term
+from .values.kinds import DTYPES, Kind, part_count
 
 TRUE, FALSE = const(BOOL, True), const(BOOL, False)
 
@@ -42,6 +44,8 @@ class Context(Builder):
     frame: Frame
     call: Callable[..., Term]
     """Compiles a call of any callable value."""
+    taken_home: Callable[..., Array]
+    """From `arrays/homes.py`, which joins need, and which needs joins."""
 
     def __init__(self, function: Function) -> None:
         super().__init__(function)
@@ -52,6 +56,12 @@ class Context(Builder):
         self.node: ast.AST | None = None
         self.active_calls: list[tuple[Term, ...] | None] = []
         self.private_buffers: list[Buffer] = []
+        self.made: list[Hashable] = []
+        """Where each new array so far was made."""
+        self.carried: list[Array] = []
+        """The arrays with which the loops around here began this pass."""
+        self.nominal: dict[Value, tuple[Const, Value]] = {}
+        """For the length of a slice such as `a[i : i + 3]`, that constant and the condition on which it holds."""
         self.memo: dict[Hashable, Any] = {}
         """Tables, local arrays and loops' types, each made once. Keys start with a word that says which."""
         self.selectors: dict[Buffer, Const] = {}
@@ -103,7 +113,11 @@ class Context(Builder):
 
     def require(self, condition: Value, kind: type[BaseException], *message: str | Scalar) -> None:
         """A run-time check in the user's code. Library code is trusted."""
-        if condition is TRUE or self.frame.is_library:
+        if not self.frame.is_library:
+            self.insist(condition, kind, *message)
+
+    def insist(self, condition: Value, kind: type[BaseException], *message: str | Scalar) -> None:
+        if condition is TRUE:
             return
         values = [part for piece in message if isinstance(piece, Scalar) for part in piece.parts]
         parts = tuple(piece if isinstance(piece, str) else Field(piece.kind, "", "s") for piece in message)
@@ -114,6 +128,15 @@ class Context(Builder):
         if len(values) > room:
             raise Refusal(f"An error's message can hold {room} run-time values, and this has {len(values)}: use fewer.")
         self.check(condition, fault, values)
+
+    def new_buffer(self, kind: Kind, ndim: int, space: Space = Space.PRIVATE, purpose: str = "") -> Buffer:
+        """For a new array. It is the same each time that a loop's body is compiled again, so that types settle."""
+        place = self.frame.chain, self.node, kind, ndim, space, purpose
+        self.made.append(place)
+        name, cell = f"array of line {self.site.lineno}", storage_type(DTYPES[kind])
+        buffer = Buffer(name, cell, space, ndim=ndim, cells=part_count(kind))
+        found: Buffer = self.memo.setdefault(("new array", place, self.made.count(place)), buffer)
+        return found
 
     def selector_of(self, buffer: Buffer) -> Const:
         return self.selectors.setdefault(buffer, const(I32, len(self.selectors)))

@@ -12,6 +12,8 @@ from lanewise.errors import Error, LaunchError
 from lanewise.ir import Signature, Site
 
 from .arguments import Arguments
+from .arrays.homes import taken_home
+from .arrays.limits import check_lengths
 from .context import Context, NeedsGroups
 from .control.calls import call
 from .control.repeats import Repeats
@@ -50,12 +52,14 @@ def _attempt(
     cx.function.group_size = group_size
     cx.memo["repeats"] = repeats
     cx.call = functools.partial(call, cx)
+    cx.taken_home = functools.partial(taken_home, cx)
     cx.frame = Frame(function, code.co_name, Scope(collections.Counter(), frozenset()), {}, None, None, (), False)
     try:
         if function.__defaults__:  # Binding fills them in.
             read_attribute(cx, function, "__defaults__")
         with contextlib.suppress(Unreachable):
             cx.call(function, *Arguments(cx).values())
+        check_lengths(cx)
     except NeedsGroups:
         return _unfit_for_groups(cx) or NeedsGroups
     except Refusal as refusal:

@@ -151,6 +151,11 @@ class Op:
         return None if self.attr is None else self._attribute(Passes).most
 
     @property
+    def shape(self) -> list[Value]:
+        """The index space of a `map`, an `each` or a `fold`."""
+        return self.args[: len(self.blocks[0].params)]
+
+    @property
     def is_near_zero(self) -> bool:
         """Narrowing has found a cast's argument to be within 2**30 of zero."""
         return self.attr is True
@@ -190,14 +195,19 @@ class Buffer:
     type: Type
     space: Space
     length: int = 0
-    """In cells; unknown, and 0, for an argument."""
+    """In cells; unknown, and 0, for an argument, and for the array of a `map` until a pass sizes it."""
     data: np.ndarray | None = None
     """A table's cells."""
     slot: int = -1
     """An argument's address slot, which points at element zero: a negative stride gives negative offsets."""
     ndim: int = 0
     cells: int = 1
-    """Cells in one element of an argument: 2 if it is complex."""
+    """Cells in one element of an argument or a new array: 2 if it is complex."""
+
+    @property
+    def is_new_array(self) -> bool:
+        """Whether it is made by a `map`, and has no size yet."""
+        return self.space in (Space.PRIVATE, Space.LOCAL) and not self.length
 
 
 class Atomic(NamedTuple):

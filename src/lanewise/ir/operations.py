@@ -108,6 +108,26 @@ OPERATIONS: dict[str, Operation] = {
     # These two stand for several operations each, until a pass spells them out.
     "element": Operation("", None, "the offset of the element with these indexes, one for each axis", 0, "buffer"),
     "call": Operation("", None, "one result of a routine of the math library", 0, "callee"),
+    # Whole arrays, which `transforms/arrays/` turns into loops. A block's parameters are an index into the shape.
+    "map": _effect(
+        WRITES | STEERS,
+        "buffer",
+        None,
+        "takes (*shape, *offsets still in use, or -1); makes a new array of what its block yields, if anything; "
+        "gives its first offset and its strides",
+    ),
+    "each": _effect(STEERS, "", None, "takes a shape; runs its block for each index, in any order"),
+    "fold": _effect(
+        STEERS,
+        "",
+        None,
+        "takes (count, *the results for a count of 0); combines what its first block yields by its second, in the "
+        "order of `lw.reduce`",
+    ),
+    "flat": Operation("i", 1, "a, an offset whose array is walked with other strides than its own", cost=0),
+    "by_value": Operation(
+        "", 0, "whether the arrays that join in this buffer may be copied there", 0, "buffer", cost=0
+    ),
     # Memory. The first argument is a signed offset in cells.
     "load": _effect(READS, "buffer", 1, "the cell"),
     "store": _effect(WRITES, "buffer", 2, "writes the second argument"),
@@ -139,6 +159,8 @@ OPERATIONS: dict[str, Operation] = {
     "break_if": _effect(STEERS, "", None, "takes (condition, *the loop's results); stands directly in a loop's block"),
     "items": _effect(STEERS, "", None, "the CPU's own: runs its block for the group's items, or the first (count)"),
 }
+
+ARRAY_LOOPS = ("map", "each", "fold")
 
 ATOMIC_KINDS = (
     "add", "add_in_order", "min", "max", "and", "or", "xor", "exchange", "compare_exchange", "load", "store",

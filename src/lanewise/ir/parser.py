@@ -15,6 +15,7 @@ from .bounds import LIMIT, Passes
 from .builder import Builder
 from .messages import Fault, Field, Message, Site
 from .nodes import Atomic, Attribute, Block, Buffer, Callee, Function, Op, Routine, Space, Value, const, undefined
+from .operations import ARRAY_LOOPS
 from .signature import ArraySpec, ScalarSpec, Signature, Slot
 from .types import TYPES
 
@@ -84,11 +85,11 @@ class _Parser:
     def operation(self, parts: re.Match[str], site: Site, indent: int) -> Op:
         code, attribute = parts["code"], self.attribute(parts["attribute"])
         op = Op(code, self.uses(parts["args"]), (), attribute, site, exact=bool(parts["exact"]))
-        if code in ("if", "loop", "items", "update"):
+        if code in ("if", "loop", "items", "update", *ARRAY_LOOPS):
             op.blocks.append(self.block(Block(self.define(parts["params"])), indent + 2))
-        if code == "if":
-            has_else = self.lines[-1:] == [" " * indent + "else"] and self.lines.pop()
-            op.blocks.append(self.block(Block(), indent + 2) if has_else else Block())
+        if code in ("if", "fold"):
+            head = self.lines and self.lines[-1].startswith(" " * indent + "else") and self.lines.pop()
+            op.blocks.append(self.block(Block(self.define(head)), indent + 2) if head else Block())
         op.results = self.define(parts["results"], op)
         return op
 

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from .bounds import LIMIT, Passes
 from .messages import Fault, Field, Message, Site
 from .nodes import Atomic, Block, Buffer, Callee, Const, Function, Op, Routine, Space, Undefined, Value
+from .operations import ARRAY_LOOPS
 from .signature import ArraySpec, ScalarSpec
 
 _LONGEST_TABLE = 1024
@@ -112,11 +113,12 @@ class _Printer:
         results = f"{self.definitions(op.results)} = " if op.results else ""
         attribute = "" if op.attr is None else f"[{self.attribute(op)}]"
         text = f"{indent}{results}{op.code}{'.exact' * op.exact}{attribute} {self.uses(op.args)}".rstrip()
-        if op.code in ("loop", "update"):
+        if op.code in ("loop", "update", *ARRAY_LOOPS):
             text += f" as ({self.definitions(op.blocks[0].params)})"
         lines = [f"{text:<80} # {remark}" if (remark := self.remark(op.site)) else text]
         for index, block in enumerate(op.blocks):
-            lines += [f"{indent}else"] * bool(index and (block.ops or block.yields)) + self.block(block, indent + "  ")
+            head = f"{indent}else" + f" as ({self.definitions(block.params)})" * bool(block.params)
+            lines += [head] * bool(index and (block.ops or block.yields)) + self.block(block, indent + "  ")
         return lines
 
     def attribute(self, op: Op) -> str:

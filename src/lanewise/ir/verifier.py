@@ -100,6 +100,18 @@ def _is_well_typed(op: Op, owner: Op | None) -> bool:
             block = op.blocks[0]
             is_pure = all(inner.is_pure for inner in block.ops)
             return is_pure and _types(block.params) == _types(block.yields) == [op.buffer.type] and not results
+        case "map":
+            (block,) = op.blocks
+            has_indexes = _types(block.params) == results[1:] and set(args + results) == {I64}
+            return has_indexes and set(_types(block.yields)) <= {op.buffer.type}
+        case "each":
+            return args == _types(op.blocks[0].params) == [I64] * len(args) and not results
+        case "fold":
+            element, pair = op.blocks
+            is_closed = _types(element.yields) == _types(pair.yields) == results and _types(pair.params) == results * 2
+            return is_closed and args == [I64, *results] and _types(element.params) == [I64]
+        case "by_value":
+            return results == [BOOL]
         case "clear":
             return op.buffer.space is Space.PRIVATE
         case "check":

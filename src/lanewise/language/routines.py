@@ -142,11 +142,6 @@ def array_extreme(array: NDArray[Number], beats: Callable[[Number, Number], obje
     return best
 
 
-def fill(array: NDArray[Number], value: Number) -> None:
-    for place in range(len(array)):
-        array[place] = value
-
-
 def round_as_numpy(x: Number, power_of_ten: Number, divides: bool) -> Number:
     return np.rint(x / power_of_ten) * power_of_ten if divides else np.rint(x * power_of_ten) / power_of_ten
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-OPTIONAL = ("layout", "unroll", "checks", "interior", "coarsen", "loops", "narrow")
+OPTIONAL = ("layout", "fusion", "unroll", "promote", "checks", "interior", "coarsen", "loops", "narrow")
 """The names of the steps that only make code faster."""
 SCHEDULES = (
     "long",

@@ -9,6 +9,8 @@ from lanewise.analysis.speculation import Assumptions
 from lanewise.compiling import stop_if_abandoned
 from lanewise.ir import Function, verify
 
+from .arrays.loops import expand_arrays
+from .arrays.lowering import has_arrays, prepare_arrays
 from .loops.counting import count_from_zero
 from .loops.unroll import unroll
 from .lower.expansion import expand_calls, flatten_indexes
@@ -17,6 +19,7 @@ from .options import Options
 from .scalar.checks import remove_checks
 from .scalar.fast_math import relax
 from .scalar.layout import specialise_layout
+from .scalar.promote import promote
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Abilities:
     """The operations that second and later copies of routines may add, before a kernel shares them instead."""
     widest_atomic: int = 64
     """In bits."""
+    fast_memory: int = 1 << 18
+    """The bytes of a new array that one item may keep, before computing its elements again is cheaper."""
 
 
 @dataclass
@@ -54,12 +59,26 @@ def _expand(draft: Draft) -> Function:
     return expand_calls(draft.function, 0 if "long" in draft.options.forced else draft.abilities.most_growth)
 
 
+def _prepare_arrays(draft: Draft) -> Function | None:
+    if not has_arrays(draft.function):
+        return None
+    fuses = "fusion" not in draft.options.without
+    return prepare_arrays(draft.function, draft.assumptions, draft.abilities.fast_memory, fuses)
+
+
+def _expand_arrays(draft: Draft) -> Function | None:
+    return expand_arrays(draft.function, draft.assumptions) if has_arrays(draft.function) else None
+
+
 COMMON: list[Step[Draft]] = [
     ("races", lambda draft: guard_races(draft.function, draft.assumptions)),
     ("flatten", lambda draft: flatten_indexes(draft.function)),
     ("layout", lambda draft: specialise_layout(draft.function, draft.assumptions)),
+    ("arrays", _prepare_arrays),
+    ("array loops", _expand_arrays),
     ("updates", lambda draft: settle_updates(draft.function, draft.assumptions, draft.abilities.widest_atomic)),
     ("unroll", lambda draft: unroll(draft.function)),
+    ("promote", lambda draft: promote(draft.function)),
     ("expand", _expand),
     ("checks", lambda draft: remove_checks(draft.function, draft.assumptions)),
     ("unroll", lambda draft: count_from_zero(draft.function, draft.assumptions)),

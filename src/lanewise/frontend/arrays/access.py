@@ -1,5 +1,6 @@
 """Indexes, views, loads and stores."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -23,9 +24,19 @@ from lanewise.frontend.values.conversions import convert, number, scalar
 from lanewise.frontend.values.joins import Layout, build, flatten
 from lanewise.frontend.values.kinds import PART_TYPE, part_count
 from lanewise.ir import BOOL, I64, U8, Buffer, Const, Space, Type, Value, const
-from lanewise.language import routines
 
-from .indexes import ONE, ZERO, index_value, is_rising, moved, plus, range_length, whole_number
+from .indexes import (
+    ONE,
+    ZERO,
+    constant_length,
+    index_value,
+    is_rising,
+    known_range_length,
+    moved,
+    plus,
+    range_length,
+    whole_number,
+)
 
 
 @dataclass(eq=False)
@@ -57,16 +68,16 @@ def read(cx: Context, array: Array, index: Term) -> Term:
     view = view_of(cx, array, index)
     if view.shape:
         return view
-    return constant_if(load(cx, view), *_parts_of(index))
+    return constant_if(load(cx, view), *parts_of(index))
 
 
 def view_of(cx: Context, array: Array, index: Term) -> Array:
     """Checks the index. An element is a view with no axes."""
-    parts = [_checked_part(part) for part in _parts_of(index)]
+    parts = [_checked_part(cx, part) for part in parts_of(index)]
     used = sum(part is not None and part is not ... for part in parts)
     if used > len(array.shape) or parts.count(...) > 1:
         raise Refusal(
-            f"{_title(array)} is {describe(array)}, and has {used} indexes here: give it at most one an axis."
+            f"{title_of(array)} is {describe(array)}, and has {used} indexes here: give it at most one an axis."
         )
     message = _out_of_bounds(array, parts)
     offset, shape, strides = array.offset, [], []
@@ -88,20 +99,20 @@ def view_of(cx: Context, array: Array, index: Term) -> Array:
                 shape.append(length)
                 strides.append(stride if step is ONE else cx.pure("mul", stride, step))
             else:
-                first = _from_start(cx, part, extent, axis)
+                first = from_start(cx, part, extent, axis)
                 cx.require(cx.pure("within", first, extent), IndexError, *message)
             offset = moved(cx, array, offset, first, stride)
     name = array.name if not array.name or array.name.startswith("a view") else f"a view of {array.name}"
-    return Array(name, array.kind, array.buffers, array.selector, offset, tuple(shape), tuple(strides))
+    return dataclasses.replace(array, name=name, offset=offset, shape=tuple(shape), strides=tuple(strides))
 
 
 def item_of(cx: Context, array: Array, place: Value) -> Term:
     """`array[place]`, for a place that is known to be in bounds."""
-    view = _row(cx, array, place)
+    view = row_of(cx, array, place)
     return view if view.shape else load(cx, view)
 
 
-def _from_start(cx: Context, index: Term, extent: Value, role: Role) -> Value:
+def from_start(cx: Context, index: Term, extent: Value, role: Role) -> Value:
     """Only a constant counts from the end."""
     if type(index) is not int:
         return convert(cx, index, int).value
@@ -131,13 +142,14 @@ def from_cell(cx: Context, cell: Value, type: Type) -> Value:
     return cx.pure("ne", cell, const(U8, 0)) if type is BOOL else cx.cast(cell, type)
 
 
-def store(cx: Context, view: Array, value: Term) -> None:
-    """Stores a number in an element; or in a view, one number everywhere or an item in each place."""
+def require_writable(view: Array) -> None:
     if any(buffer.space is Space.TABLE for buffer in view.buffers):
         raise Refusal("A table is a constant, and cannot be written: pass a writable array as an argument.")
-    if view.shape:
-        _store_many(cx, view, value)
-        return
+
+
+def store(cx: Context, view: Array, value: Term) -> None:
+    """Stores a number in an element."""
+    require_writable(view)
     parts = convert(cx, number(value, "An array's element"), view.kind).parts
 
     def store_in(buffer: Buffer) -> None:
@@ -158,7 +170,7 @@ def in_buffer(cx: Context, array: Array, access: Callable[[Buffer], Term], first
 
 def unpacked(cx: Context, array: Array, count: int) -> tuple[Term, ...]:
     """The items of an array that must have `count` of them."""
-    _require_length(cx, array, count, f"cannot unpack {_title(array)}, of length ", f", into {count} values")
+    require_length(cx, array, count, f"cannot unpack {title_of(array)}, of length ", f", into {count} values")
     return tuple(item_of(cx, array, const(I64, place)) for place in range(count))
 
 
@@ -168,80 +180,83 @@ def length_of(array: Array) -> Value:
     return array.shape[0]
 
 
-def _store_many(cx: Context, view: Array, value: Term) -> None:
-    items = tuple_items(value)
-    if type(value) is Array:
-        lengths = [extent.value for extent in (*value.shape, *view.shape) if isinstance(extent, Const)]
-        if (len(value.shape), len(view.shape)) != (1, 1) or not lengths:
-            raise Refusal(
-                "A kernel copies one view to another only if they are 1-D and of constant length: use a loop."
-            )
-        cx.spend(lengths[0])
-        items = unpacked(cx, value, lengths[0])
-    if items is None or (len(items) == 1 and len(view.shape) == 1):
-        filler = number(value if items is None else items[0], "A store to a view")
-        cx.call(routines.fill, view, convert(cx, filler, view.kind))
-        return
-    if len(view.shape) > 1 and not all(tuple_items(item) is not None for item in items):
-        raise Refusal(f"This stores {describe(value)} in {describe(view)}: store it in one row at a time.")
-    _require_length(cx, view, len(items), f"cannot store {len(items)} values in {_title(view)}, of length ", "")
-    for place, item in enumerate(items):
-        store(cx, _row(cx, view, const(I64, place)), item)
-
-
-def _require_length(cx: Context, array: Array, count: int, before: str, after: str) -> None:
-    length = length_of(array)
+def require_length(cx: Context, array: Array, count: int, before: str, after: str) -> None:
+    length = constant_length(cx, length_of(array))
     cx.require(cx.pure("eq", length, const(I64, count)), ValueError, before, integer(length), after)
 
 
-def _row(cx: Context, array: Array, place: Value) -> Array:
-    offset = moved(cx, array, array.offset, place, array.strides[0])
-    return Array(array.name, array.kind, array.buffers, array.selector, offset, array.shape[1:], array.strides[1:])
+def row_of(cx: Context, array: Array, place: Value) -> Array:
+    return element_at(cx, array, (place,))
+
+
+def element_at(cx: Context, array: Array, index: Sequence[Value]) -> Array:
+    """The view at an index of the first axes that is known to be in bounds."""
+    offset, used = array.offset, len(index)
+    for place, stride in zip(index, array.strides, strict=False):
+        offset = moved(cx, array, offset, place, stride)
+    return dataclasses.replace(array, offset=offset, shape=array.shape[used:], strides=array.strides[used:])
 
 
 def cell_offsets(cx: Context, element: Array) -> list[Value]:
     return [plus(cx, element.offset, const(I64, cell)) for cell in range(part_count(element.kind))]
 
 
-def _parts_of(index: Term) -> tuple[Term, ...]:
+def parts_of(index: Term) -> tuple[Term, ...]:
     items = tuple_items(index)
     return (index,) if items is None else items
 
 
-def _checked_part(part: Term) -> Term:
+def _checked_part(cx: Context, part: Term) -> Term:
     if part is None or part is ...:
         return part
+    if type(part) is Array and not part.shape:
+        part = load(cx, part)
     if type(part) is Slice:
         bounds = (part.start, part.stop, part.step)
         return Slice(*(None if bound is None else whole_number(bound, "A slice's bound") for bound in bounds))
     if kind_of(part) is bool:
-        raise Refusal("NumPy takes a bool index as a mask, which kernels lack: convert it with int(...).")
+        raise Refusal("NumPy takes a single bool index as a new axis, which kernels do not: convert it with int(...).")
     return whole_number(part, "An array's index")
 
 
 def _slice_axis(
     cx: Context, part: Slice, extent: Value, axis: Role, message: Sequence[str | Scalar]
 ) -> tuple[Value, Value, Value]:
-    """The first place, the length and the step."""
+    """The first place, the length and the step. A bound past the end is clamped."""
+    step = ONE if part.step is None else index_value(cx, part.step, "A slice's step")
+    cx.require(cx.pure("ne", step, ZERO), ValueError, "slice step cannot be zero")
+    rising = is_rising(cx, step)
+    before, end = (cx.pure("select", rising, at, cx.pure("sub", at, ONE)) for at in (ZERO, extent))
 
     def bound(given: Term, name: str, default: Value) -> Value:
         if given is None:
             return default
-        place = _from_start(cx, given, extent, (*axis, name))
-        cx.require(cx.pure("within", place, plus(cx, extent, ONE)), IndexError, *message)
+        place = from_start(cx, given, extent, (*axis, name))
+        if type(given) is not int:
+            cx.require(cx.pure("le", ZERO, place), IndexError, *message)
         return place
 
-    step = ONE if part.step is None else index_value(cx, part.step, "A slice's step")
-    cx.require(cx.pure("ne", step, ZERO), ValueError, "slice step cannot be zero")
-    rising = is_rising(cx, step)
-    start = bound(part.start, "start", cx.pure("select", rising, ZERO, extent))
-    stop = bound(part.stop, "stop", cx.pure("select", rising, extent, const(I64, -1)))
-    if not (isinstance(step, Const) and step.value > 0):
-        start = cx.pure("select", rising, start, cx.pure("min", start, cx.pure("sub", extent, ONE)))
-    return start, range_length(cx, start, stop, step), step
+    start = bound(part.start, "start", cx.pure("select", rising, before, end))
+    stop = bound(part.stop, "stop", cx.pure("select", rising, end, before))
+    if part.start is part.stop is None and step is ONE:
+        return ZERO, extent, ONE
+    low, high = cx.pure("select", rising, start, stop), cx.pure("select", rising, stop, start)
+    nominal, is_whole = known_range_length(start, stop, step), cx.pure("le", high, end)
+    if any(type(given) is int and given < 0 for given in (part.start, part.stop)):
+        is_whole = cx.pure("and", is_whole, cx.pure("le", before, low))
+        low, high = cx.pure("max", low, before), cx.pure("max", high, before)
+    high = cx.pure("min", high, end)
+    span = cx.pure("min", cx.pure("max", cx.pure("sub", high, low), ZERO), extent)
+    length = (
+        span if step is ONE else range_length(cx, ZERO, span, cx.pure("select", rising, step, cx.pure("neg", step)))
+    )
+    if nominal is not None and not isinstance(length, Const):
+        length = cx.pure("select", cx.pure("likely", is_whole), nominal, length)
+        cx.nominal[length] = nominal, is_whole
+    return cx.pure("select", rising, low, high), length, step
 
 
-def _title(array: Array) -> str:
+def title_of(array: Array) -> str:
     return array.name or "an array"
 
 
@@ -251,7 +266,7 @@ def _out_of_bounds(array: Array, parts: list[Term]) -> list[str | Scalar]:
     shape = _listed([_spelled(integer(extent)) for extent in array.shape])
     return [
         *(["index ", *index] if len(parts) == 1 else ["index (", *index, ")"]),
-        f" is out of bounds for {_title(array)}, whose shape is (",
+        f" is out of bounds for {title_of(array)}, whose shape is (",
         *shape,
         ",)" if len(array.shape) == 1 else ")",
         *(["; a computed index never counts from the end"] if any(map(_may_mean_from_end, parts)) else []),

@@ -1,6 +1,8 @@
 """The 64-bit integer arithmetic of indexes, offsets and ranges."""
 
 import collections
+import functools
+import itertools
 from collections.abc import Hashable
 from typing import SupportsIndex
 
@@ -9,6 +11,7 @@ from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.values.classes import Array, Scalar, Term, category_of, describe, integer, kind_of
 from lanewise.frontend.values.conversions import advice_for_number, convert, scalar, without_subclass
 from lanewise.ir import I64, U64, Const, Value, const
+from lanewise.ir.evaluation import fold
 
 ZERO: Value = const(I64, 0)
 ONE: Value = const(I64, 1)
@@ -28,8 +31,31 @@ def index_value(cx: Context, value: Term, user: str) -> Value:
     return convert(cx, whole_number(value, user), int).value
 
 
-def constant_integer(value: Term, user: str) -> int:
+def constant_length(cx: Context, length: Value) -> Value:
+    """Where a constant is needed, `a[i : i + 3]` has length 3, and is an error if it comes out short."""
+    conditions: list[Value] = []
+
+    @functools.cache
+    def known(value: Value) -> Const | None:
+        if value in cx.nominal:
+            value, is_whole = cx.nominal[value]
+            conditions.append(is_whole)
+        if isinstance(value, Const) or value.op is None or not (value.op.is_pure and value.op.args):
+            return value if isinstance(value, Const) else None
+        args = list(itertools.takewhile(lambda arg: arg is not None, map(known, value.op.args)))
+        return fold(value.op.code, [*filter(None, args)], value.type) if len(args) == len(value.op.args) else None
+
+    if not cx.nominal or (constant := known(length)) is None or not conditions:
+        return length
+    message = "a slice is out of bounds here, where it must have its whole length of ", integer(constant)
+    cx.require(functools.reduce(functools.partial(cx.pure, "and"), conditions), IndexError, *message)
+    return constant
+
+
+def constant_integer(cx: Context, value: Term, user: str) -> int:
     number = whole_number(value, user)
+    if type(number) is Scalar and (length := constant_length(cx, number.value)) is not number.value:
+        number = size_value(length)
     if type(number) is not int:
         raise Refusal(
             f"{user} must be a constant: use a literal, a global, a variable that is assigned once, or a parameter "
@@ -74,9 +100,8 @@ def is_rising(cx: Context, step: Value) -> Value:
 
 def range_length(cx: Context, start: Value, stop: Value, step: Value) -> Value:
     """For a step that is not zero. It is known for `range(i, i + 3)` too."""
-    gap = _known_difference(stop, start)
-    if gap is not None and isinstance(step, Const):
-        return const(I64, min(max(-(-gap // (step.value or 1)), 0), I64.max))
+    if (known := known_range_length(start, stop, step)) is not None:
+        return known
     rising = is_rising(cx, step)
     low, high = cx.pure("select", rising, start, stop), cx.pure("select", rising, stop, start)
     distance = cx.pure("sub", cx.pure("max", high, low), low)
@@ -85,6 +110,13 @@ def range_length(cx: Context, start: Value, stop: Value, step: Value) -> Value:
         return distance
     steps = cx.pure("floordiv", cx.cast(cx.pure("sub", distance, ONE), U64), cx.cast(stride, U64))
     return cx.pure("select", cx.pure("lt", low, high), cx.pure("add", cx.cast(steps, I64), ONE), ZERO)
+
+
+def known_range_length(start: Value, stop: Value, step: Value) -> Const | None:
+    gap = _known_difference(stop, start)
+    if gap is None or not isinstance(step, Const):
+        return None
+    return const(I64, min(max(-(-gap // (step.value or 1)), 0), I64.max))
 
 
 def _known_difference(a: Value, b: Value) -> int | None:

@@ -1,6 +1,7 @@
 """The functions that the compiler supplies. A new one is a row in a table, or a function marked with `compiles`."""
 
 from . import (  # noqa: F401 - each registers its own
+    arrays,
     collectives,
     containers,
     extremes,

@@ -109,7 +109,7 @@ def _round(cx: Context, number: Term, ndigits: Term = None) -> Term:
 
 def round_to_digits(cx: Context, value: Term, ndigits: Term) -> Term:
     (value,), kind = numbers_of("round()", "if", value)
-    digits = constant_integer(ndigits, "The number of digits")
+    digits = constant_integer(cx, ndigits, "The number of digits")
     if type(value) is not Scalar and abs(digits) < 400:
         return fold(round, value, digits)
     if CATEGORY[kind] == "i" and digits >= 0:

@@ -78,7 +78,7 @@ def local_linear_id(cx: Context) -> Scalar:
 
 def _allocate(make: Callable[..., Array], cx: Context, shape: Term, dtype: Term) -> Array:
     given = sequence_items(shape)
-    extents = tuple(constant_integer(part, "An array's shape") for part in ((shape,) if given is None else given))
+    extents = tuple(constant_integer(cx, part, "An array's shape") for part in ((shape,) if given is None else given))
     if not all(0 <= extent < 2**40 for extent in extents):
         raise Refusal(f"An array cannot have the shape {extents}: use small extents that are not negative.")
     if isinstance(dtype, type) and is_record_class(dtype):

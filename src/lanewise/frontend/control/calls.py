@@ -8,6 +8,7 @@ import types
 from collections.abc import Callable
 
 from lanewise.frontend.builtins import BUILTINS
+from lanewise.frontend.builtins.arrays import array_form
 from lanewise.frontend.context import Context
 from lanewise.frontend.limits import MAX_CALL_DEPTH
 from lanewise.frontend.objects.captures import lift
@@ -54,7 +55,9 @@ def _dispatch(cx: Context, callee: Term, args: tuple[Term, ...], keywords: Varia
         return _inline(cx, callee, args, keywords)
     if type(callee) is Bound:
         return _dispatch(cx, callee.function, (*callee.args, *args), callee.keywords | keywords)
-    handler = callee.function if type(callee) is Handler else BUILTINS.get(id(callee))
+    handler = (
+        callee.function if type(callee) is Handler else array_form(callee, args, keywords) or BUILTINS.get(id(callee))
+    )
     if handler is not None:
         return _run_handler(cx, callee, handler, args, keywords)
     if isinstance(callee, types.FunctionType) and not _is_for_the_host(callee):
@@ -110,7 +113,7 @@ def _inline(cx: Context, callee: Closure | types.FunctionType, args: tuple[Term,
     name = getattr(node, "name", "<lambda>")
     outer, site, origin = cx.frame, cx.site, cx.node
     variables = _bind(cx, callee, node, name, args, keywords)
-    caller = site if cx.active_calls else None
+    caller = site if any(cx.active_calls) else None
     chain = (*outer.chain, origin)
     frame = Frame(function, name, scope_of(node), variables, parent, caller, chain, is_library(function))
     cx.active_calls.append(None if frame.is_library else _entered(cx, callee, name, args))

@@ -13,7 +13,7 @@ from lanewise.frontend.context import FALSE, TRUE, Context
 from lanewise.frontend.limits import MAX_NESTING
 from lanewise.frontend.refusals import Refusal, Unreachable
 from lanewise.frontend.values.classes import NOTHING, Term, Unusable, Variables, ir_values
-from lanewise.frontend.values.joins import Fixed, Layout, build, flatten, layout_of, leaves, unify
+from lanewise.frontend.values.joins import Fixed, Layout, build, flatten, layout_of, leaves, unify, with_homes
 from lanewise.ir import Block, Op, Value, undefined
 
 RESULT = "<result>"
@@ -111,6 +111,8 @@ class Merge:
             # What a closure reads from this frame is merged along with it.
             if type(leaf) is Fixed and not self.inner.isdisjoint(ir_values(leaf.value, {id(self.cx.frame)})):
                 return Unusable("holds a function or iterator made under a run-time condition: use it where it is made")
+        if sum(value is not NOTHING for value in values) > 1:
+            layout = with_homes(self.cx, layout, name)
         rows = [
             None if exit is None or value is NOTHING else self._converted(arm, exit, value, layout)
             for arm, exit, value in zip(self.arms, exits, values, strict=True)
@@ -127,8 +129,8 @@ class Merge:
         with cx.inside(arm.block):
             parts = flatten(cx, value, layout)
             added = arm.block.ops[start:]
-            if exit.flag is not TRUE and any(op.code == "check" for op in added):
-                # A Python int must fit only in the items that leave this way.
+            if exit.flag is not TRUE and not all(op.is_pure for op in added):
+                # A Python int must fit, and an array exist, only in the items that leave this way.
                 del arm.block.ops[start:]
                 parts = cx.branch(exit.flag, Block([], added, parts), Block([], [], [undefined(p.type) for p in parts]))
         self.inner.update(result for op in arm.block.ops[start:] for result in op.results)

@@ -21,7 +21,20 @@ from lanewise.frontend.values.classes import (
     is_plain,
 )
 from lanewise.frontend.values.iterables import Range, Series, series_of
-from lanewise.frontend.values.joins import Fixed, Layout, View, build, flatten, layout_of, leaves, part_types, unify
+from lanewise.frontend.values.joins import (
+    Fixed,
+    Layout,
+    View,
+    arrays_in,
+    build,
+    flatten,
+    layout_of,
+    leaves,
+    part_types,
+    staged,
+    unify,
+    with_homes,
+)
 from lanewise.ir import I64, Block, Buffer, Const, Op, Value, const, undefined
 
 from .expressions import assign, condition, evaluate
@@ -125,18 +138,24 @@ class _Loop:
         cx = self.cx
         key = self._memo_key()
         layouts = cx.memo.get(key) or {name: layout_of(value) for name, value in self.initial.items()}
-        suspects, buffers = len(cx.traps.suspects), len(cx.private_buffers)
+        suspects, buffers, made = len(cx.traps.suspects), len(cx.private_buffers), len(cx.made)
         while True:
-            body, staying = self._attempt(layouts)
+            cx.at(self.node)
+            housed = {name: self._housed(name, layout) for name, layout in layouts.items()}
+            body, staying = self._attempt(housed)
             fresh = set(cx.private_buffers[buffers:])
             wider = {name: _widened(layout, staying, name, fresh) for name, layout in layouts.items()}
             if wider == layouts:
                 break
             layouts = wider
-            del cx.traps.suspects[suspects:], cx.private_buffers[buffers:]
+            del cx.traps.suspects[suspects:], cx.private_buffers[buffers:], cx.made[made:]
         if key is not None:
             cx.memo[key] = layouts
-        return self._emit(body, layouts, staying)
+        return self._emit(body, housed, staying)
+
+    def _housed(self, name: str, layout: Layout) -> Layout:
+        starts_unset = self.initial[name] is NOTHING or type(self.initial[name]) is MaybeUnset
+        return with_homes(self.cx, layout, name, least=1 if starts_unset else 2)
 
     def _always_runs(self) -> bool:
         if self.counter is None:
@@ -168,7 +187,10 @@ class _Loop:
             variables[name] = build(layout, iter(params))
         cx.frame.variables = variables
         self.exits = []
+        outer = cx.carried
+        cx.carried = [*outer, *(array for name in layouts for array in arrays_in(variables[name]))]
         flow = run_arm(cx, lambda: self._run_pass(body), body).flow
+        cx.carried = outer
         return body, flow[Way.ONWARD].variables if flow else None
 
     def _run_pass(self, body: Block) -> Flow:
@@ -228,11 +250,14 @@ class _Loop:
         params = body.params[bool(self.counter) :]
         initial = self._flattened(self.initial, layouts, params)
         with cx.inside(body):
-            body.yields = self._flattened(staying or {}, layouts, params)
+            following = {
+                name: staged(cx, value, layouts[name]) for name, value in (staying or {}).items() if name in layouts
+            }
+            body.yields = self._flattened(following, layouts, params)
             if self.counter:
                 initial.insert(0, self.counter.range.start)
-                following = cx.pure("add", body.params[0], self.counter.range.step, exact=True)
-                body.yields.insert(0, undefined(I64) if staying is None else following)
+                count = cx.pure("add", body.params[0], self.counter.range.step, exact=True)
+                body.yields.insert(0, undefined(I64) if staying is None else count)
         arms = [arm for _, arm in self.exits]
         merge = Merge(cx, arms, self.entry, [body])
 

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable, Sequence
 
 from lanewise.frontend.arrays.access import load, store, view_of
+from lanewise.frontend.arrays.picking import is_picking, update_picked
 from lanewise.frontend.arrays.updates import INDIVISIBLE, update
 from lanewise.frontend.context import Context
 from lanewise.frontend.objects.variables import bind_name, read_name
@@ -100,8 +101,12 @@ def _augmented_assign(cx: Context, node: ast.AugAssign) -> None:
     container, index = place_of(cx, node.target)
     if type(container) is not Array:
         operators.set_item(cx, container, index, combined(operators.subscript(cx, container, index), right()))
-    elif (place := view_of(cx, container, index)).shape or operation not in INDIVISIBLE:
-        store(cx, place, combined(place if place.shape else load(cx, place), right()))
+    elif is_picking(index):
+        update_picked(cx, container, index, operation, right, combined)
+    elif (place := view_of(cx, container, index)).shape:
+        combined(place, right())
+    elif operation not in INDIVISIBLE:
+        store(cx, place, combined(load(cx, place), right()))
     else:
         update(cx, place, right, combined)
 
@@ -122,7 +127,10 @@ def _return(cx: Context, node: ast.Return) -> Flow:
     value = None if node.value is None else evaluate(cx, node.value)
     if value is not None and len(cx.active_calls) == 1:
         cx.at(node)
-        raise Refusal(f"A kernel returns nothing, and this is {describe(value)}: store it in an array argument.")
+        raise Refusal(
+            f"A kernel returns nothing unless it is launched with reduce=, and this is {describe(value)}: store it in "
+            "an array argument, or pass reduce=operator.add."
+        )
     return returning(cx, value)
 
 
@@ -150,7 +158,7 @@ def _raise(cx: Context, node: ast.Raise) -> None:
     kind = evaluate(cx, call.func if call else node.exc)
     message = formatted(cx, evaluate(cx, call.args[0]), "s") if call and call.args else "raised by the kernel"
     cx.at(node)
-    if not isinstance(message, str):
+    if not (isinstance(message, str) or cx.frame.is_library):
         raise Refusal('`raise` needs a constant message: to show run-time values, use assert c, f"{value}".')
     raise_fault(cx, kind, message)
 

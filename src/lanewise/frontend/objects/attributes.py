@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lanewise.frontend.arrays.indexes import ONE, size_value, times
+from lanewise.frontend.arrays.indexes import ONE, plus, size_value, times
 from lanewise.frontend.builtins.numbers import NUMBER_METHODS
 from lanewise.frontend.builtins.registry import compiles
 from lanewise.frontend.context import Context
@@ -32,6 +32,7 @@ from lanewise.frontend.values.classes import (
 )
 from lanewise.frontend.values.conversions import real_and_imaginary, scalar
 from lanewise.frontend.values.kinds import DTYPES, REAL_KIND, WEAK
+from lanewise.language.arrays import METHODS, PROPERTIES
 
 from .captures import lift, outer_name
 from .keys import is_same_constant
@@ -117,7 +118,14 @@ def _of_array(cx: Context, array: Array, name: str) -> Term:
             return DTYPES[array.kind].itemsize
         case "T":
             return dataclasses.replace(array, shape=array.shape[::-1], strides=array.strides[::-1])
-    return MISSING
+        case "real" | "imag" if array.kind in REAL_KIND:
+            offset = plus(cx, array.offset, ONE) if name == "imag" else array.offset
+            return dataclasses.replace(array, kind=REAL_KIND[array.kind], offset=offset)
+        case "real" | "imag":
+            return array if name == "real" else cx.call(np.imag, array)
+    if name in PROPERTIES:
+        return cx.call(PROPERTIES[name], array)
+    return Bound(METHODS[name], (array,)) if name in METHODS else MISSING
 
 
 def _of_number(value: Term, name: str) -> Term:

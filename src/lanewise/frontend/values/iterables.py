@@ -1,11 +1,12 @@
 """What a loop, `tuple(...)`, `sum(...)` or an unpacking goes through."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from lanewise.frontend.arrays.access import item_of, length_of, unpacked
-from lanewise.frontend.arrays.indexes import ONE, ZERO, index_value, range_length
+from lanewise.frontend.arrays.indexes import ONE, ZERO, constant_length, index_value, range_length
 from lanewise.frontend.context import Context
 from lanewise.frontend.objects.records import method_of
 from lanewise.frontend.refusals import Refusal
@@ -91,6 +92,7 @@ def lazy_items(cx: Context, value: Term, user: str, wanted: int | None = None) -
     if items is not None:
         return (functools.partial(items.__getitem__, place) for place in range(len(items)))
     series = series_of(cx, source)
+    series = dataclasses.replace(series, length=constant_length(cx, series.length))
     length = series.length.value if isinstance(series.length, Const) else wanted
     if length is None:
         advice = "use a `for` loop" if type(source) is Range else "use a `for` loop, or a slice such as a[:3]"

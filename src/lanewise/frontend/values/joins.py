@@ -1,5 +1,6 @@
 """The combined type of values that meet where paths join, and how values of it travel as flat lists of IR values."""
 
+import dataclasses
 import types
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ import numpy as np
 from lanewise.frontend.context import Context
 from lanewise.frontend.objects.structure import NUMBER, declared_count, own_method
 from lanewise.frontend.refusals import Refusal
-from lanewise.ir import I32, I64, Buffer, Const, Type, Value, undefined
+from lanewise.ir import I32, I64, Buffer, Const, Type, Value, const, undefined
 
 from .classes import (
     NOTHING,
@@ -57,6 +58,9 @@ class View:
     known: tuple[Const | None, ...]
     """The selector, offset, shape and strides, where every path has the same."""
     name: str = field(compare=False)
+    home: Buffer | None = None
+    stage: Buffer | None = None
+    """Where each path copies its array, if not straight home. See `arrays/homes.py`."""
 
 
 Layout: TypeAlias = Kind | Fixed | Fields | View | Nothing
@@ -133,6 +137,12 @@ def _unify_fields(a: Fields, b: Fields) -> Fields:
 
 def flatten(cx: Context, value: Term, layout: Layout) -> list[Value]:
     """The IR values of `value`, converted to `layout`."""
+    if value is NOTHING and type(layout) is Fields:
+        return [part for inner in layout.fields for part in flatten(cx, NOTHING, inner)]
+    if value is NOTHING and type(layout) is View and layout.home:  # A later join may copy it, so it is empty.
+        ndim = len(layout.known) // 2 - 1
+        parts = undefined(I32), undefined(I64), *[const(I64, 0)] * ndim, *[undefined(I64)] * ndim
+        return [part for part, known in zip(parts, layout.known, strict=True) if known is None]
     if value is NOTHING:
         return [undefined(type) for type in part_types(layout)]
     if type(layout) is Fields:
@@ -145,6 +155,7 @@ def flatten(cx: Context, value: Term, layout: Layout) -> list[Value]:
             fields = value if isinstance(value, tuple) else (number_inside(value),)
         return [part for pair in zip(fields, layout.fields, strict=True) for part in flatten(cx, *pair)]
     if type(layout) is View and type(value) is Array:
+        value = cx.taken_home(value, layout) if layout.home else value
         return [part for part, known in zip(_array_parts(value), layout.known, strict=True) if known is None]
     if not isinstance(layout, type):
         return []
@@ -195,6 +206,45 @@ def leaves(layout: Layout) -> Iterator[Layout]:
             yield from leaves(inner)
     else:
         yield layout
+
+
+def map_views(function: Callable[[View], View], layout: Layout) -> Layout:
+    if type(layout) is Fields:
+        return dataclasses.replace(layout, fields=tuple(map_views(function, inner) for inner in layout.fields))
+    return function(layout) if type(layout) is View else layout
+
+
+def with_homes(cx: Context, layout: Layout, name: str, least: int = 2) -> Layout:
+    """Gives a home to each view that may be of a new array, among `least` or more buffers."""
+
+    def housed(view: View) -> View:
+        if len(view.buffers) < least or not any(buffer.is_new_array for buffer in view.buffers):
+            return view
+        ndim = len(view.known) // 2 - 1
+        home = cx.new_buffer(view.kind, ndim, purpose=name)
+        known = (None, None, *view.known[2 : 2 + ndim], *[None] * ndim)
+        return dataclasses.replace(view, buffers=tuple(dict.fromkeys((home, *view.buffers))), known=known, home=home)
+
+    return map_views(housed, layout)
+
+
+def staged(cx: Context, value: Term, layout: Layout) -> Term:
+    """`value` with copies of its arrays, for paths whose arrays may be in the homes that they are about to fill."""
+
+    def with_stage(view: View) -> View:
+        stage = view.home and cx.new_buffer(view.kind, view.home.ndim, purpose="stage")
+        return dataclasses.replace(view, buffers=(stage, *view.buffers), stage=stage) if stage else view
+
+    has_homes = any(type(leaf) is View and leaf.home for leaf in leaves(layout))
+    return converted(cx, value, map_views(with_stage, layout)) if has_homes else value
+
+
+def arrays_in(value: Term) -> Iterator[Array]:
+    if type(value) is Array:
+        yield value
+    inner = value.fields if type(value) is Record else (value.value,) if type(value) is MaybeUnset else value
+    for part in inner if isinstance(inner, tuple) else ():
+        yield from arrays_in(part)
 
 
 def map_parts(cx: Context, function: Callable[[Value], Value], value: Term) -> Term:

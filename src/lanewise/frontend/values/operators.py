@@ -5,7 +5,12 @@ import functools
 import operator
 from collections.abc import Callable, Iterable
 
-from lanewise.frontend.arrays.access import Cells, read, store, view_of
+import numpy as np
+
+from lanewise.frontend.arrays.access import Cells, read, view_of
+from lanewise.frontend.arrays.broadcasting import elementwise
+from lanewise.frontend.arrays.picking import Picks, is_picking, store_picked
+from lanewise.frontend.arrays.stores import as_operand, is_array_like, same_kind, store_view, update_view
 from lanewise.frontend.context import TRUE, Context
 from lanewise.frontend.control.flow import choose
 from lanewise.frontend.objects.captures import ask_python
@@ -54,7 +59,7 @@ def truth(cx: Context, value: Term) -> Condition:
     if inside is not None:
         return truth(cx, inside)
     if isinstance(value, Array | Transient):
-        raise Refusal(f"The truth of {describe(value)} is ambiguous: test one element, or its length.")
+        raise Refusal(f"The truth of {describe(value)} is ambiguous: use .any() or .all(), or test its length.")
     items = tuple_items(value)
     if items is not None:
         return bool(items)
@@ -106,6 +111,8 @@ def binary(cx: Context, operation: Operator, a: Term, b: Term, in_place: bool = 
             return result
     if (result := _by_method(cx, a, f"__{name}__", b, f"__r{name}__")) is not NotImplemented:
         return result
+    if _are_for_numpy(a, b):
+        return _on_arrays(cx, operation, a, b, in_place and type(a) is Array)
     if is_number(a) and is_number(b):
         if flag := flags.class_of_result(operation, a, b):
             return flags.combined(cx, operation, flag, a, b)
@@ -125,11 +132,34 @@ def binary(cx: Context, operation: Operator, a: Term, b: Term, in_place: bool = 
     if str in (type(a), type(b)):
         advice = "use an f-string"
     else:
-        advice = "index the array to work on one element" if Array in (type(a), type(b)) else "use numbers"
+        advice = "use numbers or arrays"
     raise Refusal(f"`{symbol}` does not take {describe(a)} and {describe(b)}: {advice}.")
 
 
+def _are_for_numpy(a: Term, b: Term) -> bool:
+    return Array in (type(a), type(b)) and all(is_number(side) or is_array_like(side) for side in (a, b))
+
+
+def _on_arrays(cx: Context, operation: Operator, a: Term, b: Term, in_place: bool) -> Term:
+    def on_numbers(x: Term, y: Term) -> Term:
+        if category_of(x) == category_of(y) == "b" and operation is operator.add:
+            return binary(cx, operator.or_, x, y)
+        return binary(cx, operation, x, y)
+
+    if operation is operator.matmul:
+        product = cx.call(np.matmul, as_operand(cx, a), as_operand(cx, b))
+        if in_place and type(a) is Array:
+            store_view(cx, a, same_kind(product, a.kind, operation))
+        return a if in_place else product
+    if in_place and type(a) is Array:
+        update_view(cx, a, operation, b, on_numbers)
+        return a
+    return elementwise(cx, on_numbers, [as_operand(cx, a), as_operand(cx, b)])
+
+
 def unary(cx: Context, operation: Operator, a: Term) -> Term:
+    if type(a) is Array:
+        return elementwise(cx, functools.partial(unary, cx, operation), [a])
     if method := method_of(cx, a, f"__{operation.__name__}__"):
         return cx.call(method, a)
     if operation is operator.invert and is_number(a) and issubclass(class_of(a), enum.Flag):
@@ -144,6 +174,8 @@ def compare(cx: Context, operation: Operator, a: Term, b: Term) -> Term:
     mirrored = comparisons.MIRRORED[operation]
     if (result := _by_method(cx, a, f"__{operation.__name__}__", b, f"__{mirrored.__name__}__")) is not NotImplemented:
         return result
+    if _are_for_numpy(a, b):
+        return elementwise(cx, functools.partial(compare, cx, operation), [as_operand(cx, a), as_operand(cx, b)])
     if is_number(a) and is_number(b):
         return comparisons.compare(cx, operation, *meeting("A comparison", a, b))
     is_ordering = operation not in (operator.eq, operator.ne)
@@ -181,6 +213,8 @@ def identical(cx: Context, a: Term, b: Term) -> Condition:
 def contains(cx: Context, container: Term, item: Term) -> Condition:
     if method := method_of(cx, container, "__contains__"):
         return truth(cx, cx.call(method, container, item))
+    if type(container) is Array:
+        return truth(cx, cx.call(np.any, compare(cx, operator.eq, container, item)))
     items = tuple(container) if type(container) is frozenset and not is_plain(item) else tuple_items(container)
     if items is None:
         if is_plain((container, item)):
@@ -191,7 +225,7 @@ def contains(cx: Context, container: Term, item: Term) -> Condition:
 
 def subscript(cx: Context, container: Term, index: Term, name: str = "table") -> Term:
     if type(container) is Array:
-        return read(cx, container, index)
+        return Picks(cx, container, index).read() if is_picking(index) else read(cx, container, index)
     if type(container) is Cells:
         return container.read(cx, index)
     if method := method_of(cx, container, "__getitem__"):
@@ -211,8 +245,10 @@ def subscript(cx: Context, container: Term, index: Term, name: str = "table") ->
 
 
 def set_item(cx: Context, container: Term, index: Term, value: Term, /) -> None:
-    if type(container) is Array:
-        store(cx, view_of(cx, container, index), value)
+    if type(container) is Array and is_picking(index):
+        store_picked(cx, container, index, value)
+    elif type(container) is Array:
+        store_view(cx, view_of(cx, container, index), value)
     elif type(container) is Cells:
         container.write(cx, index, value)
     elif method := method_of(cx, container, "__setitem__"):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NoReturn
 
-from lanewise.errors import kernel_error
+from lanewise.errors import CompileError, kernel_error
 from lanewise.frontend.context import FALSE, Context
 from lanewise.frontend.objects.captures import ask_python
 from lanewise.frontend.objects.records import method_of
@@ -88,9 +88,10 @@ def print_values(cx: Context, *values: Term, sep: Term = None, end: Term = None,
 
 
 def raise_fault(cx: Context, kind: Term, message: str | Text) -> NoReturn:
-    if cx.frame.is_library:
+    is_numpys = cx.frame.is_library and cx.frame.function.__module__.startswith("lanewise.language.arrays")
+    if cx.frame.is_library and (kind is CompileError or not is_numpys):
         raise Refusal(str(message))
-    if not (isinstance(kind, type) and issubclass(kind, Exception) and kind.__module__ == "builtins"):
+    if not (isinstance(kind, type) and issubclass(kind, Exception) and (is_numpys or kind.__module__ == "builtins")):
         raise Refusal('A kernel can raise only a built-in exception: use one such as ValueError("message").')
     fold(kernel_error, kind, "", "", 0, ())
     text = _as_text(message)

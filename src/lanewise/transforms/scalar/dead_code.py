@@ -51,7 +51,7 @@ class _Liveness:
                 self._scan(inner, op)
 
     def _has_effect(self, op: Op) -> bool:
-        if op.code in ("store", "update", "clear"):
+        if op.code in ("store", "update", "clear", "map"):
             return op.buffer.space is Space.ARGUMENT or op.buffer in self.loaded
         if op.code == "loop":
             return op.passes is None
@@ -63,7 +63,8 @@ class _Liveness:
             if op.code == "loop":
                 self.pending += [inner.args[0] for inner in op.blocks[0].ops if inner.code == "break_if"]
             else:
-                self.pending += op.args + (op.blocks[0].yields if op.code == "update" else [])
+                yields = (value for block in op.blocks if op.code != "if" for value in block.yields)
+                self.pending += [*op.args, *yields]
             op = self.owners[op]
 
     def sweep(self, block: Block) -> None:
@@ -72,7 +73,7 @@ class _Liveness:
             if not op.blocks:
                 continue
             used = [result in self.live for result in op.results]
-            op.results = _kept(op.results, used)
+            op.results = _kept(op.results, used) if op.code in ("if", "loop") else op.results
             for inner in op.blocks:
                 self.sweep(inner)
             if op.code == "if":

@@ -42,7 +42,7 @@ class Simplifier(FoldingRewriter):
                 if number(passed[1]) is True or passed in self.builder.known:
                     return []
                 self.builder.known[passed] = const(BOOL, True)
-        self._forget([op])
+        self._forget(op.walk())
         results = self.copy(op)
         if op.code == "store":
             self.builder.known[self._cell(op)] = self.new(op.args[1])

@@ -1,0 +1,68 @@
+"""Spells out each `each` and `fold` as loops of the item's own."""
+
+import functools
+from collections.abc import Sequence
+
+from lanewise.analysis.lengths import Lengths
+from lanewise.analysis.speculation import Assumptions
+from lanewise.ir import Const, Function, Op, Value
+from lanewise.transforms.scalar.simplify import Simplifier
+
+from .control import Control, Values
+from .folds import Fold
+
+_ALWAYS_UNROLLED = 4
+_MOST_COPIES = 64
+
+
+def expand_arrays(function: Function, assumptions: Assumptions) -> Function:
+    return Expander(function, assumptions).run()
+
+
+class Expander(Simplifier):
+    def __init__(self, function: Function, assumptions: Assumptions) -> None:
+        super().__init__(function)
+        self.assumptions = assumptions
+        self.control = Control(self.builder)
+        self.lengths = Lengths(function)
+        self.copies = 1
+        """Of the operations at hand, by unrolling."""
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if op.code not in ("each", "fold"):
+            return super().rewrite(op)
+        self._forget(op.walk())
+        results = self.fold(op).alone(self.lengths.most(op.args[0])) if op.code == "fold" else self.each(op, [])
+        self._forget(op.walk())
+        return results
+
+    def run_block(self, op: Op, number: int, args: Sequence[Value]) -> Values:
+        self._forget(op.walk() if number == 0 else ())
+        self.bind(op.blocks[number].params, args)
+        results = self.inline(op.blocks[number])
+        self.builder.site = op.site
+        return results
+
+    def fold(self, op: Op) -> Fold:
+        element, combine = (functools.partial(self.run_block, op, number) for number in (0, 1))
+        return Fold(op, self.news(op.args), element, combine, self.control, self.assumptions)
+
+    def each(self, op: Op, index: list[Value | None]) -> Values:
+        """Loops over the axes for which `index` has no place yet."""
+        index = index or [None] * len(op.shape)
+        if None not in index:
+            return self.run_block(op, 0, [place for place in index if place is not None])
+        axis, control = index.index(None), self.control
+        count, most = self.new(op.shape[axis]), self.lengths.most(op.shape[axis])
+        most = count.value if isinstance(count, Const) else most
+
+        def run(place: Value, carried: Sequence[Value] = ()) -> Values:
+            return self.each(op, [*index[:axis], place, *index[axis + 1 :]])
+
+        if most > _ALWAYS_UNROLLED or self.copies * most > _MOST_COPIES:
+            return control.repeat(0, count, run)
+        outer, self.copies = self.copies, self.copies * int(most)
+        for place in map(control.value, range(int(most))):
+            control.when(control.pure("lt", place, count), functools.partial(run, place))
+        self.copies = outer
+        return []

@@ -1,0 +1,34 @@
+"""The steps from operations on whole arrays to `each` and `fold` over memory of known size."""
+
+import functools
+import math
+
+from lanewise.analysis.lengths import Lengths
+from lanewise.analysis.speculation import Assumptions
+from lanewise.ir import Function, Op
+from lanewise.ir.operations import ARRAY_LOOPS
+from lanewise.transforms.scalar.checks import remove_checks
+
+from .fusion import fuse
+from .joins import settle_joins
+from .scratch import allocate, sampled_lengths
+from .shapes import specialise_lengths
+
+
+def has_arrays(function: Function) -> bool:
+    return any(op.code in (*ARRAY_LOOPS, "flat") for op in function.body.walk())
+
+
+def prepare_arrays(function: Function, assumptions: Assumptions, fast_memory: int, fuses: bool) -> Function:
+    """`fast_memory` is the bytes that one item may keep before computing elements again is cheaper."""
+    function = specialise_lengths(function, assumptions)
+    function = settle_joins(remove_checks(function, assumptions))
+    # The second round sees which elements each store's right side reads, now that it is one expression.
+    for _ in range(2 if fuses else 0):
+        lengths = sampled_lengths(function, assumptions)
+        function = fuse(function, functools.partial(_is_large, lengths, fast_memory))
+    return allocate(function, assumptions)
+
+
+def _is_large(lengths: Lengths, fast_memory: int, op: Op) -> bool:
+    return math.prod(map(lengths.most, op.shape)) * op.buffer.cells * op.buffer.type.size > fast_memory
