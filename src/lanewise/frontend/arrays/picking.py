@@ -10,6 +10,7 @@ import numpy as np
 from lanewise.frontend.context import Context
 from lanewise.frontend.control.flow import choose
 from lanewise.frontend.refusals import Refusal
+from lanewise.frontend.translation import Role
 from lanewise.frontend.values.classes import Array, Handler, Term, describe, integer, sequence_items
 from lanewise.frontend.values.conversions import convert, scalar
 from lanewise.frontend.values.kinds import CATEGORY
@@ -38,14 +39,14 @@ class Picks:
         parts = [(part, _as_array(cx, part)) for part in parts_of(index)]
         used = sum(map(_axes_taken, (picker for _, picker in parts)))
         basic: list[Term] = []
-        pickers: list[tuple[Term, Term, int]] = []
+        pickers: list[tuple[Term, Term, int, Role]] = []
         axis = 0
         for part, picker in parts:
             count = len(array.shape) - used if part is ... else 1 if part is None else _axes_taken(picker)
             if _is_basic(part):
                 basic.append(part)
             else:
-                pickers.append((part, picker, axis))
+                pickers.append((part, picker, axis, (len(array.shape), axis - basic.count(None))))
                 basic += [_WHOLE] * count
             axis += count
         view = view_of(cx, array, tuple(basic))
@@ -63,13 +64,15 @@ class Picks:
         )
         self.shape = self._ordered(self.picks, self.rest.shape)
 
-    def _indexes(self, view: Array, part: Term, picker: Term, axis: int) -> list[Term]:
+    def _indexes(self, view: Array, part: Term, picker: Term, axis: int, role: Role) -> list[Term]:
         cx = self.cx
         if type(picker) is not Array:
-            return [integer(from_start(cx, whole_number(picker, "An array's index"), view.shape[axis], ("picked",)))]
+            return [integer(from_start(cx, whole_number(picker, "An array's index"), view.shape[axis], role))]
         if CATEGORY[picker.kind] == "i" or sequence_items(part) == ():
             return [
-                picker if type(part) is Array else new_array(cx, _from_starts(cx, part, view.shape[axis]), np.int64)
+                picker
+                if type(part) is Array
+                else new_array(cx, _from_starts(cx, part, view.shape[axis], role), np.int64)
             ]
         if CATEGORY[picker.kind] != "b":
             raise Refusal(f"An index array holds integers or bools, and this is {describe(picker)}: use .astype(int).")
@@ -228,11 +231,11 @@ def _axes_taken(part: Term) -> int:
     return len(part.shape) if _is_mask(part) else int(part is not None and part is not ...)
 
 
-def _from_starts(cx: Context, part: Term, length: Value) -> Term:
+def _from_starts(cx: Context, part: Term, length: Value, role: Role) -> Term:
     """In a list, as alone, only a constant counts from the end."""
     if (items := sequence_items(part)) is not None:
-        return tuple(_from_starts(cx, item, length) for item in items)
-    return integer(from_start(cx, part, length, ("picked",))) if type(part) is int else part
+        return tuple(_from_starts(cx, item, length, role) for item in items)
+    return integer(from_start(cx, part, length, role)) if type(part) is int else part
 
 
 def _unravel(cx: Context, flat: Value, shape: Index) -> Index:

@@ -7,7 +7,7 @@ from lanewise.analysis.lengths import Lengths
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Function, Op
 from lanewise.ir.operations import ARRAY_LOOPS
-from lanewise.transforms.scalar.checks import remove_checks
+from lanewise.transforms.scalar.checks import settle_conditions
 
 from .fusion import fuse
 from .joins import settle_joins
@@ -22,7 +22,7 @@ def has_arrays(function: Function) -> bool:
 def prepare_arrays(function: Function, assumptions: Assumptions, fast_memory: int, fuses: bool) -> Function:
     """`fast_memory` is the bytes that one item may keep before computing elements again is cheaper."""
     function = specialise_lengths(function, assumptions)
-    function = settle_joins(remove_checks(function, assumptions))
+    function = settle_joins(settle_conditions(function, assumptions))
     # The second round sees which elements each store's right side reads, now that it is one expression.
     for _ in range(2 if fuses else 0):
         lengths = sampled_lengths(function, assumptions)

@@ -16,6 +16,13 @@ def remove_checks(
     return _Settler(function, Ranges(function, assumptions, insets, hoped)).run()
 
 
+def settle_conditions(function: Function, assumptions: Assumptions) -> Function:
+    """Keeps the clamps, which are what bounds the lengths of slices."""
+    ranges = Ranges(function, assumptions)
+    ranges.same.clear()
+    return _Settler(function, ranges).run()
+
+
 class _Settler(Simplifier):
     def __init__(self, function: Function, ranges: Ranges) -> None:
         super().__init__(function)
