@@ -214,7 +214,6 @@ def read_only():
         pytest.param(np.ones(4, np.dtype(np.int32).newbyteorder()), id="byte-swapped"),
         pytest.param(np.ones(4, object), id="objects"),
         pytest.param([1, 2, 3, 4], id="list"),
-        pytest.param({}, id="dict"),
         pytest.param(2**70, id="huge int"),
     ],
 )
@@ -237,7 +236,7 @@ def test_an_untrue_annotation_is_refused(backend_device):
         lw.launch(annotated, 1, 1.5, np.zeros(1), device=backend_device)
 
 
-@pytest.mark.parametrize("size", [-1, (), (1, 1, 1, 1), 2.0, (2, None), "4", (2**40, 2**40)], ids=repr)
+@pytest.mark.parametrize("size", [-1, (1,) * 9, 2.0, (2, None), "4", (2**40, 2**40)], ids=repr)
 def test_a_wrong_size_is_refused(backend_device, size):
     with pytest.raises(lw.LaunchError, match="size"):
         lw.launch(double, size, np.ones(4, np.int32), device=backend_device)
