@@ -47,6 +47,7 @@ from .runtime.kernel.definition import kernel
 from .runtime.launch import launch
 from .runtime.memory.array import Array
 from .runtime.memory.creation import asarray, empty, empty_like, full, zeros, zeros_like
+from .runtime.reducing import Library as _Library
 from .runtime.schedule.event import Event
 from .runtime.schedule.graph import Graph
 from .runtime.schedule.queue import Queue
@@ -91,3 +92,4 @@ def _reduce_kernel(kernel: _Kernel) -> tuple[_typing.Callable[..., _Kernel], tup
 
 _copyreg.pickle(_Kernel, _reduce_kernel)
 _derivatives.Host.load = _functools.cache(lambda: _pkgutil.resolve_name("lanewise.gradients.interface"))
+_Library.load = _functools.cache(lambda: _pkgutil.resolve_name("lanewise.library.launches:launch_and_reduce"))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.library import reduction
+from lanewise.library import passes, reduction
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -43,9 +43,9 @@ def test_every_length_has_the_bits_of_the_documented_tree(device):
         assert_same(reduce_on(device, x[:length]), sum_in_order(x[:length]))
 
 
-@pytest.mark.parametrize("block", [reduction.Block(1, 1, 2), reduction.Block(4, 1, 2)])
+@pytest.mark.parametrize("block", [passes.Block(1, 1, 2), passes.Block(4, 1, 2)])
 def test_the_shape_of_a_block_leaves_the_bits_alone(block, monkeypatch):
-    monkeypatch.setitem(reduction.BLOCKS, "cpu", block)
+    monkeypatch.setitem(passes.BLOCKS, "cpu", block)
     monkeypatch.setattr(reduction, "_kept_plan", reduction._plan)
     x = np.random.default_rng(2).normal(size=20_000).astype(np.float32)
     for length in (20_000, 8_193, 1_537, 577, 513, 512, 129, 65):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lanewise.errors import LaunchError
+from lanewise.errors import ArgumentTypeError, LaunchError
 from lanewise.runtime.kernel.definition import Kernel
 from lanewise.runtime.memory.view import element_type
 
@@ -48,33 +48,41 @@ class Fold:
     """Of the values that `op` meets."""
     identity: np.generic | None
 
-    @property
-    def is_exact(self) -> bool:
-        """Nothing is rounded, so every order gives the same bits."""
-        return self.accumulator.kind in "biu"
-
     def needed_identity(self, needed_by: str) -> np.generic:
         if self.identity is None:
-            raise LaunchError(f"{needed_by} needs initial=, because op={_name(self.op)} has no known identity.")
+            raise no_identity(needed_by, self.op)
         return self.identity
-
-    def rows_at_once(self, wanted: int) -> int:
-        """Each row that a kernel loads at once inlines `op` again, which is slow to compile if that is long."""
-        return wanted if self.op in _SIMPLE else min(wanted, _MOST_ROWS_OF_A_FUNCTION)
 
     def with_checks(self, kernel: Kernel) -> Kernel:
         """`kernel` with the checks that it needs: none for our own indexes, and all for a user's function."""
         return kernel.options(checked=False) if self.op in _SIMPLE else kernel
 
 
+def no_identity(needed_by: str, op: Operator) -> LaunchError:
+    return LaunchError(f"{needed_by} needs initial=, because op={name_of(op)} has no known identity.")
+
+
+def rows_at_once(op: Operator, wanted: int) -> int:
+    """Each row that a kernel loads at once inlines `op` again, which is slow to compile if that is long."""
+    return wanted if op in _SIMPLE else min(wanted, _MOST_ROWS_OF_A_FUNCTION)
+
+
 def combine(op: Operator, left: Element, right: Element, dtype: Dtype) -> Element:
     """How the kernels apply `op`."""
     if op in _ARITHMETIC:
         return dtype.type(op(left, right))  # The cast tells the compiler that narrow integers are meant to wrap.
-    result = op(left, right)
+    return narrowed(op(left, right), dtype)
+
+
+def narrowed(result: Element, dtype: Dtype) -> Element:
     if dtype.kind in "biu" and isinstance(result, (float, np.floating)):
         raise TypeError("op gives a float, which an integer total cannot hold; pass dtype=np.float64")
     return dtype.type(result)
+
+
+def check_shape(array: Elements, shape: tuple[int, ...]) -> None:
+    if array.shape != shape:
+        raise ValueError("an array that is returned must have one shape, for all the items")
 
 
 def element(x: Elements, index: int, op: Operator, dtype: Dtype, start: Element) -> Element:
@@ -88,16 +96,13 @@ def element(x: Elements, index: int, op: Operator, dtype: Dtype, start: Element)
 def make_fold(op: Operator, source: Dtype, dtype: Dtype | None, out: Dtype | None, commutes: bool) -> Fold:
     """From the types of x, of `dtype=` and of `out`."""
     element_type(source, "The dtype of `x`")
-    if not callable(op):
-        raise LaunchError(f"op={op!r} must be a function of two values, such as operator.add or max.")
+    check_callable(op)
     ufunc = op if isinstance(op, np.ufunc) else next((_UFUNCS[known] for known in _UFUNCS if known is op), None)
     if dtype is None and out is not None and out == source:
         dtype = source
     result = _result_type(op, ufunc, source, dtype)
     if source.kind == "c" and result.kind not in "cb":
         raise LaunchError(f"dtype={result} cannot hold the {source} values of x; pass a complex type.")
-    if out is not None and out != result:
-        raise LaunchError(f"out has dtype {out}, but the result is {result}; pass such an array, or dtype=.")
     _check_laws(op, source if dtype is None else result, commutes)
     is_arithmetic = op in _ARITHMETIC
     if is_arithmetic and result.kind == "b":
@@ -109,10 +114,20 @@ def make_fold(op: Operator, source: Dtype, dtype: Dtype | None, out: Dtype | Non
     return Fold(op, result, accumulator, identity)
 
 
+def check_result_type(out: Dtype | None, result: Dtype) -> None:
+    if out is not None and out != result:
+        raise ArgumentTypeError(f"out has dtype {out}, but the result is {result}; pass such an array, or dtype=.")
+
+
+def check_callable(op: object) -> None:
+    if not callable(op):
+        raise LaunchError(f"op={op!r} must be a function of two values, such as operator.add or max.")
+
+
 def _check_laws(op: object, dtype: Dtype, commutes: bool) -> None:
     if not isinstance(op, np.ufunc | types.BuiltinFunctionType):
         return
-    name = _name(op)
+    name = name_of(op)
     if name not in _ASSOCIATIVE and not (dtype.kind == "b" and name in _ASSOCIATIVE_ON_BOOLS):
         law = "associative"
     elif commutes and name == "copysign":
@@ -132,8 +147,8 @@ def _result_type(op: object, ufunc: np.ufunc | None, source: Dtype, asked: Dtype
     try:
         return ufunc.reduce(np.zeros(1, dtype), dtype=asked).dtype
     except (TypeError, ValueError):
-        raise LaunchError(f"op={_name(op)} cannot combine two {dtype} values into one.") from None
+        raise LaunchError(f"op={name_of(op)} cannot combine two {dtype} values into one.") from None
 
 
-def _name(op: object) -> str:
+def name_of(op: object) -> str:
     return getattr(op, "__name__", repr(op))

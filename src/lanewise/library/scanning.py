@@ -17,13 +17,13 @@ import numpy.typing as npt
 from lanewise import language as lw
 from lanewise.errors import LaunchError
 from lanewise.runtime.device import Device
+from lanewise.runtime.job import Job, begin
 from lanewise.runtime.kernel.definition import Kernel, kernel
 from lanewise.runtime.memory.view import element_type
 from lanewise.runtime.schedule.queue import Queue
 
 from .arguments import Dtype, Element, Elements, Operand, check_output, scalar
-from .folds import ALWAYS_ALIKE, Fold, Operator, combine, element, make_fold
-from .job import Job, begin
+from .folds import ALWAYS_ALIKE, Fold, Operator, check_result_type, combine, element, make_fold, rows_at_once
 
 _NAMES = ("x", "out")
 COLUMNS = 32
@@ -100,8 +100,9 @@ def scan(
 
 def _plan(device: Device, op: Operator, source: Dtype, dtype: Dtype | None, out: Dtype | None) -> Plan:
     fold = make_fold(op, source, dtype, out, commutes=False)
+    check_result_type(out, fold.dtype)
     rows, per_group = SCHEDULES.get(device.backend, DEFAULT_SCHEDULE)
-    schedule = _one_schedule(fold.rows_at_once(rows), per_group)
+    schedule = _one_schedule(rows_at_once(fold.op, rows), per_group)
     return Plan(fold, schedule, fold.with_checks(total_segments), fold.with_checks(scan_segments))
 
 

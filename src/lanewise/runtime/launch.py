@@ -1,15 +1,17 @@
 """`lw.launch`."""
 
-from typing import Never
+from typing import Any, Unpack
 
 from lanewise.errors import Error
 
-from .binding.path import bind_and_follow, refuse_keywords
+from .binding.path import bind_and_follow
 from .binding.sizes import Size
 from .binding.work import Inputs
 from .device import DeviceChoice
 from .interop.module import ModuleFunction
 from .kernel.definition import BoundKernel, Kernel
+from .kernel.launchable import Launchable
+from .reducing import Library, Reducing, asks_to_reduce
 from .schedule.timeline import blocking_timeline
 from .tracebacks import hide_own_frames
 
@@ -20,19 +22,20 @@ def launch(
     *args: object,
     group_size: Size | None = None,
     device: DeviceChoice = None,
-    **keywords: Never,
-) -> None:
+    **keywords: Unpack[Reducing],
+) -> Any:
     """Runs `kernel(*args)` once for each work-item of `size`, and waits.
 
     `size` is an integer or a range, or a tuple of up to 8. Without `device`, it runs where its arrays live, and with
-    host arrays only, on `lw.device()`.
+    host arrays only, on `lw.device()`. With `reduce=op` it combines `initial` and what the items return, and gives
+    that, or puts it `into` an array.
     """
     try:
-        if keywords:
-            refuse_keywords(keywords)
+        if keywords and asks_to_reduce(keywords):
+            return Library.load()(kernel, size, args, group_size, device, None, **keywords)
         if type(kernel) is BoundKernel:
             kernel, args = kernel.__func__, (kernel.__self__, *args)
-        task = (type(kernel) is Kernel or type(kernel) is ModuleFunction) and kernel._follow(
+        task = (type(kernel) is Kernel or isinstance(kernel, Launchable)) and kernel._follow(
             size, args, group_size, device, None
         )
         if task is not True:

@@ -8,9 +8,9 @@ import numpy as np
 
 from lanewise.errors import LaunchError
 from lanewise.library.arguments import Dtype, check_output, scalar
-from lanewise.library.job import begin
 from lanewise.runtime.device import Device, DeviceChoice
 from lanewise.runtime.device import device as find_device
+from lanewise.runtime.job import begin
 from lanewise.runtime.memory.layout import Shape
 from lanewise.runtime.schedule.queue import Queue
 

@@ -4,12 +4,11 @@ A band of column panels stays in the L2 cache while the row panels stream past i
 that, a long k is cut into slices, between which the totals wait in memory: that leaves their bits alone.
 """
 
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from lanewise import language as lw
-from lanewise.drivers.host.device import CpuBackend
 from lanewise.library.arguments import Element, Elements, Operand
-from lanewise.library.job import Job
+from lanewise.runtime.job import Job
 from lanewise.runtime.kernel.definition import kernel
 
 from .arithmetic import Factor, finish, multiply_add
@@ -41,7 +40,7 @@ _FEWEST_LANES = 4
 
 
 def multiply(job: Job, left: Factor, right: Factor, c: Operand, alpha: Element, beta: Element) -> None:
-    isa = cast(CpuBackend, job.device._backend).isa
+    isa = job.isa
     lanes = max(isa.vector_bits // (8 * alpha.real.itemsize), _FEWEST_LANES)
     tile = Tile(*TILES[isa.registers, c.dtype.kind], lanes)
     down, across = -(-c.shape[0] // tile.rows), -(-c.shape[1] // tile.columns)

@@ -2,7 +2,7 @@
 
 from lanewise import language as lw
 from lanewise.library.arguments import Element, Elements
-from lanewise.library.job import Job
+from lanewise.runtime.job import Job
 from lanewise.runtime.kernel.definition import kernel
 
 from . import packed, tiled

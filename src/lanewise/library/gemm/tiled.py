@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from lanewise import language as lw
 from lanewise.library.arguments import Element, Elements, Operand
-from lanewise.library.job import Job
 from lanewise.runtime.device import Device
+from lanewise.runtime.job import Job
 from lanewise.runtime.kernel.definition import kernel
 
 from .arithmetic import Factor, finish, multiply_add

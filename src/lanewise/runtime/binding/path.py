@@ -3,10 +3,10 @@
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import Literal, NoReturn, cast
+from typing import Literal, cast
 
 from lanewise.drivers.base import Compiler, Interpreter, Variant
-from lanewise.errors import ArgumentTypeError, LaunchError
+from lanewise.errors import LaunchError
 from lanewise.runtime.device import Device, DeviceChoice
 from lanewise.runtime.interop.module import ModuleFunction
 from lanewise.runtime.kernel.definition import Kernel, unbound
@@ -34,13 +34,6 @@ def bind_and_follow(kernel: object, inputs: Inputs) -> Task | Literal[True]:
             return outcome
     raise LaunchError(
         "An argument of this launch is different each time that it is read; pass one that stays as it is."
-    )
-
-
-def refuse_keywords(keywords: dict[str, object]) -> NoReturn:
-    raise ArgumentTypeError(
-        f"A launch has no option `{next(iter(keywords))}`, and a kernel's arguments are positional: pass them in the "
-        "order of its parameters, without names."
     )
 
 

@@ -46,6 +46,10 @@ class Wrappers:
         """Its `*args` are the kernel's. With `same_groups` it is launched as that is; else it has groups of its own."""
         return self._made.get(wrapper) or self._made.setdefault(wrapper, self._make(wrapper, same_groups, warns))
 
+    def in_place_of(self, plain: Kernel) -> Kernel:
+        """For a wrapper that is a kernel of its own too."""
+        return self._made.get(plain.__wrapped__) or self.kernel(plain.__wrapped__, False)
+
     def _make(self, wrapper: Callable[..., object], same_groups: bool, warns: bool) -> Kernel:
         kernel = self._kernel
         options = kernel._options if same_groups else Options(kernel._options.checked, kernel._options.fast_math)

@@ -5,12 +5,12 @@ import operator
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from types import TracebackType
-from typing import Any, Never, NoReturn, Self
+from typing import Any, NoReturn, Self, Unpack, cast
 
 from lanewise.drivers.base import Stream
 from lanewise.errors import Error, LaunchError
 from lanewise.runtime.binding.adoption import adopt
-from lanewise.runtime.binding.path import bind_and_follow, refuse_keywords
+from lanewise.runtime.binding.path import bind_and_follow
 from lanewise.runtime.binding.placement import check_recordable
 from lanewise.runtime.binding.sizes import Size
 from lanewise.runtime.binding.work import Inputs
@@ -21,6 +21,7 @@ from lanewise.runtime.kernel.definition import BoundKernel, Kernel, unbound
 from lanewise.runtime.kernel.launchable import Launchable
 from lanewise.runtime.memory.copies import Number, copy_task, fill_task
 from lanewise.runtime.memory.view import Operand, Uses
+from lanewise.runtime.reducing import Library, Reducing, asks_to_reduce
 from lanewise.runtime.tracebacks import hide_own_frames
 
 from . import faults
@@ -71,13 +72,13 @@ class Queue:
         size: Size,
         *args: object,
         group_size: Size | None = None,
-        **keywords: Never,
+        **keywords: Unpack[Reducing],
     ) -> Event:
         """Queues a kernel, or a function of a `Module`. It compiles now, so mistakes raise at once."""
         timeline = self._timeline
         try:
-            if keywords:
-                refuse_keywords(keywords)
+            if keywords and asks_to_reduce(keywords):
+                return cast(Event, Library.load()(kernel, size, args, group_size, None, self, **keywords))
             if type(kernel) is BoundKernel:
                 kernel, args = unbound(kernel, args)
             task = isinstance(kernel, Launchable) and kernel._follow(size, args, group_size, self._device, timeline)

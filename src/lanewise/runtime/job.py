@@ -1,29 +1,33 @@
-"""Where one call of the library runs: its device, its queue, its arrays and its scratch memory.
+"""The one seam between the runtime and the library: where a call runs, its arrays and its scratch memory.
 
-Kernels run as a user's do. What else the library needs of the runtime is all here: a queue's device, its reading of
-another library's array, whether a capture lets the host read an array, and `run_native`, the seam for vendors'
-libraries.
+The library's kernels run as a user's do. What else it needs is here, `run_native` for vendors' libraries among it.
 """
 
 import functools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from typing import cast
 
 import numpy as np
 
+from lanewise.drivers.host.device import CpuBackend
 from lanewise.errors import LaunchError
+from lanewise.ir.forms import Leaf
 from lanewise.runtime.binding.adoption import device_for
+from lanewise.runtime.binding.outline import Outline, outline_of
 from lanewise.runtime.binding.placement import check_reach
-from lanewise.runtime.device import Device, default_device
+from lanewise.runtime.device import Device, DeviceChoice, default_device
+from lanewise.runtime.kernel.definition import Kernel
 from lanewise.runtime.launch import launch
 from lanewise.runtime.memory.allocation import Kind
 from lanewise.runtime.memory.array import Array
 from lanewise.runtime.memory.creation import asarray, empty
-from lanewise.runtime.memory.view import Uses, View
+from lanewise.runtime.memory.view import DType, NumpyArray, Uses, View
 from lanewise.runtime.schedule.host_calls import NativeWork
 from lanewise.runtime.schedule.queue import Queue, blocking_queue
+from lanewise.targets.cpu.isa import Isa
 
-from .arguments import Dtype, Elements, Operand
+Operand = NumpyArray | Array
 
 _MOST_KEPT = 32
 _ON_HOST = ("cpu", "debug")
@@ -34,16 +38,16 @@ class _Kept(threading.local):
 
     def __init__(self) -> None:
         self.scratch = functools.lru_cache(_MOST_KEPT)(_new_scratch)
-        self.cell = functools.lru_cache(_MOST_KEPT)(_new_cell)
+        self.cells = functools.lru_cache(_MOST_KEPT)(_new_cells)
 
 
-def _new_scratch(device: Device, role: str, count: int, dtype: Dtype) -> Array:
-    return empty(count, dtype, device=device)
+def _new_scratch(device: Device, role: Hashable, shape: int | tuple[int, ...], dtype: DType) -> Array:
+    return empty(shape, dtype, device=device)
 
 
-def _new_cell(device: Device, dtype: Dtype) -> tuple[Array, Elements]:
-    cell = empty(1, dtype, device=device, memory="host")
-    return cell, np.asarray(cell)
+def _new_cells(device: Device, leaves: tuple[Leaf, ...]) -> tuple[tuple[Array, ...], tuple[NumpyArray, ...]]:
+    cells = tuple(empty(shape, dtype, device=device, memory="host") for dtype, shape in leaves)
+    return cells, tuple(map(np.asarray, cells))
 
 
 _kept = _Kept()
@@ -77,24 +81,28 @@ class Job:
     def run_native(self, work: NativeWork, uses: Uses) -> None:
         self._step(Queue._run_native, work, uses)
 
-    def empty(self, shape: Sequence[int], dtype: Dtype, order: str = "C") -> Array:
+    def empty(self, shape: Sequence[int], dtype: DType, order: str = "C") -> Array:
         return empty(shape, dtype, device=self.device, order=order)
 
-    def small_scratch(self, role: str, count: int, dtype: Dtype) -> Operand:
+    def small_scratch(self, role: Hashable, shape: int | tuple[int, ...], dtype: DType) -> Operand:
         if self._queue is None:
-            return np.empty(count, dtype)
-        return (_kept.scratch if self._waits else _new_scratch)(self.device, role, count, dtype)
+            return np.empty(shape, dtype)
+        return (_kept.scratch if self._waits else _new_scratch)(self.device, role, shape, dtype)
 
-    def cell(self, dtype: Dtype, source: Operand) -> tuple[Operand, Elements]:
-        """One element for a result from `source`, and the view of it that the host may read after `finish`."""
-        if type(source) is Array:
-            source._to_read()
-        if self._queue is None:
-            cell = np.empty(1, dtype)
-            return cell, cell
-        return _kept.cell(self.device, dtype)
+    def cells(self, leaves: tuple[Leaf, ...]) -> tuple[tuple[Operand, ...], tuple[NumpyArray, ...]]:
+        """Arrays for a small result, and views of them that the host may read after `finish`, until its next call."""
+        if self._queue is not None:
+            return _kept.cells(self.device, leaves)
+        cells = (
+            (np.empty(leaves[0][1], leaves[0][0]),) if len(leaves) == 1 else tuple(np.empty(s, d) for d, s in leaves)
+        )
+        return cells, cells
 
-    def new_output(self, shape: tuple[int, ...], dtype: Dtype, first: object, second: object) -> Operand:
+    @property
+    def isa(self) -> Isa:
+        return cast(CpuBackend, self.device._backend).isa
+
+    def new_output(self, shape: tuple[int, ...], dtype: DType, first: object, second: object) -> Operand:
         """An array of the kind of these inputs."""
         if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
             return np.empty(shape, dtype)
@@ -132,11 +140,30 @@ def begin(queue: Queue | None, names: tuple[str, ...], arrays: tuple[object, ...
 def job_on(queue: Queue | None, home: Device | None) -> Job:
     """On the caller's queue if there is one, else where the arrays live, else on `lw.device()`."""
     if queue is not None:
-        if not isinstance(queue, Queue):
-            raise LaunchError(f"queue={queue!r} must be an lw.Queue or None.")
-        return Job(queue._device, queue.launch, queue, False)
+        return Job(_checked(queue)._device, queue.launch, queue, False)
     device = home or default_device()
     return _host_job(device) or Job(device, (queue := blocking_queue(device)).launch, queue, True)
+
+
+def outline_on(
+    queue: Queue | None, device: DeviceChoice, kernel: Kernel, size: object, args: tuple[object, ...], group: object
+) -> Outline:
+    """Of a launch on that queue, or else of one that waits."""
+    if queue is None:
+        return outline_of(kernel, size, args, group, device, None)
+    return outline_of(kernel, size, args, group, _checked(queue)._device, queue._timeline)
+
+
+def check_has_values(array: object) -> None:
+    """Refuses an array that the host is to read while a capture holds work on it."""
+    if type(array) is Array:
+        array._to_read()
+
+
+def _checked(queue: Queue) -> Queue:
+    if not isinstance(queue, Queue):
+        raise LaunchError(f"queue={queue!r} must be an lw.Queue or None.")
+    return queue
 
 
 @functools.cache

@@ -1,0 +1,105 @@
+"""Cuts a reduction into passes, and launches them."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from lanewise.ir.forms import Leaf
+from lanewise.language.arrays.primitives import COLUMNS
+from lanewise.runtime.device import Device
+from lanewise.runtime.job import Job
+from lanewise.runtime.kernel.definition import Kernel, kernel
+
+from .arguments import Operand
+from .combiners import Reduction
+from .folds import rows_at_once
+from .kernels import tree
+from .kernels.readers import read_totals
+from .kernels.tree import Block, Pass
+from .kernels.values import Numbers
+
+BLOCKS = {"cpu": Block(strips=1, levels=8, rows=8), "gpu": Block(strips=16, levels=3, rows=32)}
+"""By the kind of device, for values that cost little more than a load."""
+_BRIEF_LEVELS, _DEEP_LEVELS = 4, 10
+_MOST_OF_A_LIGHT_ITEM = 40
+"""In cycles."""
+_STRIPS_OF_HEAVY_ITEMS, _ROWS_OF_HEAVY_ITEMS = 4, 4
+_FEWEST_HEAVY_GROUPS = 4096
+
+REDUCE_BLOCKS, REDUCE_LAST_BLOCK = kernel(tree.reduce_blocks), kernel(tree.reduce_last_block)
+_REDUCE_NOTHING = kernel(tree.reduce_nothing)
+
+
+@dataclass(frozen=True, slots=True)
+class Passes:
+    """How the values of one reader are reduced on one device."""
+
+    reduction: Reduction
+    whole: Pass
+    brief: Pass
+    """The compiler can tell that its launch is brief, so that one runs at once on the caller's thread."""
+    brief_size: int
+    group_size: tuple[int, int]
+    fewest_groups: int
+    """Among which a first pass is shared, if there are values enough."""
+    later: "Passes | None"
+    """For its totals, unless it reads totals itself."""
+
+
+def plan_passes(device: Device, reduction: Reduction, read: Callable[..., Numbers], cost: float | None = 0) -> Passes:
+    """`cost` is that of one value, or None if it is not known."""
+    strips, levels, rows = BLOCKS[device.kind]
+    combiner = reduction.combiner
+    row_bytes = COLUMNS * sum(part.dtype.itemsize for part in combiner.parts)
+    while strips > 1 and (strips * COLUMNS > device.max_group_size or 2 * strips * row_bytes > device.local_memory):
+        strips //= 2
+    rows = max(rows_at_once(combiner.op, rows) >> (len(combiner.parts) - 1).bit_length(), 1)
+    fewest_groups, brief_levels = Block(strips, levels, rows).size(1 << levels) // COLUMNS, min(levels, _BRIEF_LEVELS)
+    if cost is None or cost > _MOST_OF_A_LIGHT_ITEM:
+        strips, rows = min(strips, _STRIPS_OF_HEAVY_ITEMS), 1 if cost is None else min(rows, _ROWS_OF_HEAVY_ITEMS)
+        levels, brief_levels, fewest_groups = _DEEP_LEVELS, int(cost is not None), _FEWEST_HEAVY_GROUPS
+    whole, brief = (Pass(combiner, Block(strips, most, rows), read) for most in (levels, brief_levels))
+    later = None if read is read_totals else plan_passes(device, reduction, read_totals)
+    return Passes(reduction, whole, brief, brief.block.size(1 << brief_levels), (strips, COLUMNS), fewest_groups, later)
+
+
+def run_passes(
+    job: Job,
+    passes: Passes,
+    results: tuple[Operand, ...],
+    start: Numbers | None,
+    count: int,
+    source: tuple[object, ...],
+    kernel_for: Callable[[Kernel], Kernel] | None = None,
+) -> object:
+    """`source` is what the reader takes, and `kernel_for` gives a pass that can take it. Gives the last launch's."""
+    group = passes.group_size
+    if count <= passes.brief_size:
+        if not count:
+            return job.launch(_REDUCE_NOTHING, 1, passes.whole.combiner, results, passes.reduction.needed(start))
+        step = passes.brief
+    elif cut := _cut(passes.whole.block, count, passes.fewest_groups, passes.later is None or kernel_for is None):
+        batches, size, fewer = cut
+        totals = scratch_for(job, passes.reduction.carried, fewer, f"totals {fewer}")
+        first = REDUCE_BLOCKS if kernel_for is None else kernel_for(REDUCE_BLOCKS)
+        job.launch(first, size, passes.whole, totals, start, count, batches, *source, group_size=group)
+        return run_passes(job, passes.later or passes, results, start, fewer, (totals,))
+    else:
+        step = passes.whole
+    last = REDUCE_LAST_BLOCK if kernel_for is None else kernel_for(REDUCE_LAST_BLOCK)
+    return job.launch(last, group, step, results, start, count, *source, group_size=group)
+
+
+def scratch_for(job: Job, leaves: tuple[Leaf, ...], count: int, role: str) -> tuple[Operand, ...]:
+    return tuple(job.small_scratch((role, k), (*shape, count), dtype) for k, (dtype, shape) in enumerate(leaves))
+
+
+@functools.lru_cache
+def _cut(block: Block, count: int, groups: int, may_finish: bool) -> tuple[int, tuple[int, int], int] | None:
+    """A pass's batches in a block, its size and its count of totals; None if one block is to cover the values."""
+    if may_finish and count <= block.size(1 << block.levels):
+        return None
+    batches = block.batches_to_cover(-(-count // groups))
+    batches += block.size(batches) == COLUMNS and may_finish  # A block of one row would leave as many values.
+    whole, rest = divmod(count, block.size(batches))
+    return batches, ((whole + (rest > 0)) * block.strips, COLUMNS), whole * COLUMNS + min(rest, COLUMNS)
