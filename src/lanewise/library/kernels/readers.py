@@ -9,7 +9,7 @@ from lanewise.library.arguments import Elements
 
 from .values import Combiner, Index, Numbers, load, numbers_of, store, unravel
 
-Axis = int | tuple[int, int, int]
+Axis = int | tuple[int, int, int | None]
 """A length, or a range's length, start and step. A step of 1 is None, since the compiler should know it."""
 Items = tuple[Callable[..., object], tuple[Axis, ...]]
 """A kernel's function, and its launch."""

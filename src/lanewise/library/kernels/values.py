@@ -32,10 +32,8 @@ class Combiner(NamedTuple):
 
 def leaves_of(value: Element, form: Leaf | Group) -> tuple[Element, ...]:
     if isinstance(form, Leaf):
-        is_array = isinstance(value, np.ndarray) and value.ndim == len(form.shape)
-        assert is_array if form.shape else not isinstance(value, tuple), (
-            "`op` must give a value of the form that it takes."
-        )
+        axes = value.ndim if isinstance(value, np.ndarray) else 0
+        assert axes == len(form.shape) and not isinstance(value, tuple), "`op` must give a value like the two it takes."
         if form.shape:
             check_shape(value, form.shape)
         return (value,)
