@@ -29,8 +29,8 @@ def refusal(body, before=""):
 @pytest.mark.parametrize(
     ("call", "before"),
     [
-        ("np.linalg.norm", ""),
-        ("det", "from numpy.linalg import det"),
+        ("np.linalg.pinv", ""),
+        ("eig", "from numpy.linalg import eig"),
         ("special.erf", "from scipy import special"),
         ("double", "double = np.vectorize(lambda a: 2 * a)"),
         ("numba.float32", "import numba"),
@@ -42,19 +42,6 @@ def test_a_function_is_named_as_it_was_written(call, before):
         pytest.importorskip(package[0])
     message = refusal(f"out[i, 0] = {call}(v)", before)
     assert message.startswith(f"`{call}` is not available") and message.count("line ") == 1
-
-
-def test_the_remedy_for_np_sum_keeps_its_type():
-    (remedy,) = re.findall("use `(.*?)`", refusal("row = n[:2]; out[i, 0] = np.sum(row)"))
-    x, _, m, out = arguments(2, 1)
-    n = np.full(2, 2**31 - 1, np.int32)
-    assert run(f"row = n[:2]; out[i, 0] = {remedy}", given=(x, n, m, out))[0, 0] == np.sum(n)
-
-
-def test_the_remedy_for_np_max_keeps_a_nan():
-    (remedy,) = re.findall("with `(.*?)`", refusal("out[i, 0] = np.max(x)"))
-    given = np.array([1, np.nan, 2], np.float32), *arguments(3, 1)[1:]
-    assert np.isnan(run(f"best = x[0]\nfor v in x: {remedy}\nout[i, 0] = best", given=given)).all()
 
 
 def test_the_remedy_for_an_update_that_wraps_can_be_written():

@@ -30,6 +30,13 @@ OF_A_ROW = {
         "np.astype(a, np.complex64)", "np.stack((a, b))", "np.stack([a, b, a], axis=-1)", "np.stack((a[0], 1))",
         "np.concatenate((a, b[1:], [1]))", "np.diag(a[:4])", "np.diag(a[:2], -1)",
     ],
+    "methods": [
+        "a.sum()", "a.prod()", "a.min()", "a.max()", "a.argmin()", "a.argmax()", "a.mean()", "a.var()", "a.std()",
+        "a.any()", "a.all()", "a.cumsum()", "a.cumprod()", "a.argsort(kind='stable')", "a.clip(0, 1)", "a.round()",
+        "a.astype(np.float16)", "a.copy()", "a.conj()", "a.dot(b)", "a @ b", "b.byteswap()", "a.reshape(1, -1).mT",
+        "a.reshape((-1, 1)).transpose(1, 0)", "a[None].transpose().ravel()", "a.flatten()", "a[:, None].trace()",
+        "np.sort(b).searchsorted(a)",
+    ],
     "products": [
         "np.matmul(a, b)", "np.dot(a, b)", "np.dot(a, 2)", "np.vdot(a, b)", "np.outer(a[:3], b)",
         "np.cross(a[:3] * 1, b[:3] * 1)", "np.linalg.norm(a)",

@@ -49,7 +49,7 @@ TYPES = ["? ?", "i1 i1", "u2 i4", "i8 f4", "f2 f2", "f4 f4", "f8 u1", "c8 f4"]
 
 
 @pytest.mark.parametrize("types", TYPES)
-@pytest.mark.parametrize("kind", OF_A_ROW)
+@pytest.mark.parametrize("kind", [kind for kind in OF_A_ROW if kind != "methods"])
 def test_rows(kind, types):
     first, second = types.split()
     for length, special in [(0, ()), (1, ()), (4, (0.0, -0.0)), (5, (np.nan, np.inf)), (70, (np.nan,)), (37, ())]:

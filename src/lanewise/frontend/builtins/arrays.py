@@ -18,10 +18,12 @@ from lanewise.frontend.values.kinds import KINDS, WEAK, part_count, typed
 from lanewise.frontend.values.operators import as_bool, truth
 from lanewise.ir import I64, Const, Value, const
 from lanewise.language import scalars
-from lanewise.language.arrays import FUNCTIONS, primitives
+from lanewise.language.arrays import primitives
 
+from .array_functions import name_in_numpy, refuse_keywords
+from .array_remedies import remedy_for
 from .numbers import kind_from
-from .registry import BUILTINS, compiles
+from .registry import compiles
 
 _OF_EACH_ELEMENT = (
     np.angle, np.around, np.clip, np.fix, np.imag, np.isclose, np.isneginf, np.isposinf, np.nan_to_num, np.real,
@@ -30,14 +32,11 @@ _OF_EACH_ELEMENT = (
 )  # fmt: skip
 """Like the ufuncs, these are compiled for numbers and broadcast over arrays."""
 _ELEMENTWISE = frozenset(map(id, _OF_EACH_ELEMENT))
-_WRITTEN = {id(function): written for function, written in FUNCTIONS.items()}
 
 
 def array_form(callee: Term, args: tuple[Term, ...], keywords: Variables) -> Callable[..., Term] | None:
-    """The handler for one of NumPy's functions, unless it is given only numbers and has a form for those."""
+    """The handler for a function of numbers that is given arrays."""
     has_arrays = any(map(is_array_like, (*args, *keywords.values())))
-    if id(callee) in _WRITTEN and (has_arrays or id(callee) not in BUILTINS):
-        return lambda cx, /, *args, **keywords: cx.call(_WRITTEN[id(callee)], *args, **keywords)
     is_elementwise = id(callee) in _ELEMENTWISE or (isinstance(callee, np.ufunc) and callee.signature is None)
     return functools.partial(_on_each_element, callee) if has_arrays and is_elementwise else None
 
@@ -45,6 +44,11 @@ def array_form(callee: Term, args: tuple[Term, ...], keywords: Variables) -> Cal
 def _on_each_element(callee: Term, cx: Context, /, *args: Term, out: Term = None, **keywords: Term) -> Term:
     if isinstance(callee, np.ufunc) and len(args) == callee.nin + 1 and out is None:
         args, out = args[:-1], args[-1]
+
+    if callee is np.where and len(args) == 1:
+        raise Refusal(f"In a kernel, np.where needs its two values: {remedy_for('np.where')}.")
+    if isinstance(callee, np.ufunc):
+        refuse_keywords(name_in_numpy(callee), keywords, ["out"])
 
     def on_numbers(*numbers: Term) -> Term:
         return cx.call(callee, *numbers[: len(args)], **dict(zip(keywords, numbers[len(args) :], strict=True)))

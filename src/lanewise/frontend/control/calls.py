@@ -23,6 +23,7 @@ from lanewise.frontend.values.classes import (
     Closure,
     Frame,
     Handler,
+    Instance,
     Keywords,
     Record,
     Term,
@@ -35,7 +36,7 @@ from .flow import Exit, Way, redirect, result_of
 from .statements import returning, run_block
 from .unsupported import refuse_syntax, why_not_callable
 
-_FUNCTIONS = (Closure, Bound, types.FunctionType)
+_FUNCTIONS = (Closure, Bound, Instance, types.FunctionType)
 
 
 def call(cx: Context, callee: Term, /, *args: Term, **keywords: Term) -> Term:
@@ -47,7 +48,7 @@ def call(cx: Context, callee: Term, /, *args: Term, **keywords: Term) -> Term:
         if not is_foreign_file(cx.site.filename) or is_foreign_file(site.filename):
             raise
     cx.site, cx.node = site, node
-    raise Refusal(why_not_callable(cx, callee, args))
+    raise Refusal(why_not_callable(cx, callee))
 
 
 def _dispatch(cx: Context, callee: Term, args: tuple[Term, ...], keywords: Variables) -> Term:
@@ -71,9 +72,9 @@ def _dispatch(cx: Context, callee: Term, args: tuple[Term, ...], keywords: Varia
         return call(cx, callee.func, *(lift(cx, arg, "partial") for arg in callee.args), *args, **(fixed | keywords))
     if type(callee).__module__.startswith(("lanewise", "functools")) and hasattr(callee, "__wrapped__"):
         return call(cx, read_attribute(cx, callee, "__wrapped__"), *args, **keywords)
-    if (method := method_of(cx, callee, "__call__")) and not _is_for_the_host(method):
+    if isinstance(method := method_of(cx, callee, "__call__"), types.FunctionType) and not _is_for_the_host(method):
         return _dispatch(cx, method, (callee, *args), keywords)
-    raise Refusal(why_not_callable(cx, callee, args))
+    raise Refusal(why_not_callable(cx, callee))
 
 
 def _keywords_of(cx: Context, partial: functools.partial[object]) -> dict[str, object]:

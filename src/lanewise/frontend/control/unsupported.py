@@ -6,12 +6,12 @@ from typing import NoReturn
 
 import numpy as np
 
+from lanewise.frontend.builtins.array_functions import name_in_numpy
+from lanewise.frontend.builtins.array_remedies import remedy_for
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal
-from lanewise.frontend.values.classes import Array, Term, describe, with_article
-from lanewise.frontend.values.kinds import CATEGORY
+from lanewise.frontend.values.classes import Term, describe, with_article
 
-_REDUCTIONS = ("sum", "min", "max", "amin", "amax", "any", "all")
 _REMEDIES: dict[tuple[type[ast.AST], ...], str] = {
     (ast.Dict, ast.DictComp): "dicts: use a NamedTuple, or a tuple as a table",
     (ast.Set, ast.SetComp): "sets: use a tuple",
@@ -34,7 +34,7 @@ def refuse_syntax(cx: Context, node: ast.expr | ast.stmt) -> NoReturn:
     raise Refusal(f"Kernels have no {remedy or 'such syntax: move it out of the kernel'}.")
 
 
-def why_not_callable(cx: Context, callee: Term, args: tuple[Term, ...]) -> str:
+def why_not_callable(cx: Context, callee: Term) -> str:
     if not callable(callee):
         return f"This calls {describe(callee)}, which is not a function: check the name."
     owner = getattr(callee, "__self__", None)
@@ -45,29 +45,13 @@ def why_not_callable(cx: Context, callee: Term, args: tuple[Term, ...]) -> str:
         title = ast.unparse(cx.node.func)
     if "random" in module.split("."):
         return "A kernel has no generator with a state: use lw.random.uniform(seed, index) or lw.random.normal."
-    if name in ("array", "empty", "empty_like", "full", "ones", "zeros", "zeros_like"):
-        return f"A kernel cannot allocate with `{title}`: use lw.private_array, or pass the array as an argument."
     if isinstance(callee, type) and package not in (*sys.stdlib_module_names, "numpy"):
         return f"A kernel cannot make {with_article(name)}: make its class a NamedTuple or a frozen dataclass."
     advice = "call it before the launch, or write it as a helper"
     if isinstance(callee, np.vectorize):
         advice = "call the plain function that np.vectorize was given"
-    elif package == "numpy" and name in _REDUCTIONS and len(args) == 1 and type(args[0]) is Array:
-        advice = _instead_of_reduction(name, args[0])
+    elif package == "numpy":
+        advice = remedy_for(name_in_numpy(callee)) or advice
     elif package == "numba" and str(callee) in np.sctypeDict:
         advice = f"cast with np.{callee}"
     return f"`{title}` is not available in kernels: {advice}."
-
-
-def _instead_of_reduction(name: str, array: Array) -> str:
-    """Python's own functions would give another type, or pass over a NaN."""
-    category = CATEGORY[array.kind]
-    if name == "sum":
-        total = f"np.{np.zeros(1, array.kind).sum().dtype}(0)"
-        order = " (the last bits may differ, since it adds from first to last)" * (category in "fc")
-        return f"use `sum(row, {total})` for each row{order}"
-    if name in ("any", "all"):
-        return "loop over the elements, and `break` at the first that decides"
-    if category in "bi":
-        return f"use `{name[-3:]}(row)` for each row"
-    return f"loop over the elements with `best = np.{name[-3:]}imum(best, v)`, which keeps a NaN as it does"

@@ -10,6 +10,8 @@ from collections.abc import Callable
 import numpy as np
 
 from lanewise.frontend.arrays.indexes import ONE, plus, size_value, times
+from lanewise.frontend.builtins.array_functions import call_written
+from lanewise.frontend.builtins.array_remedies import remedy_for
 from lanewise.frontend.builtins.numbers import NUMBER_METHODS
 from lanewise.frontend.builtins.registry import compiles
 from lanewise.frontend.context import Context
@@ -18,6 +20,7 @@ from lanewise.frontend.values.classes import (
     Array,
     Bound,
     Handler,
+    Instance,
     Matrix,
     Record,
     Term,
@@ -35,6 +38,7 @@ from lanewise.frontend.values.kinds import DTYPES, REAL_KIND, WEAK
 from lanewise.language.arrays import METHODS, PROPERTIES
 
 from .captures import lift, outer_name
+from .instances import attribute_of
 from .keys import is_same_constant
 from .records import method_of, replace
 from .structure import MISSING, class_member, own_method
@@ -63,6 +67,8 @@ def attribute(cx: Context, holder: Term, name: str) -> Term:
         value = _of_number(holder, name)
     elif type(holder) is Record:
         value = _of_record(cx, holder, name)
+    elif type(holder) is Instance:
+        value = attribute_of(holder, name)
     elif type(holder) is _Super:
         value = _inherited(cx, holder, name)
     else:
@@ -73,7 +79,9 @@ def attribute(cx: Context, holder: Term, name: str) -> Term:
             if isinstance(holder, types.ModuleType)
             else f"In a kernel, {describe(holder)}"
         )
-        advice = "use shape, ndim, size or dtype, or loop over it" if type(holder) is Array else "check the name"
+        advice = "check the name"
+        if type(holder) is Array and hasattr(np.ndarray, name):
+            advice = remedy_for(f".{name}") or "use shape, ndim, size or dtype, or loop over it"
         raise Refusal(f"{title} has no attribute `{name}`: {advice}.")
     return value
 
@@ -125,7 +133,9 @@ def _of_array(cx: Context, array: Array, name: str) -> Term:
             return array if name == "real" else cx.call(np.imag, array)
     if name in PROPERTIES:
         return cx.call(PROPERTIES[name], array)
-    return Bound(METHODS[name], (array,)) if name in METHODS else MISSING
+    if name in METHODS:
+        return Bound(Handler(functools.partial(call_written, f".{name}()", METHODS[name])), (array,))
+    return MISSING
 
 
 def _of_number(value: Term, name: str) -> Term:

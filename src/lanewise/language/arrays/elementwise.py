@@ -1,10 +1,7 @@
-"""Functions of each element that are not ufuncs. The front end has most of them for numbers already."""
-
-from functools import partial
+"""Comparisons of whole arrays, and the methods that work on each element."""
 
 import numpy as np
 
-from lanewise.errors import CompileError
 from lanewise.language.constants import Const
 from lanewise.language.hints import Number
 from lanewise.language.scalars import bitcast
@@ -16,35 +13,21 @@ from .reductions import all_of
 from .registry import implements
 
 
-@implements(np.where)
-def where(condition: ArrayLike, x: ArrayLike = None, y: ArrayLike = None, /) -> Array:
-    if x is None or y is None:
-        raise CompileError(
-            "In a kernel, np.where takes a condition and two values: "
-            "for the places where a row's mask is true, use np.arange(len(mask))[mask]."
-        )
-    return elementwise(np.where, condition, x, y)
+@implements(method="clip")
+def clip(a: Array, min: ArrayLike = None, max: ArrayLike = None) -> Array:
+    return np.clip(a, min, max)
 
 
-@implements(np.clip, method="clip")
-def clip(
-    a: ArrayLike, a_min: ArrayLike = None, a_max: ArrayLike = None, *, min: ArrayLike = None, max: ArrayLike = None
-) -> Array:
-    return elementwise(np.clip, a, a_min if min is None else min, a_max if max is None else max)
-
-
-@implements(np.isclose)
-def isclose(
-    a: ArrayLike, b: ArrayLike, rtol: ArrayLike = 1e-5, atol: ArrayLike = 1e-8, equal_nan: bool = False
-) -> Array:
-    return elementwise(np.isclose, a, b, rtol, atol, equal_nan)
+@implements(method="round")
+def around(a: Array, decimals: Const[int] = 0) -> Array:
+    return np.round(a, decimals)
 
 
 @implements(np.allclose)
 def allclose(
     a: ArrayLike, b: ArrayLike, rtol: ArrayLike = 1e-5, atol: ArrayLike = 1e-8, equal_nan: bool = False
 ) -> bool:
-    return bool(all_of(isclose(a, b, rtol, atol, equal_nan)))
+    return bool(all_of(np.isclose(a, b, rtol, atol, equal_nan)))
 
 
 @implements(np.array_equal)
@@ -56,28 +39,10 @@ def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> bool:
     return a.shape == b.shape and bool(all_of(elementwise(are_equal, a, b)))
 
 
-@implements(np.round, np.around, method="round")
-def around(a: ArrayLike, decimals: Const[int] = 0) -> Array:
-    return elementwise(np.round, a, decimals)
-
-
-@implements(np.nan_to_num)
-def nan_to_num(x: ArrayLike, *, nan: Number = 0.0, posinf: Number = None, neginf: Number = None) -> Array:
-    return elementwise(partial(np.nan_to_num, nan=nan, posinf=posinf, neginf=neginf), x)
-
-
-def _extend_to_arrays(function: Number) -> None:
-    implements(function)(lambda x, /: elementwise(function, x))
-
-
-for _function in (np.angle, np.fix, np.isneginf, np.isposinf, np.sinc):
-    _extend_to_arrays(_function)
-
-
 @implements(method="conj")
 @implements(method="conjugate")
 def conjugate(a: Array) -> Array:
-    return elementwise(np.conjugate, a) if a.dtype.kind == "c" else a
+    return np.conjugate(a) if a.dtype.kind == "c" else a
 
 
 @implements(method="byteswap")

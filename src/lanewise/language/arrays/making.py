@@ -180,7 +180,8 @@ def _agreed_shape(parts: tuple[Array, ...], free: int | None, problem: str) -> S
     other = _agreed_shape(parts[1:], free, problem)
     if len(shape) != len(other):
         raise ValueError(f"{problem}, but these have {len(shape)} and {len(other)} dimensions")
+    message = f"{problem}, but one has a length of "
     return tuple(
-        n if k == free else same_length(n, other[k], f"{problem}, but axis {k} has sizes ", n, " and ", other[k])
-        for k, n in zip(tuple(range(len(shape))), shape, strict=True)
+        shape[k] if k == free else same_length(shape[k], other[k], message, shape[k], " where another has ", other[k])
+        for k in range(len(shape))
     )

@@ -66,16 +66,8 @@ def _array(value: object, dtype: DTypeLike | None = None, *, copy: bool | None =
     return array[(None,) * (ndmin - array.ndim)] if ndmin > array.ndim or not array.ndim else array
 
 
-def _in_library(function: object, *arguments: object, **keywords: object) -> Number:
-    """Some have a form for single numbers, which the library calls in its turn."""
-    has_array = any(isinstance(value, functions.SEQUENCES) for value in (*arguments, *keywords.values()))
-    if function in functions.STAND_INS and not has_array:
-        return functions.STAND_INS[function](*arguments, **keywords)
-    return call(FUNCTIONS[function], *arguments, **keywords)
-
-
 STAND_INS: dict[object, Callable[..., Number]] = {
-    **{function: functools.partial(_in_library, function) for function in FUNCTIONS},
+    **{function: functools.partial(call, written) for function, written in FUNCTIONS.items()},
     np.array: _array,
     np.asarray: functools.partial(_array, copy=None),
     np.shape: lambda a: as_array(a).shape,

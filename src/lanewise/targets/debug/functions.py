@@ -38,10 +38,17 @@ def on_traced(function: Callable[..., Number], name: str) -> Callable[..., Numbe
 def on_arrays(function: Callable[..., Number], kinds: tuple[type, ...] = SEQUENCES) -> Callable[..., Number]:
     """It goes element by element if an argument is of one of these kinds."""
 
-    def extended(*arguments: Number, **keywords: object) -> Number:
-        if any(isinstance(argument, kinds) for argument in arguments):
-            return each(functools.partial(function, **keywords), *arguments)
-        return function(*arguments, **keywords)
+    def extended(*arguments: Number, out: KernelArray | None = None, **keywords: object) -> Number:
+        def on_numbers(*numbers: Number) -> Number:
+            return function(*numbers[: len(arguments)], **dict(zip(keywords, numbers[len(arguments) :], strict=True)))
+
+        operands = *arguments, *keywords.values()
+        has_arrays = any(isinstance(operand, kinds) for operand in operands)
+        result = each(on_numbers, *operands) if has_arrays else function(*arguments, **keywords)
+        if out is None:
+            return result
+        out[...] = result
+        return out
 
     return extended
 
@@ -139,10 +146,10 @@ STAND_INS: dict[object, Callable[..., Number]] = {
     cmath.polar: lambda z: (call(abs, cast(complex, z)), call(cmath.phase, z)),
     intrinsics.select: _select,
     root_of_squares: lambda x: np.sqrt(x if x else plain(x)),
-    np.where: _where,
-    np.clip: _clip,
-    np.isclose: _of_plain(np.isclose),
-    np.nan_to_num: _nan_to_num,
+    np.where: on_arrays(_where),
+    np.clip: on_arrays(_clip),
+    np.isclose: on_arrays(_of_plain(np.isclose)),
+    np.nan_to_num: on_arrays(_nan_to_num),
     np.real: on_arrays(real_part),
     np.imag: on_arrays(imaginary_part),
     np.conjugate: on_arrays(lambda z: conjugate(np.positive(z)) if type(z) is Traced else np.conjugate(z)),
