@@ -1,6 +1,6 @@
 """Gives a kernel its arguments, from the slots and buffers in the order in which the signature lays them out."""
 
-from lanewise.ir import ArraySpec, Block, Builder, ConstSpec, RecordSpec, Signature, Spec, Value
+from lanewise.ir import I64, ArraySpec, Block, Builder, ConstSpec, RecordSpec, Signature, Spec, Value, const
 from lanewise.ir.signature import ObjectSpec, Part
 
 from .arrays.access import from_cell
@@ -38,6 +38,8 @@ class Arguments:
         if isinstance(spec, ArraySpec):
             buffer = next(self.buffers)
             shape, strides = self._take(spec.ndim), self._take(spec.ndim)
+            known = {axis: const(I64, length) for axis, length in spec.lengths}
+            shape = tuple(known.get(axis, length) for axis, length in enumerate(shape))
             return Array(buffer.name, kind, (buffer,), cx.selector_of(buffer), ZERO, shape, strides)
         if spec.weak:
             kind = next(weak for weak in WEAK if DTYPES[weak] == spec.dtype)

@@ -62,6 +62,8 @@ class Context(Builder):
         """The arrays with which the loops around here began this pass."""
         self.nominal: dict[Value, tuple[Const, Value]] = {}
         """For the length of a slice such as `a[i : i + 3]`, that constant and the condition on which it holds."""
+        self.wanted_axes: set[tuple[str, int]] = set()
+        """Arguments' axes whose lengths, as constants, might have avoided a refusal."""
         self.memo: dict[Hashable, Any] = {}
         """Tables, local arrays and loops' types, each made once. Keys start with a word that says which."""
         self.selectors: dict[Buffer, Const] = {}

@@ -18,6 +18,14 @@ class Refusal(Exception):
     """The construct at the current site is outside the language. The translator adds the place."""
 
 
+class NeedsLengths(CompileError):
+    """A refusal that may not stand if the signature has the lengths of these axes of arguments."""
+
+    def __init__(self, error: CompileError, axes: set[tuple[str, int]]) -> None:
+        super().__init__(str(error))
+        self.error, self.axes = error, axes
+
+
 class Unreachable(Exception):
     """The expression at hand never gives a value: every path through it raises, or loops for ever."""
 

@@ -19,7 +19,7 @@ from .control.calls import call
 from .control.repeats import Repeats
 from .limits import MAX_OPERATIONS
 from .objects.watching import read_attribute
-from .refusals import Refusal, Unreachable, compile_error
+from .refusals import NeedsLengths, Refusal, Unreachable, compile_error
 from .source.scopes import Scope
 from .translation import Translation
 from .values.classes import Frame
@@ -63,7 +63,10 @@ def _attempt(
     except NeedsGroups:
         return _unfit_for_groups(cx) or NeedsGroups
     except Refusal as refusal:
-        return None if repeats.has_skipped and cx.work <= MAX_OPERATIONS else compile_error(str(refusal), cx.site)
+        if repeats.has_skipped and cx.work <= MAX_OPERATIONS:
+            return None
+        refused = compile_error(str(refusal), cx.site)
+        return NeedsLengths(refused, cx.wanted_axes) if cx.wanted_axes else refused
     except RecursionError:
         return compile_error("This is nested too deeply to compile: split it into several statements.", cx.site)
     except LaunchError as error:

@@ -20,6 +20,8 @@ class ScalarSpec:
 class ArraySpec:
     dtype: np.dtype
     ndim: int
+    lengths: tuple[tuple[int, int], ...] = ()
+    """Axes whose lengths the kernel needs as constants, each with its length."""
 
 
 @dataclass(frozen=True, slots=True)

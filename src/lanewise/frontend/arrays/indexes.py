@@ -52,6 +52,22 @@ def constant_length(cx: Context, length: Value) -> Value:
     return constant
 
 
+def needed_length(cx: Context, length: Value, refusal: str) -> int:
+    """A length that must be a constant. If it is not, binding tries again with the arguments' short axes as such."""
+    if isinstance(known := constant_length(cx, length), Const):
+        return int(known.value)
+    slots, pending, seen = cx.function.slots, [length], set()
+    while pending:
+        op = pending.pop().op
+        if op is not None and op.is_pure and op not in seen:
+            seen.add(op)
+            pending += op.args
+    found = {(slot.name, slot.axis) for op in seen if op.code == "slot" and (slot := slots[op.slot]).role == "shape"}
+    # What a loop or a branch hands on cannot be traced yet.
+    cx.wanted_axes = found or {(buffer.name, buffer.ndim - 1) for buffer in cx.function.arguments}
+    raise Refusal(refusal)
+
+
 def constant_integer(cx: Context, value: Term, user: str) -> int:
     number = whole_number(value, user)
     if type(number) is Scalar and (length := constant_length(cx, number.value)) is not number.value:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from lanewise.frontend.arrays.access import item_of, length_of, unpacked
-from lanewise.frontend.arrays.indexes import ONE, ZERO, constant_length, index_value, range_length
+from lanewise.frontend.arrays.indexes import ONE, ZERO, constant_length, index_value, needed_length, range_length
 from lanewise.frontend.context import Context
 from lanewise.frontend.objects.records import method_of
 from lanewise.frontend.refusals import Refusal
@@ -96,9 +96,8 @@ def lazy_items(cx: Context, value: Term, user: str, wanted: int | None = None) -
     length = series.length.value if isinstance(series.length, Const) else wanted
     if length is None:
         advice = "use a `for` loop" if type(source) is Range else "use a `for` loop, or a slice such as a[:3]"
-        raise Refusal(
-            f"{user} needs a constant length, and that of {describe(source)} is known only at run time: {advice}."
-        )
+        problem = f"{user} needs a constant length, and that of {describe(source)} is long or known only at run time"
+        length = needed_length(cx, series.length, f"{problem}: {advice}.")
     fits = cx.pure("eq", series.length, const(I64, length))
     cx.require(fits, ValueError, "cannot unpack ", integer(series.length), f" items into {length} values")
     cx.spend(length)

@@ -12,7 +12,7 @@ import numpy as np
 from lanewise.compiling import on_caller
 from lanewise.drivers.base import Variant
 from lanewise.errors import CompileError, LaunchError
-from lanewise.frontend import translate
+from lanewise.frontend import NeedsLengths, translate
 from lanewise.frontend.objects.keys import MutableError, constant_key
 from lanewise.frontend.objects.parts import OwnMethod, Taken
 from lanewise.frontend.objects.structure import MISSING, NUMBER, Unreadable, parts_of
@@ -35,6 +35,7 @@ SCALARS = {kind: ScalarSpec(np.dtype(kind), weak=not issubclass(kind, np.generic
 _array_spec = functools.cache(ArraySpec)
 _CONSTANTS = (types.NoneType, str, np.dtype, Unreadable, enum.Enum, types.ModuleType, range, frozenset)
 _MOST_SELECTIONS = 16
+_LONGEST_CONSTANT_AXIS = 64
 
 
 class Argument(NamedTuple):
@@ -73,11 +74,11 @@ def bind(kernel: Kernel, size: object, args: tuple[object, ...], group_size: obj
     names, taken = tuple(parameter.name for parameter in parameters), Taken()
 
     def read(selection: Selection, explores: bool = False) -> tuple[Signature, _Leaves]:
-        leaves = _Leaves(adopt, kernel._origin.localise, taken, selection, explores)
+        leaves = _Leaves(adopt, kernel._origin.localise, taken, selection, explores, kernel._constant_axes)
         specs = tuple(map(leaves.add_argument, parameters, args))
         return Signature(names, specs, len(size), group, *kernel._options[:3], kinds_of(axes)), leaves
 
-    typed, leaves = _translation(kernel, read)
+    typed, leaves = _with_lengths(kernel, read)
     arguments = leaves.arguments
     if typed.function.group_size is not None:
         check_divides(size, typed.function.group_size)
@@ -88,6 +89,17 @@ def bind(kernel: Kernel, size: object, args: tuple[object, ...], group_size: obj
                 f"Argument `{name}` is read-only, and kernel {kernel.__name__} writes to it: pass a writable array."
             )
     return Binding(typed, axes, group, typed.function.group_size, arguments, uses, taken)
+
+
+def _with_lengths(kernel: Kernel, read: Callable[..., tuple[Signature, "_Leaves"]]) -> tuple[TypedKernel, "_Leaves"]:
+    while True:
+        tried = kernel._constant_axes
+        try:
+            return _translation(kernel, read)
+        except NeedsLengths as refusal:
+            if refusal.axes <= tried:
+                raise refusal.error from None
+            kernel._constant_axes |= refusal.axes
 
 
 def _translation(kernel: Kernel, read: Callable[..., tuple[Signature, "_Leaves"]]) -> tuple[TypedKernel, "_Leaves"]:
@@ -116,11 +128,17 @@ class _Leaves:
     """Collects the arrays in arguments, in the order of `Signature.leaves`."""
 
     def __init__(
-        self, adopt: Adopt, localise: objects.Localise, taken: Taken, selection: Selection, explores: bool
+        self,
+        adopt: Adopt,
+        localise: objects.Localise,
+        taken: Taken,
+        selection: Selection,
+        explores: bool,
+        constant_axes: frozenset[tuple[str, int]],
     ) -> None:
         """Objects that `selection` lacks are added to it, and so are the parts that exploring finds."""
         self.adopt, self.localise, self.taken = adopt, localise, taken
-        self.selection, self.explores = selection, explores
+        self.selection, self.explores, self.constant_axes = selection, explores, constant_axes
         self.arguments: list[Argument] = []
         self.arrays: list[Operand] = []
         self.stateful: list[str] = []
@@ -194,7 +212,8 @@ class _Leaves:
                 "bytes, so pass a copy."
             )
         self.arrays.append(array)
-        return _array_spec(dtype, array.ndim)
+        wanted = ((axis, n) for axis, n in enumerate(array.shape) if (name, axis) in self.constant_axes)
+        return _array_spec(dtype, array.ndim, tuple(pair for pair in wanted if pair[1] <= _LONGEST_CONSTANT_AXIS))
 
 
 def _constant(value: object, name: str) -> ConstSpec:

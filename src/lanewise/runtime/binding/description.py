@@ -274,6 +274,7 @@ class Describer:
         cell = storage_type(spec.dtype).size
         if operand is not value:
             if self._read(source, spec, value, operand):
+                self._add_lengths(source, spec)
                 self._arrays.append(_Array(source, slot, cell, written, None))
                 return
             source = steps.call(
@@ -289,7 +290,15 @@ class Describer:
             steps.expect_answer(True, layout.is_packed, source)
             if isinstance(operand, np.ndarray):
                 steps.expect(steps.attribute(steps.attribute(source, "flags"), "writeable"), written)
+        self._add_lengths(source, spec)
         self._arrays.append(_Array(source, slot, cell, written, operand))
+
+    def _add_lengths(self, source: int, spec: ArraySpec) -> None:
+        steps = self._steps
+        for axis, length in spec.lengths:
+            steps.expect_equal(
+                steps.call(operator.getitem, steps.attribute(source, "shape"), steps.constant(axis)), length
+            )
 
     def _read(self, source: int, spec: ArraySpec, value: object, operand: Operand) -> bool:
         """Lets a foreign array's reader take it, if there is one that will."""

@@ -87,6 +87,8 @@ class Kernel(Launchable):
         self._options = options
         self._translations: dict[Signature, TypedKernel] = {}
         self._selections: list[Selection] = []
+        self._constant_axes: frozenset[tuple[str, int]] = frozenset()
+        """Arguments' axes whose lengths are part of the signature, if they are short."""
         follow_reloads(Kernel, Kernel._become)
 
     def options(self, **changes: bool | GroupSize) -> "Kernel":
