@@ -27,7 +27,7 @@ def items_may_collide(known: Integers, first: Op, second: Op) -> bool:
     likeness = a.block, b.block, first.buffer, second.buffer, base, other, shift - other_shift
     if (proved := known.proved.get(likeness)) and proved[0] <= a.position and proved[1] <= b.position:
         return False
-    proof, ids = _Proof(known, first, second), ids_of(known.function)
+    proof, ids = _Proof(known, first, second), sorted(known.item_ids) or ids_of(known.function)
     is_shown = any(proof.are_apart or all(map(proof.is_same_id, ids)) for _ in proof.rounds())
     if not (is_shown and known.assumptions.suppose(*proof.claims)):
         return True
@@ -71,7 +71,7 @@ class _Proof(Sums):
     def is_same_id(self, id: Id) -> bool:
         if self.numbers[id] in self.equal:
             return True
-        size = self.assumptions.slot(self.known.function, id[1])
+        size = None if id in self.known.item_ids else self.assumptions.slot(self.known.function, id[1])
         spans = (self.span(difference(value, value)) for value in self.known.ids.get(self.numbers[id], ()))
         return any(span is not None and self.claim(span[0], -span[1]) for span in spans) or (
             size is not None and self.claim(most_without_rivals(self.known.function, id) - size)

@@ -67,6 +67,8 @@ class Arithmetic:
                 return 0, self.assumptions.maximum(x[1], y[1])
             case "max":
                 return self.assumptions.maximum(x[0], y[0]), self.assumptions.maximum(x[1], y[1])
+            case "item_id":
+                return 0, y[1] - 1
             case "cast" | "likely":
                 return x
             case "floordiv" if self.assumptions.suppose(y[0] - 1):

@@ -19,7 +19,7 @@ class Numbering:
                 self.add(op)
 
     def add(self, op: Op) -> None:
-        is_id = not op.args and op.code != "slot"
+        is_id = op.code == "item_id" or (not op.args and op.code != "slot")
         key = (op.code, op.attr) if is_id else (op.code, op.attr, op.result.type, *(self[arg] for arg in op.args))
         number = self._numbers[op.result] = self[key]
         roots = frozenset[int]().union(*map(self.roots, op.args))

@@ -57,6 +57,8 @@ class Integers:
         """Kinds of pairs that cannot collide, with the positions in their blocks from which that is known."""
         self.ids: dict[int, list[Value]] = {}
         """By number."""
+        self.item_ids: set[tuple[str, int]] = set()
+        """Where one item runs several of another launch, the ids that name those."""
         self.local_index: list[tuple[Value, Bound]] = []
         """As a sum of local ids."""
         group = function.group_size or ()
@@ -66,7 +68,9 @@ class Integers:
             self.ranges.defined[op.result] = 0, length - 1
             self.local_index.append((op.result, math.prod(group[axis + 1 :])))
         for op in function.body.walk():
-            if op.code in ("global_id", "group_id", "local_id"):
+            if op.code == "item_id":
+                self.item_ids.add((op.code, op.axis))
+            if op.code in ("global_id", "group_id", "local_id", "item_id"):
                 self.ids.setdefault(self.numbers[op.result], []).append(op.result)
             elif op.code == "loop":
                 passes = self._passes(op)

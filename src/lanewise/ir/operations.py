@@ -93,6 +93,14 @@ OPERATIONS: dict[str, Operation] = {
     "le": Operation("if", 2, "a <= b", compares=True),
     "within": Operation("i", 2, "0 <= a < b, for a b that is not negative", compares=True),
     "likely": Operation("b", 1, "a, which is worth trying to prove true for a whole launch. Passes remove it", cost=0),
+    "item_id": Operation(
+        "i",
+        2,
+        "a, which is below b: the id, along that axis, of the item that the code stands in for",
+        0,
+        "axis",
+        cost=0,
+    ),
     "select": Operation("", 3, "b if a else c"),
     # Conversions, to the result's type.
     "cast": Operation(

@@ -1,5 +1,6 @@
 """Private operations for the library code under `language`. The front end compiles each; its body is its meaning."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -48,3 +49,13 @@ def as_item(place: tuple[int, ...], size: tuple[int, ...], work: Callable[[], Sh
 
 def announce(value: object) -> None:
     """Makes the form of `value` known to the host, when the kernel is translated."""
+
+
+def item_id(place: int, length: int, axis: int) -> int:
+    """`place`, with a promise: it is below `length`, and no other `as_item` of the launch has all the same ones."""
+    return place
+
+
+def with_keywords(function: Callable[..., Shared], names: tuple[str, ...], values: tuple[object, ...]) -> object:
+    """`functools.partial`, for keywords whose names are constants."""
+    return functools.partial(function, **dict(zip(names, values, strict=True)))

@@ -11,7 +11,7 @@ from lanewise.frontend.arrays.indexes import constant_integer
 from lanewise.frontend.context import Context
 from lanewise.frontend.objects.structure import field_names, is_record_class
 from lanewise.frontend.refusals import Refusal
-from lanewise.frontend.values.classes import Array, Scalar, Term, describe, integer, sequence_items
+from lanewise.frontend.values.classes import Array, Bound, Scalar, Term, describe, integer, sequence_items
 from lanewise.frontend.values.conversions import convert, number, scalar
 from lanewise.frontend.values.kinds import CATEGORY, PART_TYPE, name_of
 from lanewise.frontend.values.results import form_of
@@ -63,6 +63,14 @@ def _as_item(cx: Context, place: tuple[Term, ...], size: tuple[Term, ...], work:
         return cx.call(work)
     finally:
         cx.stand_in = outer
+
+
+@compiles(intrinsics.item_id)
+def _item_id(cx: Context, place: Term, length: Term, axis: int) -> Scalar:
+    return integer(cx.pure("item_id", scalar(place).value, scalar(length).value, attr=axis))
+
+
+compiles(intrinsics.with_keywords)(lambda cx, f, names, values: Bound(f, (), dict(zip(names, values, strict=True))))
 
 
 @compiles(intrinsics.announce)

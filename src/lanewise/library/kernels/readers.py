@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from lanewise import language as lw
 from lanewise.language.arrays.primitives import COLUMNS
-from lanewise.language.intrinsics import announce, as_item
+from lanewise.language.intrinsics import announce, as_item, item_id
 from lanewise.library.arguments import Elements
 
 from .values import Combiner, Index, Numbers, load, numbers_of, store, unravel
@@ -39,9 +39,7 @@ def read_items_in_gangs(combiner: Combiner, top: int, column: int, items: Items,
 def _returned(combiner: Combiner, places: Index, items: Items, args: tuple[object, ...]) -> Numbers:
     function, axes = items
     size = _lengths(axes)
-    # The compiler can drop the kernel's checks only if it sees that the first id is inside the launch.
-    inside = (min(max(places[0], 0), size[0] - 1), *places[1:]) if len(size) > 1 else places
-    ids = tuple(_id(axes[k], inside[k]) for k in range(len(axes)))
+    ids = tuple(_id(axes[k], item_id(places[k], size[k], k)) for k in range(len(axes)))
     return as_item(ids, size, lambda: numbers_of(function(*args), combiner))
 
 

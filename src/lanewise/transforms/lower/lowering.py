@@ -22,8 +22,8 @@ class _Lowering(Simplifier):
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         match op.code:
-            case "likely":
-                return self.news(op.args)
+            case "likely" | "item_id":
+                return self.news(op.args[:1])
             case "check" if not (self.source.signature.checked or op.fault.explicit):
                 return []
             case "call":

@@ -13,7 +13,9 @@ from .simplify import Simplifier
 def remove_checks(
     function: Function, assumptions: Assumptions, insets: Insets | None = None, hoped: Collection[Op] = ()
 ) -> Function:
-    return _Settler(function, Ranges(function, assumptions, insets, hoped)).run()
+    ranges = Ranges(function, assumptions, insets, hoped)
+    ranges.same.update((op, op.args[0]) for op in function.body.walk() if op.code == "item_id")  # They have served.
+    return _Settler(function, ranges).run()
 
 
 def settle_conditions(function: Function, assumptions: Assumptions) -> Function:
