@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.drivers.base import Backend
+from lanewise.transforms.options import Options
 
 ITEMS = 21
 
@@ -14,6 +16,14 @@ ITEMS = 21
 def each_row(body, x, y, out):
     i = lw.global_id(0)
     body(i, x[i], y[i], out[i])
+
+
+SCHEDULES = {"alone": Options(without=("teams",)), "teams": Options(forced=("teams",))}
+
+
+@pytest.fixture(params=SCHEDULES)
+def schedule(request, monkeypatch):
+    monkeypatch.setattr(Backend, "options", SCHEDULES[request.param])
 
 
 class Ray(NamedTuple):
@@ -157,17 +167,17 @@ BODIES = [
 
 @pytest.mark.parametrize("length", [3, 70])
 @pytest.mark.parametrize("body", BODIES)
-def test_it_means_what_numpy_means(backend_device, body, length):
+def test_it_means_what_numpy_means(compiled_device, schedule, body, length):
     arrays = [*np.random.default_rng(length).integers(-5, 6, (2, ITEMS, length)), np.zeros((ITEMS, length), np.int64)]
     expected = [array.copy() for array in arrays]
     for i in range(ITEMS):
         body(i, *(array[i] for array in expected))
-    lw.launch(each_row, ITEMS, body, *arrays, device=backend_device)
+    lw.launch(each_row, ITEMS, body, *arrays, device=compiled_device)
     np.testing.assert_array_equal(arrays, expected)
 
 
 @pytest.mark.parametrize("length", [1, 5, 20, 32, 33, 100, 256, 1000, 4099])
-def test_a_sum_has_the_bits_of_reduce(compiled_device, length):
+def test_a_sum_has_the_bits_of_reduce(compiled_device, schedule, length):
     def summed(i, x, y, out):
         out[0] = x.sum()
         out[1] = x[: length - i].sum()
@@ -208,7 +218,7 @@ def short_constant_slice(i, x, y, out):
         (short_constant_slice, IndexError, "out of bounds", 2),
     ],
 )
-def test_faults(compiled_device, body, kind, message, item):
+def test_faults(compiled_device, schedule, body, kind, message, item):
     x = np.ones((item + 1, 5), np.float32)
     with pytest.raises(kind, match=message) as caught:
         lw.launch(each_row, len(x), body, x, x.copy(), x.copy(), device=compiled_device)

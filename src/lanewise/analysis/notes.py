@@ -5,12 +5,19 @@ from lanewise.ir import F64, Function, Op, Site, Space
 from .shapes import Shapes
 
 _MOVES = ("slot", "select", "cast", "bitcast")
+ARRAY_LOOP = "array loop in each item"
+"""A remark that the final code may not bear out."""
 
 
 def notes(function: Function, shapes: Shapes, side_by_side: bool = True) -> list[tuple[Site, str]]:
     """`shapes` compares neighbouring items, which may run side by side: as lanes of a vector, or threads of a warp."""
     found = ((op.site, _note(function, op, shapes, side_by_side)) for op in function.body.walk())
-    return list(dict.fromkeys((site, note) for site, note in found if note))
+    looping = {op.site for op in function.body.walk() if op.code == "loop"}
+    remarks = (
+        (site, "array unrolled" if text is ARRAY_LOOP and site not in looping else text)
+        for site, text in function.remarks
+    )
+    return list(dict.fromkeys((site, note) for site, note in (*remarks, *found) if note))
 
 
 def _note(function: Function, op: Op, shapes: Shapes, side_by_side: bool) -> str | None:
@@ -25,6 +32,13 @@ def _note(function: Function, op: Op, shapes: Shapes, side_by_side: bool) -> str
             return "divergent loop"
         case "check":
             return f"check stayed ({op.fault.kind.__name__})"
+        case "load" | "store" if op.buffer.ndim and op.buffer.space is not Space.ARGUMENT:
+            is_named = op.code == "store" and op.buffer.name.startswith("array of")
+            return (
+                f"{op.buffer.name} kept in {op.buffer.length * op.buffer.type.size:,} bytes of scratch"
+                if is_named
+                else None
+            )
         case "load" | "store" if op.buffer.space is not Space.PRIVATE:
             return f"{_pattern(function, op, shapes, side_by_side)} {op.code} of {op.buffer.name}"
         case "atomic":

@@ -265,6 +265,16 @@ class Function:
     """
     alias_classes: Mapping[Buffer, int] = field(default_factory=dict)
     """A write to an argument shows only in those of its class, and one that is left out is in class 0."""
+    team: int = 1
+    """Where a pass made the groups: how many of `group_size`, along the last axis, share one item."""
+    remarks: tuple[tuple[Site, str], ...] = ()
+    """What passes have to tell `explain`."""
+
+    @property
+    def group_span(self) -> tuple[int, ...]:
+        """How many ids along each axis a group covers, without its tiles. The last group of a team's may reach past."""
+        *outer, last = self.group_size or (1,) * self.ndim
+        return *outer, last // self.team
 
     @property
     def ndim(self) -> int:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-OPTIONAL = ("layout", "fusion", "unroll", "promote", "checks", "interior", "coarsen", "loops", "narrow")
+OPTIONAL = ("layout", "fusion", "teams", "unroll", "promote", "checks", "interior", "coarsen", "loops", "narrow")
 """The names of the steps that only make code faster."""
 SCHEDULES = (
     "long",
@@ -17,6 +17,7 @@ SCHEDULES = (
     "reciprocals",
     "short lanes",
     "spread",
+    "teams",
     "jam",
     "deep",
     "registers",

@@ -9,8 +9,8 @@ from lanewise.analysis.speculation import Assumptions
 from lanewise.compiling import stop_if_abandoned
 from lanewise.ir import Function, verify
 
-from .arrays.loops import expand_arrays
-from .arrays.lowering import has_arrays, prepare_arrays
+from .arrays.lowering import has_arrays, prepare_arrays, to_loops
+from .arrays.teams import Crew
 from .loops.counting import count_from_zero
 from .loops.unroll import unroll
 from .lower.expansion import expand_calls, flatten_indexes
@@ -35,6 +35,7 @@ class Abilities:
     """In bits."""
     fast_memory: int = 1 << 18
     """The bytes of a new array that one item may keep, before computing its elements again is cheaper."""
+    crew: Crew | None = None
 
 
 @dataclass
@@ -67,7 +68,10 @@ def _prepare_arrays(draft: Draft) -> Function | None:
 
 
 def _expand_arrays(draft: Draft) -> Function | None:
-    return expand_arrays(draft.function, draft.assumptions) if has_arrays(draft.function) else None
+    if not has_arrays(draft.function):
+        return None
+    crew = None if "teams" in draft.options.without else draft.abilities.crew
+    return to_loops(draft.function, draft.assumptions, crew, "teams" in draft.options.forced)
 
 
 COMMON: list[Step[Draft]] = [
@@ -75,8 +79,8 @@ COMMON: list[Step[Draft]] = [
     ("flatten", lambda draft: flatten_indexes(draft.function)),
     ("layout", lambda draft: specialise_layout(draft.function, draft.assumptions)),
     ("arrays", _prepare_arrays),
-    ("array loops", _expand_arrays),
     ("updates", lambda draft: settle_updates(draft.function, draft.assumptions, draft.abilities.widest_atomic)),
+    ("array loops", _expand_arrays),
     ("unroll", lambda draft: unroll(draft.function)),
     ("promote", lambda draft: promote(draft.function)),
     ("expand", _expand),

@@ -1,9 +1,10 @@
 """The base of every pass that turns one function into another."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from lanewise.ir import Block, Builder, Function, Op, Value
+from lanewise.ir import Block, Buffer, Builder, Function, Op, Value
+from lanewise.ir.operations import ACCESSES
 
 
 class Rewriter:
@@ -19,6 +20,10 @@ class Rewriter:
     def run(self) -> Function:
         self.builder.function.body.yields = self.inline(self.source.body)
         return self.builder.function
+
+    def remark(self, op: Op, text: str) -> None:
+        """Leaves a note for `explain`."""
+        self.builder.function.remarks += ((op.site, text),)
 
     def new(self, value: Value) -> Value:
         """What stands for an old value in the new function."""
@@ -59,3 +64,21 @@ class Rewriter:
             return [self.builder.pure(op.code, *args, type=op.result.type, attr=op.attr, exact=op.exact)]
         blocks = [self.nested(block) for block in op.blocks]
         return self.builder.emit(op.code, args, [result.type for result in op.results], op.attr, blocks).results
+
+
+def with_buffers(function: Function, buffers: Mapping[Buffer, Buffer]) -> Function:
+    """The same operations, one for one, on other buffers."""
+    return _Mover(function, buffers).run()
+
+
+class _Mover(Rewriter):
+    def __init__(self, function: Function, buffers: Mapping[Buffer, Buffer]) -> None:
+        super().__init__(function)
+        self.buffers = buffers
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        results = self.copy(op)
+        if op.has(ACCESSES) and op.buffer in self.buffers:
+            buffer = self.buffers[op.buffer]
+            self.builder.block.ops[-1].attr = op.atomic._replace(buffer=buffer) if op.code == "atomic" else buffer
+        return results

@@ -53,6 +53,8 @@ def generate(function: Function, assumptions: Assumptions, dialect: str, limits:
 
 
 def _schedule(plan: Plan) -> str:
+    if plan.function.team > 1:
+        return f"each work-item on {plan.function.team} threads, in blocks of {plan.layout.most_threads}"
     items = math.prod(plan.function.tile)
     share = "a share of the work-items" if plan.layout.fixed_blocks else f"{items} work-item{'s' * (items > 1)}"
     batches = ", whose long loops load far ahead" * plan.has_few_threads

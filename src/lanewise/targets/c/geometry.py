@@ -104,7 +104,7 @@ class Layout:
     def steps(self) -> tuple[int, ...]:
         """The items along each axis that a block takes in a group kernel, and a thread in any other."""
         ones = (1,) * self.function.ndim
-        return tuple(map(int.__mul__, self.function.group_size or ones, self.function.tile or ones))
+        return tuple(map(int.__mul__, self.function.group_span, self.function.tile or ones))
 
     @functools.cached_property
     def _row(self) -> int:

@@ -9,6 +9,7 @@ from lanewise.errors import LaunchError
 from lanewise.frontend.refusals import compile_error
 from lanewise.ir import F64, Const, Function, Space
 from lanewise.ir.operations import REPORTS
+from lanewise.transforms.arrays.teams import Crew
 from lanewise.transforms.groups.converge import converge
 from lanewise.transforms.loops.jamming import jam_passes
 from lanewise.transforms.lower.host_scalars import move_to_host
@@ -19,13 +20,16 @@ from lanewise.transforms.pipeline import COMMON, Abilities, Step, run
 
 from .dialects import Dialect
 from .divisors import multiply_for_division
-from .groups import native_width
+from .groups import WARP, native_width
 from .limits import Limits
 from .planning import GpuDraft, batch_passes, choose_factors, leave_borders, spread_short_items, tile_items
 from .rare_branches import is_rare, join_rare_branches
 from .registers import keep_in_registers
 from .tables import widen_tables
 from .tallies import localise_tallies
+
+_FAST_MEMORY = 1 << 16
+_WARPS_FOR_EACH_UNIT, _PACKED_LANES = 32, 128
 
 
 def _keep_in_registers(draft: GpuDraft) -> Function:
@@ -103,6 +107,15 @@ _STEPS: list[Step[GpuDraft]] = [
 ]
 
 
+def _crew(dialect: Dialect, limits: Limits) -> Crew | None:
+    if limits.max_group_size < WARP:
+        return None
+    has_warps = bool(dialect.runs.sizes) or (limits.free_barriers and WARP in limits.sub_group_sizes)
+    units = limits.compute_units * (1 if limits.items_in_lanes else _WARPS_FOR_EACH_UNIT)
+    most = min(limits.max_group_size, 1024 if has_warps else 256)
+    return Crew(units, most, min(_PACKED_LANES, most) * has_warps)
+
+
 def optimise(
     function: Function, assumptions: Assumptions, dialect: Dialect, limits: Limits, options: Options
 ) -> GpuDraft:
@@ -112,5 +125,8 @@ def optimise(
             f"{limits.max_group_size} in a group: use a smaller one."
         )
     # Only what is spelled out can move to the host, where a device without float64 needs it.
-    abilities = Abilities(True, frozenset({"scale"}), 3000 if limits.float64 else math.inf, 32 << limits.atomics64)
+    growth, fast_memory = 3000 if limits.float64 else math.inf, min(limits.local_memory // 2, _FAST_MEMORY)
+    abilities = Abilities(
+        True, frozenset({"scale"}), growth, 32 << limits.atomics64, fast_memory, _crew(dialect, limits)
+    )
     return run(_STEPS, GpuDraft(function, assumptions, abilities, options, dialect, limits))

@@ -96,7 +96,8 @@ def leave_borders(draft: GpuDraft) -> None:
 def tile_items(draft: GpuDraft) -> Function | None:
     bulk, assumptions, last = draft.bulk, draft.assumptions, draft.function.ndim - 1
     if bulk is None:
-        return stack_items(draft.function, assumptions, draft.threads) if draft.function.group_size else None
+        is_stackable = draft.function.group_size and draft.function.team == 1
+        return stack_items(draft.function, assumptions, draft.threads) if is_stackable else None
     tile = best_tile(bulk, assumptions, last, list(range(last)), (draft.factors[-1],))
     tile = _wide_tile(bulk, assumptions) if tile is None else _grown(tile, bulk, assumptions, draft.factors)
     return None if tile is None else with_fallback(tile, draft.insets, draft.function)

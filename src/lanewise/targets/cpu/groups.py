@@ -32,6 +32,8 @@ class Groups(CpuDraft):
         return [self]
 
     def __str__(self) -> str:
+        if self.function.team > 1:
+            return f"one item at a time on each thread, over {self.function.team} lanes"
         return f"{Lanes(0, self.width)} at a time on each thread"
 
     def choose_width(self) -> None:
@@ -66,7 +68,7 @@ class Groups(CpuDraft):
 
     def count_tasks(self, asm: Assembler, sizes: list[str]) -> str:
         tasks = "1"
-        for size, extent in zip(sizes, self.extents, strict=True):
+        for size, extent in zip(sizes, self.function.group_span, strict=True):
             tasks = asm.i64("mul", tasks, asm.i64("udiv", size, extent))
         return tasks
 
@@ -77,7 +79,7 @@ class Groups(CpuDraft):
         gang = Gang(frame, self.shapes, self.width)
         with asm.count("%first", "%last") as rest:
             for axis in reversed(range(1, len(self.extents))):
-                count = asm.i64("udiv", frame.slot(axis, I64), self.extents[axis])
+                count = asm.i64("udiv", frame.slot(axis, I64), self.function.group_span[axis])
                 gang.ids["group_id", axis], rest = asm.i64("urem", rest, count), asm.i64("udiv", rest, count)
             gang.ids["group_id", 0] = rest
             Walker(gang, self.function).block(self.function.body)
@@ -106,6 +108,8 @@ def _width(function: Function, pricer: Pricer) -> int:
     """The cheapest for each item, of those that hold whole sub-groups. A narrow one may keep to a row of the group."""
     items, natural = math.prod(function.group_size or ()), pricer.isa.lanes
     run = max((op.scope or 1 for op in function.body.walk() if op.has(SYNCHRONISES)), default=1)
+    if function.team > 1:
+        return items
     widest = natural
     if pricer.assumptions.worthwhile(is_large(function, pricer.assumptions)):
         widest = min(pricer.best_width(group_shapes(function, natural)), _WIDEST)

@@ -1,10 +1,12 @@
 """Every step from the front end's IR to what the CPU's code generator takes, in order."""
 
+import os
 from collections.abc import Callable
 
 from lanewise.analysis.shapes import OneLane
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Function
+from lanewise.transforms.arrays.teams import Crew
 from lanewise.transforms.groups.converge import converge
 from lanewise.transforms.loops.batching import batch_loops
 from lanewise.transforms.loops.hoisting import hoist_loads
@@ -13,7 +15,7 @@ from lanewise.transforms.loops.reciprocals import multiply_by_reciprocals
 from lanewise.transforms.lower.lowering import lower
 from lanewise.transforms.lower.narrow import narrow
 from lanewise.transforms.options import Options
-from lanewise.transforms.pipeline import COMMON, Abilities, Step, run
+from lanewise.transforms.pipeline import COMMON, Abilities, Draft, Step, run
 
 from .groups import Groups, group_shapes
 from .isa import Isa
@@ -67,7 +69,6 @@ def _note_specialised(draft: RowDraft) -> None:
 
 
 _ROWS: list[Step[RowDraft]] = [
-    *COMMON,
     ("lanes", choose_lanes),
     ("coarsen", absorb_short_axis),
     ("few items", spread_few_items),
@@ -91,7 +92,6 @@ _ROWS: list[Step[RowDraft]] = [
 ]
 
 _GROUPS: list[Step[Groups]] = [
-    *COMMON,
     ("width", Groups.choose_width),
     ("narrow", lambda d: narrow(d.function, d.assumptions, group_shapes(d.function, d.width))),
     ("lower", lambda d: lower(d.function, d.abilities.emulated)),
@@ -103,7 +103,8 @@ _GROUPS: list[Step[Groups]] = [
 def optimise(function: Function, assumptions: Assumptions, isa: Isa, options: Options) -> RowDraft | Groups:
     emulated = set() if isa.has("avx512f") else {"scale"}
     emulated |= set() if isa.has("fma") or isa.has("neon") else {"fma", "from_half", "to_half"}
-    abilities = Abilities(isa.has("avx512f"), frozenset(emulated), most_growth=1500)
+    abilities = Abilities(isa.has("avx512f"), frozenset(emulated), most_growth=1500, crew=Crew(os.cpu_count() or 1))
+    function = run(COMMON, Draft(function, assumptions, abilities, options)).function
     if function.group_size:
         return run(_GROUPS, Groups(function, assumptions, abilities, options, isa))
     return run(_ROWS, RowDraft(function, assumptions, abilities, options, isa))

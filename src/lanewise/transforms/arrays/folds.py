@@ -8,7 +8,6 @@ that tree, so batches and strips change the speed and never the bits.
 import functools
 from collections.abc import Callable, Sequence
 
-from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import BOOL, Block, Const, Op, Value, const, undefined
 from lanewise.ir.operations import ARRAY_LOOPS
 from lanewise.language.arrays.primitives import COLUMNS
@@ -35,27 +34,22 @@ class Fold:
         element: Callable[[Values], Values],
         combine: Callable[[Values], Values],
         control: Control,
-        assumptions: Assumptions,
+        is_multiple: Callable[[Value, int], bool],
     ) -> None:
         self.count, *self.empty = args
-        self._element, self._combine, self.control, self.assumptions = element, combine, control, assumptions
+        self._element, self._combine, self.control = element, combine, control
         self.types = [result.type for result in op.results]
         self.nothing: Values = list(map(undefined, self.types))
+        self.may_fault = not all(inner.is_pure for inner in op.blocks[1].ops)
+        """Whether combining is safe only for values that mean something."""
         self.size = size_of(op.blocks[0]) + size_of(op.blocks[1])
         self.batch = next((rows for rows in (8, 4, 2) if rows * self.size <= _LARGEST_BATCH), 1)
         """The rows that are loaded at once."""
-        self.grain = next(grain for grain in (self.batch * COLUMNS, COLUMNS, 1) if self._is_multiple(grain))
+        self.grain = next((grain for grain in (self.batch * COLUMNS, COLUMNS) if is_multiple(self.count, grain)), 1)
         """What the count is known to be a multiple of."""
 
-    def _is_multiple(self, grain: int) -> bool:
-        op = self.count.op
-        if isinstance(self.count, Const) or grain == 1:
-            return grain == 1 or isinstance(self.count, Const) and self.count.value % grain == 0
-        count = (
-            None if op is None or op.code != "slot" else self.assumptions.slot(self.control.builder.function, op.slot)
-        )
-        whole = None if count is None else self.assumptions.quotient(count, grain)
-        return count is not None and whole is not None and self.assumptions.suppose(whole * grain - count, wish=True)
+    def has(self, place: Value | int) -> Value:
+        return self.control.pure("lt", place, self.count)
 
     def element(self, place: Value | int) -> Values:
         return self._element([self.control.value(place)])
@@ -78,9 +72,7 @@ class Fold:
             most <= (COLUMNS if isinstance(count, Const) else _LONGEST_GUARDED)
             and most * self.size <= _LARGEST_UNROLLED
         ):
-            return control.when(
-                control.pure("lt", 0, count), lambda: self._unrolled(0, 1, int(most)), lambda: self.empty
-            )
+            return control.when(self.has(0), lambda: self.in_halves(self.element, int(most)), lambda: self.empty)
         totals = Shelf(control.builder, self.types, COLUMNS)
 
         def take_column(column: Value, carried: Values) -> Values:
@@ -98,15 +90,14 @@ class Fold:
 
         control.repeat(0, control.pure("min", count, COLUMNS), take_column)
         control.repeat(0, len(HALVES), fold_in_half)
-        return control.when(control.pure("lt", 0, count), lambda: totals.get(control.value(0)), lambda: self.empty)
+        return control.when(self.has(0), lambda: totals.get(control.value(0)), lambda: self.empty)
 
-    def _unrolled(self, first: int, step: int, most: int) -> Values:
-        """The total of elements `first`, `first + step` and so on, of which the first exists."""
+    def in_halves(self, column: Callable[[int], Values], most: int, first: int = 0, step: int = 1) -> Values:
+        """The total of columns `first`, `first + step` and so on below `most`, of which the first exists."""
         if first + step >= most:
-            return self.element(first)
-        left = self._unrolled(first, 2 * step, most)
-        exists = self.control.pure("lt", first + step, self.count)
-        return self.joined(left, lambda: self._unrolled(first + step, 2 * step, most), exists)
+            return column(first)
+        later = functools.partial(self.in_halves, column, most, first + step, 2 * step)
+        return self.joined(self.in_halves(column, most, first, 2 * step), later, self.has(first + step))
 
     def _rows(self, first: Value, count: int) -> Values:
         """The total of a power of two of one column's elements."""
@@ -149,6 +140,7 @@ class Fold:
         control.repeat(0, batches, take_batch)
         last = pure("add", first, pure("mul", rows, COLUMNS))
         has_last = pure("lt", column, pure("mod", count, COLUMNS)) if self.grain < COLUMNS else const(BOOL, False)
+        has_last = const(BOOL, False) if pure("mod", count, COLUMNS) is control.value(0) else has_last
         total = [has_last, *control.when(has_last, lambda: self.element(last), lambda: self.nothing)]
         for part in (1 << bit for bit in range(batch.bit_length() - 1) if self.grain < batch * COLUMNS):
             top = pure("add", first, pure("mul", pure("and", rows, -2 * part), COLUMNS))

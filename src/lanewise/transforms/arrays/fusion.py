@@ -168,6 +168,7 @@ class _Fuser(Simplifier):
     def rewrite(self, op: Op) -> Sequence[Value]:
         plan = self.plan
         if op in plan.fused:
+            self.remark(op, "array fused into its uses")
             if op in plan.checked_apart and not self.drops_checks:
                 block = self.nested(op.blocks[0])
                 self.builder.emit("each", self.news(op.shape), blocks=[Block(block.params, block.ops)])

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Sequence
 
 from lanewise.analysis.lengths import Lengths
+from lanewise.analysis.notes import ARRAY_LOOP
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Const, Function, Op, Value
 from lanewise.transforms.scalar.simplify import Simplifier
@@ -31,6 +32,7 @@ class Expander(Simplifier):
     def rewrite(self, op: Op) -> Sequence[Value]:
         if op.code not in ("each", "fold"):
             return super().rewrite(op)
+        self.remark(op, ARRAY_LOOP)
         self._forget(op.walk())
         results = self.fold(op).alone(self.lengths.most(op.args[0])) if op.code == "fold" else self.each(op, [])
         self._forget(op.walk())
@@ -45,7 +47,14 @@ class Expander(Simplifier):
 
     def fold(self, op: Op) -> Fold:
         element, combine = (functools.partial(self.run_block, op, number) for number in (0, 1))
-        return Fold(op, self.news(op.args), element, combine, self.control, self.assumptions)
+        return Fold(op, self.news(op.args), element, combine, self.control, self.is_multiple)
+
+    def is_multiple(self, count: Value, factor: int) -> bool:
+        if isinstance(count, Const):
+            return bool(count.value % factor == 0)
+        slot = self.assumptions.slot(self.source, count.op.slot) if count.op and count.op.code == "slot" else None
+        whole = None if slot is None else self.assumptions.quotient(slot, factor)
+        return slot is not None and whole is not None and self.assumptions.suppose(whole * factor - slot, wish=True)
 
     def each(self, op: Op, index: list[Value | None]) -> Values:
         """Loops over the axes for which `index` has no place yet."""

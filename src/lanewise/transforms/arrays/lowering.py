@@ -1,4 +1,4 @@
-"""The steps from operations on whole arrays to `each` and `fold` over memory of known size."""
+"""The steps from operations on whole arrays to loops over memory of known size."""
 
 import functools
 import math
@@ -11,8 +11,11 @@ from lanewise.transforms.scalar.checks import settle_conditions
 
 from .fusion import fuse
 from .joins import settle_joins
+from .loops import expand_arrays
 from .scratch import allocate, sampled_lengths
-from .shapes import specialise_lengths
+from .shapes import fix_lengths, specialise_lengths
+from .spreading import spread
+from .teams import Crew, choose_team
 
 
 def has_arrays(function: Function) -> bool:
@@ -32,3 +35,13 @@ def prepare_arrays(function: Function, assumptions: Assumptions, fast_memory: in
 
 def _is_large(lengths: Lengths, fast_memory: int, op: Op) -> bool:
     return math.prod(map(lengths.most, op.shape)) * op.buffer.cells * op.buffer.type.size > fast_memory
+
+
+def to_loops(function: Function, assumptions: Assumptions, crew: Crew | None, is_forced: bool = False) -> Function:
+    """With no crew, each item runs its own."""
+    if crew is not None and choose_team(function, assumptions, crew, is_forced):
+        function = fix_lengths(function, assumptions)
+        team = choose_team(function, assumptions, crew, is_forced)
+        if team and (shared := spread(function, assumptions, team)):
+            return shared
+    return expand_arrays(function, assumptions)

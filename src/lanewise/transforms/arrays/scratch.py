@@ -3,13 +3,14 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from lanewise.analysis.lengths import Lengths
 from lanewise.analysis.speculation import Assumptions
-from lanewise.ir import I64, Atomic, Block, Buffer, Const, Fault, Function, Message, Op, Space, Value, const
+from lanewise.ir import I64, Block, Buffer, Const, Fault, Function, Message, Op, Space, Value, const
 from lanewise.ir.bounds import Bound
-from lanewise.ir.operations import ACCESSES, WRITES
+from lanewise.ir.operations import ACCESSES
+from lanewise.transforms.rewriter import with_buffers
 from lanewise.transforms.scalar.simplify import Simplifier
 
 _TOO_LARGE = Fault(MemoryError, Message(("a new array is longer than its shape's bounds allow",)), True)
@@ -59,7 +60,8 @@ def allocate(function: Function, assumptions: Assumptions) -> Function:
                 raise MemoryError(f"The {op.buffer.name} of {op.site.filename} may need over 2**50 bytes for one item.")
             sizes[op.buffer] = max(sizes.get(op.buffer, 1), int(size))
             versions[op.buffer] = max(versions.get(op.buffer, 1), 1 + len(_in_use(op)))
-    return _Allocator(function, sizes, versions).run()
+    buffers = {old: dataclasses.replace(old, length=size * versions[old]) for old, size in sizes.items()}
+    return _Allocator(with_buffers(function, buffers), {buffers[old]: size for old, size in sizes.items()}).run()
 
 
 def _in_use(op: Op) -> list[Value]:
@@ -68,31 +70,17 @@ def _in_use(op: Op) -> list[Value]:
 
 
 class _Allocator(Simplifier):
-    def __init__(self, function: Function, sizes: dict[Buffer, int], versions: dict[Buffer, int]) -> None:
+    def __init__(self, function: Function, sizes: dict[Buffer, int]) -> None:
         super().__init__(function)
         self.sizes = sizes
-        self.buffers = {old: dataclasses.replace(old, length=size * versions[old]) for old, size in sizes.items()}
-        self.written |= set(self.buffers.values())
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if op.code == "flat":
             return self.news(op.args)
-        if op.code == "map":
-            return self._fill(op)
-        if op.has(ACCESSES) and op.buffer in self.buffers:
-            attr = self.buffers[op.buffer]
-            kind = Atomic(attr, op.atomic.kind) if op.code == "atomic" else attr
-            op = Op(op.code, op.args, [result.type for result in op.results], kind, op.site, op.blocks)
-        return super().rewrite(op)
-
-    def _forget(self, ops: Iterable[Op]) -> None:
-        ops = list(ops)
-        super()._forget(ops)
-        for buffer in (self.buffers[op.buffer] for op in ops if op.has(WRITES) and op.buffer in self.buffers):
-            self.versions[buffer] = self.versions.get(buffer, 0) + 1
+        return self._fill(op) if op.code == "map" else super().rewrite(op)
 
     def _fill(self, op: Op) -> Sequence[Value]:
-        builder, buffer, shape = self.builder, self.buffers[op.buffer], self.news(op.shape)
+        builder, buffer, shape = self.builder, op.buffer, self.news(op.shape)
         strides: list[Value] = [const(I64, buffer.cells)]
         for length in reversed(shape):
             strides.insert(0, builder.pure("mul", length, strides[0]))

@@ -12,6 +12,7 @@ from lanewise.transforms.scalar.simplify import Simplifier
 
 SHORT = 16
 _SHORT_STRIDE = SHORT * SHORT * 2
+_LONGEST_FIXED = 1 << 14
 
 
 def specialise_lengths(function: Function, assumptions: Assumptions) -> Function:
@@ -38,6 +39,14 @@ def specialise_lengths(function: Function, assumptions: Assumptions) -> Function
             for index in shape:
                 _fix(function, assumptions, index + buffer.ndim, _SHORT_STRIDE, known)
     return Settler(function, known, same).run()
+
+
+def fix_lengths(function: Function, assumptions: Assumptions) -> Function:
+    """For a team, whose lanes have only a few passes each."""
+    known: dict[int, int] = {}
+    for index in sorted(_slots_in_lengths(function)):
+        _fix(function, assumptions, index, _LONGEST_FIXED, known)
+    return Settler(function, known).run() if known else function
 
 
 def _is_short(function: Function, assumptions: Assumptions, index: int) -> bool:

@@ -1,0 +1,235 @@
+"""Turns a kernel into a group kernel in which a team of lanes runs each item.
+
+All of a team's lanes run the item's scalar code alike, and the first makes its stores. They share out the passes of the
+loops that are spread, and the arrays that those write move to local memory.
+"""
+
+import dataclasses
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from lanewise.analysis.speculation import Assumptions
+from lanewise.ir import I32, I64, Buffer, Const, Function, Op, Space, Value, const, undefined
+from lanewise.ir.operations import ACCESSES, PRINTS, WRITES
+from lanewise.language.arrays.primitives import COLUMNS
+from lanewise.transforms.groups.converge import converge
+from lanewise.transforms.rewriter import with_buffers
+from lanewise.transforms.scalar.dead_code import remove_dead_code
+
+from .control import Shelf, Values
+from .folds import HALVES, Fold
+from .loops import Expander
+from .meetings import Meetings
+from .teams import Team
+
+_LONGEST_COPIED = 64
+"""Each lane keeps its own copy of an array up to this length, if no spread loop writes it."""
+
+
+def spread(function: Function, assumptions: Assumptions, team: Team) -> Function | None:
+    """None for teams across items that do not all take the same path."""
+    shared = {
+        b: dataclasses.replace(b, space=Space.LOCAL, length=b.length * team.items) for b in _shared(function, team)
+    }
+    moved = with_buffers(function, shared)
+    copies = dict(zip(function.body.walk(), moved.body.walk(), strict=True))
+    team = dataclasses.replace(team, axes={copies[op]: axis for op, axis in team.axes.items()})
+    group_size = (1,) * (function.ndim - 1) + (team.lanes * team.items,)
+    result = _Spreader(dataclasses.replace(moved, group_size=group_size, team=team.lanes), assumptions, team).run()
+    return None if team.is_across and converge(result) is not result else result
+
+
+def _shared(function: Function, team: Team) -> list[Buffer]:
+    loops = {op: loop for loop in team.axes for op in loop.walk()}
+    users: dict[Buffer, set[Op | None]] = defaultdict(set)
+    written = set()
+    for op in function.body.walk():
+        if op.has(ACCESSES) and op.buffer.space is Space.PRIVATE:
+            users[op.buffer].add(loops.get(op))
+            written |= {op.buffer} if op in loops and op.has(WRITES) else set()
+    outside = (buffer for buffer, own in users.items() if len(own) > 1 or None in own)
+    return [buffer for buffer in outside if buffer in written or buffer.length > _LONGEST_COPIED]
+
+
+class _Spreader(Expander):
+    def __init__(self, function: Function, assumptions: Assumptions, team: Team) -> None:
+        super().__init__(function, assumptions)
+        self.team, self.meetings = team, Meetings(function, team.axes).before
+        self.is_apart = False
+        """Whether the lanes are in different passes of a loop."""
+        pure = self.control.pure
+        thread = self.builder.pure("local_index", type=I64)
+        inner = team.items if team.is_across else team.lanes
+        low, high = (pure("mod", thread, inner), pure("floordiv", thread, inner)) if team.items > 1 else (thread, 0)
+        self.lane, self.member = map(self.control.value, (high, low) if team.is_across else (low, high))
+
+    def run(self) -> Function:
+        last = self.source.ndim - 1
+        is_whole = self.team.items == 1 or self.team.is_across
+        is_real = (
+            self.control.value(True) if is_whole else self.control.pure("lt", self._id(last), self.builder.slot(last))
+        )
+        self.control.when(is_real, lambda: self.inline(self.source.body))
+        return remove_dead_code(self.builder.function)
+
+    def _id(self, axis: int) -> Value:
+        group = self.builder.pure("group_id", type=I64, attr=axis)
+        if axis < self.source.ndim - 1:
+            return group
+        return self.control.pure("add", self.control.pure("mul", group, self.team.items), self.member)
+
+    def _meet(self) -> None:
+        team = self.team
+        barrier = self.builder.emit("barrier", attr=None if team.is_across or team.lanes > COLUMNS else team.lanes)
+        self._forget([barrier])
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if op.code == "global_id":
+            return [self._id(op.axis)]
+        if op in self.meetings:
+            self._meet()
+        if op in self.team.axes:
+            self.remark(
+                op, f"spread over {self.team.lanes} lanes" + ", each beside the next item's" * self.team.is_across
+            )
+            self._forget(op.walk())
+            results = self._fold(self.fold(op), op) if op.code == "fold" else self._each(op)
+            self._forget(op.walk())
+            return results
+        is_shared = op.has(ACCESSES) and op.buffer.space is not Space.PRIVATE
+        if is_shared and op.code == "clear":
+            return self._clear(op)
+        if is_shared and op.buffer.space is Space.LOCAL:
+            offset = self._own(self.new(op.args[0]), op.buffer.length // self.team.items)
+            op = Op(op.code, [offset, *op.args[1:]], [result.type for result in op.results], op.attr, op.site)
+        if self.is_apart or not (op.has(PRINTS) or (is_shared and op.has(WRITES))):
+            return super().rewrite(op)
+        self._first_lane(lambda: list(Expander.rewrite(self, op))[:0])
+        return [undefined(result.type) for result in op.results]
+
+    def _first_lane(self, run: Callable[[], Values]) -> None:
+        self.control.when(self.control.pure("eq", self.lane, 0), run)
+
+    def _own(self, offset: Value | int, length: int) -> Value:
+        """The place in local memory of this team's cell, where each team has `length`."""
+        pure = self.control.pure
+        if self.team.is_across:
+            return pure("add", pure("mul", offset, self.team.items), self.member)
+        return pure("add", pure("mul", self.member, length), offset)
+
+    def _share_out(self, count: Value, run: Callable[[Value], Values]) -> Values:
+        control, lanes = self.control, self.team.lanes
+        is_even = control.value(self.is_multiple(count, lanes))
+
+        def take(first: Value, carried: Values) -> Values:
+            place = control.pure("add", first, self.lane)
+            return control.when(control.pure("or", is_even, control.pure("lt", place, count)), lambda: run(place))
+
+        if isinstance(count, Const) and count.value <= lanes:
+            return take(control.value(0), []) if count.value > 0 else []
+        return control.repeat(0, count, take, step=lanes)
+
+    def _clear(self, op: Op) -> Values:
+        length = op.buffer.length // self.team.items
+
+        def zero(place: Value) -> Values:
+            self.builder.store(op.buffer, self._own(place, length), const(op.buffer.type, 0))
+            return []
+
+        self._forget([op])
+        return self._share_out(self.control.value(length), zero)
+
+    def _each(self, op: Op) -> Values:
+        """The other axes are loops inside each lane."""
+        axis, others = self.team.axes[op], len(op.shape) - self.team.axes[op] - 1
+        self.is_apart = True
+
+        def along(index: list[Value]) -> Values:
+            if len(index) < axis:
+                return self.control.repeat(0, self.new(op.shape[len(index)]), lambda place, _: along([*index, place]))
+            return self._share_out(self.new(op.shape[axis]), lambda k: self.each(op, [*index, k, *[None] * others]))
+
+        along([])
+        self.is_apart = False
+        return []
+
+    def _fold(self, fold: Fold, op: Op) -> Values:
+        control, team = self.control, self.team
+        self.is_apart = True
+        if team.lanes > COLUMNS:
+            total = self._in_strips(fold)
+        else:
+            if (
+                isinstance(fold.count, Const)
+                and fold.count.value <= COLUMNS
+                or self.lengths.most(op.args[0]) <= COLUMNS
+            ):
+                exists = control.value(True) if fold.count is const(I64, team.lanes) else fold.has(self.lane)
+                total = control.when(exists, lambda: fold.element(self.lane), lambda: fold.nothing)
+            else:
+                total = fold.column(self.lane, 0, fold.count)
+            total = self._through_memory(fold, total) if team.is_across else self._by_shuffles(fold, total, self.lane)
+        self.is_apart = False
+        return fold.or_empty(total)
+
+    def _by_shuffles(self, fold: Fold, total: Values, column: Value) -> Values:
+        """Folds the columns in half, and gives every lane the result."""
+        pure, width = self.control.pure, min(self.team.lanes, COLUMNS)
+
+        def taken(values: Values, source: Value) -> Values:
+            place = self.builder.cast(source, I32)
+            return [self.builder.emit("shuffle", [value, place], [value.type], width).result for value in values]
+
+        for half in (half for half in HALVES if half < width):
+            partner = taken(total, pure("xor", column, half))
+            exists = fold.has(pure("add", column, half)) if fold.grain < width else self.control.value(True)
+            exists = pure("and", exists, pure("lt", column, half)) if fold.may_fault else exists
+            total = fold.joined(total, partner.copy, exists)
+        return taken(total, const(I64, 0))
+
+    def _handed_on(self, fold: Fold, total: Values, is_last: Value, finish: Callable[[Shelf], Values]) -> Values:
+        """Each lane puts its total in local memory; those for which `is_last` holds finish; all take the result."""
+        team, control = self.team, self.control
+        totals, result = (Shelf(self.builder, fold.types, n * team.items, Space.LOCAL) for n in (team.lanes, 1))
+        totals.put(self._own(self.lane, team.lanes), total)
+        self._meet()
+
+        def hand_on() -> Values:
+            self._first_lane(functools.partial(result.put, self._own(0, 1), finish(totals)))
+            return []
+
+        control.when(is_last, hand_on)
+        self._meet()
+        return result.get(self._own(0, 1))
+
+    def _through_memory(self, fold: Fold, total: Values) -> Values:
+        def finish(totals: Shelf) -> Values:
+            return fold.in_halves(lambda column: totals.get(self._own(column, COLUMNS)), COLUMNS)
+
+        return self._handed_on(fold, total, self.control.pure("eq", self.lane, 0), finish)
+
+    def _in_strips(self, fold: Fold) -> Values:
+        """Each run of 32 lanes takes a power of two of rows."""
+        pure, lanes = self.control.pure, self.team.lanes
+        column, strip = pure("mod", self.lane, COLUMNS), pure("floordiv", self.lane, COLUMNS)
+        rows = pure("floordiv", pure("sub", pure("max", fold.count, 1), 1), lanes)
+        size = pure("shl", COLUMNS, pure("sub", 64, pure("clz", rows)))
+        start = pure("mul", strip, size)
+        is_full = pure("eq", pure("mul", size, lanes // COLUMNS), fold.count) is self.control.value(True)
+        count = size if is_full else pure("min", pure("max", pure("sub", fold.count, start), 0), size)
+        fold.grain = min(fold.grain, size.value if isinstance(size, Const) else COLUMNS)
+
+        def finish(totals: Shelf) -> Values:
+            def tree(first: int, span: int) -> Values:
+                if span == 1:
+                    return totals.get(pure("add", column, first * COLUMNS))
+                later = first + span // 2
+                exists = (
+                    self.control.value(True) if is_full else fold.has(pure("add", column, pure("mul", size, later)))
+                )
+                return fold.joined(tree(first, span // 2), lambda: tree(later, span // 2), exists)
+
+            return self._by_shuffles(fold, tree(0, lanes // COLUMNS), column)
+
+        return self._handed_on(fold, fold.column(column, start, count), pure("eq", strip, 0), finish)

@@ -1,0 +1,191 @@
+"""Chooses whether a *team* of lanes shares each item's long array operations, its size, and which loops it takes.
+
+Both schedules are priced in vector instructions for 32 lanes, from the lengths of the launch at hand.
+"""
+
+import functools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from lanewise.analysis.lengths import Lengths, flows
+from lanewise.analysis.slopes import Slopes
+from lanewise.analysis.speculation import Assumptions
+from lanewise.ir import Block, Function, Op, Space, Value
+from lanewise.ir.bounds import Bound
+from lanewise.ir.operations import ACCESSES
+from lanewise.language.arrays.primitives import COLUMNS
+from lanewise.transforms.scalar.layout import is_large
+
+from .scratch import sum_of_slots
+
+_NARROWEST = 8
+_PASSES_OF_A_LOOP = 8
+_NEAR, _FAR = 4, 12
+"""What an access costs, in contiguous ones, if the lanes are a few cells apart, and if they are anywhere."""
+_NEAR_CELLS = 16
+_MERGE, _MEETING = 30, 4
+_LARGEST_ALONE = 1 << 16
+"""Bytes of new arrays. With more for each item, a lane each would hold too many of them at once."""
+_BAND = 4
+_KNOWN = frozenset({"if", "loop", "each", "fold", "break_if", "load", "store", "clear", "atomic", "check", "print"})
+
+
+@dataclass(frozen=True)
+class Crew:
+    """What a target offers to teams."""
+
+    units: int = 1
+    """How many runs of 32 lanes make progress at once."""
+    most_lanes: int = COLUMNS
+    group_lanes: int = 0
+    """Small teams are packed into groups of this many lanes, if any."""
+    share: int = 16
+    """The elements that each lane of a large team should have."""
+
+
+@dataclass
+class Team:
+    lanes: int
+    items: int
+    """In one group."""
+    axes: dict[Op, int] = field(default_factory=dict)
+    """The loops that are spread, each along this axis of its shape."""
+    is_across: bool = False
+    """Neighbouring lanes belong to neighbouring items, since that is how the elements lie."""
+
+
+def choose_team(function: Function, assumptions: Assumptions, crew: Crew, is_forced: bool) -> Team | None:
+    ops = list(function.body.walk())
+    if function.group_size or not all(op.is_pure or op.code in _KNOWN for op in ops):
+        return None
+    used = {arg for op in ops for values in (op.args, *(block.yields for block in op.blocks)) for arg in values}
+    if any(op.code == "atomic" and op.result in used for op in ops):
+        return None
+    prices = _Prices(function, assumptions)
+    longest = max((prices.count(length) for op in ops if op.code in ("each", "fold") for length in op.shape), default=0)
+    scratch = sum(buffer.length * buffer.type.size for buffer in function.buffers(Space.PRIVATE) if buffer.ndim)
+    if longest < _NARROWEST and not is_forced and scratch <= _LARGEST_ALONE:
+        return None
+    width = min(max(1 << (math.ceil(longest) - 1).bit_length(), _NARROWEST), COLUMNS)
+    items, axes = prices.items, dict[Op, int]()
+    alone = prices.in_lanes(function.body, prices.of_items) * math.ceil(items / COLUMNS / crew.units)
+    together = prices.shared(function.body, width, axes, is_forced)
+    together *= max(items * (width / COLUMNS if crew.group_lanes else 1) / crew.units, 1)
+    if prices.lies_across(axes) and not is_forced and (across := _across(function, assumptions, crew, prices, longest)):
+        return Team(COLUMNS, across, axes, is_across=True)
+    if not (is_forced or scratch > _LARGEST_ALONE or (axes and together < alone)):
+        return None
+    lanes = width
+    while lanes < crew.most_lanes and longest >= 2 * lanes * (
+        crew.share if items * lanes >= crew.units * COLUMNS else 4
+    ):
+        lanes *= 2
+    return Team(lanes, max(crew.group_lanes // lanes, 1) if lanes <= COLUMNS else 1, axes)
+
+
+def _across(function: Function, assumptions: Assumptions, crew: Crew, prices: "_Prices", longest: float) -> int:
+    """The items of a group, where there are too few for a lane each to keep a GPU's memory busy; or 0."""
+    size = assumptions.slot(function, function.ndim - 1)
+    if size is None or longest < 2 * COLUMNS or prices.items >= 2 * crew.units * COLUMNS:
+        return 0
+    for items in (32, 16, 8):
+        whole = assumptions.quotient(size, items)
+        fills = prices.items / items >= crew.units / COLUMNS or items == 8
+        if whole is not None and fills and items * COLUMNS <= crew.most_lanes:
+            if assumptions.suppose(whole * items - size, wish=True):
+                return items
+    return 0
+
+
+class _Prices:
+    def __init__(self, function: Function, assumptions: Assumptions) -> None:
+        self.function, self.assumptions = function, assumptions
+        self.lengths, self.literal_lengths = Lengths(function, self._about), Lengths(function)
+        self.flows = flows(function)
+        ids = (op.result for op in function.body.walk() if op.code == "global_id" and op.axis == function.ndim - 1)
+        self.of_items = Slopes(function, set(ids))
+
+    @functools.cached_property
+    def items(self) -> int:
+        count = max(self.assumptions.values(is_large(self.function, self.assumptions, 0)))
+        self._keep_near(is_large(self.function, self.assumptions, 0), min(count, 1 << 18))
+        return count
+
+    def _about(self, slots: Mapping[int, int]) -> float:
+        total = sum_of_slots(self.function, self.assumptions, slots)
+        if total is None:
+            return math.inf
+        self._keep_near(total, min(value := max(self.assumptions.values(total)), 1 << 18))
+        return value
+
+    def _keep_near(self, total: Bound, value: int) -> None:
+        """A launch that is far from this one gets a choice of its own."""
+        if value > _NARROWEST:
+            self.assumptions.suppose(total - value // _BAND)
+        if 0 < value < 1 << 18:
+            self.assumptions.suppose(max(value, _NARROWEST) * _BAND - total)
+
+    def count(self, length: Value) -> float:
+        """A slice whose bounds are read from an array is taken to be the item's share of its whole."""
+        most = self.lengths.most(length)
+        most = _PASSES_OF_A_LOOP if most == math.inf else most
+        return most / self.items if most >= self.items and self._is_loaded(length) else most
+
+    def _is_loaded(self, length: Value) -> bool:
+        pending, seen = [length], {length}
+        while pending:
+            op = (value := pending.pop()).op
+            if op is not None and op.code == "load" and op.buffer.space is Space.ARGUMENT:
+                return True
+            sources = set(op.args if op is not None and op.is_pure else self.flows.get(value, ())) - seen
+            pending += sources
+            seen |= sources
+        return False
+
+    def _passes(self, op: Op) -> float:
+        if op.code != "loop":
+            return math.prod(map(self.count, op.shape)) if op.code in ("each", "fold") else 1
+        return _PASSES_OF_A_LOOP if op.passes is None else min(max(self.assumptions.values(op.passes)), 1 << 20)
+
+    def in_lanes(self, block: Block, slopes: Slopes) -> float:
+        total = 0.0
+        for op in block.ops:
+            total += self._passes(op) * sum(self.in_lanes(inner, slopes) for inner in op.blocks)
+            is_own = op.has(ACCESSES) and op.buffer.space is Space.PRIVATE and slopes is self.of_items
+            if op.has(ACCESSES) and op.args:
+                slope = slopes[op.args[0]]
+                is_plain = slope in (0, op.buffer.cells) or (is_own and slope is not None)
+                total += 2 * (1 if is_plain else _NEAR if slope and abs(slope) <= _NEAR_CELLS else _FAR)
+            elif op.results and not op.blocks:
+                total += op.cost * (2 if op.result.type.is_float or slopes[op.result] is None else 0.25)
+        return total
+
+    def shared(self, block: Block, width: int, axes: dict[Op, int], is_forced: bool) -> float:
+        """Adds the loops that are cheaper spread to `axes`."""
+        total = 0.0
+        for op in block.ops:
+            inside: dict[Op, int] = {}
+            price = self._passes(op) * sum(self.shared(inner, width, inside, is_forced) for inner in op.blocks)
+            price += op.cost * (0.25 if op.is_pure and not op.result.type.is_float else 1) * (not op.blocks)
+            for axis in range(len(op.shape) if self._can_spread(op, width) else 0):
+                count, slopes = self.count(op.shape[axis]), Slopes(self.function, {op.blocks[0].params[axis]}, op)
+                rounds = self._passes(op) / max(count, 1) * math.ceil(count / width)
+                body = sum(self.in_lanes(inner, slopes) for inner in op.blocks) * (1 if width > _NEAR_CELLS else 0.5)
+                spread = rounds * body + (_MERGE if op.code == "fold" else _MEETING)
+                if (spread < price and count > _NARROWEST // 2) or (is_forced and op not in inside):
+                    price, inside = spread, {op: axis}
+            total += price
+            axes |= inside
+        return total
+
+    def _can_spread(self, op: Op, width: int) -> bool:
+        if op.code == "fold":
+            return width == COLUMNS or self.literal_lengths.most(op.args[0]) <= width
+        return op.code == "each"
+
+    def lies_across(self, axes: Mapping[Op, int]) -> bool:
+        """Whether neighbouring items take neighbouring elements in all of these loops."""
+        accesses = (op for loop in axes for op in loop.walk() if op.has(ACCESSES) and op.buffer.space is Space.ARGUMENT)
+        slopes = {self.of_items[op.args[0]] if op.buffer.cells == 1 else None for op in accesses}
+        return 1 in slopes and slopes <= {0, 1}
