@@ -6,19 +6,23 @@ import os
 import tempfile
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import testing_devices
 import typer
 from rich.progress import Progress
 
+from fuzz import generator
+from fuzz.arrays import generator as arrays
 from fuzz.check import Target, check, every_target, target_for
-from fuzz.generator import generate
 from fuzz.shrink import shrink
 from fuzz.workers import Worker
 
+GENERATORS = {"scalars": generator.generate, "arrays": arrays.generate}
+
 
 def main(
+    kind: Annotated[Literal["scalars", "arrays"], typer.Option(help="What the kernels work on.")] = "scalars",
     count: Annotated[int, typer.Option(help="How many kernels.")] = 1000,
     first: Annotated[int, typer.Option(help="The first seed.")] = 0,
     devices: Annotated[str, typer.Option(help="Devices or back ends, such as cpu-avx2,opencl,cuda.")] = "cpu",
@@ -37,6 +41,7 @@ def main(
         failure = check(replay.read_text(), Target.of_saved(replay.read_text()))
         print(failure.details if failure else "It agrees with CPython.")
         raise typer.Exit(bool(failure))
+    generate = GENERATORS[kind]
     names, seeds = testing_devices.choose(devices), iter(range(first, first + count))
     agreed, failed, start = collections.Counter(), collections.Counter(), time.monotonic()
 

@@ -14,7 +14,9 @@ import testing_devices
 from conformance.support import differences
 
 import lanewise as lw
+from fuzz.arrays import check as arrays
 from fuzz.data import Data
+from fuzz.failures import Failure, compare_memory
 from fuzz.oracle import Oracle
 from lanewise.drivers.base import Backend
 from lanewise.targets.debug.arrays import KernelArray
@@ -44,12 +46,6 @@ class Target(NamedTuple):
         return cls(device, *(tuple(filter(None, names.split(", "))) for names in (disabled, forced)))
 
 
-class Failure(NamedTuple):
-    kind: str
-    """What stays the same while the kernel shrinks."""
-    details: str
-
-
 def every_target(devices):
     options = [((), ()), *(((name,), ()) for name in OPTIONAL), *(((), (name,)) for name in SCHEDULES)]
     return [Target(device, *option) for device in devices for option in options]
@@ -69,7 +65,8 @@ def check(source, target):
         with warnings.catch_warnings(action="ignore"), mock.patch.object(Backend, "options", Options(*target[1:])):
             module = load(source)
             kernel = lw.kernel(**module.OPTIONS)(module.kernel)
-            failures = (_compare(module, kernel, *launch, target.device) for launch in module.LAUNCHES)
+            compare = {"scalars": _compare, "arrays": arrays.compare}[getattr(module, "KIND", "scalars")]
+            failures = (compare(module, kernel, *launch, target.device) for launch in module.LAUNCHES)
             with testing_devices.compiled_as_if(module.AS_IF):
                 return next(filter(None, failures), None)
     except lw.CompileError as error:
@@ -108,7 +105,7 @@ def _compare(module, kernel, size, seed, device):
         return Failure("missed fault", f"CPython raised {oracle.fault!r}")
     for name, index in actual.elements_of(oracle.left_out, size):
         expected.arrays[name][index] = actual.arrays[name][index]
-    return _compare_memory(actual, expected, actual.allocations)
+    return compare_memory(actual, expected, actual.allocations)
 
 
 def _names_a_huge_constant(error):
@@ -130,7 +127,7 @@ def _compare_after_fault(module, kernel, size, culprit, actual, expected):
             return Failure("stored after a fault", f"item {culprit} left {found} in {name}, not {allowed[0]}")
     for name, index in actual.elements_of(np.array(list(np.ndindex(size))), size):
         before.arrays[name][index] = actual.arrays[name][index]
-    return _compare_memory(actual, before, actual.places)
+    return compare_memory(actual, before, actual.places)
 
 
 def _history(module, kernel, size, seed, culprit, name, index):
@@ -145,14 +142,3 @@ def _history(module, kernel, size, seed, culprit, name, index):
     with mock.patch.object(KernelArray, "__setitem__", recorded):
         Oracle(call, module.EVERY_ITEM_COUNTS).fault_of(culprit)
     return states
-
-
-def _compare_memory(actual, expected, names):
-    for name in names:
-        for kind, arrays in (("wrong result", "arrays"), ("stray store", "allocations")):
-            found, wanted = getattr(actual, arrays)[name], getattr(expected, arrays)[name]
-            wrong = [tuple(index) for index in np.argwhere(differences(found, wanted)).tolist()]
-            if wrong:
-                lines = [f"{name}{list(index)} is {found[index]!r}, not {wanted[index]!r}" for index in wrong[:4]]
-                return Failure(kind, "\n".join([*lines, f"{len(wrong)} of {found.size} differ"]))
-    return None

@@ -19,21 +19,21 @@ class Data:
         self._gaps = {}
 
     def scalar(self, name, kind):
-        rng = self._rng(name)
+        rng = self.rng(name)
         if kind is int:
             near = rng.choice([0, 0, 0, 0, 0, 2**15, 2**31, 2**31, -(2**31), 2**32, 2**53, 2**62])
             return int(near + (rng.integers(-200, 20) if near else rng.integers(-3, 12)))
         return kind(_values(rng, np.dtype(kind), 1)[0])
 
     def array(self, name, dtype, shape, beside=None):
-        rng = self._rng(name)
+        rng = self.rng(name)
         gaps = self._gaps.get(beside)
         if gaps is not None and gaps.size >= np.prod(shape):
             return gaps[: np.prod(shape)].reshape(shape)
         layout = rng.choice(["plain", "reversed", "columns", "padded", "alternate"], p=[0.72, 0.07, 0.07, 0.07, 0.07])
         outer = {"padded": (*shape[:-1], shape[-1] + 3), "alternate": (*shape, 2), "columns": shape[::-1]}
         outer = outer.get(layout, shape)
-        whole = guarded(_values(rng, np.dtype(dtype), np.prod(outer)).reshape(outer), flush_with_end=rng.random() < 0.6)
+        whole = guarded(self.values(rng, np.dtype(dtype), np.prod(outer)).reshape(outer), rng.random() < 0.6)
         self.allocations[name] = whole
         if layout == "alternate":
             self._gaps[name], whole = whole.reshape(-1)[::2], whole[..., 1]
@@ -57,7 +57,10 @@ class Data:
             exists = (index.T < self.arrays[name].shape).all(axis=-1).T
             yield name, tuple(index[:, exists])
 
-    def _rng(self, name):
+    def values(self, rng, dtype, count):
+        return _values(rng, dtype, count)
+
+    def rng(self, name):
         return np.random.default_rng([self.seed, zlib.crc32(name.encode())])
 
 

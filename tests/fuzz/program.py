@@ -71,6 +71,8 @@ class Program:
     """The size of launch that it is compiled for: see `testing_devices.compiled_as_if`."""
     hint: tuple[int, ...] | None = None
     """The `group_size` that a plain kernel is launched with."""
+    settings: dict = field(default_factory=dict)
+    """More names for the module, such as `KIND`, which chooses its check."""
 
     def __str__(self):
         body = str(self.body)
@@ -78,7 +80,8 @@ class Program:
         arguments = "".join(f"        {self.parameters[name]},\n" for name in parameters)
         parts = [
             f"LAUNCHES = {self.launches}\nGROUP_SIZE = {self.group_size or self.hint}\nOPTIONS = {self.options}\n"
-            f"EVERY_ITEM_COUNTS = {self.every_item_counts}\nAS_IF = {self.as_if!r}",
+            f"EVERY_ITEM_COUNTS = {self.every_item_counts}\nAS_IF = {self.as_if!r}"
+            + "".join(f"\n{name} = {value!r}" for name, value in self.settings.items()),
             *(str(self.definitions[name]) for name in _used(self.definitions, body + arguments)),
             f"def arguments(data):\n    return [\n{arguments}    ]",
             f"def kernel({', '.join(parameters)}):\n    " + body.replace("\n", "\n    "),

@@ -3,7 +3,8 @@
 import faulthandler
 import multiprocessing
 
-from fuzz.check import Failure, check
+from fuzz.check import check
+from fuzz.failures import Failure
 
 
 class Worker:

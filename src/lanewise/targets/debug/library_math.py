@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lanewise.language import mathlib
+from lanewise.language import mathlib, routines
 from lanewise.language.hints import Number
 
 _INEXACT = (
@@ -32,6 +32,12 @@ def _inexact(ufunc: np.ufunc, name: str, *arguments: Number) -> Number:
     if result.dtype.kind not in "fc" or name not in (mathlib.COMPLEX_FUNCTIONS if is_complex else mathlib.FUNCTIONS):
         return result
     return _in_library(name, np.result_type(*arguments) if is_complex else result.dtype, *arguments)
+
+
+def _extreme(ufunc: np.ufunc, a: Number, b: Number) -> Number:
+    """NumPy's own choice between 0.0 and -0.0 depends on the CPU."""
+    result = ufunc(a, b)
+    return type(result)(getattr(routines, ufunc.__name__)(a, b)) if result.dtype.kind == "f" and a == b else result
 
 
 def power(dtype: np.dtype[np.generic], base: Number, exponent: Number) -> Number:
@@ -63,4 +69,4 @@ def _by_root(x: Number, exponent: float) -> Number:
 UFUNCS: dict[object, Callable[..., Number]] = {
     ufunc: functools.partial(_inexact, ufunc, name)
     for ufunc, name in ({getattr(np, name): name for name in _INEXACT} | _ALIASES).items()
-}
+} | {ufunc: functools.partial(_extreme, ufunc) for ufunc in (np.maximum, np.minimum, np.fmax, np.fmin)}
