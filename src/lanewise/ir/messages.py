@@ -5,6 +5,7 @@ word is its value modulo 2**64, a bool's is 0 or 1, and a float's is its bits, z
 """
 
 import linecache
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -41,12 +42,18 @@ class Field:
     """`bool`, `int`, `float`, `complex` or a NumPy scalar type. A complex number takes two words."""
     spec: str = ""
     conversion: str = ""
+    """The letters "S" and "R" are the `str` and `repr` of an array. Its shape is then the `spec`, as in `2 3`."""
 
     def render(self, words: Iterator[int]) -> str:
         dtype = np.dtype(np.int64 if self.kind is int else self.kind)
-        cell = storage_type(dtype)
-        cells = [int(next(words)) & (1 << cell.bits) - 1 for _ in range(dtype.itemsize // cell.size)]
-        value = self.kind(np.array(cells, f"u{cell.size}").view(dtype)[0])
+        cell, of_array = storage_type(dtype), {"S": str, "R": repr}.get(self.conversion)
+        shape = tuple(map(int, self.spec.split())) if of_array else ()
+        count = math.prod(shape) * dtype.itemsize // cell.size
+        cells = [int(next(words)) & (1 << cell.bits) - 1 for _ in range(count)]
+        array = np.array(cells, f"u{cell.size}").view(dtype).reshape(shape)
+        if of_array:
+            return of_array(array)
+        value = self.kind(array[()])
         return format({"": value, "s": str(value), "r": repr(value), "a": ascii(value)}[self.conversion], self.spec)
 
 

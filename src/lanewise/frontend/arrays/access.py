@@ -37,6 +37,7 @@ from .indexes import (
     range_length,
     whole_number,
 )
+from .reinterpreting import is_reinterpreted, load_numbers, store_numbers
 
 
 @dataclass(eq=False)
@@ -125,7 +126,10 @@ def from_start(cx: Context, index: Term, extent: Value, role: Role) -> Value:
 
 def load(cx: Context, element: Array) -> Scalar:
     def load_from(buffer: Buffer) -> Scalar:
-        cells = [load_cell(cx, buffer, offset) for offset in cell_offsets(cx, element)]
+        if is_reinterpreted(buffer, element.kind):
+            cells = load_numbers(cx, buffer, element)
+        else:
+            cells = [load_cell(cx, buffer, offset) for offset in cell_offsets(cx, element)]
         return Scalar(element.kind, tuple(from_cell(cx, cell, PART_TYPE[element.kind]) for cell in cells))
 
     return scalar(in_buffer(cx, element, load_from))
@@ -153,6 +157,8 @@ def store(cx: Context, view: Array, value: Term) -> None:
     parts = convert(cx, number(value, "An array's element"), view.kind).parts
 
     def store_in(buffer: Buffer) -> None:
+        if is_reinterpreted(buffer, view.kind):
+            return store_numbers(cx, buffer, view, parts)
         for offset, part in zip(cell_offsets(cx, view), parts, strict=True):
             cx.store(buffer, offset, cx.cast(part, buffer.type))
 

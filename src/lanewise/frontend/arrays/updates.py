@@ -7,12 +7,13 @@ from lanewise.frontend.context import Context
 from lanewise.frontend.control.flow import choose
 from lanewise.frontend.values.classes import Array, Scalar, Term
 from lanewise.frontend.values.conversions import convert, number
-from lanewise.frontend.values.kinds import PART_TYPE
+from lanewise.frontend.values.kinds import PART_TYPE, part_count
 from lanewise.ir import I64, U8, Block, Buffer, Op, Space, Value, const
 from lanewise.ir.operations import WRITES
 
 from .access import cell_offsets, from_cell, in_buffer, load, store
 from .indexes import ZERO
+from .reinterpreting import refuse_if_reinterpreted
 
 INDIVISIBLE = (operator.add, operator.sub, operator.or_, operator.and_, operator.xor)
 
@@ -38,7 +39,8 @@ def update(cx: Context, element: Array, right: Callable[[], Term], combine: Call
 
 def _emit(cx: Context, element: Array, buffer: Buffer, change: Callable[[Term], Term]) -> bool:
     """An `update` for each cell, after all that does not depend on the cells. False if the change is no pure one."""
-    blocks = [Block([Value(buffer.type)]) for _ in range(buffer.cells)]
+    refuse_if_reinterpreted(buffer, element.kind, "An indivisible update such as `+=`")
+    blocks = [Block([Value(buffer.type)]) for _ in range(part_count(element.kind))]
     with cx.inside(Block()) as trial:
         parts = tuple(from_cell(cx, block.params[0], PART_TYPE[element.kind]) for block in blocks)
         new = convert(cx, number(change(Scalar(element.kind, parts)), "An array's element"), element.kind)

@@ -8,15 +8,16 @@ import numpy as np
 
 from lanewise.frontend.arrays import broadcasting, spaces
 from lanewise.frontend.arrays.indexes import ZERO, constant_integer, index_value, size_value, times
+from lanewise.frontend.arrays.reinterpreting import element_stride, viewed_as
 from lanewise.frontend.arrays.stores import as_operand, is_array_like, new_array, same_kind, store_view
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.values.classes import Array, Term, Variables, describe, integer, is_number, number_kind
 from lanewise.frontend.values.conversions import number, scalar
 from lanewise.frontend.values.iterables import Range, items_of, series_of
-from lanewise.frontend.values.kinds import KINDS, WEAK, part_count, typed
+from lanewise.frontend.values.kinds import DTYPES, KINDS, WEAK, typed
 from lanewise.frontend.values.operators import as_bool, truth
-from lanewise.ir import I64, Const, Value, const
+from lanewise.ir import I64, Const, Space, Value, const
 from lanewise.language import scalars
 from lanewise.language.arrays import primitives
 
@@ -87,6 +88,16 @@ def _asarray(cx: Context, a: Term, dtype: Term = None, *, copy: Term = None) -> 
     return _array(cx, a, dtype, copy=copy)
 
 
+def view(cx: Context, array: Array, dtype: Term = None) -> Array:
+    kind = array.kind if dtype is None else kind_from(dtype)
+    if kind is array.kind:
+        return array
+    if not array.shape and DTYPES[kind].itemsize != DTYPES[array.kind].itemsize:
+        raise Refusal("NumPy keeps the size of a 0-D array's element: give it an axis with a[None].")
+    is_table = all(buffer.space is Space.TABLE for buffer in array.buffers)  # Its cells may be narrower than its type.
+    return viewed_as(cx, spaces.copied(cx, array) if is_table else array, kind)
+
+
 def _lengths(cx: Context, shape: Term) -> spaces.Index:
     return tuple(index_value(cx, length, "An array's shape") for length in items_of(cx, shape, "An array's shape"))
 
@@ -122,16 +133,14 @@ def _permuted(cx: Context, a: Array, axes: Term) -> Array:
 
 @compiles(primitives.strided)
 def _strided(cx: Context, a: Array, shape: Term, strides: Term) -> Array:
-    steps = tuple(times(cx, step, const(I64, part_count(a.kind))) for step in _lengths(cx, strides))
+    steps = tuple(times(cx, step, element_stride(cx, a)) for step in _lengths(cx, strides))
     return dataclasses.replace(a, offset=cx.pure("flat", a.offset), shape=_lengths(cx, shape), strides=steps)
 
 
 @compiles(primitives.strides_of)
 def _strides_of(cx: Context, a: Array) -> Term:
     """Those of a new array come from its shape, so that tests of contiguity fold."""
-    return tuple(
-        size_value(cx.pure("floordiv", _plain(cx, step), const(I64, part_count(a.kind)))) for step in a.strides
-    )
+    return tuple(size_value(cx.pure("floordiv", _plain(cx, step), element_stride(cx, a))) for step in a.strides)
 
 
 def _plain(cx: Context, stride: Value) -> Value:

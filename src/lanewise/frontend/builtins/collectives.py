@@ -11,10 +11,14 @@ from lanewise.errors import BarrierError, LaunchError
 from lanewise.frontend.arrays.access import Cells
 from lanewise.frontend.arrays.buffers import local_array
 from lanewise.frontend.arrays.indexes import index_value
+from lanewise.frontend.arrays.spelling import restored, spelled_out
+from lanewise.frontend.arrays.stores import as_operand
 from lanewise.frontend.context import Context
 from lanewise.frontend.objects.records import method_of
 from lanewise.frontend.refusals import Refusal, Unreachable
 from lanewise.frontend.values.classes import (
+    Array,
+    Handler,
     Record,
     Scalar,
     Term,
@@ -27,11 +31,9 @@ from lanewise.frontend.values.classes import (
 from lanewise.frontend.values.conversions import scalar, without_subclass
 from lanewise.frontend.values.joins import (
     Layout,
-    View,
     converted,
     describe_layout,
     layout_of,
-    leaves,
     map_parts,
     part_types,
     unify,
@@ -41,7 +43,6 @@ from lanewise.frontend.values.operators import as_bool, truth
 from lanewise.ir import BOOL, I32, I64, U32, Block, Const, Value, const
 from lanewise.language import collectives, group, intrinsics, sub_group
 
-from .numbers import cast
 from .registry import compiles
 from .work_items import local_linear_id
 
@@ -61,29 +62,37 @@ def _width(cx: Context, scope: Term) -> int | None:
     return width
 
 
-def _shared(value: Term) -> Term:
-    """A value that items can hand to each other."""
-    value = as_variable(without_subclass(value))
-    if not (is_number(value) or isinstance(value, tuple | Record)) or View in map(type, leaves(layout_of(value))):
+def _shared(cx: Context, value: Term) -> Term:
+    """A value that items can hand to each other. `restored` gives its arrays back."""
+    value = as_variable(spelled_out(cx, without_subclass(value), "A collective"))
+    if not (is_number(value) or isinstance(value, tuple | Record)):
         raise Refusal(
-            f"A collective takes numbers, or tuples or records of them, not {describe(value)}: give it those."
+            f"A collective takes numbers, small arrays, or tuples or records of them, not {describe(value)}: "
+            "give it those."
         )
     return value
 
 
-def _operand(cx: Context, v: Term, op: Term, initial: Term = None) -> tuple[Term, Term]:
-    """`v` and `initial` in one type, which also holds what `op` makes of them."""
-    v = _shared(v)
-    kind = kind_of(v)
+def _operands(cx: Context, v: Term, op: Term, initial: Term = None) -> tuple[Term, Term, Term]:
+    """`v`, `op` and `initial` for `language/collectives.py`, in one type that also holds what `op` makes."""
+    v = without_subclass(v)
+    kind = v.kind if type(v) is Array else kind_of(v)
     if op is operator.add and kind is None and not method_of(cx, v, "__add__"):
         raise Refusal(f"Combining {describe(v)} needs an `op`: pass a function of two such values.")
     if op is operator.add and kind is not None and CATEGORY[kind] in "bi" and DTYPES[kind].itemsize < 4:
-        v = cast(np.uint32 if DTYPES[kind].kind == "u" else np.int32, cx, v)
-    layout = layout_of(v) if initial is None else _widened(layout_of(v), _shared(initial), "`initial`")
+        v = cx.call(np.uint32 if DTYPES[kind].kind == "u" else np.int32, v)
+    if type(v) is Array and initial is not None:
+        initial = cx.call(np.full_like, v, initial, cx.call(np.result_type, v, as_operand(cx, initial)))
+
+    def on_shared(cx: Context, a: Term, b: Term) -> Term:
+        return spelled_out(cx, cx.call(op, restored(cx, a), restored(cx, b)), "A collective")
+
+    v, initial = _shared(cx, v), None if initial is None else _shared(cx, initial)
+    layout = layout_of(v) if initial is None else _widened(layout_of(v), initial, "`initial`")
     v = converted(cx, v, layout)
     with cx.inside(Block()), contextlib.suppress(Unreachable):
-        layout = _widened(layout, as_variable(cx.call(op, v, v)), "the result of `op`")
-    return converted(cx, v, layout), None if initial is None else converted(cx, initial, layout)
+        layout = _widened(layout, as_variable(on_shared(cx, v, v)), "the result of `op`")
+    return converted(cx, v, layout), Handler(on_shared), None if initial is None else converted(cx, initial, layout)
 
 
 def _widened(layout: Layout, other: Term, name: str) -> Layout:
@@ -95,7 +104,7 @@ def _widened(layout: Layout, other: Term, name: str) -> Layout:
 
 
 def _reduce(scope: Term, cx: Context, v: Term, op: Term = operator.add) -> Term:
-    return cx.call(collectives.reduce, _operand(cx, v, op)[0], op, _width(cx, scope))
+    return restored(cx, cx.call(collectives.reduce, *_operands(cx, v, op)[:2], _width(cx, scope)))
 
 
 def _scan(
@@ -105,11 +114,10 @@ def _scan(
     if isinstance(exclusive, Value):
         raise Refusal("`exclusive` must be a constant: write True or False, or annotate its parameter lw.Const[bool].")
     if exclusive and initial is None:
-        if op is not operator.add or not is_number(v):
+        if op is not operator.add or not (is_number(v) or type(v) is Array):
             raise Refusal("An exclusive scan with an `op` has no value for its first item: pass `initial`.")
         initial = 0
-    v, initial = _operand(cx, v, op, initial)
-    return cx.call(collectives.scan, v, op, initial, exclusive, _width(cx, scope))
+    return restored(cx, cx.call(collectives.scan, *_operands(cx, v, op, initial), exclusive, _width(cx, scope)))
 
 
 def _broadcast(scope: Term, cx: Context, v: Term, source: Term = 0) -> Term:
@@ -125,7 +133,7 @@ def _broadcast(scope: Term, cx: Context, v: Term, source: Term = 0) -> Term:
         cx.require(
             cx.pure("eq", first, place.value), BarrierError, "the items do not agree on the source of a broadcast"
         )
-    return cx.call(collectives.broadcast, _shared(v), place, width)
+    return restored(cx, cx.call(collectives.broadcast, _shared(cx, v), place, width))
 
 
 def _vote(cx: Context, p: Term) -> Value:
@@ -184,7 +192,7 @@ def _move(cx: Context, code: str | None, v: Term, operand: Term) -> Term:
     if code is not None:
         source = cx.pure(code, lane, source)
     place = cx.pure("select", cx.pure("within", source, const(I64, width)), source, lane)
-    return _shuffle(cx, _shared(v), integer(place), width)
+    return restored(cx, _shuffle(cx, _shared(cx, v), integer(place), width))
 
 
 compiles(sub_group.shuffle)(lambda cx, v, lane: _move(cx, None, v, lane))

@@ -1,25 +1,20 @@
-"""Ids, scratch memory, barriers and atomics."""
+"""Ids, scratch memory and barriers."""
 
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
-
 from lanewise.frontend.arrays import buffers
-from lanewise.frontend.arrays.access import cell_offsets, from_cell, in_buffer, view_of
 from lanewise.frontend.arrays.indexes import constant_integer
 from lanewise.frontend.context import Context
 from lanewise.frontend.objects.structure import field_names, is_record_class
 from lanewise.frontend.refusals import Refusal
-from lanewise.frontend.values.classes import Array, Bound, Scalar, Term, describe, integer, sequence_items
-from lanewise.frontend.values.conversions import convert, number, scalar
-from lanewise.frontend.values.kinds import CATEGORY, PART_TYPE, name_of
+from lanewise.frontend.values.classes import Array, Bound, Scalar, Term, integer, sequence_items
+from lanewise.frontend.values.conversions import scalar
 from lanewise.frontend.values.results import form_of
 from lanewise.frontend.values.tuples import read_tuple
-from lanewise.ir import F32, I64, U16, Atomic, Buffer, Space, Value, const
+from lanewise.ir import I64, const
 from lanewise.ir.builder import StandIn
-from lanewise.ir.swapping import swap
-from lanewise.language import atomic, ids, intrinsics, memory
+from lanewise.language import ids, intrinsics, memory
 
 from .numbers import kind_from
 from .registry import compiles
@@ -111,56 +106,3 @@ compiles(memory.private_array)(partial(_allocate, buffers.private_array))
 def _barrier(cx: Context) -> None:
     cx.group_size()
     cx.emit("barrier")
-
-
-@compiles(atomic.fence)
-def _fence(cx: Context) -> None:
-    cx.emit("fence")
-
-
-_OPERANDS = {"add": ("ifc", "numbers"), **dict.fromkeys(("and", "or", "xor"), ("bi", "bools and integers"))}
-
-
-def _atomic(kind: str, cx: Context, a: Term, index: Term, *values: Term) -> Term:
-    if type(a) is not Array:
-        raise Refusal(f"An atomic needs an array and an index, not {describe(a)}: write lw.atomic.add(a, i, v).")
-    categories, wanted = _OPERANDS.get(kind, ("bif", "bools and real numbers"))
-    if CATEGORY[a.kind] not in categories:
-        raise Refusal(f"This atomic works on {wanted}, not {name_of(a.kind)}: use such an array.")
-    if any(buffer.space not in (Space.ARGUMENT, Space.LOCAL) for buffer in a.buffers):
-        raise Refusal("An atomic needs an argument or a local array: no other item sees this one, so index it plainly.")
-    element = view_of(cx, a, index)
-    if element.shape:
-        raise Refusal(f"An atomic works on one element of {describe(a)}: give it a tuple with an index for each axis.")
-    operands = [convert(cx, number(value, "An atomic"), a.kind) for value in values]
-
-    def access(buffer: Buffer) -> Scalar:
-        olds = []
-        for part, offset in enumerate(cell_offsets(cx, element)):
-            cells = [cx.cast(operand.parts[part], buffer.type) for operand in operands]
-            if a.kind is np.float16 and kind in ("add", "min", "max"):
-                olds.append(swap(cx, buffer, offset, partial(_combined_halves, cx, kind, cells[0])))
-            else:
-                olds.append(cx.emit("atomic", [offset, *cells], [buffer.type], Atomic(buffer, kind)).result)
-        return Scalar(a.kind, tuple(from_cell(cx, old, PART_TYPE[a.kind]) for old in olds))
-
-    return in_buffer(cx, element, access)
-
-
-def _combined_halves(cx: Context, kind: str, new: Value, old: Value) -> Value:
-    a, b = (cx.pure("from_half", half, type=F32) for half in (old, new))
-    if kind == "add":
-        return cx.pure("to_half", cx.pure("add", a, b), type=U16)
-    return cx.pure("select", cx.pure("lt", *((b, a) if kind == "min" else (a, b))), new, old)
-
-
-def _update(kind: str, cx: Context, a: Term, index: Term, v: Term) -> Term:
-    return _atomic(kind, cx, a, index, v)
-
-
-for _kind in ("add", "min", "max", "and", "or", "xor", "exchange", "store"):
-    compiles(getattr(atomic, f"{_kind}_" if _kind in ("and", "or") else _kind))(partial(_update, _kind))
-compiles(atomic.load)(lambda cx, a, index: _atomic("load", cx, a, index))
-compiles(atomic.compare_exchange)(
-    lambda cx, a, index, expected, v: _atomic("compare_exchange", cx, a, index, expected, v)
-)

@@ -10,8 +10,10 @@ from collections.abc import Callable
 import numpy as np
 
 from lanewise.frontend.arrays.indexes import ONE, plus, size_value, times
+from lanewise.frontend.arrays.reinterpreting import number_stride
 from lanewise.frontend.builtins.array_functions import call_written
 from lanewise.frontend.builtins.array_remedies import remedy_for
+from lanewise.frontend.builtins.arrays import view
 from lanewise.frontend.builtins.numbers import NUMBER_METHODS
 from lanewise.frontend.builtins.registry import compiles
 from lanewise.frontend.context import Context
@@ -126,8 +128,10 @@ def _of_array(cx: Context, array: Array, name: str) -> Term:
             return DTYPES[array.kind].itemsize
         case "T":
             return dataclasses.replace(array, shape=array.shape[::-1], strides=array.strides[::-1])
+        case "view":
+            return Bound(Handler(view), (array,))
         case "real" | "imag" if array.kind in REAL_KIND:
-            offset = plus(cx, array.offset, ONE) if name == "imag" else array.offset
+            offset = plus(cx, array.offset, number_stride(cx, array)) if name == "imag" else array.offset
             return dataclasses.replace(array, kind=REAL_KIND[array.kind], offset=offset)
         case "real" | "imag":
             return array if name == "real" else cx.call(np.imag, array)

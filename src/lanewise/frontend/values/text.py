@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from lanewise.errors import CompileError, kernel_error
+from lanewise.frontend.arrays.spelling import numbers_in
 from lanewise.frontend.context import FALSE, Context
 from lanewise.frontend.objects.captures import ask_python
 from lanewise.frontend.objects.records import method_of
@@ -15,7 +16,7 @@ from lanewise.frontend.refusals import Refusal, Unreachable, fold
 from lanewise.ir import Fault, Field, Message, Value
 from lanewise.ir.messages import MAX_REPORTED_VALUES
 
-from .classes import Record, Scalar, Term, Transient, describe, is_list, is_number, is_plain, number_inside
+from .classes import Array, Record, Scalar, Term, Transient, describe, is_list, is_number, is_plain, number_inside
 
 _CONVERSIONS: dict[str, Callable[[object], object]] = {"": lambda value: value, "s": str, "r": repr, "a": ascii}
 
@@ -48,6 +49,11 @@ def formatted(cx: Context, value: Term, conversion: str = "", spec: str = "") ->
     if type(value) is Scalar:
         fold(format, _CONVERSIONS[conversion](value.kind(1)), spec)
         return Text((Field(value.kind, spec, conversion),), value.parts)
+    if type(value) is Array and not spec:
+        shape, numbers = numbers_in(cx, value, "Printing")
+        field = Field(value.kind, " ".join(map(str, shape)), "R" if conversion in ("r", "a") else "S")
+        parts = tuple(part for number in numbers for part in number.parts)
+        return Text((field,), parts) if parts else field.render(iter(()))
     if spec or not isinstance(value, tuple | Record | Text):
         raise Refusal(f"A kernel cannot format {describe(value)} in this way: print its numbers one by one.")
     if isinstance(value, Text):

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -12,7 +12,7 @@ from lanewise.language.constants import Const
 from lanewise.language.hints import Number
 from lanewise.language.intrinsics import select
 
-from .axes import ArrayLike, as_array, at, axis_number, elementwise, flat, integers, replaced
+from .axes import ArrayLike, as_array, at, axis_number, elementwise, flat, integers, replaced, unravel
 from .dtypes import Dtype, chosen, inexact, is_integral
 from .primitives import Array, Shape, broadcast, same_length, tabulate
 from .registry import implements
@@ -81,6 +81,14 @@ def arange(
     count = len(range(first, end, stride)) if is_integral(natural) else max(math.ceil((end - first) / stride), 0)
     gap = kind(stride) if natural.kind == "i" and kind is np.int64 else kind(first + stride) - kind(first)
     return tabulate((count,), lambda index: kind(first) + kind(np.int64(index[0])) * gap)
+
+
+@implements(np.ndindex)
+def ndindex(*shape: ArrayLike) -> Iterator[Shape]:
+    lengths = integers(shape[0] if len(shape) == 1 else shape)
+    if min((0, *lengths)) < 0:
+        raise ValueError("negative dimensions are not allowed")
+    return map(lambda place: unravel(place, lengths), range(math.prod(lengths)))
 
 
 @implements(np.linspace)
