@@ -32,6 +32,10 @@ class ArgumentTypeError(LaunchError, TypeError):
     """An argument of a call on the host has the wrong type."""
 
 
+class LocalMemoryError(LaunchError, MemoryError):
+    """A group's local arrays do not fit the device."""
+
+
 class AxisError(LaunchError, np.exceptions.AxisError):
     """An axis that the array does not have."""
 

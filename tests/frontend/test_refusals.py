@@ -75,7 +75,7 @@ CASES = {
     "t = lw.bitcast(v, np.int64)": "one size",
     "t = lw.random.uniform(0, i, dtype=np.int32)": "float16, float32 or float64",
     "lw.atomic.xor(x, i, 1)": "integers, not float32",
-    "lw.atomic.add(m, i, 1)": "an index for each axis",
+    "lw.atomic.add(m, (i, 0), m[i])": "An atomic on one element needs a number",
     "t = lw.group.reduce((v, k))": "needs an `op`",
     "t = lw.group.reduce((v, k), lambda a, b: a[0])": "the result of `op`",
     "t = lw.group.scan(v, max, exclusive=True)": "pass `initial`",

@@ -138,7 +138,7 @@ FAULTS = [
     ("for j in (-1, 0): out[i, j] = 1", IndexError, "never counts from the end"),
     ("j = -1; j = j; out[i, 0] = WEIGHTS[j]", IndexError, "index -1 is out of bounds for a tuple of length 5"),
     ("out[i, 0] = m[i, i // 11 * 3]", IndexError, r"index \(11, 3\) is out of bounds for m, whose shape is \(12, 3\)"),
-    ("out[i, 0] = len(x[i : i + 2])", IndexError, "index 11:13"),
+    ("out[i, 0] = max(*x[i : i + 2])", IndexError, "must have its whole length of 2"),
     ("a, b = m[i]", ValueError, "of length 3, into 2 values"),
     ("for j in range(0, 3, k): pass", ValueError, "must not be zero"),
     ("for j in range(i): pass\nout[i, 0] = j", UnboundLocalError, "its loop did not run"),

@@ -1,18 +1,22 @@
 """Ids, scratch memory and barriers."""
 
+import dataclasses
 from collections.abc import Callable
 from functools import partial
 
 from lanewise.frontend.arrays import buffers
-from lanewise.frontend.arrays.indexes import constant_integer
+from lanewise.frontend.arrays.broadcasting import require_shapes
+from lanewise.frontend.arrays.indexes import ZERO, constant_integer, constant_length, index_value
+from lanewise.frontend.arrays.spaces import allocated
 from lanewise.frontend.context import Context
 from lanewise.frontend.objects.structure import field_names, is_record_class
 from lanewise.frontend.refusals import Refusal
-from lanewise.frontend.values.classes import Array, Bound, Scalar, Term, integer, sequence_items
+from lanewise.frontend.values.classes import Array, Bound, Scalar, Term, integer, is_plain, sequence_items
 from lanewise.frontend.values.conversions import scalar
+from lanewise.frontend.values.kinds import Kind
 from lanewise.frontend.values.results import form_of
 from lanewise.frontend.values.tuples import read_tuple
-from lanewise.ir import I64, const
+from lanewise.ir import I64, Const, Space, Value, const
 from lanewise.ir.builder import StandIn
 from lanewise.language import ids, intrinsics, memory
 
@@ -81,21 +85,42 @@ def local_linear_id(cx: Context) -> Scalar:
 
 def _allocate(make: Callable[..., Array], cx: Context, shape: Term, dtype: Term) -> Array:
     given = sequence_items(shape)
-    extents = tuple(constant_integer(cx, part, "An array's shape") for part in ((shape,) if given is None else given))
-    if not all(0 <= extent < 2**40 for extent in extents):
-        raise Refusal(f"An array cannot have the shape {extents}: use small extents that are not negative.")
+    parts = (shape,) if given is None else given
     if isinstance(dtype, type) and is_record_class(dtype):
         first = field_names(dtype)[0]
         raise Refusal(
             f"An array holds numbers, and {dtype.__name__} is a record: make an array for each field, such as "
-            f"`{first} = lw.{make.__name__}({extents[0] if given is None else extents}, np.float32)`."
+            f"`{first} = lw.{make.__name__}({shape if is_plain(shape) else 'shape'}, np.float32)`."
         )
-    return make(
-        cx,
-        cx.frame.scope.assigned_to.get(cx.node, f"the {make.__name__} of line {cx.site.lineno}"),
-        kind_from(dtype),
-        extents,
-    )
+    if make is buffers.local_array and any(type(part) is Scalar for part in parts):
+        lengths = [constant_length(cx, index_value(cx, part, "An array's shape")) for part in parts]
+        if not all(isinstance(length, Const) for length in lengths):
+            return _local_array_of_the_launch(cx, kind_from(dtype), lengths)
+    extents = tuple(constant_integer(cx, part, "An array's shape") for part in parts)
+    if not all(0 <= extent < 2**40 for extent in extents):
+        raise Refusal(f"An array cannot have the shape {extents}: use small extents that are not negative.")
+    name = cx.frame.scope.assigned_to.get(cx.node, f"the {make.__name__} of line {cx.site.lineno}")
+    return make(cx, name, kind_from(dtype), extents)
+
+
+def _local_array_of_the_launch(cx: Context, kind: Kind, lengths: list[Value]) -> Array:
+    cx.group_size()
+    if not all(map(_is_fixed_by_the_launch, lengths)):
+        raise Refusal(
+            "A local array's shape may come from constants, shapes and integer arguments, which the whole group "
+            "shares: make it as long as it can get, and slice it."
+        )
+    for length in lengths:
+        require_shapes(cx, cx.pure("le", ZERO, length), ["negative dimensions are not allowed"])
+    name = cx.frame.scope.assigned_to.get(cx.node, "")
+    return dataclasses.replace(allocated(cx, kind, lengths, space=Space.LOCAL), name=name)
+
+
+def _is_fixed_by_the_launch(value: Value) -> bool:
+    op = value.op
+    if op is None or not op.args:
+        return isinstance(value, Const) or (op is not None and op.code == "slot")
+    return op.is_pure and all(map(_is_fixed_by_the_launch, op.args))
 
 
 compiles(memory.local_array)(partial(_allocate, buffers.local_array))

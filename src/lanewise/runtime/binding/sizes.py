@@ -5,7 +5,7 @@ import operator
 from collections.abc import Sequence
 from typing import SupportsIndex
 
-from lanewise.errors import LaunchError
+from lanewise.errors import LaunchError, LocalMemoryError
 from lanewise.ir import I64
 from lanewise.ir.signature import AxisKind
 from lanewise.language import round_up
@@ -77,7 +77,7 @@ def check_limits(kernel: TypedKernel, device: Device) -> None:
             f"{device.max_group_size} in a group: the nearest that works is {nearest}."
         )
     if kernel.local_bytes > device.local_memory:
-        raise LaunchError(
+        raise LocalMemoryError(
             f"Kernel {kernel.function.name} needs {kernel.local_bytes} bytes of local memory, and {device.id} has "
             f"{device.local_memory}: make its local arrays {kernel.local_bytes - device.local_memory} bytes smaller."
         )
