@@ -29,8 +29,8 @@ class DebugBackend(Interpreter):
     def prepare(self, call: Call) -> Callable[[ctypes.c_int | None], object]:
         from lanewise.targets.debug.launch import Launch, Program
 
-        programs = call.kernel.programs
-        return Launch(call, programs.get("debug") or programs.setdefault("debug", Program(call.kernel))).run
+        kernel = call.kernel.original
+        return Launch(call, kernel.programs.get("debug") or kernel.programs.setdefault("debug", Program(kernel))).run
 
 
 def find_devices() -> list[Interpreter]:

@@ -4,7 +4,7 @@ import struct
 import warnings
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import numpy.typing as npt
@@ -35,6 +35,17 @@ class ArrayUse:
     written: bool
 
 
+@dataclass(frozen=True, slots=True)
+class Derived:
+    """Where a kernel comes from that takes another's leaves as its arguments, and then a shadow for some of them."""
+
+    of: "TypedKernel"
+    role: Literal["again", "forward", "gather", "backward"]
+    tracked: tuple[int, ...] = ()
+    shadowed: tuple[int, ...] = ()
+    """Both are places in `of.signature.leaves()`."""
+
+
 class TypedKernel:
     """A kernel as the front end translated it for one signature. Rebinding a global that it read makes a new one."""
 
@@ -44,7 +55,9 @@ class TypedKernel:
         function: Function,
         captures: Sequence[Capture] = (),
         announced: Form | None = None,
+        derived: Derived | None = None,
     ) -> None:
+        self.derived = derived
         self.python_function = python_function
         self.function = function
         self.signature: Signature = function.signature
@@ -61,6 +74,11 @@ class TypedKernel:
         self.programs: dict[Hashable, Any] = {}
         """Each device keeps its compiled code here, under a key of its own, so that both are freed together."""
         self._races = find_races(function)
+
+    @property
+    def original(self) -> "TypedKernel":
+        """The one whose arguments `python_function` takes."""
+        return self.derived.of.original if self.derived else self
 
     def warn_of_races(self, size: Sequence[int]) -> None:
         """Once for each line that is sure to race in a launch of this size."""

@@ -68,7 +68,7 @@ def _planted_fault(writer):
         f"_ = {{0}} * {{0}}[2 * {miss} :]",
         f"{{0}}[2 * {miss} :] = {{0}}",
         f"_ = {{0}}[: 1 - {miss}].max()",
-        f"_ = {{0}}[np.ones(len({{0}}), bool)[{miss} :]]",
+        f"_ = {{0}}[np.ones(len({{0}}) + 1, bool)[1 - {miss} :]]",
     )
     return statement(cx.rng.choice(templates), writer.place(type))
 

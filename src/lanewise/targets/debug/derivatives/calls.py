@@ -12,7 +12,7 @@ from lanewise.errors import GradientError
 from lanewise.language.derivatives import CustomVjp, Function, Gradient, Pullback
 from lanewise.language.hints import Number
 from lanewise.targets.debug.arrays import KernelArray, as_array, copied, new_array, spread
-from lanewise.targets.debug.running import call
+from lanewise.targets.debug.running import call, running_item
 from lanewise.targets.debug.structures import leaves, mapped
 
 from .tape import Tape, cast, innermost, is_inexact, plain
@@ -53,14 +53,16 @@ class TapeDifferentiator:
             return call(rule.function, *args)
         if rule.forward is None or rule.backward is None:
             raise GradientError("this lw.custom_vjp has no rule: call its .defvjp(forward, backward)")
-        backward = rule.backward
-        result, kept = call(rule.forward, *_each_float(tape.peeled, args))
+        backward, item, inner = rule.backward, running_item(), _each_float(tape.peeled, args)
+        result, kept = self.custom(rule, inner, {}), call(rule.forward, *inner)[1]
         if any(map(tape.holds, _floats((result, kept)))):
             raise GradientError("a lw.custom_vjp uses a differentiated value that is no argument: pass it as one")
         model, kept, args = mapped(copied, (result, kept, args))
 
         def pullback(cotangents: list[Number]) -> list[Number]:
-            return [slope for _, slope in _paired(args, call(backward, kept, _shaped_like(model, cotangents)))]
+            # A launch's tape is walked when its items have ended.
+            pairs = item.perform(lambda: _paired(args, call(backward, kept, _shaped_like(model, cotangents))))
+            return [slope for _, slope in pairs]
 
         traced = iter(tape.record_custom(_floats(args), _floats(result), pullback))
         return _each_float(lambda _: next(traced), result)
