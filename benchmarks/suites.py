@@ -7,6 +7,8 @@ from functools import partial
 import typer
 
 from benchmarks.cases import Case
+from benchmarks.programs.arrays import matrices
+from benchmarks.programs.arrays import rows as array_rows
 from benchmarks.programs.core import barriers, black_scholes, mandelbrot, nbody, noise, stencil
 from benchmarks.programs.everyday import maps, reductions, updates
 from benchmarks.programs.irregular import deferred, occlusion, options, packets, radix_sort, star, volume
@@ -34,6 +36,20 @@ class Suite:
     rivals: tuple[str, ...]
     """On the CPU. The fastest of them counts."""
     programs: dict[str, Program]
+
+
+_ROW_CASES = {
+    "sum_rows": partial(array_rows.sum_case, 1),
+    "sum_columns": partial(array_rows.sum_case, 0),
+    "softmax_rows": array_rows.softmax_case,
+    "layer_norm": array_rows.layer_norm_case,
+    "cross_entropy": array_rows.cross_entropy_case,
+}
+
+
+def _rows(suffix: str, cpu: int, gpu: int) -> dict[str, Program]:
+    shape = array_rows.SHAPES[suffix]
+    return {name + suffix: Program(partial(case, shape), 12, cpu, gpu) for name, case in _ROW_CASES.items()}
 
 
 SUITES = {
@@ -117,6 +133,17 @@ SUITES = {
             "scatter": Program(updates.scatter_case, 20, 2048, 8192, False),
         },
     ),
+    "arrays": Suite(
+        ("PyTorch",),
+        {
+            **_rows("", 2048, 8192),
+            "embedding_bags": Program(array_rows.bags_case, 12, 2048, 8192),
+            "matrix_products": Program(matrices.products_case, 12, 2048, 8192),
+            "matrix_solves": Program(matrices.solves_case, 12, 2048, 8192),
+        },
+    ),
+    "long_rows": Suite(("PyTorch",), _rows("_long", 2828, 2828)),
+    "short_rows": Suite(("PyTorch",), _rows("_short", 2828, 2828)),
     "whole": Suite(
         ("Intel OpenCL",),
         {

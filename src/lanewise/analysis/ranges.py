@@ -135,7 +135,7 @@ class Ranges(Knowledge):
             return 0, I64.max - 1
         if op.code == "group_id":
             span = self.function.group_span[op.axis]
-            return 0, (self.assumptions.quotient(size + (span - 1) * (self.function.team > 1), span) or size) - 1
+            return 0, (self.assumptions.quotient(size + (span - 1) * (self.function.team > 0), span) or size) - 1
         before, after = self.insets.get(op.axis, (0, 0))
         return before, size - 1 - after
 

@@ -12,7 +12,7 @@ import numpy.typing as npt
 
 from lanewise.analysis.speculation import Assumptions, Specialiser
 from lanewise.compiling import compile_work
-from lanewise.errors import KernelError
+from lanewise.errors import DeviceMemoryError, KernelError
 from lanewise.targets import cache
 from lanewise.targets.c import GEOMETRY, PRINT_WORDS, GpuKernel, Limits, generate
 from lanewise.targets.call import Call
@@ -96,7 +96,7 @@ class CompilingBackend(GpuBackend):
     def _compile(self, call: Call, assumptions: Assumptions) -> GpuVariant:
         function, limits = call.kernel.function, self.limits
         while True:
-            variant = self.load(generate(function, assumptions, self.info.backend, limits, self.options))
+            variant = self._loaded(generate(function, assumptions, self.info.backend, limits, self.options))
             parcel = variant.parcel_for(call.cells)
             assert parcel is not None, "a variant turned down the launch that it was compiled for"
             x, y, z = GEOMETRY.unpack_from(parcel, -GEOMETRY.size)[3:]
@@ -104,6 +104,18 @@ class CompilingBackend(GpuBackend):
                 return variant
             # It needs so many registers that the driver cannot run it in blocks of the usual size.
             limits = dataclasses.replace(limits, max_group_size=variant.most_threads)
+
+    def _loaded(self, kernel: GpuKernel) -> GpuVariant:
+        try:
+            return self.load(kernel)
+        except DeviceMemoryError:
+            need = sum(parameter.index for parameter in kernel.parameters if parameter.role == "scratch")
+            if not need:
+                raise
+        raise DeviceMemoryError(
+            f"Kernel {kernel.function.name} needs {need:,} bytes for the arrays that it makes, and {self.info.id} has "
+            "no room for them; free some arrays, or make smaller ones."
+        )
 
 
 @contextlib.contextmanager

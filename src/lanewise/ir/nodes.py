@@ -185,6 +185,8 @@ class Space(enum.Enum):
     TABLE = "table"
     LOCAL = "local"
     PRIVATE = "private"
+    SCRATCH = "scratch"
+    """A GPU's own memory, for arrays that are too large for the last two."""
 
 
 @dataclass(eq=False, slots=True)
@@ -265,16 +267,16 @@ class Function:
     """
     alias_classes: Mapping[Buffer, int] = field(default_factory=dict)
     """A write to an argument shows only in those of its class, and one that is left out is in class 0."""
-    team: int = 1
-    """Where a pass made the groups: how many of `group_size`, along the last axis, share one item."""
+    team: int = 0
+    """Where a pass made the groups: how many of `group_size`, along the last axis, share one item. Otherwise 0."""
     remarks: tuple[tuple[Site, str], ...] = ()
     """What passes have to tell `explain`."""
 
     @property
     def group_span(self) -> tuple[int, ...]:
-        """How many ids along each axis a group covers, without its tiles. The last group of a team's may reach past."""
+        """How many ids along each axis a group covers, without its tiles. A pass's last group may reach past."""
         *outer, last = self.group_size or (1,) * self.ndim
-        return *outer, last // self.team
+        return *outer, last // (self.team or 1)
 
     @property
     def ndim(self) -> int:

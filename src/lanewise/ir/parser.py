@@ -42,7 +42,7 @@ def _kernel(head: str) -> Function:
     signature = Signature(tuple(leaf[0] for leaf in leaves), tuple(specs), facts["ndim"], facts.get("hint"), *options)
     function = Builder.start(name, Site("<ir>", 0), signature).function
     function.group_size, function.tile = facts.get("group"), facts.get("tile", ())
-    function.team = facts.get("team", 1)
+    function.team = facts.get("team", 0)
     return function
 
 

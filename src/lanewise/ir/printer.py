@@ -59,7 +59,7 @@ class _Printer:
             "hint": signature.group_size,
             "group": function.group_size,
             "tile": function.tile,
-            "team": function.team > 1 and function.team,
+            "team": function.team,
             "sub_group": function.group_size and signature.sub_group_size,
         }
         words = [f"{name}={value}" for name, value in facts.items() if value]

@@ -19,6 +19,7 @@ from lanewise.drivers.variants import WORD_BYTES, GpuVariant, printing
 from lanewise.errors import CompileError, DeviceError, LaunchError
 from lanewise.targets.c import GEOMETRY, GpuKernel
 from lanewise.targets.c.geometry import LARGEST_GRID
+from lanewise.targets.c.kernel import Parameter
 
 from . import nvrtc
 from .context import Context, Result, checked
@@ -57,11 +58,16 @@ class _Launcher:
 
 
 class _Module:
-    """Loaded code and its tables, which last as long as any launch of them."""
+    """Loaded code, its tables and its scratch memory, which last as long as any launch of them."""
 
     def __init__(self, context: Context, handle: driver.CUmodule) -> None:
         self.context, self.handle = context, handle
         self.tables: list[Memory] = []
+
+    def hold(self, parameter: Parameter) -> Memory:
+        context, data = self.context, parameter.data
+        self.tables.append(context.allocate(parameter.index) if data is None else context.allocate_copy(data.tobytes()))
+        return self.tables[-1]
 
     def __del__(self) -> None:
         self.context.release("cuModuleUnload", self.handle)
@@ -87,11 +93,9 @@ class CudaVariant(GpuVariant):
         for parameter in kernel.parameters:
             if parameter.role in _IN_THE_TAIL:
                 offsets.append(self.parcel_bytes + _IN_THE_TAIL[parameter.role])
-            elif parameter.role in ("tag", "table"):
-                if parameter.data is not None:
-                    self._module.tables.append(context.allocate_copy(parameter.data.tobytes()))
+            elif parameter.role in ("tag", "table", "scratch"):
                 offsets.append(self.parcel_bytes + len(tail))
-                tail += struct.pack("Q", self.tag if parameter.data is None else self._module.tables[-1].address)
+                tail += struct.pack("Q", self.tag if parameter.role == "tag" else self._module.hold(parameter).address)
             else:
                 offsets.append(parameter.index * WORD_BYTES)
         self._launcher = _Launcher(self._module, function, self.parcel_bytes, offsets, tail)

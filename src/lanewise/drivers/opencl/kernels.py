@@ -59,8 +59,10 @@ class OpenClVariant(GpuVariant):
             for parameter in kernel.parameters:
                 self._constants.append(np.uint32(self.tag) if parameter.role == "tag" else None)
                 if parameter.data is not None:
-                    flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
+                    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
                     self._constants[-1] = cl.Buffer(context.native, flags, hostbuf=parameter.data.tobytes() or b"\0")
+                elif parameter.role == "scratch":
+                    self._constants[-1] = context.allocate(parameter.index).native
         self._launcher = _Launcher(context, function)
         self._address_slots = [index for index, slot in enumerate(kernel.function.slots) if slot.role == "address"]
         self._positions = {parameter.role: position for position, parameter in enumerate(kernel.parameters)}

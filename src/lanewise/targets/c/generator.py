@@ -19,6 +19,7 @@ from .pipeline import optimise
 from .plan import Plan
 from .planning import GpuDraft
 from .printer import Printer
+from .scratch import release
 from .wide import wide_accesses
 
 
@@ -36,7 +37,10 @@ def generate(function: Function, assumptions: Assumptions, dialect: str, limits:
         raise LaunchError(
             f"size {sizes[-1]} takes {count:,} groups, and a GPU runs at most {most:,}: split the launch."
         )
-    plan = Plan(optimised, draft.dialect, limits, layout, draft.width, assumptions.small_size, wide, draft.is_deep)
+    epilogue = draft.berths and release(optimised, draft.berths, bool(limits.fence))
+    plan = Plan(
+        optimised, draft.dialect, limits, layout, draft.width, assumptions.small_size, wide, draft.is_deep, epilogue
+    )
     printer = Printer(plan)
     return GpuKernel(
         source=printer.source(),
@@ -67,7 +71,7 @@ def _compiler_options(draft: GpuDraft) -> tuple[str, ...]:
         rounding = dialect.fast_options
     else:
         rounding = dialect.exact_options if draft.limits.rounds_division else ()
-    has_fence = any(op.code == "fence" for op in function.body.walk())
+    has_fence = draft.berths or any(op.code == "fence" for op in function.body.walk())
     version = draft.limits.fence if has_fence and draft.limits.fence in ("CL2.0", "CL3.0") else "CL1.2"
     return tuple(option.format(version) for option in (*dialect.options, *rounding))
 

@@ -37,12 +37,13 @@ class Parameter:
     offset   OpenCL only, after each array: the bytes from the start of that buffer to element zero.
     slot     The low bytes of cell `index` of the parcel.
     table    A device copy of `data`, which the kernel only reads.
+    scratch  `index` bytes that all launches of the variant share, which start as `data` if there is any.
     fault    The fault buffer.
     tag      What the kernel adds to the number of its fault.
     print    The print buffer.
     """
 
-    role: Literal["array", "offset", "slot", "table", "fault", "tag", "print"]
+    role: Literal["array", "offset", "slot", "table", "scratch", "fault", "tag", "print"]
     dtype: np.dtype[np.generic]
     """The type that is passed; `uint64` for a pointer."""
     index: int = -1

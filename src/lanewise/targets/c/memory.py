@@ -40,6 +40,9 @@ class Memory:
             elif buffer.space is Space.TABLE:
                 table = Parameter("table", U64.dtype, data=np.ascontiguousarray(buffer.data))
                 self.parameters.append((table, self._declaration(buffer, name)))
+            elif buffer.space is Space.SCRATCH:
+                scratch = Parameter("scratch", U64.dtype, buffer.length * buffer.type.size, buffer.data)
+                self.parameters.append((scratch, f"{self.pointer(buffer)} {name}"))
             elif buffer.space is Space.PRIVATE:
                 self.set_up.append(f"{c_type(buffer.type)} {name}[{max(buffer.length, 1)}];")
 

@@ -25,6 +25,7 @@ from .limits import Limits
 from .planning import GpuDraft, batch_passes, choose_factors, leave_borders, spread_short_items, tile_items
 from .rare_branches import is_rare, join_rare_branches
 from .registers import keep_in_registers
+from .scratch import move_to_scratch
 from .tables import widen_tables
 from .tallies import localise_tallies
 
@@ -34,6 +35,10 @@ _WARPS_FOR_EACH_UNIT, _PACKED_LANES = 32, 128
 
 def _keep_in_registers(draft: GpuDraft) -> Function:
     return keep_in_registers(draft.function, draft.assumptions, "registers" in draft.options.forced)
+
+
+def _move_to_scratch(draft: GpuDraft) -> None:
+    draft.function, draft.berths = move_to_scratch(draft.function, draft.limits)
 
 
 def _fit_private_arrays(draft: GpuDraft) -> None:
@@ -87,6 +92,7 @@ def _localise_tallies(draft: GpuDraft) -> None:
 
 _STEPS: list[Step[GpuDraft]] = [
     *COMMON,
+    ("scratch", _move_to_scratch),
     ("factors", choose_factors),
     ("interior", leave_borders),
     ("coarsen", tile_items),

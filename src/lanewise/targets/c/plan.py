@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from lanewise.ir import Function, Op
+from lanewise.ir import Block, Function, Op
 
 from .dialects import Dialect
 from .geometry import Layout
@@ -23,3 +23,5 @@ class Plan:
     wide: dict[Op, WideAccess]
     has_few_threads: bool
     """Its loops make up for that with deep batches."""
+    epilogue: Block | None
+    """What all of a block's threads run last, even those that faulted."""

@@ -17,6 +17,7 @@ from lanewise.transforms.scalar.layout import is_large
 from .dialects import Dialect
 from .groups import WARP
 from .limits import Limits
+from .scratch import Berths
 from .spreading import SPREAD, can_spread, is_short, spread_items
 from .stacking import stack_items
 from .wide import VECTOR_BYTES, wide_accesses
@@ -70,6 +71,7 @@ class GpuDraft(Draft):
     width: int | None = None
     """The size of a warp or native sub-group. None where shuffles, if any, go through local memory."""
     fixed_blocks: int | None = None
+    berths: Berths | None = None
     is_deep: bool = False
     """Some loop has deep batches."""
 
@@ -96,7 +98,7 @@ def leave_borders(draft: GpuDraft) -> None:
 def tile_items(draft: GpuDraft) -> Function | None:
     bulk, assumptions, last = draft.bulk, draft.assumptions, draft.function.ndim - 1
     if bulk is None:
-        is_stackable = draft.function.group_size and draft.function.team == 1
+        is_stackable = draft.function.group_size and not draft.function.team
         return stack_items(draft.function, assumptions, draft.threads) if is_stackable else None
     tile = best_tile(bulk, assumptions, last, list(range(last)), (draft.factors[-1],))
     tile = _wide_tile(bulk, assumptions) if tile is None else _grown(tile, bulk, assumptions, draft.factors)

@@ -52,7 +52,7 @@ class Printer(StatementPrinter):
         sizes = [] if function.group_size and not self.layout.flat else range(function.ndim)
         index = "u32" if self.plan.small_size else "u64"
         places = self.layout.places(self.dialect, [self.memory.slot(axis) for axis in sizes], index)
-        self._stretch(function.body.ops, self._levels(), is_last=True)
+        self._body()
         for role, code in (("fault", "check"), ("print", "print")):
             if any(report.code == code for report in self.reports):
                 self.memory.report_buffer(Parameter(role, U64.dtype))  # type: ignore[arg-type]
@@ -68,6 +68,15 @@ class Printer(StatementPrinter):
         head = f"{self._attributes()} {self.entry}({parameters or 'void'}) {{"
         kernel = "\n".join([head, *_indented(set_up + before), self.out.text(), *_indented(after), "}"])
         return "\n\n".join([self._preamble(), *self.expressions.helpers.values(), kernel]) + "\n"
+
+    def _body(self) -> None:
+        epilogue = self.plan.epilogue
+        if epilogue is None:
+            return self._stretch(self.function.body.ops, self._levels(), is_last=True)
+        with self.out.ending_at("lw_epilogue"), self._escaping("goto lw_epilogue;"):
+            self._stretch(self.function.body.ops, self._levels(), is_last=True)
+        self._count_uses(epilogue)
+        self._stretch(epilogue.ops, [], is_last=True)
 
     def _attributes(self) -> str:
         entry = self.dialect.roomy_entry if self.plan.has_few_threads else self.dialect.entry
