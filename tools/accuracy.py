@@ -16,6 +16,7 @@ FROM_MATH = {
     "ieee_remainder": math.remainder,
     "ulp": math.ulp,
 }
+FROM_SCIPY = "erfinv gammaln digamma expit logit ndtr ndtri xlogy j0 j1 i0 i1".split()
 
 
 def spread(rng, dtype, count):
@@ -130,8 +131,31 @@ def _lgamma(x):
     return mp.inf if x <= 0 and x == mp.floor(x) else mp.loggamma(x).real
 
 
+def _digamma(x):
+    if x > 0:
+        return mp.digamma(x)
+    return mp.nan if x == mp.floor(x) else mp.digamma(1 - x) - mp.pi * mp.cospi(x) / mp.sinpi(x)
+
+
+def _ndtri(p):
+    if not 0 < p < 1:
+        return mp.inf if p == 1 else mp.nan
+    if p > 0.01:
+        return mp.sqrt(2) * mp.erfinv(2 * p - 1)
+    return mp.findroot(lambda x: mp.log(mp.ncdf(x) / p), scipy.special.ndtri(float(p)))
+
+
+def _wave_height(x):
+    """Past its first peak, a Bessel function is a sum of two waves of about this height."""
+    return (abs(x) > 2) / np.sqrt(np.maximum(abs(x), 2))
+
+
 def _float64_only(function):
-    return lambda x: function(x.astype(np.float64))
+    return lambda *arguments: function(*(argument.astype(np.float64) for argument in arguments))
+
+
+def _from_scipy(name, exact, samplers, **options):
+    return {name: Case(exact, _float64_only(getattr(scipy.special, name)), samplers, **options)}
 
 
 GROWTH = (spread, between(-1.1, 1.1), between(-20, 20), exponents(np.log(2)))
@@ -149,6 +173,8 @@ POWERS = (
 )
 SUMS = (pair(between(-3, 3), between(-3, 3)), pair(between(-200, 200), between(-200, 200)), alike)
 GAMMAS = (spread, between(-4, 4), between(-50, 50), between(-190, 180), near(1), near(2), near(-3), near(-31))
+CHANCES = (between(0, 1), near(0), near(0.5), near(1), positive)
+WAVES = (*ANY, between(-30, 30), between(0, 1e4))
 
 CASES = {
     "exp": Case(_saturating(mp.exp, 2000), np.exp, GROWTH, bound=2),
@@ -182,6 +208,20 @@ CASES = {
     "logaddexp2": Case(_log_sum(2), np.logaddexp2, SUMS, floor=lambda x, y: 1.0),
     "degrees": Case(mp.degrees, np.degrees, ANY),
     "radians": Case(mp.radians, np.radians, ANY),
+    **_from_scipy("erfinv", lambda y: mp.erfinv(y) if abs(y) <= 1 else mp.nan, UNIT),
+    **_from_scipy("gammaln", _lgamma, GAMMAS, floor=lambda x: 1.0 * (x < -2)),
+    **_from_scipy(
+        "digamma", _digamma, (*GAMMAS, near(1.4616321449683622)), floor=lambda x: (x < 0) * np.log(8 + abs(x))
+    ),
+    **_from_scipy("expit", _saturating(lambda x: 1 / (1 + mp.exp(-x)), 2000), GROWTH),
+    **_from_scipy("logit", lambda p: mp.inf if p == 1 else mp.log(p / (1 - p)), CHANCES),
+    **_from_scipy("ndtr", _saturating(mp.ncdf, 50), (*ANY, between(-15, 6), between(-39, 9))),
+    **_from_scipy("ndtri", _ndtri, CHANCES, bound=5),
+    **_from_scipy("xlogy", lambda x, y: x * mp.log(y), (pair(between(-9, 9), positive), pair(spread, between(0, 3)))),
+    **_from_scipy("j0", mp.j0, WAVES, floor=_wave_height),
+    **_from_scipy("j1", mp.j1, WAVES, floor=_wave_height),
+    **_from_scipy("i0", _saturating(lambda x: mp.besseli(0, x), 2000), GROWTH),
+    **_from_scipy("i1", _saturating(lambda x: mp.besseli(1, x), 2000), GROWTH, bound=6),
 }
 
 
@@ -204,7 +244,9 @@ COMPLEX_CASES = {
 
 def public(name):
     """What a kernel calls to reach the function `name`."""
-    return COMPLEX_CASES[name].quick if name in COMPLEX_CASES else FROM_MATH.get(name) or getattr(np, name)
+    if name in COMPLEX_CASES:
+        return COMPLEX_CASES[name].quick
+    return FROM_MATH.get(name) or getattr(scipy.special if name in FROM_SCIPY else np, name)
 
 
 def exact_error(case, result, *arguments):

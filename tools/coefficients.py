@@ -50,11 +50,11 @@ def both(low, high):
     return (low, high), (low, high)
 
 
-def odd_series(name, function, ends, terms, unit=abs):
+def odd_series(name, function, ends, terms, unit=abs, meaning=""):
     """function(x) = x + x**3 * P(x**2), for |x| up to `ends`."""
     return Polynomial(
         name,
-        f"{name.split('_')[-1].lower()}(x) = x + x**3 * P(x**2)",
+        f"{meaning or name.split('_')[-1].lower()}(x) = x + x**3 * P(x**2)",
         lambda z: (function(mp.sqrt(z)) / mp.sqrt(z) - 1) / z,
         lambda z: z * mp.sqrt(z) / unit(function(mp.sqrt(z))),
         tuple((0, end**2) for end in ends),
@@ -110,10 +110,43 @@ def stirling_tail(z):
     return x * (mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2)
 
 
+def erfinv_tail(t):
+    w = mp.exp(t + 4)
+    return mp.findroot(lambda x: mp.log(mp.erfc(x)) + w, mp.sqrt(w)) / mp.sqrt(w)
+
+
+def digamma_tail(z):
+    x = 1 / mp.sqrt(z)
+    return (mp.log(x) - 0.5 / x - mp.digamma(x)) / z
+
+
+def bessel_wave(order, name, part):
+    """The factor of cos(x) or sin(x), which is one part of the Hankel function with its wave taken out."""
+
+    def factor(t):
+        x = 1 / (t + 0.25)
+        return part(mp.sqrt(x) * mp.hankel2(order, x) * mp.expj(x))
+
+    meaning = f"j{order}(x) * sqrt(x) has P(1 / x - 1/4) times {name}(x), from x = 2"
+    return Polynomial(f"J{order}_{name.upper()}", meaning, factor, lambda t: 1, both(-0.25, 0.25), (9, 26))
+
+
+def bessel_growth(order):
+    return Polynomial(
+        f"I{order}_TAIL",
+        f"i{order}(x) = exp(x) * P(1 / x - 1/16) / sqrt(x), from x = 8",
+        lambda t: mp.besseli(order, x := 1 / (t + 0.0625)) * mp.exp(-x) * mp.sqrt(x),
+        lambda t: 4,
+        both(-0.0625, 0.0625),
+        (6, 23),
+    )
+
+
 HALF_LN2 = 1.0001 * mp.ln2 / 2
 NEAR_ONE = (mp.sqrt(0.5) - 1, mp.sqrt(2) - 1)
 ATANH_END = (3 - 2 * mp.sqrt(2)) ** 2
 ERFC_PIVOT = 3
+DIGAMMA_ROOT = mp.findroot(mp.digamma, 1.46)
 
 POLYNOMIALS = (
     Polynomial(
@@ -214,6 +247,60 @@ POLYNOMIALS = (
         both(0, mp.mpf(1) / 100),
         (2, 5),
     ),
+    Polynomial(
+        "ERFINV",
+        "erfinv(y) = y * P(w - 2), for w = -log(1 - y**2) up to 5",
+        lambda t: mp.erfinv(y := mp.sqrt(-mp.expm1(-t - 2))) / y,
+        lambda t: 1,
+        both(-2, 3),
+        (10, 21),
+    ),
+    Polynomial(
+        "ERFINV_TAIL",
+        "erfinv(y) = sqrt(w) * P(log(w) - 4), for w = -log(1 - y) from 5.5",
+        erfinv_tail,
+        lambda t: 2,
+        tuple((mp.log(5.5) - 4, mp.log(end) - 4) for end in (104, 745)),
+        (9, 24),
+    ),
+    Polynomial(
+        "DIGAMMA",
+        "digamma(x) = (x - root) * P(x - 3/2) / x, from 1 to 2",
+        lambda t: mp.digamma(t + 1.5) * (t + 1.5) / (t + 1.5 - DIGAMMA_ROOT),
+        lambda t: 1,
+        both(-0.5, 0.5),
+        (8, 16),
+    ),
+    Polynomial(
+        "DIGAMMA_TAIL",
+        "digamma(x) = log(x) - 1 / (2 x) - P(1 / x**2) / x**2, from x = 6",
+        digamma_tail,
+        lambda z: z,
+        both(0, mp.mpf(1) / 36),
+        (2, 7),
+    ),
+    Polynomial(
+        "TRIGAMMA_TAIL",
+        "trigamma(x) = 1 / x + 1 / (2 x**2) + P(1 / x**2) / x**3, from x = 6",
+        lambda z: (mp.psi(1, 1 / mp.sqrt(z)) - mp.sqrt(z) - z / 2) / z**1.5,
+        lambda z: z,
+        both(0, mp.mpf(1) / 36),
+        (3, 8),
+    ),
+    Polynomial(
+        "COTANGENT",
+        "pi / tan(pi x) = 1 / x + x * P(x**2)",
+        lambda z: mp.pi * mp.cot(mp.pi * mp.sqrt(z)) / mp.sqrt(z) - 1 / z,
+        lambda z: mp.sqrt(z),
+        both(0, 0.25),
+        (7, 15),
+    ),
+    even_series("J0", mp.j0, 2, (6, 9)),
+    odd_series("J1", lambda x: 2 * mp.j1(x), (2, 2), (5, 8), meaning="2 j1"),
+    *(bessel_wave(order, *wave) for order in (0, 1) for wave in (("cos", mp.re), ("sin", mp.im))),
+    even_series("I0", lambda x: mp.besseli(0, x), 8, (10, 15)),
+    odd_series("I1", lambda x: 2 * mp.besseli(1, x), (8, 8), (9, 14), meaning="2 i1"),
+    *map(bessel_growth, (0, 1)),
 )
 
 SUMS = (
@@ -222,6 +309,8 @@ SUMS = (
     ("TWO_LOG2_E", "2 / log(2)", 2 / mp.ln2, "nn"),
     ("TWO_THIRDS_LOG2_E", "2 / (3 log(2))", 2 / (3 * mp.ln2), "nn"),
     ("ONE_LESS_EULER", "1 less Euler's constant", 1 - mp.euler, "nn"),
+    ("DIGAMMA_ROOT", "The positive zero of digamma", DIGAMMA_ROOT, "nn"),
+    ("SQRT_HALF", "sqrt(1/2)", mp.sqrt(0.5), "nn"),
     ("PI", "pi", mp.pi, "nn"),
     ("POSITIVE_PI", "pi, in parts that are all positive,", mp.pi, "ddn"),
 )

@@ -16,6 +16,7 @@ from .errors import (
     LaunchError,
     RaceError,
 )
+from .frontend.source.generated import define
 from .language import (
     Const,
     atomic,
@@ -55,10 +56,11 @@ from .runtime.schedule.queue import Queue
 __all__ = [
     "Array", "BarrierError", "CompileError", "Const", "Device", "DeviceError", "Error", "Event", "GradientError",
     "Graph", "KernelError", "KernelWarning", "LaunchError", "Module", "Queue", "RaceError", "asarray", "atomic",
-    "barrier", "bitcast", "blas", "count_leading_zeros", "custom_vjp", "device", "devices", "empty", "empty_like",
-    "explain", "fma", "full", "global_id", "global_size", "grad", "group", "group_count", "group_id", "group_size",
-    "jvp", "kernel", "launch", "local_array", "local_id", "local_linear_id", "mul_high", "private_array", "random",
-    "reduce", "round_up", "scan", "stop_gradient", "sub_group", "value_and_grad", "vjp", "zeros", "zeros_like",
+    "barrier", "bitcast", "blas", "count_leading_zeros", "custom_vjp", "define", "device", "devices", "empty",
+    "empty_like", "explain", "fma", "full", "global_id", "global_size", "grad", "group", "group_count", "group_id",
+    "group_size", "jvp", "kernel", "launch", "local_array", "local_id", "local_linear_id", "mul_high", "private_array",
+    "random", "reduce", "round_up", "scan", "stop_gradient", "sub_group", "value_and_grad", "vjp", "zeros",
+    "zeros_like",
 ]  # fmt: skip
 
 if _typing.TYPE_CHECKING:

@@ -31,7 +31,7 @@ def refusal(body, before=""):
     [
         ("np.linalg.pinv", ""),
         ("eig", "from numpy.linalg import eig"),
-        ("special.erf", "from scipy import special"),
+        ("special.airy", "from scipy import special"),
         ("double", "double = np.vectorize(lambda a: 2 * a)"),
         ("numba.float32", "import numba"),
         ("statistics.fmean", "import statistics"),

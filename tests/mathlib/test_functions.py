@@ -5,9 +5,22 @@ import itertools
 import math
 import re
 
+import mpmath as mp
 import numpy as np
 import pytest
-from accuracy import CASES, FROM_MATH, alike, between, exact_error, pair, public, spread, whole_numbers, worst_error
+from accuracy import (
+    CASES,
+    FROM_MATH,
+    FROM_SCIPY,
+    alike,
+    between,
+    exact_error,
+    pair,
+    public,
+    spread,
+    whole_numbers,
+    worst_error,
+)
 
 import lanewise as lw
 from lanewise.language.mathlib import FUNCTIONS
@@ -16,7 +29,7 @@ FLOATS = (np.float32, np.float64)
 ITEMS = 4096
 EXACT_BINARY = ("fmod", "remainder", "floor_divide", "ieee_remainder", "nextafter", "copysign")
 EXACT = (*EXACT_BINARY, "spacing", "ulp", "degrees", "radians")
-BINARY = ("power", "hypot", "arctan2", "logaddexp", "logaddexp2", *EXACT_BINARY)
+BINARY = ("power", "hypot", "arctan2", "logaddexp", "logaddexp2", "xlogy", *EXACT_BINARY)
 UNARY = tuple(name for name in dict.fromkeys((*CASES, *EXACT)) if name not in BINARY)
 NAMES = UNARY + BINARY
 UNARY_FUNCTIONS = tuple(map(public, UNARY))
@@ -101,7 +114,11 @@ def assert_same_bits(found, wanted, arguments, name=""):
 def assert_special_values(name, dtype, found):
     arguments = special_inputs(name, dtype)
     found, wanted = found[: arguments.shape[1]], expected(name, arguments)
-    special = ~np.isfinite(wanted) | (wanted == 0)
+    if name in ("j0", "j1", "gammaln"):  # SciPy loses a huge angle's phase, and overflows on a subnormal number.
+        size = abs(arguments[0])
+        usable = ~((0 < size) & (size < np.finfo(dtype).tiny) | (1e6 < size) & (size < np.inf))
+        arguments, found, wanted = arguments[:, usable], found[usable], wanted[usable]
+    special = ~np.isfinite(wanted) | (wanted == 0) & (name not in FROM_SCIPY)  # SciPy's zeros have no fixed sign.
     assert_same_bits(found[special], wanted[special], arguments[:, special], name)
     np.testing.assert_allclose(found, wanted, rtol=2e-5, atol=4 * np.finfo(dtype).smallest_subnormal, err_msg=name)
 
@@ -159,7 +176,7 @@ def test_the_host_gives_the_same_bits(dtype):
 def test_fast_math_stays_close_and_keeps_nan_and_infinity(compiled_device):
     exact, fast = results(lw.device("cpu"), np.float32), results(compiled_device, np.float32, fast_math=True)
     for name in CASES:
-        crosses_zero = name in ("sin", "cos", "tan", "lgamma", "logaddexp", "logaddexp2")
+        crosses_zero = name in "sin cos tan lgamma gammaln digamma j0 j1 logaddexp logaddexp2".split()
         tolerance = {"rtol": 4e-5 if name == "power" else 4e-6, "atol": 1e-6 if crosses_zero else 1e-37}
         # A small error is a large one next to a pole, or next to overflow.
         usable = ~np.isfinite(exact[name]) | (abs(exact[name]) < (1e3 if name == "tan" else 3e38))
@@ -200,6 +217,13 @@ def test_parts_of_a_float(compiled_device, dtype):
 def on_host(name, dtype, *arguments):
     with np.errstate(all="ignore"):
         return FUNCTIONS[name](*map(dtype, arguments))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_the_derivative_of_digamma(dtype):
+    """Only gradients call it."""
+    for x in (*np.linspace(-7.9, 9, 60).astype(dtype), dtype(1e-9), dtype(1e20)):
+        np.testing.assert_allclose(on_host("trigamma", dtype, x), float(mp.psi(1, float(x))), 6 * np.finfo(dtype).eps)
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

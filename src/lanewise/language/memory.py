@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .hints import Number
-from .item import running_item
+from .item import current_item, running_item
 
 
 def local_array(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Number]:
@@ -15,8 +15,9 @@ def local_array(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Numbe
 
 
 def private_array(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Number]:
-    """An array of constant shape for this work-item alone, zeroed at each call."""
-    return running_item("private_array").private_array(_as_shape(shape), np.dtype(dtype))
+    """An array of constant shape for this work-item alone, zeroed at each call. Outside a kernel it is NumPy's."""
+    item = current_item.get()
+    return (np.zeros if item is None else item.private_array)(_as_shape(shape), np.dtype(dtype))
 
 
 def barrier() -> None:
@@ -25,4 +26,4 @@ def barrier() -> None:
 
 
 def _as_shape(shape: int | tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(map(operator.index, shape if isinstance(shape, tuple) else (shape,)))
+    return tuple(map(operator.index, shape if isinstance(shape, tuple | list) else (shape,)))

@@ -1,5 +1,9 @@
 """The functions that the compiler supplies. A new one is a row in a table, or a function marked with `compiles`."""
 
+from collections.abc import Callable
+
+from lanewise.frontend.values.classes import Term, Variables
+
 from . import (  # noqa: F401 - each registers its own
     arrays,
     atomics,
@@ -13,6 +17,16 @@ from . import (  # noqa: F401 - each registers its own
     ufuncs,
     work_items,
 )
+from .numba_functions import numba_handler
 from .registry import BUILTINS
+from .scipy_special import special_handler
 
-__all__ = ["BUILTINS"]
+
+def handler_for(callee: Term, args: tuple[Term, ...], keywords: Variables) -> Callable[..., Term] | None:
+    """It takes the context, then the call's arguments."""
+    return (
+        arrays.array_form(callee, args, keywords)
+        or BUILTINS.get(id(callee))
+        or special_handler(callee)
+        or numba_handler(callee)
+    )

@@ -7,8 +7,7 @@ import sys
 import types
 from collections.abc import Callable
 
-from lanewise.frontend.builtins import BUILTINS
-from lanewise.frontend.builtins.arrays import array_form
+from lanewise.frontend.builtins import handler_for
 from lanewise.frontend.context import Context
 from lanewise.frontend.limits import MAX_CALL_DEPTH
 from lanewise.frontend.objects.captures import lift
@@ -56,9 +55,7 @@ def _dispatch(cx: Context, callee: Term, args: tuple[Term, ...], keywords: Varia
         return _inline(cx, callee, args, keywords)
     if type(callee) is Bound:
         return _dispatch(cx, callee.function, (*callee.args, *args), callee.keywords | keywords)
-    handler = (
-        callee.function if type(callee) is Handler else array_form(callee, args, keywords) or BUILTINS.get(id(callee))
-    )
+    handler = callee.function if type(callee) is Handler else handler_for(callee, args, keywords)
     if handler is not None:
         return _run_handler(cx, callee, handler, args, keywords)
     if isinstance(callee, types.FunctionType) and not _is_for_the_host(callee):

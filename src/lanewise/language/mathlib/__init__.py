@@ -8,6 +8,7 @@ and rare ones sit behind one `if` with a cheap test.
 from collections.abc import Callable
 
 from . import (
+    bessel,
     complex_numbers,
     error_function,
     exponential,
@@ -17,6 +18,7 @@ from . import (
     parts,
     powers,
     remainders,
+    statistics,
     trigonometric,
 )
 
@@ -33,18 +35,26 @@ FUNCTIONS: dict[str, Callable[..., object]] = {
     "cos": trigonometric.cos,
     "cosh": exponential.cosh,
     "degrees": trigonometric.degrees,
+    "digamma": gamma_function.digamma,
     "divmod": remainders.floored_divmod,
     "erf": error_function.erf,
     "erfc": error_function.erfc,
+    "erfinv": statistics.erfinv,
     "exp": exponential.exp,
     "exp2": exponential.exp2,
+    "expit": statistics.expit,
     "expm1": exponential.expm1,
     "floor_divide": remainders.floor_divide,
     "fmod": remainders.fmod,
     "frexp": parts.frexp,
     "gamma": gamma_function.gamma,
+    "gammaln": gamma_function.gammaln,
     "hypot": powers.hypot,
+    "i0": bessel.i0,
+    "i1": bessel.i1,
     "ieee_remainder": remainders.ieee_remainder,
+    "j0": bessel.j0,
+    "j1": bessel.j1,
     "ldexp": parts.ldexp,
     "lgamma": gamma_function.lgamma,
     "log": logarithm.log,
@@ -53,7 +63,10 @@ FUNCTIONS: dict[str, Callable[..., object]] = {
     "log2": logarithm.log2,
     "logaddexp": logarithm.logaddexp,
     "logaddexp2": logarithm.logaddexp2,
+    "logit": statistics.logit,
     "modf": parts.modf,
+    "ndtr": statistics.ndtr,
+    "ndtri": statistics.ndtri,
     "nextafter": parts.nextafter,
     "power": powers.power,
     "radians": trigonometric.radians,
@@ -64,9 +77,11 @@ FUNCTIONS: dict[str, Callable[..., object]] = {
     "spacing": parts.spacing,
     "tan": trigonometric.tan,
     "tanh": exponential.tanh,
+    "trigamma": gamma_function.trigamma,
     "ulp": parts.ulp,
+    "xlogy": statistics.xlogy,
 }
-"""By NumPy's name, or else by `math`'s; `ieee_remainder` is `math.remainder`."""
+"""By NumPy's name, or else by `math`'s or `scipy.special`'s; `ieee_remainder` is `math.remainder`."""
 
 COMPLEX_FUNCTIONS: dict[str, Callable[..., object]] = {
     "absolute": powers.hypot,

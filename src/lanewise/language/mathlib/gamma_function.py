@@ -1,4 +1,4 @@
-"""The gamma function and its logarithm, by the recurrence gamma(x + 1) = x * gamma(x) in sums of two floats."""
+"""The gamma function, its logarithm and that one's derivatives, by the recurrence gamma(x + 1) = x * gamma(x)."""
 
 import math
 
@@ -7,7 +7,18 @@ import numpy as np
 from lanewise.language.intrinsics import select
 from lanewise.language.scalars import fma
 
-from .coefficients import LGAMMA, LN2, ONE_LESS_EULER, RECIPROCAL_GAMMA, STIRLING
+from .coefficients import (
+    COTANGENT,
+    DIGAMMA,
+    DIGAMMA_ROOT,
+    DIGAMMA_TAIL,
+    LGAMMA,
+    LN2,
+    ONE_LESS_EULER,
+    RECIPROCAL_GAMMA,
+    STIRLING,
+    TRIGAMMA_TAIL,
+)
 from .formats import INF, NAN, Real, at_most, normalised_bits, pick, polynomial
 from .logarithm import log
 from .powers import wide_log2
@@ -49,6 +60,50 @@ def lgamma(x: Real) -> Real:
     else:
         result = _lgamma_by_stirling(x, f)
     return select(((f == 0) & (x <= 0)) | (abs(x) == INF), INF, result)
+
+
+def gammaln(x: Real) -> Real:
+    """SciPy's `lgamma`, which differs at one argument."""
+    return select(x == -INF, x, lgamma(x))
+
+
+def digamma(x: Real) -> Real:
+    result = _positive_digamma(select(x < 0, 1 - x, x))
+    if x < 0:
+        f = x - np.rint(x)
+        result = select(f == 0, NAN, result - _pi_cotangent(f))
+    return result
+
+
+def trigamma(x: Real) -> Real:
+    size, steps = select(x < 0, 1 - x, x), x.dtype.type(0)
+    while size < 6:
+        size, steps = size + 1, steps + 1 / (size * size)
+    inverse = 1 / size
+    square = inverse * inverse
+    result = steps + fma(square, fma(inverse, polynomial(square, TRIGAMMA_TAIL), 0.5), inverse)
+    if x < 0:
+        cotangent = _pi_cotangent(x - np.rint(x))
+        result = fma(cotangent, cotangent, math.pi**2) - result
+    return result
+
+
+def _pi_cotangent(f: Real) -> Real:
+    """pi / tan(pi f), for `f` no larger than 1/2."""
+    return fma(f, polynomial(f * f, COTANGENT), 1 / f)
+
+
+def _positive_digamma(x: Real) -> Real:
+    if not x < 6:
+        inverse = 1 / x
+        return log(x) - inverse * fma(inverse, polynomial(inverse * inverse, DIGAMMA_TAIL), 0.5)
+    steps = select(x < 1, -1 / x, 0.0)
+    while x > 2:
+        x = x - 1
+        steps = steps + 1 / x
+    high, low = pick(x, DIGAMMA_ROOT)
+    shift = select(x < 1, x.dtype.type(1), 0.0)
+    return fma((x - (high - shift) - low) / (x + shift), polynomial(x - (1.5 - shift), DIGAMMA), steps)
 
 
 def _rising_product(start: Real, factor: Real, count: Real) -> tuple[Real, Real]:

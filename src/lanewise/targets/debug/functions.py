@@ -16,6 +16,7 @@ from lanewise.language.hints import Number
 from .arrays import KernelArray, as_array, new_array, objects
 from .derivatives.partials import partials_of
 from .derivatives.tape import Traced, cast, differentiated, imaginary_part, joined, plain, real_part
+from .library_math import special
 from .numbers import FUNCTIONS
 from .operands import COMPARISONS
 from .running import call
@@ -126,7 +127,7 @@ def of_numbers(function: Callable[..., Number]) -> Callable[..., Number]:
     """What a kernel calls in place of a ufunc, or of another function of numbers."""
     name = "ieee_remainder" if function is math.remainder else function.__name__
     kinds = SEQUENCES if type(function).__module__.startswith("numpy") else ARRAYS
-    return on_arrays(on_traced(FUNCTIONS.get(function, function), name), kinds)
+    return on_arrays(on_traced(FUNCTIONS.get(function) or special(function) or function, name), kinds)
 
 
 _OF_SEQUENCES = (math.prod, math.fsum, math.dist)

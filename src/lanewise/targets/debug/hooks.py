@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.frontend.builtins.numba_functions import python_behind
 from lanewise.frontend.objects.structure import MISSING, cell_value, class_member
 from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.source.definitions import definition_of
@@ -74,6 +75,8 @@ class Hooks:
             return types.MethodType(self.runnable(callee.__func__), callee.__self__)
         if isinstance(callee, np.ufunc):
             return self.stand_ins.get(callee) or self.stand_ins.setdefault(callee, functions.of_numbers(callee))
+        if written := python_behind(callee):
+            return self.runnable(self.recall(callee, "py_func", written))
         if isinstance(callee, _CALLABLES):
             return self.stand_ins.get(callee, callee)
         if isinstance(callee, functools.partial) and not self.method(callee, "call"):

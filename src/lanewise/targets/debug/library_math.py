@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from lanewise.frontend.builtins.scipy_special import special_name
 from lanewise.language import mathlib, routines
 from lanewise.language.hints import Number
 
@@ -32,6 +33,12 @@ def _inexact(ufunc: np.ufunc, name: str, *arguments: Number) -> Number:
     if result.dtype.kind not in "fc" or name not in (mathlib.COMPLEX_FUNCTIONS if is_complex else mathlib.FUNCTIONS):
         return result
     return _in_library(name, np.result_type(*arguments) if is_complex else result.dtype, *arguments)
+
+
+def special(function: Callable[..., Number]) -> Callable[..., Number] | None:
+    """What serves for a function of `scipy.special`."""
+    name = special_name(function)
+    return None if name is None else lambda *arguments: _in_library(name, function(*arguments).dtype, *arguments)
 
 
 def _extreme(ufunc: np.ufunc, a: Number, b: Number) -> Number:
