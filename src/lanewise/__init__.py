@@ -39,6 +39,7 @@ from .language import (
     sub_group,
 )
 from .language import derivatives as _derivatives
+from .language import tracking as _tracking
 from .language.derivatives import custom_vjp, grad, jvp, stop_gradient, value_and_grad, vjp
 from .runtime.device import Device, device, devices
 from .runtime.explain import explain
@@ -94,4 +95,5 @@ def _reduce_kernel(kernel: _Kernel) -> tuple[_typing.Callable[..., _Kernel], tup
 
 _copyreg.pickle(_Kernel, _reduce_kernel)
 _derivatives.Host.load = _functools.cache(lambda: _pkgutil.resolve_name("lanewise.gradients.interface"))
+_tracking.Rules.load = _functools.cache(lambda: _pkgutil.resolve_name("lanewise.gradients.rules"))
 _Library.load = _functools.cache(lambda: _pkgutil.resolve_name("lanewise.library.launches:launch_and_reduce"))

@@ -3,6 +3,7 @@
 from typing import Any, Unpack
 
 from lanewise.errors import Error
+from lanewise.language.tracking import THREAD, TRACES, Rules
 
 from .binding.path import bind_and_follow
 from .binding.sizes import Size
@@ -31,6 +32,8 @@ def launch(
     that, or puts it `into` an array.
     """
     try:
+        if TRACES and not THREAD.is_hidden:
+            return Rules.load().launch(kernel, size, args, group_size, device, None, keywords)
         if keywords and asks_to_reduce(keywords):
             return Library.load()(kernel, size, args, group_size, device, None, **keywords)
         if type(kernel) is BoundKernel:

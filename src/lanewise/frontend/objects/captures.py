@@ -9,6 +9,8 @@ from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal, fold
 from lanewise.frontend.values.classes import Frame, Record, Term, Unusable
 from lanewise.frontend.values.kinds import KINDS
+from lanewise.ir.refusals import gradient_error
+from lanewise.language.tracking import TrackedNumber, watching
 
 from .structure import MISSING, Unreadable, declared_count, is_frozen_dataclass, parts_of
 from .tables import lift_table
@@ -32,6 +34,11 @@ def lift(cx: Context, value: object, name: str) -> Term:
     """A Python object as a value."""
     if type(value) in KINDS or isinstance(value, enum.Enum) and not isinstance(value, tuple):
         return value
+    if any(trace.tracks(value) for trace in watching()):
+        problem = f"`{name}` is tracked, and a kernel takes what it finds outside itself as a constant"
+        raise gradient_error(f"{problem}: pass it as an argument, or use lw.stop_gradient(...) of it.", cx.site)
+    if isinstance(value, TrackedNumber):
+        return value._value
     if isinstance(value, list | dict | set | bytearray):
         raise Refusal(
             f"`{name}` is a {type(value).__name__}, which could change after compilation: pass its values as an "

@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.language.tracking import TrackedNumber
+
 MISSING = object()
 """The value of a name that is not bound, such as a global that would hide a built-in."""
 
@@ -116,7 +118,7 @@ def _can_pass(value: object, enclosing: tuple[object, ...]) -> bool:
         return value.dtype.type in _NUMBERS and value.dtype.isnative and value.flags.aligned
     if isinstance(value, int) and not -(2**63) <= int.__int__(value) < 2**63:
         return False
-    if type(value) in _NUMBERS or isinstance(value, _CONSTANTS) or isinstance(value, enum.IntEnum | enum.IntFlag):
+    if type(value) in _NUMBERS or isinstance(value, (*_CONSTANTS, enum.IntEnum, enum.IntFlag, TrackedNumber)):
         return True
     is_record = isinstance(value, tuple) or number_base(type(value)) or is_frozen_dataclass(type(value))
     if any(value is outer for outer in enclosing) or not is_record:

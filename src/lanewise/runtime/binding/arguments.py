@@ -18,6 +18,7 @@ from lanewise.frontend.objects.parts import OwnMethod, Taken
 from lanewise.frontend.objects.structure import MISSING, NUMBER, Unreadable, parts_of
 from lanewise.ir import I64, ArraySpec, ConstSpec, RecordSpec, ScalarSpec, Signature, Spec
 from lanewise.ir.signature import ObjectSpec, Part
+from lanewise.language.tracking import Rules, TrackedNumber, is_tracked
 from lanewise.runtime.kernel.annotations import is_true
 from lanewise.runtime.kernel.definition import Kernel, Selection
 from lanewise.runtime.kernel.parameters import ELEMENT_TYPES, Parameter, described
@@ -167,6 +168,8 @@ class _Leaves:
             )
         if kind in SCALARS:
             return SCALARS[kind]
+        if isinstance(value, TrackedNumber):
+            return self.add(value._value, name)
         if (parts := parts_of(value)) is not None:
             titles = (
                 name if key == NUMBER else f"{name}[{key}]" if key.isdigit() else f"{name}.{key}" for key in parts
@@ -217,6 +220,8 @@ class _Leaves:
 
 
 def _constant(value: object, name: str) -> ConstSpec:
+    if is_tracked(value):
+        Rules.load().refuse(f"Argument `{name}` is a constant, and cannot be tracked", "take lw.Const off it")
     try:
         return ConstSpec(constant_key(value), value)
     except MutableError as error:

@@ -21,6 +21,7 @@ from lanewise.frontend.objects.parts import READERS, OwnMethod
 from lanewise.frontend.objects.structure import MISSING, NUMBER, field_names, is_frozen_dataclass, parts_of
 from lanewise.ir import I64, ArraySpec, ConstSpec, RecordSpec, ScalarSpec, Spec, storage_type
 from lanewise.ir.signature import ObjectSpec, Part
+from lanewise.language.tracking import TrackedNumber
 from lanewise.runtime.device import Device
 from lanewise.runtime.device import device as find_device
 from lanewise.runtime.interop import dlpack
@@ -77,6 +78,7 @@ class Describer:
         self.has_readers = False
         self._reader: Reader | None = None
         self._arrays: list[_Array] = []
+        self._leaves: list[int] = []
         self._bounds: list[int] = []
         self._localise = kernel._origin.localise if isinstance(kernel, Kernel) else None
         self._add_place(inputs)
@@ -92,15 +94,24 @@ class Describer:
 
     def probe(self) -> Description:
         """It only gives the slots."""
-        steps = self._steps.branch()
-        steps.choose([Variant(on_gpu=False)])
+        steps = self._asking(watches=False)
         return steps.finish(bytes, steps.parcel())
+
+    def _asking(self, watches: bool) -> Steps:
+        """All the steps of a description that runs nothing, but for its last."""
+        steps = self._watching(watches)
+        steps.choose([Variant(on_gpu=False)])
+        return steps
+
+    def _watching(self, watches: bool) -> Steps:
+        steps = self._steps.branch()
+        for capture in self._typed.captures if watches and self._typed else ():
+            steps.expect_unchanged(capture)
+        return steps
 
     def whole(self, variants: Sequence[Variant], watches: bool) -> Description:
         """Without `watches` it trusts the translation, as the launch that was bound may."""
-        steps, arrays, gpu = self._steps.branch(), self._arrays, self._device._gpu
-        for capture in self._typed.captures if watches and self._typed else ():
-            steps.expect_unchanged(capture)
+        steps, arrays, gpu = self._watching(watches), self._arrays, self._device._gpu
         variant, first = steps.choose(variants), variants[0]
         if self._reader is not None:
             read = [array for array in arrays if array.operand is None]
@@ -230,6 +241,7 @@ class Describer:
         steps.expect_type(source, type(value))
         if isinstance(spec, ArraySpec):
             self._add_array(source, spec, value)
+            self._leaves.append(self._arrays[-1].source)
         elif isinstance(spec, RecordSpec):
             parts = parts_of(value) or {}
             for part, inner, field in zip(self._parts(source, spec, value), spec.fields, parts.values(), strict=True):
@@ -237,7 +249,15 @@ class Describer:
         elif isinstance(spec, ObjectSpec):
             for part, inner in zip(spec.parts, spec.fields, strict=True):
                 self._add_part(source, part, inner, self._binding.taken[id(value), part])
-        elif isinstance(value, int):
+        else:
+            self._add_number(source, spec, value)
+
+    def _add_number(self, source: int, spec: ScalarSpec, value: object) -> None:
+        steps = self._steps
+        self._leaves.append(source)
+        if isinstance(value, TrackedNumber):
+            steps.expect_type(source := steps.attribute(source, "_value"), type(value._value))
+        if isinstance(value, int):
             steps.take_integer(source)
         else:
             steps.take_scalar(source, spec.dtype.itemsize, storage_type(spec.dtype).size)

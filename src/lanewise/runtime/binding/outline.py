@@ -5,9 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple, cast
 
 from lanewise.analysis.cost import cost_of
-from lanewise.drivers.base import Variant
 from lanewise.drivers.host.launcher import Description
-from lanewise.errors import LaunchError
 from lanewise.ir.forms import Form, OpenLeaf, Unfit, ends_of, settled
 from lanewise.runtime.device import Device
 from lanewise.runtime.kernel.definition import Kernel
@@ -15,7 +13,7 @@ from lanewise.runtime.schedule.timeline import Timeline
 from lanewise.targets.call import Call, TypedKernel
 
 from .description import Describer, follow, follower
-from .path import bind_launch
+from .path import bind_launch, unsteady
 from .work import Inputs
 
 
@@ -45,15 +43,12 @@ def _bind_and_answer(kernel: Kernel, inputs: Inputs) -> Outline:
             if may_read or not asker.has_readers:
                 launchable._remember(asker.question(answer, watches=True), follower)
             return cast(Outline, found)
-    raise LaunchError("An argument of this call is different each time that it is read; pass one that stays as it is.")
+    raise unsteady()
 
 
 class _Asker(Describer):
     def question(self, answer: Callable[[bytes], Outline], watches: bool) -> Description:
-        steps = self._steps.branch()
-        for capture in self._typed.captures if watches and self._typed else ():
-            steps.expect_unchanged(capture)
-        steps.choose([Variant(on_gpu=False)])
+        steps = self._asking(watches)
         return steps.finish(answer, steps.parcel())
 
 

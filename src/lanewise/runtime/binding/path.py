@@ -32,9 +32,11 @@ def bind_and_follow(kernel: object, inputs: Inputs) -> Task | Literal[True]:
             return _interpreted(device._backend, binding)
         if outcome := _describe_and_follow(launchable, inputs, binding, device, may_read=not attempt):
             return outcome
-    raise LaunchError(
-        "An argument of this launch is different each time that it is read; pass one that stays as it is."
-    )
+    raise unsteady()
+
+
+def unsteady() -> LaunchError:
+    return LaunchError("An argument of this call is different each time that it is read; pass one that stays as it is.")
 
 
 def _interpreted(backend: Interpreter, binding: Binding) -> Task:

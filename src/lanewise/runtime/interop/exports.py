@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from lanewise.language.tracking import watching
 from lanewise.runtime.device import Device, device
 from lanewise.runtime.memory import layout
 from lanewise.runtime.memory.view import NumpyArray, View, numpy_at
@@ -129,6 +130,9 @@ def _is_for_jax() -> bool:
 
 
 def _give_away(array: View) -> None:
+    for trace in watching():
+        trace.note_use((), [array._allocation])
+    array._allocation.is_ours = False
     if (lender := array._allocation.lender) is not None:
         lender.use(written=False)
     for block in array._allocation.blocks.values():

@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import numpy as np
 import numpy.typing as npt
 
+from lanewise.language.tracking import plain_number
 from lanewise.runtime.memory.view import View
 
 _NUMBERS: dict[type, type | types.UnionType] = {
@@ -95,6 +96,6 @@ def is_true(annotation: object, value: object, array: npt.NDArray[np.generic] | 
         wanted = parts[:1] * len(value) if parts[-1] is ... else parts
         return len(wanted) == len(value) and all(map(is_true, wanted, value))
     try:
-        return isinstance(value, _NUMBERS.get(origin, origin))
+        return isinstance(plain_number(value), _NUMBERS.get(origin, origin))
     except TypeError:  # A protocol.
         return True

@@ -13,6 +13,8 @@ MAX_DESCRIPTIONS = 64
 
 class Launchable:
     _descriptions: list[Description] | tuple[()] = ()
+    _flattenings: "Launchable | None" = None
+    """Has the descriptions by which a gradient takes its launches apart."""
 
     def _follow(self, size: object, args: tuple[object, ...], group: object, device: object, line: object) -> Followed:
         """Native code takes its place once there is a description."""
@@ -23,5 +25,5 @@ class Launchable:
         vars(self).update(_descriptions=descriptions, _follow=follower(descriptions))
 
     def _forget(self) -> None:
-        for name in ("_descriptions", "_follow"):
+        for name in ("_descriptions", "_follow", "_flattenings"):
             vars(self).pop(name, None)

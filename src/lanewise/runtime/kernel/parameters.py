@@ -13,6 +13,7 @@ from lanewise.compiling import default_float_mode
 from lanewise.errors import LaunchError
 from lanewise.frontend.values.classes import with_article
 from lanewise.language.constants import Const, is_const_annotation
+from lanewise.language.tracking import TrackedNumber
 
 from .annotations import evaluated_annotations, without_marks
 
@@ -41,6 +42,8 @@ class Parameter:
         kind = self.converts_to
         if kind is None or type(value) is kind:
             return value
+        if isinstance(value, TrackedNumber):
+            return value.astype(kind)
         try:
             if type(value) is int and abs(value) <= _EXACT_IN_EVERY_TYPE:  # There is nothing to round, or to warn of.
                 return kind(value)

@@ -21,6 +21,9 @@ _HOST_ALIGNMENT = 64
 
 
 class Allocation(History):
+    is_ours = False
+    """Lanewise made it, and has given it to no other library, so it knows of every write."""
+
     def __init__(
         self, device: Device, kind: Kind, nbytes: int, host: Bytes | None = None, block: Block | None = None
     ) -> None:
@@ -38,11 +41,14 @@ class Allocation(History):
     @staticmethod
     def new(device: Device, kind: Kind, nbytes: int) -> "Allocation":
         if kind == "shared":
-            return SharedAllocation(device, nbytes)
-        if device._gpu is None:
-            return Allocation(device, kind, nbytes, host=_host_bytes(nbytes, device))
-        block = device._gpu.allocate(nbytes, page_locked=kind == "host")
-        return Allocation(device, kind, nbytes, np.asarray(block) if kind == "host" else None, block)
+            made: Allocation = SharedAllocation(device, nbytes)
+        elif device._gpu is None:
+            made = Allocation(device, kind, nbytes, host=_host_bytes(nbytes, device))
+        else:
+            block = device._gpu.allocate(nbytes, page_locked=kind == "host")
+            made = Allocation(device, kind, nbytes, np.asarray(block) if kind == "host" else None, block)
+        made.is_ours = True
+        return made
 
     def is_reached_by(self, gpu: Gpu) -> bool:
         """Whether that device's kernels can work on it in place."""

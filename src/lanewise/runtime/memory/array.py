@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from lanewise.errors import LaunchError
+from lanewise.language.derivatives import stop_gradient
+from lanewise.language.tracking import TRACES, Rules, is_tracked
 from lanewise.runtime.device import Device
 from lanewise.runtime.display import html_table
 from lanewise.runtime.interop import exports
@@ -79,25 +81,29 @@ class Array(View):
         return self._shape[0]
 
     def __bool__(self) -> bool:
-        return bool(self.to_numpy())
+        return bool(stop_gradient(self).to_numpy() if is_tracked(self) else self.to_numpy())
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.to_numpy()) if self.ndim == 1 else map(self.__getitem__, range(len(self)))
+        is_plain_vector = self.ndim == 1 and not is_tracked(self)
+        return iter(self.to_numpy()) if is_plain_vector else map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, key: object) -> Any:
         """A view; or, with an integer for every axis, that element as a NumPy scalar."""
-        allocation = self._allocation
-        if type(key) is int and allocation.is_quiet and allocation.is_free and allocation.host is not None:
-            if len(self._shape) == 1 and -self._shape[0] <= key < self._shape[0] and allocation.lender is None:
+        allocation, tracked = self._allocation, TRACES and is_tracked(self)
+        if type(key) is int and allocation.is_quiet and allocation.is_free and not (tracked or allocation.lender):
+            if len(self._shape) == 1 and -self._shape[0] <= key < self._shape[0] and allocation.host is not None:
                 return self._to_read()._on_host()[key]
         view = self._view(*layout.index(self, key))
         if view._shape or any(part is Ellipsis for part in (key if isinstance(key, tuple) else (key,))):
             return view
-        return view.to_numpy()[()]
+        return Rules.load().element(view) if tracked else view.to_numpy()[()]
 
     def __setitem__(self, key: object, value: object) -> None:
         """Converts and broadcasts as NumPy does, and waits."""
         target = self._view(*layout.index(self, key))
+        if TRACES and is_tracked(value):
+            Rules.load().assign(target, value)
+            return
         queue = blocking_queue(self.device)
         source = queue._adopt(value, "value")
         if source is None and np.isscalar(value):
@@ -149,6 +155,8 @@ class Array(View):
 
     def _text(self) -> str:
         """The values as NumPy shows them, of which it fetches only the corners. It neither waits nor raises a fault."""
+        if is_tracked(self):
+            return "(tracked: lw.stop_gradient gives the values)"
         allocation = self._allocation
         pending = list(allocation.uses.items())
         is_held = allocation.opened or allocation.captures

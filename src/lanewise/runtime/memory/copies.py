@@ -8,6 +8,7 @@ import numpy as np
 
 from lanewise.drivers.base import Turn
 from lanewise.errors import LaunchError
+from lanewise.language.tracking import plain_number
 from lanewise.runtime.binding.placement import allocations, check_reach, check_recordable, is_staged, on_host
 from lanewise.runtime.device import Device
 from lanewise.runtime.kernel.parameters import ELEMENT_TYPES
@@ -80,7 +81,7 @@ def fill_task(device: Device, timeline: Timeline, array: Operand, value: Number)
 
 def as_element(value: Number, dtype: DType) -> NumpyArray:
     """A number as NumPy would store it, in an array of no dimensions."""
-    element = np.empty((), dtype)
+    element, value = np.empty((), dtype), plain_number(value)
     try:
         if np.ndim(value) or isinstance(value, str | bytes | None):
             raise TypeError

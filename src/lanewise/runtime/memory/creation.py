@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from lanewise.errors import LaunchError
+from lanewise.language.tracking import TRACES, Rules, is_tracked, plain_number
 from lanewise.runtime.device import Device, DeviceChoice
 from lanewise.runtime.device import device as find_device
 from lanewise.runtime.interop import exports, imports
@@ -55,7 +56,8 @@ def full(
 ) -> Array:
     """An array that holds one number throughout."""
     element = as_element(value, element_type(dtype))
-    return _filled(empty(shape, dtype, device=device, memory=memory, order=order), element)
+    array = empty(shape, dtype, device=device, memory=memory, order=order)
+    return _filled(array, element if plain_number(value) is value else value)
 
 
 def empty_like(
@@ -127,6 +129,8 @@ def _adopted(obj: object, name: str) -> Operand | None:
 
 
 def _converted(obj: object, name: str) -> NumpyArray:
+    if TRACES and is_tracked(obj):
+        Rules.load().refuse("This makes an array from tracked values", "store them in one, as in a[i] = v")
     try:
         return np.array(obj)
     except (TypeError, ValueError) as error:

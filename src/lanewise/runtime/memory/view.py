@@ -11,6 +11,7 @@ import numpy.typing as npt
 from lanewise.drivers.base import Extent, Place
 from lanewise.errors import LaunchError
 from lanewise.ir.types import storage_type
+from lanewise.language.tracking import TRACES, watching
 from lanewise.runtime.device import Device
 from lanewise.runtime.schedule.history import Lender
 
@@ -57,6 +58,8 @@ class View:
     @classmethod
     def _new(cls, shape: Shape, dtype: DType, device: Device, kind: Kind = "device", order: str = "C") -> Self:
         allocation = Allocation.new(device, kind, math.prod(shape) * dtype.itemsize)
+        for trace in TRACES and watching():
+            trace.note_new(allocation)
         return cls._over(allocation, 0, shape, layout.dense_strides(shape, dtype.itemsize, order), dtype, False)
 
     @classmethod

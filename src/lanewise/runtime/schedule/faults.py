@@ -3,6 +3,8 @@
 import sys
 import traceback
 
+from lanewise.language.tracking import TRACES
+
 from .progress import Progress
 from .worker import ORDER
 
@@ -60,4 +62,8 @@ def report(progress: Progress) -> None:
 def _take(progress: Progress, last: int) -> BaseException | None:
     with ORDER:
         ticket = min(progress.faults, default=last + 1)
-        return progress.faults.pop(ticket) if ticket <= last else None
+        if ticket > last:
+            return None
+        for trace in tuple(TRACES):
+            trace.note_fault(progress, ticket)
+        return progress.faults.pop(ticket)

@@ -9,6 +9,7 @@ from typing import Any, NoReturn, Self, Unpack, cast
 
 from lanewise.drivers.base import Stream
 from lanewise.errors import Error, LaunchError
+from lanewise.language.tracking import THREAD, TRACES, Rules, is_tracked
 from lanewise.runtime.binding.adoption import adopt
 from lanewise.runtime.binding.path import bind_and_follow
 from lanewise.runtime.binding.placement import check_recordable
@@ -77,6 +78,8 @@ class Queue:
         """Queues a kernel, or a function of a `Module`. It compiles now, so mistakes raise at once."""
         timeline = self._timeline
         try:
+            if TRACES and not THREAD.is_hidden:
+                return cast(Event, Rules.load().launch(kernel, size, args, group_size, None, self, keywords))
             if keywords and asks_to_reduce(keywords):
                 return cast(Event, Library.load()(kernel, size, args, group_size, None, self, **keywords))
             if type(kernel) is BoundKernel:
@@ -92,10 +95,14 @@ class Queue:
     def copy(self, destination: object, source: object) -> Event:
         """Queues a copy between arrays of one shape and dtype, wherever they live. They may overlap."""
         arrays = self._array(destination, "destination"), self._array(source, "source")
+        if TRACES and not THREAD.is_hidden:
+            return cast(Event, Rules.load().copy(self, *arrays))
         return self._timeline.submit(copy_task(self._device, self._timeline, *arrays))
 
     def fill(self, array: object, value: Number) -> Event:
         """Queues setting every element to one number."""
+        if TRACES and not THREAD.is_hidden:
+            return cast(Event, Rules.load().fill(self, self._array(array, "array"), value))
         return self._timeline.submit(fill_task(self._device, self._timeline, self._array(array, "array"), value))
 
     def call(self, function: Callable[..., object], *args: object) -> Event:
@@ -104,6 +111,8 @@ class Queue:
         A Python callable gets NumPy views of them; a ctypes function gets pointers and C scalars.
         """
         self._timeline.progress.refuse_if_capturing("queue.call")
+        if TRACES and is_tracked(args):
+            Rules.load().refuse("queue.call cannot follow a tracked value")
         return self._timeline.submit(call_task(function, args, self._adopt), on_worker=True)
 
     @contextlib.contextmanager

@@ -14,6 +14,7 @@ from sys import getrefcount
 
 from lanewise.drivers.base import MAX_PENDING_LAUNCHES, Stream, Turn
 from lanewise.errors import DeviceError, Error
+from lanewise.language.tracking import TRACES, watching
 from lanewise.runtime.memory.gpu import Gpu
 from lanewise.runtime.tracebacks import hide_own_frames
 
@@ -55,6 +56,9 @@ class Timeline:
         self.progress.worker.close()
 
     def submit(self, task: Task, on_worker: bool = False) -> Event:
+        if TRACES:
+            for trace in watching():
+                trace.note_use(task.reads, task.writes)
         if self.recording is not None:
             return self.recording.add(task)
         event = None

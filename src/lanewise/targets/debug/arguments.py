@@ -12,6 +12,7 @@ from lanewise.frontend.objects.keys import is_same_constant
 from lanewise.frontend.objects.structure import NUMBER, class_member, declared_count, parts_of
 from lanewise.ir import ArraySpec, ConstSpec, RecordSpec, Spec
 from lanewise.ir.signature import ObjectSpec
+from lanewise.language.tracking import plain_number
 from lanewise.targets.call import ArrayUse, Call
 
 from .arrays import KernelArray, Traces
@@ -31,7 +32,7 @@ def leaves_of(call: Call) -> list[object]:
             for field, inner in zip(spec.fields, (parts_of(value) or {}).values(), strict=True):
                 yield from inside(field, inner)
         elif not isinstance(spec, ConstSpec):
-            yield next(arrays) if isinstance(spec, ArraySpec) else value
+            yield next(arrays) if isinstance(spec, ArraySpec) else plain_number(value)
 
     return list(itertools.chain(*map(inside, call.kernel.signature.arguments, call.arguments)))
 

@@ -32,5 +32,6 @@ def running_item() -> RunningItem:
 
 
 def call(function: Callable[..., object], /, *arguments: object, **keywords: object) -> Any:
-    """Calls it as the kernel's own code would."""
-    return running_item().run.runnable(function)(*arguments, **keywords)
+    """Calls it as the kernel's own code would, if one is running."""
+    item = running_item()
+    return (function if item is None else item.run.runnable(function))(*arguments, **keywords)
