@@ -56,21 +56,25 @@ from .runtime.schedule.queue import Queue
 
 __all__ = [
     "Array", "BarrierError", "CompileError", "Const", "Device", "DeviceError", "Error", "Event", "GradientError",
-    "Graph", "KernelError", "KernelWarning", "LaunchError", "Module", "Queue", "RaceError", "asarray", "atomic",
-    "barrier", "bitcast", "blas", "count_leading_zeros", "custom_vjp", "define", "device", "devices", "empty",
+    "Graph", "KernelError", "KernelWarning", "LaunchError", "Module", "Queue", "RaceError", "apply", "asarray",
+    "atomic", "barrier", "bitcast", "blas", "count_leading_zeros", "custom_vjp", "define", "device", "devices", "empty",
     "empty_like", "explain", "fma", "full", "global_id", "global_size", "grad", "group", "group_count", "group_id",
-    "group_size", "jvp", "kernel", "launch", "local_array", "local_id", "local_linear_id", "mul_high", "private_array",
-    "random", "reduce", "round_up", "scan", "stop_gradient", "sub_group", "value_and_grad", "vjp", "zeros",
-    "zeros_like",
+    "group_size", "jvp", "kernel", "launch", "local_array", "local_id", "local_linear_id", "mul_high", "out",
+    "private_array", "random", "reduce", "round_up", "scan", "stop_gradient", "sub_group", "value_and_grad", "vjp",
+    "zeros", "zeros_like",
 ]  # fmt: skip
 
 if _typing.TYPE_CHECKING:
+    from .frameworks.interface import apply
+    from .frameworks.outputs import out
     from .language import random
     from .library import blas
     from .library.reduction import reduce
     from .library.scanning import scan
 else:
     _ON_FIRST_USE = {
+        "apply": "lanewise.frameworks.interface:apply",
+        "out": "lanewise.frameworks.outputs:out",
         "random": "lanewise.language.random",
         "blas": "lanewise.library.blas",
         "reduce": "lanewise.library.reduction:reduce",

@@ -1,5 +1,6 @@
 """One CUDA device: what it can do, and its memory."""
 
+import functools
 from collections.abc import Sequence
 
 from cuda.bindings import driver
@@ -12,6 +13,7 @@ from lanewise.targets.c import GpuKernel, Limits
 from . import kernels, versions
 from .context import Context, checked
 from .graphs import CudaReplay
+from .guests import Mailbox
 from .stream import CudaStream, Spares
 
 _DLPACK_CUDA = 2
@@ -54,6 +56,10 @@ class CudaBackend(CompilingBackend):
             global_memory=checked(name, driver.cuDeviceTotalMem(device)),
         )
         self.spares = Spares()
+
+    @functools.cached_property
+    def mailbox(self) -> Mailbox:
+        return Mailbox(self.context, self.spares)
 
     @property
     def native(self) -> object:

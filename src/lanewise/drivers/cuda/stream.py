@@ -36,6 +36,8 @@ class Spares:
     fault_rings: list["_FaultRing"] = field(default_factory=list)
     stages: list[Memory] = field(default_factory=list)
     clock: "Clock | None" = None
+    stray_fault: Callable[[], KernelError | None] | None = None
+    """Takes the fault, if any, of launches that belong to no queue. The next wait delivers it."""
 
 
 class CudaMarker(Marker):
@@ -137,6 +139,8 @@ class CudaStream(Stream):
         return ring.address + ticket % MAX_PENDING_LAUNCHES * FAULT_BYTES
 
     def faults(self, ticket: int) -> Iterator[tuple[int, KernelError]]:
+        if self._spares.stray_fault is not None and (stray := self._spares.stray_fault()) is not None:
+            yield ticket, stray
         if (ring := self._ring) is not None:
             for launched in range(self._unread_from, min(ticket + 1, self._unread_to)):
                 if ring.claims[slot := launched % MAX_PENDING_LAUNCHES]:

@@ -188,7 +188,7 @@ class _Leaves:
                 f"Argument `{name}` is {described(value)}, which a kernel cannot take: pass a NumPy array or a tuple."
             )
         array = None if objects.is_never_an_array(value) else self.adopt(value, name)
-        return self.add_object(value, name) if array is None else self.add_array(array, name)
+        return self.add_object(value, name) if array is None else self.add(array, name)
 
     def add_object(self, holder: object, name: str) -> Spec:
         def add_part(part: Part) -> Spec:

@@ -11,8 +11,6 @@ from . import dlpack
 if TYPE_CHECKING:
     from torch import Tensor, UntypedStorage
 
-_AUTOGRAD_REMEDY = "pass its .detach(), inside a torch.autograd.Function if you need gradients"
-
 
 def is_tensor(value: object) -> TypeGuard["Tensor"]:
     return "torch" in sys.modules and isinstance(value, getattr(sys.modules["torch"], "Tensor", ()))
@@ -22,7 +20,7 @@ def check_meaning(value: object, name: str) -> None:
     """Refuses an array that is more than its bytes. Libraries that imitate PyTorch have the same attributes."""
     if getattr(value, "requires_grad", False):
         raise LaunchError(
-            f"Argument `{name}` requires grad, and Lanewise does not differentiate kernels; {_AUTOGRAD_REMEDY}."
+            f"Argument `{name}` requires grad, which a launch would lose; use lw.apply, or pass its .detach()."
         )
     for test, remedy in (("is_neg", "resolve_neg"), ("is_conj", "resolve_conj")):
         if callable(is_lazy := getattr(value, test, None)) and is_lazy():
@@ -30,7 +28,7 @@ def check_meaning(value: object, name: str) -> None:
     if is_tensor(value):
         _refuse_if_traced(name)
         if sys.modules["torch.autograd.forward_ad"].unpack_dual(value).tangent is not None:
-            raise LaunchError(f"Argument `{name}` has a tangent, which a launch would lose; {_AUTOGRAD_REMEDY}.")
+            raise LaunchError(f"Argument `{name}` has a tangent, which a launch would lose; pass its .detach().")
 
 
 def read(tensor: "Tensor", name: str, **options: object) -> dlpack.Export:
@@ -84,5 +82,5 @@ def _refuse_if_traced(name: str) -> None:
     ):
         raise LaunchError(
             f"Argument `{name}` is in a tensor's memory, and PyTorch's trace (torch.jit.trace or make_fx) would leave "
-            "this work out; call Lanewise outside the trace, or from a torch.library.custom_op."
+            "this work out; use lw.apply, or call Lanewise outside the trace or from a torch.library.custom_op."
         )

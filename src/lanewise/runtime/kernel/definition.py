@@ -89,6 +89,8 @@ class Kernel(Launchable):
         self._selections: list[Selection] = []
         self._constant_axes: frozenset[tuple[str, int]] = frozenset()
         """Arguments' axes whose lengths are part of the signature, if they are short."""
+        code = getattr(inspect.unwrap(origin.function), "__code__", origin.function.__code__)
+        self._is_method = code.co_argcount > 0 and code.co_varnames[0] == "self"
         follow_reloads(Kernel, Kernel._become)
 
     def options(self, **changes: bool | GroupSize) -> "Kernel":
@@ -98,11 +100,6 @@ class Kernel(Launchable):
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return BoundKernel(self, instance) if self._is_method and instance is not None else self
-
-    @functools.cached_property
-    def _is_method(self) -> bool:
-        code = inspect.unwrap(self.__wrapped__).__code__
-        return code.co_varnames[: min(code.co_argcount, 1)] == ("self",)
 
     def _become(self, new: "Kernel") -> None:
         """Runs as `new` does from now on, and so do this kernel's copies with other options."""

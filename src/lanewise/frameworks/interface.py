@@ -1,0 +1,72 @@
+"""`lw.apply`, which hands each call to the library of its arrays. PyTorch's compiler traces the start of it."""
+
+import functools
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from lanewise.errors import Error, LaunchError
+from lanewise.runtime.binding.sizes import Size, launch_axes
+from lanewise.runtime.kernel.definition import BoundKernel, Kernel, unbound
+from lanewise.runtime.kernel.parameters import described
+from lanewise.runtime.launch import launch
+from lanewise.runtime.memory.array import Array
+from lanewise.runtime.memory.creation import asarray, zeros
+from lanewise.runtime.tracebacks import hide_own_frames
+
+from .libraries import framework_of, library_of
+from .outputs import AnyArray, Out, numpy_type
+from .recognition import read_call
+from .symbols import symbolic_axes
+
+
+def apply(kernel: Kernel | BoundKernel, size: Size, *args: object, group_size: Size | None = None) -> Any:
+    """A launch as a pure function. It gives the `lw.out` arguments as new arrays of the inputs' library.
+
+    On PyTorch's and JAX's arrays it is an operation of theirs, which they can compile and differentiate.
+    """
+    kernel, args = unbound(kernel, args)
+    if not isinstance(kernel, Kernel):
+        raise LaunchError(f"The kernel to apply is {described(kernel)}: pass a function under @lw.kernel first.")
+    if "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling():
+        from .pytorch import dynamo
+
+        return dynamo.trace(apply, (kernel, size, *args), {"group_size": group_size})
+    try:
+        library = library_of(args) or library_of(read_call(kernel, symbolic_axes(size), args, group_size)[1])
+        framework = framework_of(library)
+        results = (_apply_plainly if framework is None else framework.apply)(kernel, size, args, group_size)
+    except Error as error:
+        hide_own_frames(error)
+        raise
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+def _apply_plainly(kernel: Kernel, size: Size, args: tuple[object, ...], group_size: Size | None) -> list[AnyArray]:
+    """By calls that `lw.grad` can follow."""
+    inputs = read_call(kernel, launch_axes(size), args, group_size)[1]
+    library_of(inputs)
+    new = functools.partial(_new, _model_among(inputs))
+    given = [new(value, f"args[{at}]") if type(value) is Out else value for at, value in enumerate(args)]
+    launch(kernel, size, *given, group_size=group_size)
+    return [array for array, value in zip(given, args, strict=True) if type(value) is Out]
+
+
+def _model_among(inputs: Iterable[AnyArray]) -> AnyArray:
+    """Memory that cannot move decides first."""
+    return min(inputs, key=lambda array: (library_of([array]) is None, getattr(array, "memory", "device") != "device"))
+
+
+def _new(model: AnyArray, marked: Out, name: str) -> AnyArray:
+    dtype, source = numpy_type(marked.dtype, name), marked.source
+    if isinstance(model, Array):
+        if source is None:
+            return zeros(marked.shape, dtype, device=model.device, memory=model.memory)
+        return asarray(source, device=model.device, memory=model.memory, copy=True)
+    if library_of([model]) != "cupy":
+        return np.zeros(marked.shape, dtype) if source is None else np.array(source)
+    cupy = sys.modules["cupy"]
+    with model.device:
+        return cupy.zeros(marked.shape, dtype) if source is None else cupy.array(source)

@@ -1,0 +1,96 @@
+"""`lw.apply` on JAX's arrays: a compiled function with a `custom_vjp`."""
+
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from lanewise.errors import LaunchError
+from lanewise.frameworks.guests import mailbox_of
+from lanewise.frameworks.libraries import library_of
+from lanewise.frameworks.operation import Call
+from lanewise.frameworks.outputs import AnyArray, Out, numpy_type
+from lanewise.frameworks.recognition import read_call
+from lanewise.frontend.objects.keys import constant_key
+from lanewise.runtime.binding.sizes import launch_axes
+from lanewise.runtime.device import Device
+from lanewise.runtime.device import device as find_device
+from lanewise.runtime.kernel.definition import Kernel
+
+from .machine import Buffer, Machine
+
+
+def apply(kernel: Kernel, size: object, args: tuple[object, ...], group_size: object) -> Sequence[jax.Array]:
+    args = tuple(_narrowed(value, f"args[{at}]") if type(value) is Out else value for at, value in enumerate(args))
+    call, inputs = read_call(kernel, launch_axes(size), args, group_size)
+    library_of(inputs)
+    device = _likely_device(kernel, inputs)
+    if device._gpu is not None:
+        mailbox_of(device).deliver()
+    key = call.operation, call.size, *call.shapes, constant_key(tuple(call.numbers))
+    return _function_for(_Keyed(key, call), device)(*map(_as_operand, inputs))
+
+
+def _narrowed(marked: Out, name: str) -> Out:
+    dtype, source = jax.dtypes.canonicalize_dtype(numpy_type(marked.dtype, name)), marked.source
+    return Out(marked.shape, dtype, source if source is None or library_of([source]) else jnp.asarray(source))
+
+
+def _as_operand(array: AnyArray) -> AnyArray:
+    """A NumPy array goes as its bytes, which JAX neither narrows nor refuses."""
+    return array[..., None].copy().view(np.uint8) if isinstance(array, np.ndarray) else array
+
+
+def _likely_device(kernel: Kernel, inputs: Sequence[AnyArray]) -> Device:
+    """A trace does not tell. Code for any other device is compiled when the program first runs there."""
+    concrete = [x for x in inputs if isinstance(x, jax.Array) and not isinstance(x, jax.core.Tracer)]
+    places = {frozenset(array.devices()) for array in concrete if array.committed}
+    if len(places) > 1:
+        names = " and ".join(sorted(str(next(iter(place))) for place in places))
+        raise LaunchError(f"Kernel {kernel.__name__} has arrays on {names}; move them to one with jax.device_put.")
+    place = next(iter(places.pop() if places else concrete[0].devices() if concrete else jax.local_devices()))
+    if place.platform != "cpu" and "cuda" not in place.client.platform_version.lower():
+        raise LaunchError(f"These arrays are on {place}, and Lanewise takes those on the CPU or CUDA; move them.")
+    return find_device("cpu" if place.platform == "cpu" else f"cuda:{place.local_hardware_id}")
+
+
+@dataclass(frozen=True)
+class _Keyed:
+    key: Hashable
+    call: Call = field(compare=False)
+
+
+@functools.lru_cache(maxsize=256)
+def _function_for(keyed: _Keyed, device: Device) -> Callable[..., Sequence[jax.Array]]:
+    call, machine = keyed.call, Machine(device)
+    specs = [call.operation.specs[place] for place in call.operation.inputs]
+
+    def buffers(inputs: Sequence[jax.Array]) -> list[Buffer]:
+        return [Buffer(x.shape[: spec.ndim], spec.dtype, x) for x, spec in zip(inputs, specs, strict=True)]
+
+    def run(*inputs: jax.Array) -> list[jax.Array]:
+        return [result.value for result in call.forward(machine, buffers(inputs))]
+
+    def forward(*primals: Any) -> tuple[list[jax.Array], object]:
+        inputs = [primal.value for primal in primals]
+        wanted = [index for index, primal in enumerate(primals) if primal.perturbed and _is_inexact(primal.value)]
+        return run(*inputs), (inputs, dict.fromkeys(wanted))  # A dict's keys stay constants.
+
+    def backward(kept: tuple[list[jax.Array], dict[int, None]], cotangents: Sequence[Any]) -> tuple[object, ...]:
+        inputs, wanted = kept[0], list(kept[1])
+        given = [Buffer(x.shape, x.dtype, jnp.conj(x)) if _is_inexact(x) else None for x in cotangents]
+        gradients = iter(call.backward(machine, buffers(inputs), given, wanted) if wanted else ())
+        return tuple(next(gradients).value if index in wanted else None for index in range(len(inputs)))
+
+    run.__name__ = call.operation.kernel.__name__
+    function = jax.custom_vjp(run)
+    function.defvjp(forward, backward, symbolic_zeros=True)
+    return jax.jit(function)
+
+
+def _is_inexact(value: object) -> bool:
+    return isinstance(value, jax.Array) and bool(jnp.issubdtype(value.dtype, jnp.inexact))

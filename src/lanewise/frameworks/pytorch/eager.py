@@ -1,0 +1,74 @@
+"""`lw.apply` on tensors. Where nothing traces it, it saves the operators' dispatch, which costs more than the rest."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+from lanewise.errors import GradientError, LaunchError
+from lanewise.frameworks.libraries import library_of
+from lanewise.frameworks.operation import Call
+from lanewise.frameworks.recognition import read_call
+from lanewise.frameworks.symbols import symbolic_axes
+from lanewise.runtime.binding.sizes import launch_axes
+from lanewise.runtime.kernel.definition import Kernel
+
+from . import machine, operators
+
+_PLAIN = (Tensor, torch.nn.Parameter)
+
+
+def apply(kernel: Kernel, size: object, args: tuple[object, ...], group_size: object) -> Sequence[Tensor]:
+    if torch._C._is_tracing():
+        raise LaunchError(f"torch.jit.trace cannot record kernel {kernel.__name__}; use torch.compile.")
+    is_eager = _is_eager()
+    call, inputs = read_call(kernel, launch_axes(size) if is_eager else symbolic_axes(size), args, group_size)
+    needs_grad = False
+    for index, array in enumerate(inputs):
+        if type(array) not in _PLAIN:
+            library_of(inputs)
+            array = inputs[index] = array if isinstance(array, Tensor) else torch.from_numpy(np.array(array))
+            is_eager = is_eager and type(array) in _PLAIN
+        needs_grad = needs_grad or array.requires_grad
+    _refuse_other_transformations(kernel, inputs)
+    if not is_eager:
+        return operators.forward(call, inputs)
+    if needs_grad and torch.is_grad_enabled():
+        return _Apply.apply(call, *inputs)  # type: ignore[no-any-return]
+    return machine.forward(call, inputs)
+
+
+def _is_eager() -> bool:
+    """PyTorch has no public way to ask for its modes."""
+    return not torch._C._len_torch_dispatch_stack()
+
+
+def _refuse_other_transformations(kernel: Kernel, inputs: Sequence[Tensor]) -> None:
+    if torch._C._are_functorch_transforms_active():
+        raise GradientError(
+            f"Kernel {kernel.__name__} cannot run under torch.func or torch.vmap; use backward() or "
+            "torch.autograd.grad, and give the kernel an axis for the batch."
+        )
+    if forward_ad._current_level >= 0 and any(forward_ad.unpack_dual(x).tangent is not None for x in inputs):
+        raise GradientError(
+            f"Kernel {kernel.__name__} has no forward mode in PyTorch; use backward(), or lw.jvp on lw.Arrays."
+        )
+
+
+class _Apply(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(context: operators.Context, call: Call, *inputs: Tensor) -> tuple[Tensor, ...]:
+        context.call = call
+        context.save_for_backward(*inputs)
+        context.set_materialize_grads(False)
+        return tuple(machine.forward(call, inputs))
+
+    @staticmethod
+    def backward(context: operators.Context, *cotangents: Tensor | None) -> tuple[Tensor | None, ...]:
+        needs = context.needs_input_grad[1:]
+        wanted = [index for index, is_needed in enumerate(needs) if is_needed]
+        run = machine.backward if _is_eager() and not torch.is_grad_enabled() else operators.backward
+        gradients = iter(run(context.call, context.saved_tensors, cotangents, wanted))
+        return None, *[next(gradients) if is_needed else None for is_needed in needs]
