@@ -40,10 +40,35 @@ def _plus(b: Builder, value: Value, constant: int) -> Value:
     return b.pure("add", value, const(value.type, constant))
 
 
+def _is_never_negative_zero(value: Value, depth: int = 6) -> bool:
+    op = value.op
+    if op is None:
+        return isinstance(value, Const) and value is not const(value.type, -0.0)
+    if op.code == "add":
+        return depth > 0 and any(_is_never_negative_zero(arg, depth - 1) for arg in op.args)
+    is_square = op.code == "mul" and op.args[0] is op.args[1]
+    return is_square or op.code == "abs" or (op.code == "cast" and not op.args[0].type.is_float)
+
+
+def _up_to_the_sign_of_zero(value: Value) -> Value:
+    """Every sum of floats ends with `+ 0.0`, which many of its uses cannot see."""
+    args = operands(value, "add")
+    return args[0] if args and value.type.is_float and number(args[1]) == 0 else value
+
+
+def _add_floats(b: Builder, x: Value, y: Value) -> Value | None:
+    if y is const(y.type, 0.0) and _is_never_negative_zero(x):
+        return x
+    for total, other in ((x, y), (y, x)):
+        if (bare := _up_to_the_sign_of_zero(total)) is not total and _is_never_negative_zero(other):
+            return b.pure("add", bare, other)
+    return None
+
+
 @_rule("add")
 def _add(b: Builder, type: Type, x: Value, y: Value) -> Value | None:
     if type.is_float:
-        return None
+        return _add_floats(b, x, y)
     if number(y) == 0:
         return x
     base, offset = split_constant(x)
@@ -80,6 +105,8 @@ def _mul(b: Builder, type: Type, x: Value, y: Value) -> Value | None:
     factor = number(y)
     if factor == 1:
         return x
+    if x is y and (bare := _up_to_the_sign_of_zero(*operands(x, "neg") or [x])) is not x:
+        return b.pure("mul", bare, bare)
     if type.is_float or factor is None:
         return None
     if factor == 0:
@@ -186,13 +213,22 @@ def _distance(x: Value, y: Value) -> int | None:
     return other_offset - offset if known else None
 
 
+def _compare_floats(b: Builder, code: str, x: Value, y: Value) -> Value | None:
+    left, right = map(_up_to_the_sign_of_zero, (x, y))
+    return None if left is x and right is y else b.pure(code, left, right)
+
+
 @_rule("lt")
 def _lt(b: Builder, type: Type, x: Value, y: Value) -> Value | None:
+    if x.type.is_float:
+        return _compare_floats(b, "lt", x, y)
     return None if (distance := _distance(x, y)) is None else const(BOOL, distance > 0)
 
 
 @_rule("le")
 def _le(b: Builder, type: Type, x: Value, y: Value) -> Value | None:
+    if x.type.is_float:
+        return _compare_floats(b, "le", x, y)
     return None if (distance := _distance(x, y)) is None else const(BOOL, distance >= 0)
 
 

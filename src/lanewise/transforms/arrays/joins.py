@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from lanewise.analysis.access import written_buffers
 from lanewise.analysis.lengths import Lengths
-from lanewise.ir import Block, Buffer, Function, Op, Space
+from lanewise.ir import Block, Buffer, Function, Op, Space, Value
 from lanewise.ir.operations import ORDERS, READS, WRITES
 
 from .shapes import Settler
@@ -37,9 +37,10 @@ def settle_joins(function: Function) -> Function:
     choices = {home: paths[home] > 1 for home in homes}  # One path is left where a condition has been settled.
     by_value = Settler(function, by_value=choices).run()
     targets = {copy.buffer for _, copy in copies}
+    carried = {home for home, copy in copies if copy.buffer is not home}  # Only a loop's next pass needs a stage.
     lengths = Lengths(by_value)
     sizes = (math.prod(map(lengths.most, op.shape)) for op in by_value.body.walk() if op.attr in targets and op.blocks)
-    if all(size <= _LARGEST for size in sizes) and not _Copies(by_value, targets).would_show:
+    if all(size <= _LARGEST for size in sizes) and not _Copies(by_value, targets, carried).would_show:
         return by_value
     return Settler(function, by_value=dict.fromkeys(homes, False)).run()
 
@@ -53,34 +54,46 @@ class _State:
     def __or__(self, other: "_State") -> "_State":
         return _State(self.twins | other.twins, self.outdated | other.outdated)
 
+    def without(self, buffers: set[Buffer]) -> "_State":
+        return _State(frozenset(filter(buffers.isdisjoint, self.twins)), self.outdated - buffers)
+
     def twins_of(self, memory: Memory) -> set[Memory]:
         return {twin for own, twin in self.twins if own == memory}
 
 
 class _Copies:
-    def __init__(self, function: Function, copies: set[Buffer]) -> None:
-        self.function, self.copies = function, copies
+    def __init__(self, function: Function, copies: set[Buffer], carried: set[Buffer]) -> None:
+        self.function, self.copies, self.carried = function, copies, carried
         self.shared = [buffer for buffer in written_buffers(function) if buffer.space is not Space.PRIVATE]
+        self.fillings = Counter(op.buffer for op in function.body.walk() if op.code == "map")
         self.would_show = False
         self._block(function.body, _State(), [])
 
     def _block(self, block: Block, state: _State, exits: list[_State]) -> _State:
-        for op in block.ops:
+        sides: dict[Value, tuple[_State, _State]] = {}  # By the last `if`'s condition, since copies precede an exit.
+        for op in (op for op in block.ops if not op.is_pure):
+            before, sides = sides, {}
             if op.code == "break_if":
-                exits.append(state)
+                leaving, state = before.get(op.args[0], (state, state))
+                exits.append(leaving)
             elif op.code == "if":
-                state = self._block(op.blocks[0], state, []) | self._block(op.blocks[1], state, [])
+                starts = before.get(op.args[0], (state, state))
+                then, otherwise = (self._block(*side, []) for side in zip(op.blocks, starts, strict=True))
+                sides, state = {op.args[0]: (then, otherwise)}, then | otherwise
             elif op.blocks and op.code != "update":
                 state = self._repeated(op, state)
             state = self._access(op, state)
         return state
 
     def _repeated(self, op: Op, state: _State) -> _State:
+        filled = Counter(inner.buffer for block in op.blocks for inner in block.walk() if inner.code == "map")
+        # What a join inside the loop gives reaches the next pass only in a home that the loop carries.
+        passing = {home for home in self.copies - self.carried if filled[home] == self.fillings[home]}
         while True:
             exits: list[_State] = []
             after = state
             for block in op.blocks:
-                after |= self._block(block, state, exits)
+                after |= self._block(block, state, exits).without(passing)
             if after == state:
                 return functools.reduce(operator.or_, exits) if exits else state
             state = after
@@ -102,6 +115,5 @@ class _Copies:
         loads = (inner for inner in op.walk() if inner.code == "load" and buffer in self.copies)
         sources = {self.function.memory_of(load.buffer) for load in loads}
         twins = sources.union(*map(state.twins_of, sources)) - {buffer}
-        kept = {pair for pair in state.twins if buffer not in pair}
         pairs = {pair for twin in twins for pair in ((buffer, twin), (twin, buffer))}
-        return _State(frozenset(kept | pairs), state.outdated - {buffer})
+        return state.without({buffer}) | _State(frozenset(pairs))

@@ -43,7 +43,7 @@ class _Unroller(Simplifier):
         is_short = any(
             load.buffer.length <= _LONGEST_SEARCH and not isinstance(load.args[0], Const) for load in private
         )
-        if not is_short or self._try(op, body.ops, min(most, _LONGEST_SEARCH), keeps_exits=True) is None:
+        if not is_short or self._count_passes(op, min(most, _LONGEST_SEARCH), keeps_exits=True) is None:
             return super().rewrite(op)
         # A search of a short array: one pass of a loop that holds them all, and that items may leave early.
         self.changed = True
@@ -62,7 +62,7 @@ class _Unroller(Simplifier):
             size += op.callee.routine.size if op.code == "call" else inner_size + (0.15 if is_index else 1)
         return size
 
-    def _count_passes(self, loop: Op, most: int) -> int | None:
+    def _count_passes(self, loop: Op, most: int, keeps_exits: bool = False) -> int | None:
         """Tries the operations that decide when the loop ends, in a block that is then thrown away."""
         body = loop.blocks[0]
         following = dict(zip(body.params, body.yields, strict=True))
@@ -79,9 +79,9 @@ class _Unroller(Simplifier):
             elif value.op in inside and value.op.is_pure:
                 deciding.add(value.op)
                 pending += value.op.args
-        return self._try(loop, [op for op in body.ops if op in deciding], most)
+        return self._try(loop, [op for op in body.ops if op in deciding], most, keeps_exits)
 
-    def _try(self, loop: Op, ops: list[Op], most: int, keeps_exits: bool = False) -> int | None:
+    def _try(self, loop: Op, ops: list[Op], most: int, keeps_exits: bool) -> int | None:
         site, mapping, body = self.builder.site, self.mapping, loop.blocks[0]
         # A value that an earlier copy of this loop computed must not pass for this copy's.
         self.mapping = _Trial(mapping, {result for op in body.ops for result in op.results})
