@@ -1,7 +1,6 @@
-"""A path tracer: records with methods, early returns, random numbers, and paths of different lengths."""
+"""A path tracer: small vectors, records with methods, early returns, random numbers."""
 
 import math
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,63 +16,23 @@ MAX_BOUNCES = 12
 EPSILON = 2e-3
 
 
-@dataclass(frozen=True)
-class Vec:
-    x: float
-    y: float
-    z: float
-
-    def __add__(self, other):
-        return Vec(self.x + other.x, self.y + other.y, self.z + other.z)
-
-    def __sub__(self, other):
-        return Vec(self.x - other.x, self.y - other.y, self.z - other.z)
-
-    def __neg__(self):
-        return Vec(-self.x, -self.y, -self.z)
-
-    def __mul__(self, other):
-        if isinstance(other, Vec):
-            return Vec(self.x * other.x, self.y * other.y, self.z * other.z)
-        return Vec(self.x * other, self.y * other, self.z * other)
-
-    def __matmul__(self, other):
-        return self.x * other.x + self.y * other.y + self.z * other.z
-
-    def cross(self, other):
-        return Vec(
-            self.y * other.z - self.z * other.y,
-            self.z * other.x - self.x * other.z,
-            self.x * other.y - self.y * other.x,
-        )
-
-    def unit(self):
-        return self * (1 / np.sqrt(self @ self))
+def vec(*parts):
+    """Python's floats are float64: this keeps the whole path in float32."""
+    return np.array(parts, np.float32)
 
 
-def vec(x, y, z):
-    """Python's floats are float64: these keep the whole path in float32."""
-    return Vec(np.float32(x), np.float32(y), np.float32(z))
+def unit(v):
+    return v * (1 / np.linalg.norm(v))
 
 
 class Ray(NamedTuple):
-    origin: Vec
-    direction: Vec
+    origin: np.ndarray
+    direction: np.ndarray
 
-    def at(self, distance):
-        return self.origin + self.direction * distance
-
-
-class Sphere(NamedTuple):
-    centre: Vec
-    radius: float
-    material: int
-    colour: Vec
-
-    def distance_along(self, ray):
-        offset = self.centre - ray.origin
-        middle = offset @ ray.direction
-        gap = middle**2 - offset @ offset + self.radius**2
+    def distance_to_sphere(self, centre, radius):
+        offset = centre - self.origin
+        middle = offset @ self.direction
+        gap = middle**2 - offset @ offset + radius**2
         if gap < 0:
             return math.inf
         for distance in (middle - math.sqrt(gap), middle + math.sqrt(gap)):
@@ -83,50 +42,57 @@ class Sphere(NamedTuple):
 
 
 class Camera(NamedTuple):
-    eye: Vec
-    forward: Vec
-    right: Vec
-    up: Vec
+    eye: np.ndarray
+    axes: np.ndarray
+    """The rows point right, up and forward."""
 
     @classmethod
     def looking_at(cls, eye, target, zoom):
-        forward = (target - eye).unit()
-        right = forward.cross(vec(0, 1, 0)).unit()
-        return cls(eye, forward * zoom, right, right.cross(forward))
+        forward = unit(target - eye)
+        right = unit(np.cross(forward, vec(0, 1, 0)))
+        return cls(eye, np.stack((right, np.cross(right, forward), forward * zoom)))
 
     def ray(self, u, v):
-        return Ray(self.eye, (self.forward + self.right * u + self.up * v).unit())
+        return Ray(self.eye, unit(vec(u, v, 1) @ self.axes))
 
 
-SCENE = (
-    Sphere(vec(0, -100, 0), np.float32(100), MATTE, vec(0.55, 0.55, 0.5)),
-    Sphere(vec(-2.1, 0.98, -0.4), np.float32(1), MATTE, vec(0.75, 0.2, 0.12)),
-    Sphere(vec(0, 1, 0.3), np.float32(1), GLASS, vec(1, 1, 1)),
-    Sphere(vec(2.1, 0.98, -0.4), np.float32(1), METAL, vec(0.85, 0.7, 0.4)),
-    Sphere(vec(-1.1, 0.33, 1.8), np.float32(0.35), METAL, vec(0.8, 0.85, 0.9)),
-    Sphere(vec(1.3, 0.33, 1.7), np.float32(0.35), MATTE, vec(0.1, 0.3, 0.7)),
-    Sphere(vec(-5, 8, 3), np.float32(2.5), LAMP, vec(11, 10, 8)),
+def table(column, dtype):
+    """A kernel may read a global array that cannot change."""
+    array = np.array(column, dtype)
+    array.flags.writeable = False
+    return array
+
+
+SPHERES = (
+    ((0, -100, 0), 100, MATTE, (0.55, 0.55, 0.5)),
+    ((-2.1, 0.98, -0.4), 1, MATTE, (0.75, 0.2, 0.12)),
+    ((0, 1, 0.3), 1, GLASS, (1, 1, 1)),
+    ((2.1, 0.98, -0.4), 1, METAL, (0.85, 0.7, 0.4)),
+    ((-1.1, 0.33, 1.8), 0.35, METAL, (0.8, 0.85, 0.9)),
+    ((1.3, 0.33, 1.7), 0.35, MATTE, (0.1, 0.3, 0.7)),
+    ((-5, 8, 3), 2.5, LAMP, (11, 10, 8)),
 )
+CENTRES, RADII, MATERIALS, COLOURS = map(table, zip(*SPHERES, strict=True), ("f4", "f4", "i4", "f4"))
 
 
 def first_hit(ray):
     nearest, shortest = -1, math.inf
-    for index, sphere in enumerate(SCENE):
-        distance = sphere.distance_along(ray)
+    for index, centre in enumerate(CENTRES):
+        distance = ray.distance_to_sphere(centre, RADII[index])
         if distance < shortest:
             nearest, shortest = index, distance
     return nearest, shortest
 
 
 def sky(direction):
-    height = max(direction.y, 0)
+    height = max(direction[1], 0)
     return vec(0.6, 0.65, 0.7) * (1 - height) + vec(0.1, 0.25, 0.6) * height
 
 
 def on_unit_sphere(u, v):
     z, angle = 2 * u - 1, math.tau * v
     ring = math.sqrt(1 - z * z)
-    return Vec(ring * math.cos(angle), ring * math.sin(angle), z)
+    return vec(ring * math.cos(angle), ring * math.sin(angle), z)
 
 
 def reflect(direction, normal):
@@ -151,20 +117,20 @@ def radiance(ray, random):
         index, distance = first_hit(ray)
         if index < 0:
             return throughput * sky(ray.direction)
-        sphere = SCENE[index]
-        throughput *= sphere.colour
-        if sphere.material == LAMP:
+        material = MATERIALS[index]
+        throughput *= COLOURS[index]
+        if material == LAMP:
             return throughput
-        point = ray.at(distance)
-        normal = (point - sphere.centre).unit()
+        point = ray.origin + ray.direction * distance
+        normal = unit(point - CENTRES[index])
         u, v = random(2 * bounce), random(2 * bounce + 1)
-        if sphere.material == MATTE:
+        if material == MATTE:
             direction = normal * 1.001 + on_unit_sphere(u, v)
-        elif sphere.material == METAL:
+        elif material == METAL:
             direction = reflect(ray.direction, normal) + on_unit_sphere(u, v) * 0.05
         else:
             direction = refract(ray.direction, normal, u)
-        ray = Ray(point, direction.unit())
+        ray = Ray(point, unit(direction))
     return vec(0, 0, 0)
 
 
@@ -178,9 +144,7 @@ def add_sample(film, camera, sample):
 
     u = (column + random(0) - width // 2) / height
     v = (height // 2 - row - random(1)) / height
-    light = radiance(camera.ray(u, v), random)
-    for channel, value in enumerate((light.x, light.y, light.z)):
-        film[row, column, channel] += value
+    film[row, column] += radiance(camera.ray(u, v), random)
 
 
 def render(width, height, samples, device=None):

@@ -7,10 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import lanewise as lw
-from benchmarks import contenders, ispc
+from benchmarks import contenders, ispc, vectors
 from benchmarks.cases import c_arguments
 from benchmarks.suites import CASES
 
@@ -77,6 +78,16 @@ def test_a_kernel_with_no_opencl_twin_agrees_with_cpython(name):
 @pytest.mark.parametrize("name", having("torch"))
 def test_a_kernel_agrees_with_pytorch(name):
     assert_agrees_with(contenders.PyTorch("PyTorch"), name)
+
+
+@pytest.mark.parametrize("name", ["ray_trace", "nbody"])
+def test_the_forms_with_scalars_and_with_arrays_agree(name):
+    result, with_scalars, with_arrays = vectors.forms(64, 64, "cpu")[name]
+    with_scalars()
+    expected = result.to_numpy().copy()
+    result[...] = 0
+    with_arrays()
+    assert expected.any() and np.isclose(result.to_numpy(), expected, atol=0.01).mean() > 0.99
 
 
 def test_numba_runs_a_function_with_helpers_and_a_private_array():

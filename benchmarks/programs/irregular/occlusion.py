@@ -7,22 +7,26 @@ import numpy as np
 import lanewise as lw
 from benchmarks.cases import Call, Case, Launch
 from benchmarks.programs.wider.hash_digits import scramble
-from benchmarks.programs.wider.ray_trace import Vec
+from benchmarks.programs.wider.ray_trace import unit
 
 SAMPLES = 64
 RADIUS = 0.6
-CENTRES = (Vec(-1.4, 0.0, 3.6), Vec(0.0, 0.0, 3.1), Vec(1.2, 0.0, 2.5))
+CENTRES = ((-1.4, 0.0, 3.6), (0.0, 0.0, 3.1), (1.2, 0.0, 2.5))
 FAR = np.float32(1e30)
 
 
+def vec(*parts):
+    return np.array(parts, np.float32)
+
+
 def nearest_hit(origin, direction):
-    reach, normal = FAR, Vec(0.0, 1.0, 0.0)
-    if direction.y < 0:
-        reach = (-RADIUS - origin.y) / direction.y
+    reach, normal = FAR, vec(0, 1, 0)
+    if direction[1] < 0:
+        reach = (-RADIUS - origin[1]) / direction[1]
     for centre in CENTRES:
-        offset = origin - centre
-        along = -offset.dot(direction)
-        gap = along * along - offset.dot(offset) + RADIUS * RADIUS
+        offset = origin - vec(*centre)
+        along = -(offset @ direction)
+        gap = along * along - offset @ offset + RADIUS * RADIUS
         if gap > 0:
             distance = along - math.sqrt(gap)
             if 0 < distance < reach:
@@ -39,17 +43,18 @@ def draw(state):
 def occlusion(image):
     y, x = lw.global_id()
     pitch = np.float32(1.6) / len(image)
-    eye = Vec(np.float32(0), np.float32(0.4), np.float32(0))
-    direction = Vec(x * pitch - 0.8, 0.4001 - y * pitch, 1.0).unit()
+    eye = vec(0, 0.4, 0)
+    direction = unit(vec(x * pitch - 0.8, 0.4001 - y * pitch, 1))
     reach, normal = nearest_hit(eye, direction)
     clear = 0
     if reach < 100:
         point = eye + direction * reach + normal * 0.001
-        sign = math.copysign(np.float32(1), normal.z)
-        a = -1 / (sign + normal.z)
-        b = normal.x * normal.y * a
-        across = Vec(1 + sign * normal.x * normal.x * a, sign * b, -sign * normal.x)
-        up = Vec(b, sign + normal.y * normal.y * a, -normal.y)
+        nx, ny, nz = normal
+        sign = math.copysign(np.float32(1), nz)
+        a = -1 / (sign + nz)
+        b = nx * ny * a
+        across = vec(1 + sign * nx * nx * a, sign * b, -sign * nx)
+        up = vec(b, sign + ny * ny * a, -ny)
         state = scramble(np.uint32(y * len(image) + x))
         for _ in range(SAMPLES):
             state, u = draw(state)

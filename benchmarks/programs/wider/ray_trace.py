@@ -1,66 +1,32 @@
-"""Records with methods, and divergent loops."""
+"""Small vectors, and divergent loops."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 import lanewise as lw
 from benchmarks.cases import Call, Case, Launch, floats
 
-
-class Vec(NamedTuple):
-    x: float
-    y: float
-    z: float
-
-    def __add__(self, other):
-        return Vec(self.x + other.x, self.y + other.y, self.z + other.z)
-
-    def __sub__(self, other):
-        return Vec(self.x - other.x, self.y - other.y, self.z - other.z)
-
-    def __mul__(self, factor):
-        return Vec(self.x * factor, self.y * factor, self.z * factor)
-
-    def dot(self, other):
-        return self.x * other.x + self.y * other.y + self.z * other.z
-
-    def unit(self):
-        return self * (1 / math.sqrt(self.dot(self)))
+SUN = np.array([0.48, 0.8, -0.36], np.float32)
+SUN.flags.writeable = False
 
 
-class Sphere(NamedTuple):
-    centre: Vec
-    radius: float
-    albedo: float
-
-
-class Hit(NamedTuple):
-    sphere: int
-    distance: float
-
-
-SUN = Vec(np.float32(0.48), np.float32(0.8), np.float32(-0.36))
-
-
-def sphere_at(spheres, k):
-    x, y, z, radius, albedo = spheres[k]
-    return Sphere(Vec(x, y, z), radius, albedo)
+def unit(v):
+    return v * (1 / np.linalg.norm(v))
 
 
 def first_hit(spheres, origin, direction):
-    hit = Hit(-1, math.inf)
-    for k in range(len(spheres)):
-        sphere = sphere_at(spheres, k)
-        offset = sphere.centre - origin
-        along = offset.dot(direction)
-        gap = along * along - offset.dot(offset) + sphere.radius * sphere.radius
+    """A sphere is a row: its centre, its radius and its albedo."""
+    nearest, shortest = -1, math.inf
+    for k, sphere in enumerate(spheres):
+        offset = sphere[:3] - origin
+        along = offset @ direction
+        gap = along * along - offset @ offset + sphere[3] * sphere[3]
         if gap > 0:
             distance = along - math.sqrt(gap)
-            if 0.01 < distance < hit.distance:
-                hit = Hit(k, distance)
-    return hit
+            if 0.01 < distance < shortest:
+                nearest, shortest = k, distance
+    return nearest, shortest
 
 
 @lw.kernel
@@ -69,22 +35,21 @@ def ray_trace(spheres, out):
     j, i = lw.global_id()
     height, width = out.shape
     pitch = np.float32(1) / height
-    origin = Vec(0.0, 0.0, 0.0)
-    direction = Vec((i - width // 2) * pitch, (height // 2 - j) * pitch, 1.0).unit()
+    origin = np.zeros(3, np.float32)
+    direction = unit(np.array([(i - width // 2) * pitch, (height // 2 - j) * pitch, 1], np.float32))
     light, weight = 0.0, np.float32(1)
     for _ in range(3):
-        hit = first_hit(spheres, origin, direction)
-        if hit.sphere < 0:
-            light += weight * (0.5 + 0.3 * direction.y)
+        k, distance = first_hit(spheres, origin, direction)
+        if k < 0:
+            light += weight * (0.5 + 0.3 * direction[1])
             break
-        sphere = sphere_at(spheres, hit.sphere)
-        origin = origin + direction * hit.distance
-        normal = (origin - sphere.centre).unit()
-        facing = normal.dot(SUN)
-        if facing > 0 and first_hit(spheres, origin, SUN).sphere < 0:
-            light += weight * sphere.albedo * facing
+        origin = origin + direction * distance
+        normal = unit(origin - spheres[k, :3])
+        facing = normal @ SUN
+        if facing > 0 and first_hit(spheres, origin, SUN)[0] < 0:
+            light += weight * spheres[k, 4] * facing
         weight *= 0.4
-        direction = direction - normal * (2 * direction.dot(normal))
+        direction = direction - normal * (2 * (direction @ normal))
     out[j, i] = light
 
 
