@@ -12,17 +12,14 @@ import testing_devices
 import typer
 from rich.progress import Progress
 
-from fuzz import generator
-from fuzz.arrays import generator as arrays
 from fuzz.check import Target, check, every_target, target_for
+from fuzz.kinds import GENERATORS
 from fuzz.shrink import shrink
 from fuzz.workers import Worker
 
-GENERATORS = {"scalars": generator.generate, "arrays": arrays.generate}
-
 
 def main(
-    kind: Annotated[Literal["scalars", "arrays"], typer.Option(help="What the kernels work on.")] = "scalars",
+    kind: Annotated[Literal[*GENERATORS], typer.Option(help="What the programs are made of.")] = "scalars",
     count: Annotated[int, typer.Option(help="How many kernels.")] = 1000,
     first: Annotated[int, typer.Option(help="The first seed.")] = 0,
     devices: Annotated[str, typer.Option(help="Devices or back ends, such as cpu-avx2,opencl,cuda.")] = "cpu",

@@ -17,6 +17,7 @@ import lanewise as lw
 from fuzz.arrays import check as arrays
 from fuzz.data import Data
 from fuzz.failures import Failure, compare_memory
+from fuzz.gradients import check as gradients
 from fuzz.oracle import Oracle
 from lanewise.drivers.base import Backend
 from lanewise.targets.debug.arrays import KernelArray
@@ -64,8 +65,9 @@ def check(source, target):
     try:
         with warnings.catch_warnings(action="ignore"), mock.patch.object(Backend, "options", Options(*target[1:])):
             module = load(source)
-            kernel = lw.kernel(**module.OPTIONS)(module.kernel)
-            compare = {"scalars": _compare, "arrays": arrays.compare}[getattr(module, "KIND", "scalars")]
+            kernel = lw.kernel(**module.OPTIONS)(module.kernel) if hasattr(module, "kernel") else None
+            checks = {"scalars": _compare, "arrays": arrays.compare, "gradients": gradients.compare}
+            compare = checks[getattr(module, "KIND", "scalars")]
             failures = (compare(module, kernel, *launch, target.device) for launch in module.LAUNCHES)
             with testing_devices.compiled_as_if(module.AS_IF):
                 return next(filter(None, failures), None)
@@ -86,7 +88,7 @@ def load(source):
 
 
 def _compare(module, kernel, size, seed, device):
-    expected, actual = Data(seed), Data(seed)
+    expected, actual = Data(seed, size), Data(seed, size)
     call = testing_devices.call_of(kernel, size, *module.arguments(expected), group_size=module.GROUP_SIZE)
     oracle = Oracle(call, module.EVERY_ITEM_COUNTS)
     if isinstance(oracle.fault, lw.RaceError | lw.BarrierError):
@@ -116,7 +118,7 @@ def _names_a_huge_constant(error):
 
 def _compare_after_fault(module, kernel, size, culprit, actual, expected):
     """The culprit's elements are as they were at some time before its fault. Those of no item are untouched."""
-    before = Data(actual.seed)
+    before = Data(actual.seed, size)
     module.arguments(before)
     for name, index in actual.elements_of(np.array([culprit]), size):
         found, allowed = actual.arrays[name][index], (expected.arrays[name][index], before.arrays[name][index])
@@ -132,7 +134,7 @@ def _compare_after_fault(module, kernel, size, culprit, actual, expected):
 
 def _history(module, kernel, size, seed, culprit, name, index):
     """Some elements after each store of the culprit. A device may hold a store back, and a fault may then drop it."""
-    data, states, store = Data(seed), [], KernelArray.__setitem__
+    data, states, store = Data(seed, size), [], KernelArray.__setitem__
     call = testing_devices.call_of(kernel, size, *module.arguments(data), group_size=module.GROUP_SIZE)
 
     def recorded(*arguments):

@@ -61,6 +61,10 @@ class Context:
     record_fields: tuple[str, str] = ("", "")
     tastes: dict = field(default_factory=dict)
     counter: itertools.count = field(default_factory=itertools.count)
+    more: dict = field(default_factory=dict)
+    """The weight of each further form of statement, a function of the context and a scope in the kernel."""
+    smooth: tuple[str, ...] = ()
+    """Templates of functions of floats. A kernel that has them is for derivatives: its numbers stay near 1."""
 
     @property
     def size(self):

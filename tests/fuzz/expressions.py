@@ -88,6 +88,7 @@ class Expressions:
     def arithmetic(self, type, depth):
         symbol = self.cx.rng.choice("+++--**&|^" if type == INT or type in INTEGERS else "+++--***/")
         template = self.cx.one_of("({0} # {1})", "({0} # {1})", "({1} # {0})").replace("#", symbol)
+        template = "({0} / (abs({1}) + 0.5))" if symbol == "/" and self.cx.smooth else template
         return typed(type, template, self.any(type, depth), self.operand(type, depth))
 
     def division(self, type, depth):
@@ -122,6 +123,8 @@ class Expressions:
         return self.applied(type, self.cx.rng.choice(templates), depth)
 
     def float_function(self, type, depth):
+        if self.cx.smooth:
+            return self.applied(type, f"{type}({self.cx.rng.choice(self.cx.smooth)})", depth)
         templates = ["(-{0})", "abs({0})", "lw.fma({0}, {1}, {2})", "({0} // {1})", "({0} % {1})"]
         if type == FLOAT:
             templates += ["math.sqrt({0})"]
@@ -161,6 +164,8 @@ class Expressions:
             template = cx.one_of(f"{type}(np.int64({{0}}))", f"{type}(np.int64({{0}}))", f"{type}({{0}} % 101)")
         elif type == INT and (source == FLOAT or source in FLOATS):
             template = f"{cx.one_of('int', 'int', 'round', 'math.floor', 'math.ceil')}({{0}})"
+        elif cx.smooth and (source == INT or source in INTEGERS):
+            template = f"{type}({{0}} % 5)"
         elif source in INTEGERS and type.startswith("np.") and dtype_of(source).itemsize == dtype_of(type).itemsize:
             template = cx.one_of(template, template if type == "np.bool_" else f"lw.bitcast({{0}}, {type})")
         return typed(type, template, value)

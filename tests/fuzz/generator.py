@@ -19,6 +19,7 @@ _GROUP_SIZES = (
     (1,), (3,), (4,), (8,), (16,), (20,), (32,), (32,), (33,), (48,), (64,), (64,), (96,), (100,), (128,), (256,),
     (4, 8), (8, 8), (3, 5), (2, 16), (16, 4), (5, 1), (8, 16), (2, 32), (2, 2, 8), (4, 4, 4), (3, 2, 5), (2, 8, 2),
 )  # fmt: skip
+_SMALL_GROUP_SIZES = ((1,), (3,), (4,), (8,), (8,), (12,), (16,), (32,), (33,), (2, 4), (3, 2), (2, 2, 2))
 _RECORD = """\
 {header}
     a: object
@@ -35,18 +36,25 @@ _RECORD = """\
         return self + self"""
 
 
-def generate(seed, brief=False):
-    """A brief kernel has one statement of work, shallow expressions and one launch."""
+def generate(seed, brief=False, more=None):
+    """A brief kernel has one statement of work, shallow expressions and one launch. For `more`, see `Context`."""
     rng = random.Random(seed)
-    program, risk = _first_launch(rng), 0.0
+    program, risk = short_launch(rng, rng.random() < 0.3, 20) if more else _first_launch(rng), 0.0
     if program.group_size is None and rng.random() < 0.15:
         risk = 0.1
     first = rng.choice([*INTEGERS, *FLOATS, "np.int32", "np.int32", "np.float32", "np.float32", "np.float32"])
     others = rng.choices(list(_TYPE_WEIGHTS), list(_TYPE_WEIGHTS.values()), k=rng.choice([0, 0, 1, 1, 2, 3]))
     depths = rng.choice([(0, 1), (0, 1, 1), (0, 1, 1, 2), (1, 1, 2), (0, 1, 2, 3)])
     depths = (0, 1) if brief else depths
-    cx = Context(rng, program, list(dict.fromkeys([INT, first, *others])), risk, depths)
-    scope = Scope(may_return=Agreement.NONE)
+    cx = Context(rng, program, list(dict.fromkeys([INT, first, *others])), risk, depths, more=more or {})
+    write_kernel(cx, brief)
+    if not brief and cx.chance(0.3):
+        _launch_again(cx)
+    return program
+
+
+def write_kernel(cx, brief):
+    program, scope = cx.program, Scope(may_return=Agreement.NONE)
     body = program.body.children
     body += _ids(cx, scope)
     _arguments(cx, scope)
@@ -60,15 +68,14 @@ def generate(seed, brief=False):
         body += [statements.store(cx, scope) for _ in range(cx.one_of(1, 1, 3))]
     else:
         body += itertools.islice(_work(cx, scope), 1 if brief else None)
-    if cx.chance(0.1):
-        body.insert(rng.randint(first_free, len(body)), _planted_fault(cx, scope))
-    elif not risk and cx.chance(0.15):
+    if cx.more:
+        body.append(cx.rng.choice(list(cx.more))(cx, scope))
+    if cx.chance(0.1) and not cx.smooth:
+        body.insert(cx.rng.randint(first_free, len(body)), _planted_fault(cx, scope))
+    elif not cx.risk and cx.chance(0.15):
         program.options["checked"] = False
     scope.agreement = scope.may_return = Agreement.NONE
     body += _results(cx, scope)
-    if not brief and cx.chance(0.3):
-        _launch_again(cx)
-    return program
 
 
 def _first_launch(rng):
@@ -92,6 +99,20 @@ def _first_launch(rng):
     launches, as_if = [(size, rng.randrange(10**6))], rng.choices(["small", "large", "huge"], [3, 6, 1])[0]
     hint = (*[1] * (len(size) - 1), rng.choice([4, 7, 8, 32, 64])) if rng.random() < 0.08 else None
     return Program(launches, group_size, options, every_item_counts=every_item_counts, as_if=as_if, hint=hint)
+
+
+def short_launch(rng, has_groups, most_items, most_axes=3):
+    """For kernels that `debug` runs slowly."""
+    group_size = rng.choice(_SMALL_GROUP_SIZES) if has_groups else None
+    if group_size:
+        size = (*group_size[:-1], group_size[-1] * rng.choice([1, 2] if math.prod(group_size) < 16 else [1]))
+    else:
+        size = tuple(rng.randint(1, 4) for _ in range(min(rng.choice([0, 0, 1, 1, 2]), most_axes - 1)))
+        size += (rng.randint(1, max(most_items // math.prod(size), 2)),)
+    options = {"sub_group_size": rng.choice([4, 4, 8, 32])} if group_size else {}
+    program = Program([(size, rng.randrange(10**6))], group_size, options, every_item_counts=True)
+    program.as_if = rng.choice(["small", "large", "large"])
+    return program
 
 
 def _launch_again(cx):

@@ -20,7 +20,7 @@ def new_input(cx, scope, type):
 
 def new_table(cx, scope, type):
     name, length = cx.name("TABLE"), cx.one_of(2, 5, 8, 16, 17, 32, 33, 64, 100, 128, 256, 512)
-    high = cx.one_of(16, 128, 256, 2**16, 2**31)
+    high = 4 if cx.smooth else cx.one_of(16, 128, 256, 2**16, 2**31)
     formula = f"(k * {cx.rng.randrange(2**31)} >> 5) % {high} - {cx.one_of(0, 0, high // 2)}"
     if type == INT:
         cx.program.definitions[name] = f"{name} = tuple({formula} for k in range({length}))"
@@ -184,9 +184,11 @@ def literal(cx, type):
     if type == TRUTH:
         return cx.one_of(True, False)
     if type == FLOAT or dtype_of(type).kind in "fc":
+        if cx.smooth:
+            return cx.one_of(0.0, 1.0, -1.0, 0.5, 2.0, 0.1, -0.75, 1, 2)
         return cx.one_of(0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 0.1, 3.0, -2.5, 255.0, 1e-3, 1e4, 1, 2, 7)
     limits = np.iinfo(dtype_of(type))
-    if cx.chance(0.75):
+    if cx.smooth or cx.chance(0.75):
         return cx.one_of(0, 1, 1, 2, 3, 4, 5, 7, 8, 10, 15, 16, 31, 100, *([-1, -2, -7] if limits.min else []))
     near = cx.one_of(2**7, 2**8, 2**15, 2**16, 46341, 2**24, 2**28, 2**31, 2**31, 2**32, 2654435761, 2**40, 2**63)
     return min(max(near * cx.one_of(1, 1, -1) + cx.one_of(0, 0, -1, -1, 1, -40), limits.min), limits.max, 2**63 - 1)

@@ -35,12 +35,16 @@ def _wrapping(function, *arguments):
     return I64.wrap(result) if type(result) is int else result
 
 
+def program_of(kernel):
+    with mock.patch("lanewise.targets.debug.launch.Hooks", _DeviceArithmetic):
+        return Program(kernel)
+
+
 class Oracle:
     """Runs a call in place, or of a large one only a sample of the items."""
 
     def __init__(self, call, every_item_counts):
-        with mock.patch("lanewise.targets.debug.launch.Hooks", _DeviceArithmetic):
-            self._launch = Launch(call, Program(call.kernel))
+        self._launch = Launch(call, program_of(call.kernel))
         self._has_groups = call.kernel.function.group_size is not None
         ids = np.indices(call.size).reshape(len(call.size), -1).T
         is_chosen = np.ones(len(ids), bool) if every_item_counts else _sample(ids, call.size)

@@ -73,6 +73,7 @@ class Program:
     """The `group_size` that a plain kernel is launched with."""
     settings: dict = field(default_factory=dict)
     """More names for the module, such as `KIND`, which chooses its check."""
+    name: str = "kernel"
 
     def __str__(self):
         body = str(self.body)
@@ -84,7 +85,7 @@ class Program:
             + "".join(f"\n{name} = {value!r}" for name, value in self.settings.items()),
             *(str(self.definitions[name]) for name in _used(self.definitions, body + arguments)),
             f"def arguments(data):\n    return [\n{arguments}    ]",
-            f"def kernel({', '.join(parameters)}):\n    " + body.replace("\n", "\n    "),
+            f"def {self.name}({', '.join(parameters)}):\n    " + body.replace("\n", "\n    "),
         ]
         return _IMPORTS + "\n" + "\n\n\n".join(parts) + "\n"
 

@@ -24,6 +24,7 @@ def any_statement(cx, scope):
     forms |= {array_loop: 0.7 * loops, private_array: 0.8, view: 0.5, leave: 2.5 * (scope.depth > 0)}
     forms |= {store_private: 2 * bool(scope.private), nested_function: 0.5 * (scope.depth == 0)}
     if scope.in_kernel:
+        forms |= cx.more if scope.passes < 5 else {}
         forms |= {unpack: 0.7, own_atomic: 0.5, long_loop: 0.3 * (scope.passes == 1)}
         forms |= {
             store: 3,
@@ -133,7 +134,7 @@ def view(cx, scope):
 def atomic(cx, scope):
     """Each array takes one kind of operation, whose order does not matter."""
     kind = cx.one_of("add", "add", "min", "max", "and_", "or_", "xor")
-    type = cx.one_of(*INTEGERS, *FLOATS[1:] * (kind in ("min", "max")))
+    type = cx.one_of(*INTEGERS, *FLOATS[1:] * (kind in ("min", "max") and not cx.smooth))
     cells = Array(cx.name("cells"), type, [cx.one_of(1, 3, 16, 256)])
     cx.program.parameters[cells.name] = cells
     place = memory.element(cx, scope, cells, Expressions(cx, scope).some_int)
@@ -325,9 +326,10 @@ def stencil(cx, scope):
     return statement("{0}\n{1}", start, nest)
 
 
-def function(cx, scope, inner):
+def function(cx, scope, inner, result=None):
     """The definition of a helper whose body has the scope `inner`. `scope` may call it from now on."""
-    name, result = cx.name("helper"), cx.rng.choice([type for type in cx.types if type not in (TRUTH, *COMPLEX)])
+    name = cx.name("helper")
+    result = result or cx.rng.choice([type for type in cx.types if type not in (TRUTH, *COMPLEX)])
     parameters = {cx.name("v"): type for type in (INT, result, cx.rng.choice(cx.types))}
     inner.variables, inner.result, inner.may_return, inner.passes = dict(parameters), result, Agreement.NONE, 5
     body = block(cx, inner)

@@ -5,7 +5,6 @@ import testing_devices
 from conformance.support import differences, run_in_python
 
 import lanewise as lw
-from fuzz.arrays.shapes import LENGTHS
 from fuzz.data import Data
 from fuzz.failures import Failure, compare_memory
 from lanewise.targets.debug.launch import Launch, Program
@@ -17,20 +16,8 @@ class ArrayData(Data):
     """An exact kernel gets floats whose sums of products need no rounding."""
 
     def __init__(self, seed, size, is_exact):
-        super().__init__(seed)
-        self.items, self.is_exact = size[0], is_exact
-        self.item_axes = {}
-
-    def length(self, name):
-        least, most = LENGTHS[name.rstrip("0123456789")]
-        return int(self.rng(name).integers(least, most + 1))
-
-    def __getitem__(self, name):
-        return self.items if name == "items" else self.length(name)
-
-    def part(self, name, dtype, lengths, item_axis):
-        self.item_axes[name] = item_axis
-        return self.array(name, dtype, tuple(eval(length, {}, self) for length in lengths))
+        super().__init__(seed, size)
+        self.is_exact = is_exact
 
     def values(self, rng, dtype, count):
         if dtype.kind != "f":

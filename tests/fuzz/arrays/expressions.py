@@ -8,8 +8,6 @@ from fuzz.arrays.shapes import Type, literal, subscript, view
 from fuzz.context import Context
 from fuzz.tree import TRUTH, dtype_of, statement, typed
 
-MOST_ELEMENTS = 2500
-
 
 @dataclass
 class Scope:
@@ -26,6 +24,7 @@ class Scope:
 class ArrayContext(Context):
     is_exact: bool = True
     """No result depends on the order of a sum or on the math library, so NumPy must give the same."""
+    most_elements: int = 2500
     rows: dict = field(default_factory=dict)
     """The type of each part of an argument that is the item's own to write, by its text."""
     inputs: dict = field(default_factory=dict)
@@ -40,13 +39,20 @@ class ArrayContext(Context):
         self.program.parameters[name] = f"data.part({name!r}, {type.dtype}, {lengths}, {place})"
         return name if is_shared else name + subscript(place, "i")
 
+    def alias(self, text, type):
+        """The text of the same part, through another argument."""
+        name, alias = text.partition("[")[0], self.name("alias")
+        self.program.parameters[alias] = f"data.alias({name!r}, {type.dtype})"
+        return text.replace(name, alias)
+
 
 class Expressions:
     def __init__(self, cx, scope):
         self.cx, self.scope = cx, scope
 
     def any_axis(self, beside, least=0):
-        fitting = [a for a in self.scope.axes if a.least >= least and a.most * beside.most <= MOST_ELEMENTS]
+        most = self.cx.most_elements
+        fitting = [axis for axis in self.scope.axes if axis.least >= least and axis.most * beside.most <= most]
         return self.cx.rng.choice(fitting or [literal(2)])
 
     def any_type(self, ndim=None):
@@ -75,9 +81,7 @@ class Expressions:
             text = cx.argument(stem, own, is_shared=stem == "x" and cx.chance(0.3))
             arguments[text], arrays = own, {text: own}
             if stem == "own" and cx.chance(0.2):
-                name, alias = text.partition("[")[0], cx.name("alias")
-                cx.program.parameters[alias] = f"data.alias({name!r}, {type.dtype})"
-                arguments[text.replace(name, alias)] = own
+                arguments[cx.alias(text, own)] = own
 
     def value(self, type, depth=None):
         cx = self.cx

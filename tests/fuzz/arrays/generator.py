@@ -25,23 +25,26 @@ def generate(seed, brief=False):
     )
     depths = rng.choice([(0, 1), (0, 1, 1), (1, 1, 2), *[(0, 1, 2, 3)] * (not brief)])
     cx = ArrayContext(rng, program, types, 0.0, depths, is_exact=is_exact)
-    write_body(cx, rng.choice([1, 2] if brief else [1, 2, 3, 3, 4, 6]), list(_STEMS), may_fault=is_exact)
+    write_kernel(cx, rng.choice([1, 2] if brief else [1, 2, 3, 3, 4, 6]), list(_STEMS))
     program.settings = {"KIND": "arrays", "IS_EXACT": is_exact}
     return program
 
 
-def write_body(cx, count, stems, may_fault=False):
+def write_kernel(cx, count, stems):
     body, scope = cx.program.body.children, Scope([])
     cx.program.parameters["uniform"] = "data.length('short')"
-    body.append(statement("i = lw.global_id(0)"))
-    for _ in range(cx.one_of(1, 1, 2, 2, 3)):
-        body += _new_axis(cx, scope, stems)
-    writer = Statements(cx, scope)
-    body += [writer.declare(), *(writer.any() for _ in range(count))]
-    if may_fault and cx.chance(0.06):
-        body.append(_planted_fault(writer))
+    body += [statement("i = lw.global_id(0)"), *work(cx, scope, count, stems)]
+    if cx.is_exact and cx.chance(0.06):
+        body.append(_planted_fault(Statements(cx, scope)))
     for name, type in scope.variables.items():
         body.append(_result(cx, name, type))
+
+
+def work(cx, scope, count, stems):
+    """Statements that may use the names `i` and `uniform`."""
+    axes = [line for _ in range(cx.one_of(1, 1, 2, 2, 3)) for line in _new_axis(cx, scope, stems)]
+    writer = Statements(cx, scope)
+    return [*axes, writer.declare(), *(writer.any() for _ in range(count))]
 
 
 def _new_axis(cx, scope, stems):
