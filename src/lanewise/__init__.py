@@ -60,8 +60,8 @@ __all__ = [
     "atomic", "barrier", "bitcast", "blas", "count_leading_zeros", "custom_vjp", "define", "device", "devices", "empty",
     "empty_like", "explain", "fma", "full", "global_id", "global_size", "grad", "group", "group_count", "group_id",
     "group_size", "jvp", "kernel", "launch", "local_array", "local_id", "local_linear_id", "mul_high", "out",
-    "private_array", "random", "reduce", "round_up", "scan", "stop_gradient", "sub_group", "value_and_grad", "vjp",
-    "zeros", "zeros_like",
+    "private_array", "random", "reduce", "round_up", "scan", "stop_gradient", "sub_group", "value_and_grad",
+    "vectorize", "vjp", "zeros", "zeros_like",
 ]  # fmt: skip
 
 if _typing.TYPE_CHECKING:
@@ -71,6 +71,7 @@ if _typing.TYPE_CHECKING:
     from .library import blas
     from .library.reduction import reduce
     from .library.scanning import scan
+    from .library.vectorizing.interface import vectorize
 else:
     _ON_FIRST_USE = {
         "apply": "lanewise.frameworks.interface:apply",
@@ -79,6 +80,7 @@ else:
         "blas": "lanewise.library.blas",
         "reduce": "lanewise.library.reduction:reduce",
         "scan": "lanewise.library.scanning:scan",
+        "vectorize": "lanewise.library.vectorizing.interface:vectorize",
     }
 
     def __getattr__(name: str) -> object:

@@ -56,6 +56,13 @@ def item_id(place: int, length: int, axis: int) -> int:
     return place
 
 
-def with_keywords(function: Callable[..., Shared], names: tuple[str, ...], values: tuple[object, ...]) -> object:
+def keywords_apart(keywords: dict[str, Shared]) -> tuple[tuple[str, ...], tuple[Shared, ...]]:
+    """The names and the values of a function's `**keywords`."""
+    return tuple(keywords), tuple(keywords.values())
+
+
+def with_keywords(
+    function: Callable[..., Shared], names: tuple[str, ...], values: tuple[object, ...]
+) -> Callable[..., Shared]:
     """`functools.partial`, for keywords whose names are constants."""
     return functools.partial(function, **dict(zip(names, values, strict=True)))

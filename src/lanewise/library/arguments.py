@@ -48,7 +48,7 @@ def check_output(names: tuple[str, ...], arrays: tuple[Operand, ...]) -> None:
                 break
         else:
             return
-    start, end, overlaps_itself = _bounds(output)
+    overlaps_itself = _bounds(output)[2]
     if is_readonly(output):
         raise LaunchError(f"{name} is read-only; pass an array that can be written.")
     if overlaps_itself:
@@ -57,9 +57,18 @@ def check_output(names: tuple[str, ...], arrays: tuple[Operand, ...]) -> None:
             "its stride or leading dimension is too small."
         )
     for position, array in enumerate(arrays[:-1]):
-        low, high, _ = _bounds(array)
-        if low < end and start < high and overlap(output, array):
+        if may_overlap(output, array):
             raise LaunchError(f"{name} overlaps {names[position]}; pass an output with memory of its own.")
+
+
+def may_overlap(a: Operand, b: Operand) -> bool:
+    (start, end, _), (low, high, _) = _bounds(a), _bounds(b)
+    return low < end and start < high and overlap(a, b)
+
+
+def is_same_view(a: Operand, b: Operand) -> bool:
+    is_alike = (a.shape, a.strides, a.dtype.itemsize) == (b.shape, b.strides, b.dtype.itemsize)
+    return is_alike and address_of(a) == address_of(b)
 
 
 def _bounds(array: Operand) -> tuple[int, int, bool]:

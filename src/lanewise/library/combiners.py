@@ -50,6 +50,7 @@ class Reduction:
 def plan_reduction(op: Operator, form: Leaf | Group, dtype: Dtype | None, out: Dtype | None) -> Reduction:
     """`dtype` and `out` are as for `lw.reduce`, and say nothing of a tuple or a record."""
     is_builtin, identity = isinstance(op, np.ufunc | types.BuiltinFunctionType), None
+    results: tuple[Leaf, ...]
     if isinstance(form, Leaf):
         if form.shape and (op is min or op is max):
             raise LaunchError(f"Python's {name_of(op)} cannot compare arrays: pass np.{name_of(op)}imum.")

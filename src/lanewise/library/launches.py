@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import cast
 
 from lanewise.errors import ArgumentTypeError, LaunchError
-from lanewise.ir.forms import Group, Leaf
+from lanewise.ir.forms import Form, Group, Leaf
 from lanewise.runtime.binding.adoption import device_for
 from lanewise.runtime.binding.sizes import launch_axes
 from lanewise.runtime.device import Device, DeviceChoice
@@ -46,12 +46,13 @@ def launch_and_reduce(
     axes, count = ((size,), size) if type(size) is int else _axes_of(size)
     job = job_on(queue, home)
     results = None if into is None else tuple(job.adopt("into", each) for each in _cells_in(into, form, function))
+    read: Callable[..., Numbers]
     if has_groups or not axes or home.backend == "debug":  # Which runs the items as they are, so that it sees races.
         read, cost = readers.read_totals, 0
     else:
         read = readers.read_items_in_gangs if len(axes) > 1 and home.backend == "cpu" else readers.read_items
     passes = (_kept_plan if type(reduce) in ALWAYS_ALIKE else _plan)(
-        home, reduce, _fit(form, function), results and results[0].dtype, read, cost
+        home, reduce, _fit(form, function), results[0].dtype if results else None, read, cost
     )
     reduction = passes.reduction
     start = reduction.start(initial)
@@ -98,11 +99,11 @@ def _plan(
 _kept_plan = functools.lru_cache(_plan)
 
 
-def _cells_in(into: object, form: object, function: Callable[..., object]) -> list[object]:
+def _cells_in(into: object, form: Form, function: Callable[..., object]) -> list[object]:
     return list(host_leaves(into, _fit(form, function), "into"))
 
 
-def _fit(form: object, function: Callable[..., object]) -> Leaf | Group:
+def _fit(form: Form, function: Callable[..., object]) -> Leaf | Group:
     return form if type(form) is Leaf else fit_form(form, function, "reduce= combines")
 
 

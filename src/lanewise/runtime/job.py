@@ -4,9 +4,10 @@ The library's kernels run as a user's do. What else it needs is here, `run_nativ
 """
 
 import functools
+import sys
 import threading
 from collections.abc import Callable, Hashable, Sequence
-from typing import cast
+from typing import Literal, cast
 
 import numpy as np
 
@@ -14,15 +15,19 @@ from lanewise.drivers.host.device import CpuBackend
 from lanewise.errors import LaunchError
 from lanewise.ir.forms import Leaf
 from lanewise.runtime.binding.adoption import device_for
+from lanewise.runtime.binding.objects import is_never_an_array
 from lanewise.runtime.binding.outline import Outline, outline_of
 from lanewise.runtime.binding.placement import check_reach
+from lanewise.runtime.binding.sizes import Size
 from lanewise.runtime.device import Device, DeviceChoice, default_device
+from lanewise.runtime.device import device as find_device
 from lanewise.runtime.kernel.definition import Kernel
 from lanewise.runtime.launch import launch
 from lanewise.runtime.memory.allocation import Kind
 from lanewise.runtime.memory.array import Array
-from lanewise.runtime.memory.creation import asarray, empty
+from lanewise.runtime.memory.creation import _converted, asarray, empty
 from lanewise.runtime.memory.view import DType, NumpyArray, Uses, View
+from lanewise.runtime.repeats import Launch, Repeats
 from lanewise.runtime.schedule.host_calls import NativeWork
 from lanewise.runtime.schedule.queue import Queue, blocking_queue
 from lanewise.targets.cpu.isa import Isa
@@ -56,10 +61,24 @@ _kept = _Kept()
 class Job:
     """With no queue, which is only on the host, each step is over when it returns."""
 
-    __slots__ = ("_queue", "_waits", "device", "launch")
+    __slots__ = ("_queue", "_steps", "_waits", "device", "launch")
 
     def __init__(self, device: Device, launch: Callable[..., object], queue: Queue | None, waits: bool) -> None:
         self.device, self.launch, self._queue, self._waits = device, launch, queue, waits
+        self._steps: list[Launch | None] | None = None
+
+    def array_in(self, name: str, value: object) -> Operand | None:
+        """The array that NumPy would make of a value; None for what a kernel takes as a constant or a record."""
+        if type(value) is not np.ndarray and type(value) is not Array:
+            if isinstance(value, tuple | str | bytes | range) or callable(value) or is_never_an_array(value):
+                return None
+            if (array := self._any_queue()._adopt(value, name)) is not None:
+                value = array
+            elif isinstance(value, list) or (hasattr(value, "__array__") and not hasattr(value, "columns")):
+                value = _converted(value, name)
+            else:
+                return None
+        return self.adopt(name, value)
 
     def adopt(self, name: str, value: object) -> Operand:
         if type(value) is Array and value.device is self.device:
@@ -110,6 +129,22 @@ class Job:
         kind: Kind = "shared" if is_shared else "device"
         return empty(shape, dtype, device=self.device, memory=kind)
 
+    def new_result(self, shape: tuple[int, ...], dtype: DType, inputs: Sequence[object], order: str) -> object:
+        """An array of the inputs' library."""
+        cupy = sys.modules.get("cupy")
+        for value in inputs:
+            if cupy is not None and isinstance(value, cupy.ndarray):
+                with value.device:
+                    return cupy.empty(shape, dtype, order)
+        if not (kinds := {value.memory for value in inputs if isinstance(value, Array)}):
+            return np.empty(shape, dtype, cast(Literal["C", "F"], order))
+        return empty(shape, dtype, device=self.device, memory="shared" if "shared" in kinds else "device", order=order)
+
+    def offer(self, repeats: Repeats, key: Hashable, inputs: tuple[object, ...], result: object) -> None:
+        """Lets later calls repeat this one, if it came to one launch."""
+        if self._steps is not None and len(self._steps) == 1 and self._steps[0] is not None:
+            repeats.remember(key, inputs, self._steps[0], result)
+
     def finish(self, must_wait: bool = False) -> None:
         if self._queue is not None and (self._waits or must_wait):
             self._queue.wait()
@@ -119,6 +154,8 @@ class Job:
 
     def _step(self, method: Callable[..., object], *arguments: object) -> None:
         method(queue := self._any_queue(), *arguments)
+        if self._steps is not None:
+            self._steps.append(None)
         if self._queue is None:
             queue.wait()
 
@@ -135,6 +172,28 @@ def begin(queue: Queue | None, names: tuple[str, ...], arrays: tuple[object, ...
         home = array.device if type(array) is Array and array.memory == "device" else device_for(arrays)
     job = job_on(queue, home)
     return job, tuple(map(job.adopt, names, arrays))
+
+
+def job_for(queue: Queue | None, device: DeviceChoice, values: Sequence[object]) -> Job:
+    """On that queue or device, else where the arrays among the values live. It notes steps that may be repeated."""
+    if queue is not None:
+        if device is not None and find_device(device).id != _checked(queue)._device.id:
+            raise LaunchError(f"device={device!r} is not that of {queue!r}; pass only one of the two.")
+        return job_on(queue, None)
+    home = device_for(values, device)
+    if device is not None or home.backend != "cpu" or home is not default_device():
+        return job_on(None, home)
+    steps: list[Launch | None] = []
+    job = Job(home, functools.partial(_launch_and_note, steps), None, True)
+    job._steps = steps
+    return job
+
+
+def _launch_and_note(
+    steps: list[Launch | None], kernel: Kernel, size: Size, *args: object, group_size: Size | None = None
+) -> None:
+    launch(kernel, size, *args, group_size=group_size)
+    steps.append(Launch(kernel, size, args, group_size))
 
 
 def job_on(queue: Queue | None, home: Device | None) -> Job:

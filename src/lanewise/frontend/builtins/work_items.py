@@ -69,6 +69,7 @@ def _item_id(cx: Context, place: Term, length: Term, axis: int) -> Scalar:
     return integer(cx.pure("item_id", scalar(place).value, scalar(length).value, attr=axis))
 
 
+compiles(intrinsics.keywords_apart)(lambda cx, keywords: intrinsics.keywords_apart(keywords.values))
 compiles(intrinsics.with_keywords)(lambda cx, f, names, values: Bound(f, (), dict(zip(names, values, strict=True))))
 
 

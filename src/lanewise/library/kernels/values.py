@@ -30,7 +30,7 @@ class Combiner(NamedTuple):
     """For Python's `min` and `max` of floats: what stands for a value that starts with NaN, which they pass over."""
 
 
-def leaves_of(value: Element, form: Leaf | Group) -> tuple[Element, ...]:
+def leaves_of(value: Element, form: Element) -> tuple[Element, ...]:
     if isinstance(form, Leaf):
         axes = value.ndim if isinstance(value, np.ndarray) else 0
         assert axes == len(form.shape) and not isinstance(value, tuple), "`op` must give a value like the two it takes."
@@ -88,11 +88,8 @@ def load(arrays: tuple[Elements, ...], place: Index, combiner: Combiner) -> Numb
 
 def store(arrays: tuple[Elements, ...], place: Index, combiner: Combiner, numbers: Numbers) -> None:
     """With no `place`, the array for a number may have any axes of length 1."""
-    tuple(_store(arrays[p.leaf], (*p.index, *place), numbers[k]) for k, p in enumerate(combiner.parts))
-
-
-def _store(array: Elements, index: Index, number: Element) -> None:
-    array[index or (0,) * array.ndim] = number
+    for part, number in zip(combiner.parts, numbers):  # noqa: B905 - both have one entry a number
+        arrays[part.leaf][(*part.index, *place) or (0,) * arrays[part.leaf].ndim] = number
 
 
 def private_arrays(combiner: Combiner, length: int) -> tuple[Elements, ...]:
