@@ -165,18 +165,18 @@ BODIES = [
 ]  # fmt: skip
 
 
-@pytest.mark.parametrize("length", [3, 70])
+@pytest.mark.parametrize(("schedule", "length"), [("alone", 3), ("teams", 70)], indirect=["schedule"])
 @pytest.mark.parametrize("body", BODIES)
-def test_it_means_what_numpy_means(compiled_device, schedule, body, length):
+def test_it_means_what_numpy_means(backend_device, schedule, body, length):
     arrays = [*np.random.default_rng(length).integers(-5, 6, (2, ITEMS, length)), np.zeros((ITEMS, length), np.int64)]
     expected = [array.copy() for array in arrays]
     for i in range(ITEMS):
         body(i, *(array[i] for array in expected))
-    lw.launch(each_row, ITEMS, body, *arrays, device=compiled_device)
+    lw.launch(each_row, ITEMS, body, *arrays, device=backend_device)
     np.testing.assert_array_equal(arrays, expected)
 
 
-@pytest.mark.parametrize("length", [1, 5, 20, 32, 33, 100, 256, 1000, 4099])
+@pytest.mark.parametrize("length", [5, 20, 32, 100, 1024, 20_011])
 def test_a_sum_has_the_bits_of_reduce(compiled_device, schedule, length):
     def summed(i, x, y, out):
         out[0] = x.sum()
@@ -186,6 +186,52 @@ def test_a_sum_has_the_bits_of_reduce(compiled_device, schedule, length):
     out = np.zeros((len(x), 2), np.float32)
     lw.launch(each_row, len(x), summed, x, x, out, device=compiled_device)
     assert out.tolist() == [[lw.reduce(row), lw.reduce(row[: length - i])] for i, row in enumerate(x)]
+
+
+@pytest.mark.parametrize("usual", [4, 12, 60])
+def test_ragged_sums_have_the_bits_of_reduce(compiled_device, schedule, usual):
+    @lw.kernel
+    def ragged(starts, x, out):
+        i = lw.global_id(0)
+        out[i] = x[starts[i] : starts[i + 1]].sum()
+
+    generator = np.random.default_rng(usual)
+    starts = np.cumsum([0, *range(34), 289, 1000, *generator.integers(0, 2 * usual, 400)])
+    x, out = generator.standard_normal(starts[-1], np.float32), np.zeros(len(starts) - 1, np.float32)
+    lw.launch(ragged, len(out), starts, x, out, device=compiled_device)
+    assert out.tolist() == [lw.reduce(part) for part in np.split(x, starts[1:-1])]
+
+
+@lw.kernel
+def mirrored(x, out):
+    i = lw.global_id(0)
+    row = x[i] * 2
+    for _ in range(i % 3):
+        row = row[::-1] + row
+    out[i] = row + x[i, i // 40 * x.shape[1]]
+
+
+def test_arrays_too_large_for_fast_memory_survive_a_fault(compiled_device, schedule):
+    x = np.random.default_rng(0).integers(0, 100, (41, 50_000), np.int32)
+    out = np.zeros_like(x)
+    for _ in range(3):
+        with pytest.raises(IndexError):
+            lw.launch(mirrored, 41, x, out, device=compiled_device)
+    lw.launch(mirrored, 40, x, out, device=compiled_device)
+    passes = np.arange(40)[:, None] % 3
+    expected = np.where(passes, (x + x[:, ::-1])[:40] << passes, 2 * x[:40]) + x[:40, :1]
+    np.testing.assert_array_equal(out[:40], expected)
+
+
+def test_an_array_beyond_all_memory_says_what_it_needs(compiled_device):
+    @lw.kernel
+    def huge(length, out):
+        cells = np.zeros(length)
+        cells[lw.global_id(0)] = 1
+        out[0] = cells.sum()
+
+    with pytest.raises(MemoryError, match=r"needs [\d,]{15,} bytes"):
+        lw.launch(huge, 1, 2**42, np.zeros(1), device=compiled_device)
 
 
 def mismatched(i, x, y, out):

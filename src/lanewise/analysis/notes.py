@@ -34,11 +34,8 @@ def _note(function: Function, op: Op, shapes: Shapes, side_by_side: bool) -> str
             return f"check stayed ({op.fault.kind.__name__})"
         case "load" | "store" if op.buffer.ndim and op.buffer.space is not Space.ARGUMENT:
             is_named = op.code == "store" and op.buffer.name.startswith("array of")
-            return (
-                f"{op.buffer.name} kept in {op.buffer.length * op.buffer.type.size:,} bytes of scratch"
-                if is_named
-                else None
-            )
+            size = op.buffer.length * op.buffer.type.size
+            return f"{op.buffer.name} kept in {size:,} bytes of scratch" if is_named else None
         case "load" | "store" if op.buffer.space is not Space.PRIVATE:
             return f"{_pattern(function, op, shapes, side_by_side)} {op.code} of {op.buffer.name}"
         case "atomic":

@@ -29,7 +29,7 @@ class Site:
     function: str = ""
     caller: "Site | None" = None
     routine: str = ""
-    """The function of the math library that the code came from, if any."""
+    """The function of the math library, or the pass, that the code came from, if any."""
     is_update: bool = False
     """The code makes `+=` or its like indivisible, where that could not be proved needless."""
 

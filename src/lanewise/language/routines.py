@@ -100,11 +100,11 @@ def difference_sign(whole: int, real: float) -> float:
 
 
 def maximum(a: Number, b: Number) -> Number:
-    return select((a > b) | (a != a), a, b)
+    return select(a != a, a, select(a > b, a, b))
 
 
 def minimum(a: Number, b: Number) -> Number:
-    return select((a < b) | (a != a), a, b)
+    return select(a != a, a, select(a < b, a, b))
 
 
 def fmax(a: Number, b: Number) -> Number:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from lanewise.analysis.access import written_buffers
-from lanewise.errors import LaunchError
+from lanewise.errors import LocalMemoryError
 from lanewise.ir import I64, U32, U64, Buffer, Space, Type
 from lanewise.ir.operations import ORDERS
 
@@ -90,7 +90,7 @@ class Memory:
         sizes = {name: math.ceil(type.size * n / VECTOR_BYTES) * VECTOR_BYTES for name, (type, n) in arrays.items()}
         total, limits = sum(sizes.values()), self.plan.limits
         if total > limits.local_memory:
-            raise LaunchError(
+            raise LocalMemoryError(
                 f"Kernel {self.function.name} needs {total} bytes of local memory, and {limits.name} has "
                 f"{limits.local_memory}: make its local arrays {total - limits.local_memory} bytes smaller."
             )

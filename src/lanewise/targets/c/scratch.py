@@ -46,7 +46,8 @@ def move_to_scratch(function: Function, limits: Limits) -> tuple[Function, Berth
     resident = limits.compute_units * (2 if limits.items_in_lanes else max(_THREADS_FOR_EACH_UNIT // threads, 1))
     count = max(min(resident, _MOST_BYTES // sum(n * buffer.type.size for buffer, n in cells.items())), 1)
     berths = Berths(
-        Buffer("locks", U32, Space.SCRATCH, count, np.zeros(count, np.uint32)), Buffer("berth", U32, Space.LOCAL, 1)
+        Buffer("scratch locks", U32, Space.SCRATCH, count, np.zeros(count, np.uint32)),
+        Buffer("scratch berth", U32, Space.LOCAL, 1),
     )
     buffers = {old: dataclasses.replace(old, space=Space.SCRATCH, length=n * count) for old, n in cells.items()}
     return _Mover(function, group_size, buffers, berths).run(), berths
@@ -88,6 +89,7 @@ class _Mover(FoldingRewriter):
         self.buffers, self.berths, self.threads = buffers, berths, math.prod(group_size)
         self.control = control = Control(self.builder)
         self.thread = self.builder.pure("local_index", type=I64)
+        self.builder.site = dataclasses.replace(self.builder.site, routine="scratch")
         control.when(control.pure("eq", self.thread, 0), self._lock)
         self.builder.emit("barrier")
         self.berth = self.builder.cast(self.builder.load(berths.own, const(I64, 0)), I64)
@@ -109,7 +111,9 @@ class _Mover(FoldingRewriter):
             old = builder.emit("atomic", swap, [U32], Atomic(self.berths.locks, "compare_exchange")).result
             builder.emit("break_if", [pure("eq", old, const(U32, 0)), berth])
             body.yields = [pure("select", pure("eq", berth, count - 1), 0, pure("add", berth, 1))]
-        builder.store(self.berths.own, const(I64, 0), builder.cast(*builder.loop([first], body, [I64]), U32))
+        # Passes do not see that `release` reads it, and would drop a plain store.
+        taken = builder.cast(*builder.loop([first], body, [I64]), U32)
+        builder.emit("atomic", [const(I64, 0), taken], [U32], Atomic(self.berths.own, "exchange"))
         return []
 
     def _id(self, axis: int) -> Value:

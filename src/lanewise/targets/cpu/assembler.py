@@ -20,6 +20,10 @@ def literal(type: Type, number: Number) -> str:
     return str(bool(number)).lower() if type is BOOL else str(type.wrap(int(number)))
 
 
+def is_literal(vector: str) -> bool:
+    return vector.startswith("<")
+
+
 def indexes(numbers: Sequence[int]) -> str:
     """A typed constant vector of i32."""
     return f"<{len(numbers)} x i32> <{', '.join(f'i32 {number}' for number in numbers)}>"

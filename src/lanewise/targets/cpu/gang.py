@@ -11,7 +11,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from lanewise.analysis.shapes import Shapes
 from lanewise.ir import BOOL, F32, I32, Const, Number, Type, Undefined, Value
 
-from .assembler import Assembler, literal, scalar_type
+from .assembler import Assembler, is_literal, literal, scalar_type
 from .frame import Frame
 
 
@@ -117,6 +117,8 @@ class Gang:
 
     def among_on(self, condition: str, truth: bool = True) -> str:
         """The lanes that are on and whose condition is `truth`."""
+        if self.mask is None and truth and is_literal(condition):
+            return condition
         chosen = self.hold(condition)
         if not truth:
             chosen = self.asm.let(f"xor {self.held_type} {chosen}, {self.hold('splat (i1 true)')}")

@@ -4,7 +4,7 @@ An array that all lanes fill alike is kept once, as scalars.
 """
 
 from lanewise.analysis.shapes import OneLane
-from lanewise.ir import I32, Buffer, Const, Op, Value
+from lanewise.ir import I32, I64, Buffer, Const, Op, Type, Value
 
 from .assembler import scalar_type
 from .gang import Gang
@@ -52,12 +52,13 @@ def _is_at(gang: Gang, offset: Value, place: int) -> str:
     )
 
 
-def _cells(gang: Gang, offset: Value) -> str:
-    asm, words, index = gang.asm, gang.vector_of(I32), gang.vector(offset)
-    if offset.type is not I32:
-        index = asm.let(f"trunc {gang.vector_of(offset.type)} {index} to {words}")
-    rows = asm.let(f"mul {words} {index}, {gang.splat(I32, gang.frame.pitch)}")
-    return asm.let(f"add {words} {rows}, {gang.constants(I32, range(gang.width))}")
+def _cells(gang: Gang, buffer: Buffer, offset: Value) -> tuple[Type, str]:
+    type = I32 if buffer.length * gang.frame.pitch <= I32.max else I64
+    asm, words, index = gang.asm, gang.vector_of(type), gang.vector(offset)
+    if offset.type is not type:
+        index = asm.let(f"{'trunc' if type is I32 else 'sext'} {gang.vector_of(offset.type)} {index} to {words}")
+    rows = asm.let(f"mul {words} {index}, {gang.splat(type, gang.frame.pitch)}")
+    return type, asm.let(f"add {words} {rows}, {gang.constants(type, range(gang.width))}")
 
 
 def load(gang: Gang, op: Op) -> str:
@@ -69,7 +70,7 @@ def load(gang: Gang, op: Op) -> str:
     if gang.shapes[offset] == 0:
         return _read(gang, buffer, _uniform_row(gang, buffer, offset))
     if buffer.length > LONGEST_CHAIN:
-        return gather(gang, buffer.type, _row(gang, buffer), I32, _cells(gang, offset))
+        return gather(gang, buffer.type, _row(gang, buffer), *_cells(gang, buffer, offset))
     result = _read(gang, buffer, _row(gang, buffer))
     for place in range(1, buffer.length):
         cell = _read(gang, buffer, _row(gang, buffer, f"i64 {place}"))
@@ -87,7 +88,7 @@ def store(gang: Gang, op: Op) -> None:
     elif gang.shapes[offset] == 0:
         _write(gang, buffer, _uniform_row(gang, buffer, offset), gang.vector(value), gang.mask)
     elif buffer.length > LONGEST_CHAIN:
-        scatter(gang, buffer.type, _row(gang, buffer), I32, _cells(gang, offset), gang.vector(value))
+        scatter(gang, buffer.type, _row(gang, buffer), *_cells(gang, buffer, offset), gang.vector(value))
     else:
         for place in range(buffer.length):
             chosen = gang.among_on(_is_at(gang, offset, place))

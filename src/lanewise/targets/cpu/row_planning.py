@@ -39,6 +39,8 @@ _WORTHWHILE_SHARE = 0.9
 _PATCH_PREMIUM = 1.15
 """A patch may cost this much more than a row where all its lanes are busy, since more of them are."""
 _BLOCK_ITEMS = 8192
+_LARGEST_IN_A_GANG = 1 << 22
+"""Bytes of one item's arrays."""
 _CLOSE_RACE = 3
 """One lane races a gang unless it is expected to take this many times as long."""
 
@@ -87,8 +89,9 @@ def choose_lanes(draft: RowDraft) -> None:
     """Their axis, and whether the launch repays a bulk body."""
     function, pricer = draft.function, draft.pricer
     draft.lanes = Lanes(function.ndim - 1, pricer.isa.lanes)
-    if hinted := _hinted_width(function, pricer):
-        draft.lanes, draft.is_exact = Lanes(function.ndim - 1, hinted), True
+    private = sum(buffer.length * buffer.type.size for buffer in function.buffers(Space.PRIVATE))
+    if width := 1 if private > _LARGEST_IN_A_GANG else _hinted_width(function, pricer):
+        draft.lanes, draft.is_exact = Lanes(function.ndim - 1, width), True
     elif is_heavy(function, draft.assumptions) or draft.options.forced:
         draft.lanes = Lanes(_lane_axis(function, pricer), pricer.isa.lanes)
         draft.bulk = None if is_long(function) else function

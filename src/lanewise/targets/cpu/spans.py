@@ -3,7 +3,7 @@
 from lanewise.analysis.shapes import Shapes
 from lanewise.ir import BOOL, I32, Op, Space, Type
 
-from .assembler import scalar_type, suffix
+from .assembler import is_literal, scalar_type, suffix
 from .gang import Gang
 from .registers import join
 
@@ -62,8 +62,32 @@ def _load(gang: Gang, type: Type, size: int, pointer: str, mask: str | None) -> 
     vector = f"<{size} x {scalar_type(type)}>"
     if mask is None:
         return gang.asm.let(f"load {vector}, ptr {pointer}, align {type.size}")
+    if pieces := _pieces(gang, type, size, pointer, mask):
+        lanes = size // len(pieces)
+        return join(gang.asm, scalar_type(type), lanes, [_load(gang, type, lanes, *piece[1:]) for piece in pieces])
     arguments = (f"ptr align {type.size} {pointer}", f"<{size} x i1> {mask}", f"{vector} zeroinitializer")
     return gang.asm.call(vector, f"llvm.masked.load.{suffix(vector)}.p0", *arguments)
+
+
+def _pieces(gang: Gang, type: Type, size: int, pointer: str, mask: str) -> list[tuple[range, str, str]]:
+    """The lanes, pointer and mask of each register, under a literal mask. LLVM drops only those of a whole access."""
+    lanes = gang.isa.vector_bits // type.bits
+    if not is_literal(mask) or size <= lanes or size % lanes:
+        return []
+    runs = (range(first, first + lanes) for first in range(0, size, lanes))
+    return [
+        (run, moved(gang, type, pointer, run[0]), gang.asm.shuffle(f"<{size} x i1>", mask, "poison", run))
+        for run in runs
+    ]
+
+
+def _store_masked(gang: Gang, type: Type, size: int, data: str, pointer: str, mask: str) -> None:
+    cells, pieces = f"<{size} x {scalar_type(type)}>", _pieces(gang, type, size, pointer, mask)
+    for run, *piece in pieces:
+        _store_masked(gang, type, len(run), gang.asm.shuffle(cells, data, "poison", run), *piece)
+    if not pieces:
+        arguments = (f"{cells} {data}", f"ptr align {type.size} {pointer}", f"<{size} x i1> {mask}")
+        gang.asm.call("void", f"llvm.masked.store.{suffix(cells)}.p0", *arguments)
 
 
 def _ends(gang: Gang, stride: int) -> tuple[str, str] | None:
@@ -106,8 +130,7 @@ def store_span(gang: Gang, type: Type, pointer: str, stride: int, vectors: list[
             order = [lane if field < len(vectors) else width for lane, field in places]
             mask = asm.shuffle(gang.vector_of(BOOL), gang.on, "zeroinitializer", order)
     if mask is not None:
-        arguments = (f"{cells} {data}", f"ptr align {type.size} {pointer}", f"<{step * width} x i1> {mask}")
-        asm.call("void", f"llvm.masked.store.{suffix(cells)}.p0", *arguments)
+        _store_masked(gang, type, step * width, data, pointer, mask)
     elif streams and step * width * type.size % 64 == 0:
         _stream(gang, cells, data, pointer, type.size)
     else:

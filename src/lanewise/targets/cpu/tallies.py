@@ -19,6 +19,7 @@ from .atomics import combined, lanes_of, locked, terms, total, update
 from .frame import Frame
 from .gang import Gang
 from .guard import Formulas
+from .spans import is_span
 
 _CAPACITIES = (1 << 12, 1 << 16, 1 << 20)
 """In cells. A copy has room for the first that is enough."""
@@ -61,7 +62,8 @@ def _room(frame: Frame, buffer: Buffer) -> tuple[Bound, int] | None:
     if (span := extent(function, assumptions, buffer)) is None:
         return None
     around = holding(function.body, {op for op in function.body.walk() if op.code == "atomic" and op.buffer is buffer})
-    updates = is_large(function, assumptions, 0) * (_PASSES if any(op.code == "loop" for op in around) else 1)
+    each = (function.team or 1) * (_PASSES if any(op.code == "loop" for op in around) else 1)
+    updates = is_large(function, assumptions, 0) * each * sum(op.code == "atomic" for op in around)
     length = span[1] + 1
     capacity = next((cells for cells in _CAPACITIES if assumptions.holds(cells - length)), _CAPACITIES[-1])
     claims = span[0], capacity - length, updates - _UPDATES_FOR_A_CELL * length, is_large(function, assumptions)
@@ -180,6 +182,8 @@ class _OrderedCopy(_Copy):
 
     def update(self, gang: Gang, op: Op) -> None:
         asm, pair = gang.asm, f"<2 x {self.element}>"
+        if gang.shapes[op.args[0]] == 1 and is_span(gang.shapes, op) and gang.mask is None:
+            return self._update_span(gang, op)
         for _, (place, value) in lanes_of(gang, op, unrolls=True):
             cell = asm.let(f"getelementptr {pair}, ptr {self.own}, {scalar_type(op.args[0].type)} {place}")
             twice = asm.shuffle(
@@ -187,6 +191,16 @@ class _OrderedCopy(_Copy):
             )
             sums = combined(asm, "add", self.type, asm.let(f"load {pair}, ptr {cell}"), twice, lanes=2)
             asm.do(f"store {pair} {sums}, ptr {cell}")
+
+    def _update_span(self, gang: Gang, op: Op) -> None:
+        asm, offset, lanes = gang.asm, op.args[0], 2 * gang.width
+        pairs, place = f"<{lanes} x {self.element}>", f"{scalar_type(offset.type)} {gang.scalar(offset)}"
+        cells = f"ptr {asm.let(f'getelementptr <2 x {self.element}>, ptr {self.own}, {place}')}, align {self.type.size}"
+        twice = asm.shuffle(
+            gang.vector_of(self.type), gang.vector(op.args[1]), "poison", [k // 2 for k in range(lanes)]
+        )
+        sums = combined(asm, "add", self.type, asm.let(f"load {pairs}, {cells}"), twice, lanes=lanes)
+        asm.do(f"store {pairs} {sums}, {cells}")
 
     def merge(self, asm: Assembler, own: str, cell: str, place: str) -> None:
         element, word = self.element, f"i{self.type.bits}"

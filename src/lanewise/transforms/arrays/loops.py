@@ -1,7 +1,8 @@
 """Spells out each `each` and `fold` as loops of the item's own."""
 
 import functools
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 
 from lanewise.analysis.lengths import Lengths
 from lanewise.analysis.notes import ARRAY_LOOP
@@ -11,9 +12,11 @@ from lanewise.transforms.scalar.simplify import Simplifier
 
 from .control import Control, Values
 from .folds import Fold
+from .scratch import sum_of_slots
 
 _ALWAYS_UNROLLED = 4
 _MOST_COPIES = 64
+_LIMITS = (1 << 20, 1 << 31)
 
 
 def expand_arrays(function: Function, assumptions: Assumptions) -> Function:
@@ -25,7 +28,7 @@ class Expander(Simplifier):
         super().__init__(function)
         self.assumptions = assumptions
         self.control = Control(self.builder)
-        self.lengths = Lengths(function)
+        self.lengths, self.loose_lengths = Lengths(function), Lengths(function, self._loose_limit)
         self.copies = 1
         """Of the operations at hand, by unrolling."""
 
@@ -34,7 +37,7 @@ class Expander(Simplifier):
             return super().rewrite(op)
         self.remark(op, ARRAY_LOOP)
         self._forget(op.walk())
-        results = self.fold(op).alone(self.lengths.most(op.args[0])) if op.code == "fold" else self.each(op, [])
+        results = self.fold(op).alone() if op.code == "fold" else self.each(op, [])
         self._forget(op.walk())
         return results
 
@@ -47,7 +50,13 @@ class Expander(Simplifier):
 
     def fold(self, op: Op) -> Fold:
         element, combine = (functools.partial(self.run_block, op, number) for number in (0, 1))
-        return Fold(op, self.news(op.args), element, combine, self.control, self.is_multiple)
+        most = min(self.lengths.most(op.args[0]), self.loose_lengths.most(op.args[0]))
+        return Fold(op, self.news(op.args), element, combine, self.control, self.is_multiple, most)
+
+    def _loose_limit(self, slots: Mapping[int, int]) -> float:
+        total = sum_of_slots(self.source, self.assumptions, slots)
+        limits = (limit for limit in _LIMITS if total is not None and self.assumptions.suppose(limit - total))
+        return next(limits, math.inf)
 
     def is_multiple(self, count: Value, factor: int) -> bool:
         if isinstance(count, Const):

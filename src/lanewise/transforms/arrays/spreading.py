@@ -94,7 +94,7 @@ class _Spreader(Expander):
                 op, f"spread over {self.team.lanes} lanes" + ", each beside the next item's" * self.team.is_across
             )
             self._forget(op.walk())
-            results = self._fold(self.fold(op), op) if op.code == "fold" else self._each(op)
+            results = self._fold(self.fold(op)) if op.code == "fold" else self._each(op)
             self._forget(op.walk())
             return results
         is_shared = op.has(ACCESSES) and op.buffer.space is not Space.PRIVATE
@@ -154,21 +154,13 @@ class _Spreader(Expander):
         self.is_apart = False
         return []
 
-    def _fold(self, fold: Fold, op: Op) -> Values:
-        control, team = self.control, self.team
+    def _fold(self, fold: Fold) -> Values:
+        team = self.team
         self.is_apart = True
         if team.lanes > COLUMNS:
             total = self._in_strips(fold)
         else:
-            if (
-                isinstance(fold.count, Const)
-                and fold.count.value <= COLUMNS
-                or self.lengths.most(op.args[0]) <= COLUMNS
-            ):
-                exists = control.value(True) if fold.count is const(I64, team.lanes) else fold.has(self.lane)
-                total = control.when(exists, lambda: fold.element(self.lane), lambda: fold.nothing)
-            else:
-                total = fold.column(self.lane, 0, fold.count)
+            total = fold.share(self.lane, team.lanes)
             total = self._through_memory(fold, total) if team.is_across else self._by_shuffles(fold, total, self.lane)
         self.is_apart = False
         return fold.or_empty(total)

@@ -21,10 +21,13 @@ from .scratch import sum_of_slots
 
 _NARROWEST = 8
 _PASSES_OF_A_LOOP = 8
-_NEAR, _FAR = 4, 12
+_NEAR, _FAR = 4, 24
 """What an access costs, in contiguous ones, if the lanes are a few cells apart, and if they are anywhere."""
 _NEAR_CELLS = 16
-_MERGE, _MEETING = 30, 4
+_MERGE, _MEETING = 4, 4
+"""The first is for each halving of a fold."""
+_RAGGED = 2
+"""Lanes whose loops differ in length wait for the longest."""
 _LARGEST_ALONE = 1 << 16
 """Bytes of new arrays. With more for each item, a lane each would hold too many of them at once."""
 _BAND = 4
@@ -72,9 +75,12 @@ def choose_team(function: Function, assumptions: Assumptions, crew: Crew, is_for
     alone = prices.in_lanes(function.body, prices.of_items) * math.ceil(items / COLUMNS / crew.units)
     together = prices.shared(function.body, width, axes, is_forced)
     together *= max(items * (width / COLUMNS if crew.group_lanes else 1) / crew.units, 1)
-    if prices.lies_across(axes) and not is_forced and (across := _across(function, assumptions, crew, prices, longest)):
+    lies_across = prices.lies_across(axes) and not is_forced
+    if lies_across and (across := _across(function, assumptions, crew, prices, longest)):
         return Team(COLUMNS, across, axes, is_across=True)
-    if not (is_forced or scratch > _LARGEST_ALONE or (axes and together < alone)):
+    # On a CPU, each team would read all the cache lines that one gang of those items reads.
+    is_cheaper = axes and together < alone and not (lies_across and crew.most_lanes == COLUMNS)
+    if not (is_forced or scratch > _LARGEST_ALONE or is_cheaper):
         return None
     lanes = width
     while lanes < crew.most_lanes and longest >= 2 * lanes * (
@@ -101,7 +107,7 @@ def _across(function: Function, assumptions: Assumptions, crew: Crew, prices: "_
 class _Prices:
     def __init__(self, function: Function, assumptions: Assumptions) -> None:
         self.function, self.assumptions = function, assumptions
-        self.lengths, self.literal_lengths = Lengths(function, self._about), Lengths(function)
+        self.lengths = Lengths(function, self._about)
         self.flows = flows(function)
         ids = (op.result for op in function.body.walk() if op.code == "global_id" and op.axis == function.ndim - 1)
         self.of_items = Slopes(function, set(ids))
@@ -130,7 +136,9 @@ class _Prices:
         """A slice whose bounds are read from an array is taken to be the item's share of its whole."""
         most = self.lengths.most(length)
         most = _PASSES_OF_A_LOOP if most == math.inf else most
-        return most / self.items if most >= self.items and self._is_loaded(length) else most
+        if most < self.items or not self._is_loaded(length):
+            return most
+        return max(most / self.items, min(_RAGGED * most / self.items, _NARROWEST))
 
     def _is_loaded(self, length: Value) -> bool:
         pending, seen = [length], {length}
@@ -151,7 +159,8 @@ class _Prices:
     def in_lanes(self, block: Block, slopes: Slopes) -> float:
         total = 0.0
         for op in block.ops:
-            total += self._passes(op) * sum(self.in_lanes(inner, slopes) for inner in op.blocks)
+            is_ragged = op.code in ("each", "fold") and any(slopes[length] is None for length in op.shape)
+            total += self._passes(op) * _RAGGED**is_ragged * sum(self.in_lanes(inner, slopes) for inner in op.blocks)
             is_own = op.has(ACCESSES) and op.buffer.space is Space.PRIVATE and slopes is self.of_items
             if op.has(ACCESSES) and op.args:
                 slope = slopes[op.args[0]]
@@ -168,21 +177,16 @@ class _Prices:
             inside: dict[Op, int] = {}
             price = self._passes(op) * sum(self.shared(inner, width, inside, is_forced) for inner in op.blocks)
             price += op.cost * (0.25 if op.is_pure and not op.result.type.is_float else 1) * (not op.blocks)
-            for axis in range(len(op.shape) if self._can_spread(op, width) else 0):
+            for axis in range(len(op.shape) if op.code in ("each", "fold") else 0):
                 count, slopes = self.count(op.shape[axis]), Slopes(self.function, {op.blocks[0].params[axis]}, op)
                 rounds = self._passes(op) / max(count, 1) * math.ceil(count / width)
                 body = sum(self.in_lanes(inner, slopes) for inner in op.blocks) * (1 if width > _NEAR_CELLS else 0.5)
-                spread = rounds * body + (_MERGE if op.code == "fold" else _MEETING)
+                spread = rounds * body + (_MERGE * width.bit_length() if op.code == "fold" else _MEETING)
                 if (spread < price and count > _NARROWEST // 2) or (is_forced and op not in inside):
                     price, inside = spread, {op: axis}
             total += price
             axes |= inside
         return total
-
-    def _can_spread(self, op: Op, width: int) -> bool:
-        if op.code == "fold":
-            return width == COLUMNS or self.literal_lengths.most(op.args[0]) <= width
-        return op.code == "each"
 
     def lies_across(self, axes: Mapping[Op, int]) -> bool:
         """Whether neighbouring items take neighbouring elements in all of these loops."""

@@ -98,7 +98,7 @@ class Narrower(FoldingRewriter):
     def _is_small(self, buffer: Buffer) -> bool:
         """An offset that is used is inside its buffer, so in a small one its low bits are enough."""
         if buffer.space is not Space.ARGUMENT:
-            return True
+            return buffer.length <= I32.max
         if buffer not in self.small_buffers:
             span = extent(self.source, self.assumptions, buffer)
             claims = [-1] if span is None else [span[0] - I32.min, I32.max - span[1]]
