@@ -57,9 +57,9 @@ def main(
 
     def work(worker):
         for seed in seeds:
-            source = str(generate(seed, brief))
-            for target in every_target(names) if every else [target_for(seed, names)]:
-                if failure := worker.check(source, target):
+            program = generate(seed, brief)
+            for target in every_target(names) if every else [target_for(seed, names, program.favoured)]:
+                if failure := worker.check(str(program), target):
                     report(seed, target, failure, worker)
                     break
                 agreed[target.device] += 1

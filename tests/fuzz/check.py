@@ -52,11 +52,12 @@ def every_target(devices):
     return [Target(device, *option) for device in devices for option in options]
 
 
-def target_for(seed, devices):
+def target_for(seed, devices, favoured=()):
     """Often as users get it; otherwise without some optional passes. Every other seed forces the next schedule."""
     rng = random.Random(f"target {seed}")
     count = rng.choices([0, 1, rng.randint(1, len(OPTIONAL))], [6, 3, 1])[0]
     forced = (SCHEDULES[seed // 2 % len(SCHEDULES)],) * (seed % 2)
+    forced += tuple(name for name in favoured if name not in forced and rng.random() < 0.4)
     return Target(rng.choice(devices), tuple(rng.sample(sorted(OPTIONAL), count)), forced)
 
 

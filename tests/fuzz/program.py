@@ -74,6 +74,8 @@ class Program:
     settings: dict = field(default_factory=dict)
     """More names for the module, such as `KIND`, which chooses its check."""
     name: str = "kernel"
+    favoured: tuple[str, ...] = ()
+    """Schedules to force more often than the others."""
 
     def __str__(self):
         body = str(self.body)

@@ -47,6 +47,8 @@ def compare(module, kernel, size, seed, device):
         if axis is not None:
             others = (slice(None),) * axis + (np.setdiff1d(range(size[0]), items),)
             by_debug.arrays[name][others] = actual.arrays[name][others]
+        elif name.startswith("cells"):
+            by_debug.arrays[name][...] = actual.arrays[name]
     failure = compare_memory(actual, by_debug, actual.allocations)
     return failure and failure._replace(kind="unlike debug")
 

@@ -15,7 +15,7 @@ _STEMS = {"none": 0.5, "one": 0.5, "short": 4, "medium": 2, "long": 3, "vast": 0
 def generate(seed, brief=False):
     """A brief kernel has fewer statements, and one launch."""
     rng = random.Random(seed)
-    launches = [((rng.choice([1, 3, 5, 19, 37, 70]),), rng.randrange(10**6)) for _ in range(2)]
+    launches = [((rng.choice([1, 3, 5, 16, 19, 37, 64, 70]),), rng.randrange(10**6)) for _ in range(2)]
     as_if = rng.choices(["small", "large", "huge"], [3, 6, 1])[0]
     program = Program(launches[: 1 if brief or rng.random() < 0.75 else 2], None, as_if=as_if)
     is_exact = rng.random() < 0.7
@@ -42,6 +42,7 @@ def write_kernel(cx, count, stems):
 
 def work(cx, scope, count, stems):
     """Statements that may use the names `i` and `uniform`."""
+    cx.program.favoured = ("teams",)
     axes = [line for _ in range(cx.one_of(1, 1, 2, 2, 3)) for line in _new_axis(cx, scope, stems)]
     writer = Statements(cx, scope)
     return [*axes, writer.declare(), *(writer.any() for _ in range(count))]

@@ -1,7 +1,7 @@
 """Statements that make, alias and store to arrays, in branches and loops."""
 
 from fuzz.arrays.expressions import Expressions
-from fuzz.arrays.shapes import Axis, Type, subscript
+from fuzz.arrays.shapes import Axis, Type, literal, subscript
 from fuzz.tree import TRUTH, Block, statement
 
 _HELPERS = {
@@ -22,6 +22,8 @@ class Statements(Expressions):
         forms |= {self.rebind: 2 + 5 * bool(scope.depth), self.method: 0.5} if scope.variables else {}
         forms |= {self.branch: 2, self.loop: 2, self.over_rows: 0.5} if scope.depth < 2 else {}
         forms |= {self.leave: 1} if scope.in_loop else {}
+        forms |= {self.collide: 1, self.finish: 0.5} if self.cx.is_exact else {}
+        forms |= {self.one_by_one: 1}
         return self.cx.weighted(forms)()
 
     def target_type(self):
@@ -154,6 +156,24 @@ class Statements(Expressions):
         inner = Statements(self.cx, self.scope.inner())
         inner.scope.variables[name] = type
         return statement(f"for {name} in {{0}}:\n    {{1}}", self.place(type.with_axis(0, axis)), inner.block(1))
+
+    def one_by_one(self):
+        """Scalar code between array operations, which a team must run once, and in its turn."""
+        type = self.target_type()
+        type, symbol = type.shaped(type.shape[-1]), self.cx.one_of("=", self.symbol(type))
+        passes = self.cx.one_of("range(min(2, len({0})))", "range(len({0}))", "range(1, len({0}), 5)")
+        return statement(f"for k in {passes}:\n    {{0}}[k] {symbol} {{1}}[k // 2]", self.place(type), self.place(type))
+
+    def collide(self):
+        """All items add integers to the same few rows."""
+        type = self.target_type().of("np.int32")
+        type = type.shaped(*(axis.stored for axis in type.shape[self.cx.chance(0.3) :]))
+        cells = self.cx.argument("cells", type.with_axis(0, literal(2)), is_shared=True)
+        template = self.cx.one_of(f"{cells}[i % 2] += {{0}}", f"lw.atomic.add({cells}, i % 2, {{0}})")
+        return statement(template, self.value(type))
+
+    def finish(self):
+        return statement("if {0}:\n    return", self.condition())
 
     def leave(self):
         return statement(f"if {{0}}:\n    {self.cx.one_of('break', 'continue')}", self.condition())
