@@ -26,7 +26,7 @@ def assert_reads_back(text):
 def test_random_kernels_read_back(seed):
     module = load(str(generate(seed, brief=True)))
     size, data_seed = module.LAUNCHES[0]
-    kernel, arguments = lw.kernel(**module.OPTIONS)(module.kernel), module.arguments(Data(data_seed))
+    kernel, arguments = lw.kernel(**module.OPTIONS)(module.kernel), module.arguments(Data(data_seed, size))
     call = testing_devices.call_of(kernel, size, *arguments, group_size=module.GROUP_SIZE)
     assert_reads_back(show(call.kernel.function))
 

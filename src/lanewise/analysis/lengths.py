@@ -130,7 +130,9 @@ class Lengths:
             return self._slot_sum({value.op.axis: 1}) if sign > 0 else 0
         if code == "cast" and args[0].type.bits == 1:
             return max(sign, 0)
-        return self._of_arithmetic(code, *args, sign) if code in ("mul", "floordiv", "mod", "shl", "shr") else math.inf
+        if code in ("mul", "floordiv", "mod", "shl", "shr"):
+            return self._of_arithmetic(code, args[0], args[1], sign)
+        return math.inf
 
     def _of_arithmetic(self, code: str, a: Value, b: Value, sign: int) -> float:
         def size(value: Value) -> float:

@@ -58,7 +58,7 @@ class GpuVariant(Variant):
 def fault_in(words: npt.NDArray[np.uint64]) -> KernelError | None:
     """The error in a fault buffer, if any."""
     variant = _reporters.get(number := int(words[0]))
-    return variant and variant.kernel.fault([number - variant.tag, *words[1:].tolist()])
+    return None if variant is None else variant.kernel.fault([number - variant.tag, *words[1:].tolist()])
 
 
 class _Program:

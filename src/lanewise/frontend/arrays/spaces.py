@@ -33,7 +33,8 @@ def each(cx: Context, shape: Sequence[Value], body: Callable[[Index], object]) -
 
 
 def tabulate(cx: Context, shape: Sequence[Value], element: Callable[[Index], Term]) -> Array:
-    block, kind = Block([Value(I64) for _ in shape]), np.float64
+    block = Block([Value(I64) for _ in shape])
+    kind: type = np.float64
     with nested(cx, block):
         try:
             value = number(element(tuple(block.params)), "An array's element")

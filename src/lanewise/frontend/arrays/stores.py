@@ -123,8 +123,10 @@ def update_view(
 ) -> None:
     """`view += value` and its like, element by element. `combine` does it for two numbers."""
     require_writable(view)
-    if is_array_like(value) and len((value := as_operand(cx, value)).shape) > len(view.shape):
-        raise Refusal(f"NumPy cannot update {describe(view)} in place by {describe(value)}: write `a = a + b`.")
+    if is_array_like(value):
+        operand = value = as_operand(cx, value)
+        if len(operand.shape) > len(view.shape):
+            raise Refusal(f"NumPy cannot update {describe(view)} in place by {describe(value)}: write `a = a + b`.")
     source = right_side(cx, value, view.shape)
 
     def update_one(index: Index) -> None:

@@ -112,7 +112,7 @@ class _Mover(FoldingRewriter):
             builder.emit("break_if", [pure("eq", old, const(U32, 0)), berth])
             body.yields = [pure("select", pure("eq", berth, count - 1), 0, pure("add", berth, 1))]
         # Passes do not see that `release` reads it, and would drop a plain store.
-        taken = builder.cast(*builder.loop([first], body, [I64]), U32)
+        taken = builder.cast(builder.loop([first], body, [I64])[0], U32)
         builder.emit("atomic", [const(I64, 0), taken], [U32], Atomic(self.berths.own, "exchange"))
         return []
 

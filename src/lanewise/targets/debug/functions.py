@@ -131,7 +131,16 @@ def of_numbers(function: Callable[..., Number]) -> Callable[..., Number]:
 
 
 _OF_SEQUENCES = (math.prod, math.fsum, math.dist)
-_OTHERS = (np.angle, np.around, np.round, np.fix, np.sinc, np.isposinf, np.isneginf, fma)
+_OTHERS: tuple[Callable[..., Number], ...] = (
+    np.angle,
+    np.around,
+    np.round,
+    np.fix,
+    np.sinc,
+    np.isposinf,
+    np.isneginf,
+    fma,
+)
 _MATH = [
     value for module in (math, cmath) for name, value in vars(module).items() if callable(value) and name[0] != "_"
 ]

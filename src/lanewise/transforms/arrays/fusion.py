@@ -179,7 +179,7 @@ class _Fuser(Simplifier):
 
     def _element(self, element: Element) -> Value:
         builder, source = self.builder, element.source
-        index = element.index(builder, self.new)
+        index = element.spelled(builder, self.new)
         if (source, element.cell, *index) not in builder.known:
             site, outer = builder.site, self.drops_checks
             self.drops_checks |= source in self.plan.checked_apart

@@ -22,7 +22,7 @@ class Element(NamedTuple):
     axes: tuple[tuple[_Term, ...], ...]
     cell: int
 
-    def index(self, builder: Builder, new: Callable[[Value], Value]) -> list[Value]:
+    def spelled(self, builder: Builder, new: Callable[[Value], Value]) -> list[Value]:
         zero = const(I64, 0)
         index: list[Value] = [zero] * len(self.axes)
         for axis, terms in enumerate(self.axes):

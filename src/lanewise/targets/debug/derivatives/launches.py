@@ -42,8 +42,8 @@ def _differentiate(is_forward: bool, leaves: list[Any], shadows: dict[int, Any],
         return
     slopes = tape.backward(zip(after, given, strict=True), [*scalars.values(), *before])
     _store(cells, slopes[len(scalars) :])
-    for place, slope in zip(scalars, slopes, strict=False):
-        shadows[place][(0,) * shadows[place].ndim] += slope
+    for leaf, slope in zip(scalars, slopes, strict=False):
+        shadows[leaf][(0,) * shadows[leaf].ndim] += slope
 
 
 def _cells(pairs: Iterator[tuple[KernelArray, NDArray[Any]]]) -> list[_Cell]:
