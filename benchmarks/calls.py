@@ -28,7 +28,7 @@ class Contender(NamedTuple):
     """The launches or iterations in one call."""
 
 
-Row = tuple[str, Contender, Contender, float]
+Row = tuple[str, Contender, Contender, float | None]
 """What is measured, Lanewise, what it is held against, and the ratio of times that it should stay under."""
 
 
@@ -172,6 +172,16 @@ def gpu_rows() -> Iterator[Row]:
         Contender("Triton", lambda: triton_add[grid](x, y, COUNT, 256), wait),
         1,
     )
+    if importlib.util.find_spec("cupy"):
+        yield from cupy_rows(queue, on_ours)
+    small, m = lw.asarray(np.ones((8, 8), np.float32), device="cuda"), torch.ones(8, 8, device="cuda")
+    product, their_product = lw.empty_like(small), torch.empty_like(m)
+    yield (
+        "A queued gemm of 8",
+        Contender("", lambda: lw.blas.gemm(small, small, product, queue=queue), queue.wait),
+        Contender("torch.mm", lambda: torch.mm(m, m, out=their_product), wait),
+        None,
+    )
     to_host = Contender("PyTorch", lambda: x.sum().item())
     yield "lw.reduce of a tensor, to the host", Contender("", lambda: lw.reduce(x)), to_host, 1
     yield "The same of an lw.Array", Contender("", lambda: lw.reduce(ours[0])), to_host, 1
@@ -184,6 +194,18 @@ def gpu_rows() -> Iterator[Row]:
             y.add_(x)
     replayed = Contender("", lambda: queue.replay(graph), queue.wait, GRAPH_LAUNCHES)
     yield "A replayed launch", replayed, Contender("PyTorch's graph", theirs.replay, wait, GRAPH_LAUNCHES), 1
+
+
+def cupy_rows(queue: lw.Queue, on_ours: Contender) -> Iterator[Row]:
+    import cupy
+
+    x, y = cupy.zeros(COUNT, np.float32), cupy.zeros(COUNT, np.float32)
+    body = "int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) y[i] += x[i];"
+    raw = cupy.RawKernel(f'extern "C" __global__ void add(const float *x, float *y, int n) {{ {body} }}', "add")
+    grid, arguments = (-(-COUNT // 256),), (x, y, np.int32(COUNT))
+    theirs = Contender("CuPy's RawKernel", lambda: raw(grid, (256,), arguments), cupy.cuda.Device().synchronize)
+    yield "The same", on_ours, theirs, None
+    yield "The same on CuPy's arrays", Contender("", lambda: queue.launch(add, COUNT, x, y), queue.wait), theirs, None
 
 
 def seconds(contender: Contender, calls: int) -> float:
@@ -205,6 +227,17 @@ def measure(ours: Contender, theirs: Contender, repeats: int) -> tuple[float, fl
     return min(turn[0] for turn in turns), min(turn[1] for turn in turns)
 
 
+def print_calls(title: str, found: list[tuple[str, str, float, float, float | None]]) -> None:
+    print_table(
+        title,
+        ["Call", "µs", "Against", "µs", "Lanewise's time over that", "Goal"],
+        [
+            [call, f"{a * 1e6:.2f}", name, f"{b * 1e6:.2f}", f"{a / b:.2f}×", f"≤ {goal}" if goal else ""]
+            for call, name, a, b, goal in found
+        ],
+    )
+
+
 def main(
     repeats: Annotated[int, typer.Option(min=1, help="Turns that each contender gets.")] = 15,
     gpu: Annotated[bool, typer.Option(help="Also on CUDA, if there is a device, PyTorch and Triton.")] = True,
@@ -220,14 +253,7 @@ def main(
             dict(zip(("call", "against", "seconds", "theirs", "goal"), row, strict=True)) for row in found
         ]
         if not as_json:
-            print_table(
-                f"{lw.device(device).name}, on {COUNT:,} elements; best of {repeats}",
-                ["Call", "µs", "Against", "µs", "Lanewise's time over that", "Goal"],
-                [
-                    [t, f"{a * 1e6:.2f}", name, f"{b * 1e6:.2f}", f"{a / b:.2f}×", f"≤ {g}"]
-                    for t, name, a, b, g in found
-                ],
-            )
+            print_calls(f"{lw.device(device).name}, on {COUNT:,} elements; best of {repeats}", found)
     if as_json:
         print(json.dumps(results, indent=2))
 

@@ -8,7 +8,7 @@ METADATA_EXTENSION, FAILED_PRECONDITION = 1, 9
 ON_THE_HOST = -1
 """In place of a CUDA device's number."""
 
-_START = [("size", c_int64), ("extension", c_void_p)]
+_START: list[tuple[str, type]] = [("size", c_int64), ("extension", c_void_p)]
 """Of each of XLA's records."""
 
 
@@ -33,8 +33,9 @@ class Extension(ctypes.Structure):
 
 
 class Metadata(ctypes.Structure):
-    _fields_ = [("size", c_int64), ("version_size", c_int64), ("extension", c_void_p)] + [
-        (name, c_int32) for name in ("major", "minor", "traits")
+    _fields_ = [
+        *((name, c_int64) for name in ("size", "version_size", "extension")),
+        *((name, c_int32) for name in ("major", "minor", "traits")),
     ]
 
 
