@@ -46,6 +46,9 @@ class Context(Builder):
     """Compiles a call of any callable value."""
     taken_home: Callable[..., Array]
     """From `arrays/homes.py`, which joins need, and which needs joins."""
+    later: Callable[[], "Context"]
+    """Starts another with the same routines, for library code that is compiled after this translation."""
+    routines: dict[Hashable, Any]
 
     def __init__(self, function: Function) -> None:
         super().__init__(function)

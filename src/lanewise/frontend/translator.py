@@ -5,7 +5,7 @@ import contextlib
 import functools
 import sys
 import types
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from lanewise.compiling import compile_work
 from lanewise.errors import Error, LaunchError
@@ -46,14 +46,9 @@ def _attempt(
     function: types.FunctionType, signature: Signature, group_size: tuple[int, ...] | None, repeats: Repeats
 ) -> Translation | Error | type[NeedsGroups] | None:
     """`NeedsGroups` if it must be translated again as a group kernel, and None if again with no call skipped."""
-    code = function.__code__
-    cx = Context.start(function.__name__, Site(code.co_filename, code.co_firstlineno, 0, code.co_name), signature)
-    assert isinstance(cx, Context)
+    cx = _start(function, signature, {})
     cx.function.group_size = group_size
     cx.memo["repeats"] = repeats
-    cx.call = functools.partial(call, cx)
-    cx.taken_home = functools.partial(taken_home, cx)
-    cx.frame = Frame(function, code.co_name, Scope(collections.Counter(), frozenset()), {}, None, None, (), False)
     try:
         if function.__defaults__:  # Binding fills them in.
             read_attribute(cx, function, "__defaults__")
@@ -75,6 +70,19 @@ def _attempt(
         return None
     captures, warnings = tuple(cx.captures.values()), cx.traps.warnings(cx.function)
     return Translation(cx.function, captures, warnings, frozenset(cx.from_end), cx.reads, cx.memo.get("announced"))
+
+
+def _start(function: types.FunctionType, signature: Signature, routines: dict[Hashable, object]) -> Context:
+    code = function.__code__
+    cx = Context.start(function.__name__, Site(code.co_filename, code.co_firstlineno, 0, code.co_name), signature)
+    assert isinstance(cx, Context)
+    cx.memo["repeats"], cx.routines = Repeats(may_skip=False), routines
+    cx.call = functools.partial(call, cx)
+    cx.taken_home = functools.partial(taken_home, cx)
+    # The routines outlive this, and must not keep the user's function and constants alive.
+    cx.later = functools.partial(_start, _start, Signature((), (), 1, fast_math=signature.fast_math), routines)  # type: ignore[arg-type]
+    cx.frame = Frame(function, code.co_name, Scope(collections.Counter(), frozenset()), {}, None, None, (), False)
+    return cx
 
 
 def _unfit_for_groups(cx: Context) -> LaunchError | None:

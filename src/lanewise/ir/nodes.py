@@ -3,7 +3,7 @@
 import enum
 import functools
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
@@ -151,6 +151,10 @@ class Op:
         return None if self.attr is None else self._attribute(Passes).most
 
     @property
+    def shadowing(self) -> "Shadowing | None":
+        return None if self.attr is None else self._attribute(Shadowing)
+
+    @property
     def shape(self) -> list[Value]:
         """The index space of a `map`, an `each` or a `fold`."""
         return self.args[: len(self.blocks[0].params)]
@@ -224,6 +228,8 @@ class Routine:
 
     name: str
     body: Block
+    slopes: Callable[[], Block] | None = None
+    """Gives a block from its arguments and results to the partial derivative of each result for each argument."""
 
     @functools.cached_property
     def cost(self) -> float:
@@ -244,7 +250,21 @@ class Callee(NamedTuple):
     result: int
 
 
-Attribute = int | Buffer | Atomic | Callee | Fault | Message | Passes | None
+@dataclass(frozen=True, slots=True)
+class Shadowing:
+    """For the derivative of a whole launch. Each number is a place in `Function.arguments`."""
+
+    pairs: tuple[tuple[int, int], ...]
+    """Each argument that has a derivative, with the one that holds it."""
+    spared: tuple[int, ...]
+    """Those whose shadows a backward pass only reads."""
+    spoils: tuple[int, ...]
+    """Those that it may write."""
+    unread: tuple[int, ...]
+    """Those whose contents it does not get."""
+
+
+Attribute = int | Buffer | Atomic | Callee | Fault | Message | Passes | Shadowing | None
 
 
 @dataclass(eq=False)

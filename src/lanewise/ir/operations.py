@@ -22,9 +22,11 @@ class Trait(enum.IntFlag):
     PRINTS = enum.auto()
     STEERS = enum.auto()
     """It runs blocks, or leaves one."""
+    MARKS = enum.auto()
+    """It says which derivative to take. `transforms/autodiff/` leaves none."""
 
 
-READS, WRITES, ORDERS, SYNCHRONISES, FAULTS, PRINTS, STEERS = map(int, Trait)
+READS, WRITES, ORDERS, SYNCHRONISES, FAULTS, PRINTS, STEERS, MARKS = map(int, Trait)
 ACCESSES, REPORTS = READS | WRITES, FAULTS | PRINTS
 
 
@@ -136,6 +138,19 @@ OPERATIONS: dict[str, Operation] = {
     "by_value": Operation(
         "", 0, "whether the arrays that join in this buffer may be copied there", 0, "buffer", cost=0
     ),
+    # Derivatives. A mark's first argument is the result of its `watch`, or of the `sweeping` of a custom rule.
+    "graft": Operation("if", 2, "a, with the derivative of b", cost=0),
+    "chain": Operation("f", 2, "a * b, but 0 where a is 0"),
+    "once": Operation("f", 1, "a, of which a second derivative is refused", cost=0),
+    "last_slope": Operation("f", 1, "1, the slope of a `once` of a", cost=0),
+    "watch": _effect(MARKS, "shadowing", 0, "starts the code that is differentiated"),
+    "push": _effect(MARKS, "", 1, "ends it, for forward mode"),
+    "unwatch": _effect(MARKS, "", 1, "ends it, for reverse mode"),
+    "pull": _effect(MARKS, "", 1, "sweeps back over it, from the cells of its sinks to those of its sources"),
+    "source": _effect(MARKS | ACCESSES, "buffer", 3, "takes (mark, offset, v); gives v, whose derivative is the cell"),
+    "sink": _effect(MARKS | ACCESSES, "buffer", 3, "takes (mark, offset, v); the cell is the derivative of v"),
+    "touch": _effect(MARKS | ACCESSES, "buffer", 1, "tells passes that a `pull` beside it uses the buffer"),
+    "sweeping": _effect(MARKS, "", 0, "false, but a sweep back enters the `if` that tests it"),
     # Memory. The first argument is a signed offset in cells.
     "load": _effect(READS, "buffer", 1, "the cell"),
     "store": _effect(WRITES, "buffer", 2, "writes the second argument"),

@@ -14,7 +14,21 @@ from lanewise import errors
 from .bounds import LIMIT, Passes
 from .builder import Builder
 from .messages import Fault, Field, Message, Site
-from .nodes import Atomic, Attribute, Block, Buffer, Callee, Function, Op, Routine, Space, Value, const, undefined
+from .nodes import (
+    Atomic,
+    Attribute,
+    Block,
+    Buffer,
+    Callee,
+    Function,
+    Op,
+    Routine,
+    Shadowing,
+    Space,
+    Value,
+    const,
+    undefined,
+)
 from .operations import ARRAY_LOOPS
 from .signature import ArraySpec, ScalarSpec, Signature, Slot
 from .types import TYPES
@@ -121,6 +135,8 @@ class _Parser:
                 return Passes(LIMIT)
             case ["at", "most", count]:
                 return Passes(int(count))
+            case [first, *_] if first.startswith("Shadowing("):
+                return Shadowing(*map(ast.literal_eval, re.findall(r"=(\(.*?\))(?=, [a-z]|\)$)", text or "")))
             case [name, result] if name in self.routines:
                 return Callee(self.routines[name], int(result))
             case [name, kind] if isinstance(buffer := self.declared.get(name), Buffer):

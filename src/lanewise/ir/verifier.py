@@ -110,8 +110,10 @@ def _is_well_typed(op: Op, owner: Op | None) -> bool:
             element, pair = op.blocks
             is_closed = _types(element.yields) == _types(pair.yields) == results and _types(pair.params) == results * 2
             return is_closed and args == [I64, *results] and _types(element.params) == [I64]
-        case "by_value":
+        case "by_value" | "watch" | "sweeping":
             return results == [BOOL]
+        case "source":
+            return args[:2] == [BOOL, I64] and results == args[2:]
         case "clear":
             return op.buffer.space is Space.PRIVATE
         case "check":

@@ -28,6 +28,21 @@ def select(condition: object, a: Number, b: Number) -> Number:
     return chosen
 
 
+def routine(name: str, x: Number) -> Number:
+    """The math library's function of this name, where NumPy has none. Only compiled code calls it."""
+    raise NotImplementedError
+
+
+def graft(value: Shared, follower: object) -> Shared:
+    """`value`, with the derivative of the number `follower`."""
+    return value
+
+
+def once(x: Shared) -> Shared:
+    """`x`, for a formula that has the right first derivative and no more."""
+    return x
+
+
 def shuffle(value: Shared, place: int, width: int) -> Shared:
     """`value` as the item at `place` has it, in this item's run of `width` linear ids. The last run may be short."""
     return running_item("shuffle").collective("shuffle", width, value, place)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .hints import Number
-from .intrinsics import select
+from .intrinsics import graft, select
 from .scalars import bitcast, fma
 
 
@@ -166,9 +166,9 @@ def fma_to_odd(a: Number, b: Number, c: Number) -> Number:
     total = product + c
     c_part = total - product
     error = (product - (total - c_part)) + (c - c_part)
-    bits = bitcast(total, np.int32)
+    bits = bitcast(graft(total, 0), np.int32)
     towards_zero = select((error > 0) == (total > 0), bits, bits - 1)
-    return select(abs(error) > 0, bitcast(towards_zero | 1, np.float32), total)
+    return graft(select(abs(error) > 0, bitcast(towards_zero | 1, np.float32), total), total)
 
 
 def exact_quotient(a: int, b: int) -> float:

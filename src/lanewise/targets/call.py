@@ -44,6 +44,7 @@ class Derived:
     tracked: tuple[int, ...] = ()
     shadowed: tuple[int, ...] = ()
     """Both are places in `of.signature.leaves()`."""
+    prints: bool = True
 
 
 class TypedKernel:
@@ -73,7 +74,7 @@ class TypedKernel:
         self.prints = any(op.code == "print" for op in function.body.walk())
         self.programs: dict[Hashable, Any] = {}
         """Each device keeps its compiled code here, under a key of its own, so that both are freed together."""
-        self._races = find_races(function)
+        self._races = [] if derived else find_races(function)
 
     @property
     def original(self) -> "TypedKernel":

@@ -11,6 +11,7 @@ from lanewise.ir import Function, verify
 
 from .arrays.lowering import has_arrays, prepare_arrays, to_loops
 from .arrays.teams import Crew
+from .autodiff.step import differentiate, drop_idle_marks
 from .loops.counting import count_from_zero
 from .loops.unroll import unroll
 from .lower.expansion import expand_calls, flatten_indexes
@@ -36,6 +37,8 @@ class Abilities:
     fast_memory: int = 1 << 18
     """The bytes of a new array that one item may keep, before computing its elements again is cheaper."""
     crew: Crew | None = None
+    checkpoint_room: int = 1 << 12
+    """The bytes that one item may keep of a loop for its gradient, before running passes again is cheaper."""
 
 
 @dataclass
@@ -76,9 +79,11 @@ def _expand_arrays(draft: Draft) -> Function | None:
 
 COMMON: list[Step[Draft]] = [
     ("races", lambda draft: guard_races(draft.function, draft.assumptions)),
+    ("idle marks", lambda draft: drop_idle_marks(draft.function)),
     ("flatten", lambda draft: flatten_indexes(draft.function)),
     ("layout", lambda draft: specialise_layout(draft.function, draft.assumptions)),
     ("arrays", _prepare_arrays),
+    ("derivatives", lambda draft: differentiate(draft.function, draft.assumptions, draft.abilities.checkpoint_room)),
     ("updates", lambda draft: settle_updates(draft.function, draft.assumptions, draft.abilities.widest_atomic)),
     ("array loops", _expand_arrays),
     ("unroll", lambda draft: unroll(draft.function)),

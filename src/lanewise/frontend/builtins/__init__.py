@@ -17,6 +17,7 @@ from . import (  # noqa: F401 - each registers its own
     ufuncs,
     work_items,
 )
+from .derivatives import derivative_handler
 from .numba_functions import numba_handler
 from .registry import BUILTINS
 from .scipy_special import special_handler
@@ -28,5 +29,6 @@ def handler_for(callee: Term, args: tuple[Term, ...], keywords: Variables) -> Ca
         arrays.array_form(callee, args, keywords)
         or BUILTINS.get(id(callee))
         or special_handler(callee)
+        or derivative_handler(callee)
         or numba_handler(callee)
     )

@@ -192,6 +192,7 @@ def _to_half(cx: Context, value: Value) -> Value:
         # Rounding twice is safe if the first step rounds towards zero and marks an inexact result in its last bit.
         back = cx.cast(single, F64)
         went_up = cx.cast(cx.pure("lt", cx.pure("abs", value), cx.pure("abs", back)), U32)
-        truncated = cx.pure("sub", cx.pure("bitcast", single, type=U32), went_up)
-        single = cx.pure("bitcast", cx.pure("or", truncated, cx.cast(cx.pure("ne", back, value), U32)), type=F32)
+        truncated = cx.pure("sub", cx.pure("bitcast", cx.pure("graft", single, const(F32, 0)), type=U32), went_up)
+        marked = cx.pure("bitcast", cx.pure("or", truncated, cx.cast(cx.pure("ne", back, value), U32)), type=F32)
+        single = cx.pure("graft", marked, single)
     return cx.pure("to_half", single, type=U16)

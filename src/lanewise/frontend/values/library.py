@@ -1,5 +1,6 @@
 """Calls the functions that Lanewise writes in its own kernel language."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -8,10 +9,11 @@ from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal
 from lanewise.ir import Block, Callee, Routine, Value
 from lanewise.language.mathlib import COMPLEX_FUNCTIONS, FUNCTIONS
+from lanewise.language.mathlib.slopes import SLOPES
 
 from .classes import Scalar, Term, as_variable, known_value, number_kind
 from .conversions import convert, real_and_imaginary, scalar
-from .joins import Layout, build, flatten, layout_of
+from .joins import Layout, build, flatten, layout_of, leaves
 from .kinds import PART_TYPE, REAL_KIND, Kind, typed, working_kind
 
 _ROUTINES = {*FUNCTIONS.values(), *COMPLEX_FUNCTIONS.values()}
@@ -35,14 +37,29 @@ def call_library(cx: Context, function: Callable[..., Term], *args: Term) -> Ter
 
 def _routine(cx: Context, function: Callable[..., Term], kinds: tuple[Kind, ...]) -> tuple[Routine, Layout]:
     """The function for arguments of these kinds, and the layout of its result."""
-    key = "routine", function, kinds
-    if key not in cx.memo:
-        with cx.inside(Block([Value(PART_TYPE[kind]) for kind in kinds])) as body:
-            result = as_variable(cx.call(function, *map(Scalar, kinds, zip(body.params, strict=True))))
-            body.yields = flatten(cx, result, layout_of(result))
-        cx.memo[key] = Routine(function.__name__, body), layout_of(result)
-    routine: tuple[Routine, Layout] = cx.memo[key]
-    return routine
+    if (function, kinds) not in cx.routines:
+        body, layout = _block_of(cx, function, kinds)
+        routine = Routine(function.__name__, body)
+        if function in SLOPES:
+            given = *kinds, *(leaf for leaf in leaves(layout) if isinstance(leaf, type))
+            routine.slopes = functools.cache(functools.partial(_slopes, cx.later, SLOPES[function], given))
+        cx.routines[function, kinds] = routine, layout
+    found: tuple[Routine, Layout] = cx.routines[function, kinds]
+    return found
+
+
+def _slopes(start: Callable[[], Context], rule: Callable[..., Term], kinds: tuple[Kind, ...]) -> Block:
+    """Only a pass that differentiates asks for it."""
+    cx = start()
+    cx.active_calls.append(None)  # The rule is no kernel.
+    return _block_of(cx, rule, kinds)[0]
+
+
+def _block_of(cx: Context, function: Callable[..., Term], kinds: tuple[Kind, ...]) -> tuple[Block, Layout]:
+    with cx.inside(Block([Value(PART_TYPE[kind]) for kind in kinds])) as body:
+        result = as_variable(cx.call(function, *map(Scalar, kinds, zip(body.params, strict=True))))
+        body.yields = flatten(cx, result, layout_of(result))
+    return body, layout_of(result)
 
 
 def real_function(cx: Context, name: str, kind: Kind, *args: Term, extra: tuple[Term, ...] = ()) -> Term:

@@ -60,7 +60,7 @@ class Launch:
         size = self.call.size[: len(axes)]
         group_size = kernel.function.group_size or (1,) * len(size)
         hooks, width = program.hooks, kernel.signature.sub_group_size
-        prints = derived is None or derived.role != "backward"
+        prints = derived is None or derived.prints
         run = Run(size, group_size, width, hooks.filenames, program.from_end, hooks.runnable, stop, prints)
         if only is None:
             firsts = (a if isinstance(a, range) else range(0, a, n) for a, n in zip(axes, group_size, strict=True))

@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 
 from lanewise.ir import I64, Function, Op, Routine, Site, Value, const
 from lanewise.transforms.scalar.dead_code import remove_dead_code
-from lanewise.transforms.scalar.folding import FoldingRewriter
+from lanewise.transforms.scalar.folding import FoldingBuilder, FoldingRewriter
 from lanewise.transforms.scalar.simplify import Simplifier
 
 _SMALLEST_SHARED = 12
@@ -52,16 +52,16 @@ class _Expander(FoldingRewriter):
             return self.copy(op)
         builder, routine, args = self.builder, op.callee.routine, self.news(op.args)
         if (op.callee, *args) not in builder.known:
-            inliner = _Inliner(self, dataclasses.replace(op.site, routine=routine.name))
+            inliner = Inliner(builder, dataclasses.replace(op.site, routine=routine.name))
             inliner.bind(routine.body.params, args)
             for index, value in enumerate(inliner.inline(routine.body)):
                 builder.known[(routine, index), *args] = value
         return [builder.known[op.callee, *args]]
 
 
-class _Inliner(FoldingRewriter):
-    def __init__(self, outer: FoldingRewriter, site: Site) -> None:
-        self.builder, self.mapping, self.site = outer.builder, {}, site
+class Inliner(FoldingRewriter):
+    def __init__(self, builder: FoldingBuilder, site: Site) -> None:
+        self.builder, self.mapping, self.site = builder, {}, site
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         self.builder.site = self.site

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from lanewise.ir import Block, Function, Op, Space, Value
-from lanewise.ir.operations import ORDERS, READS, REPORTS, SYNCHRONISES
+from lanewise.ir.operations import MARKS, ORDERS, READS, REPORTS, SYNCHRONISES
 
 
 def remove_dead_code(function: Function) -> Function:
     """Works in place, so it is only for a function that the caller has just built."""
-    _Liveness(function).sweep(function.body)
+    Liveness(function).sweep(function.body)
     return function
 
 
@@ -16,7 +16,7 @@ def _kept(values: Sequence[Value], flags: Sequence[bool]) -> list[Value]:
     return [value for value, flag in zip(values, flags, strict=True) if flag]
 
 
-class _Liveness:
+class Liveness:
     def __init__(self, function: Function) -> None:
         self.live: set[Value] = set()
         self.needed: set[Op] = set()
@@ -25,12 +25,15 @@ class _Liveness:
         self.pending = list(function.body.yields)
         self.loaded = {op.buffer for op in function.body.walk() if op.has(READS)}
         self._scan(function.body, None)
+        self.spread()
+
+    def spread(self) -> None:
         while self.pending:
             value = self.pending.pop()
             if value not in self.live:
                 self.live.add(value)
                 self.pending += self.sources.get(value, ())
-                self._need(value.op)
+                self.need(value.op)
 
     def _scan(self, block: Block, owner: Op | None) -> None:
         for op in block.ops:
@@ -46,7 +49,7 @@ class _Liveness:
                 for index, result in enumerate(op.results, 1):
                     self.sources[result] = [exit.args[index] for exit in exits]
             if self._has_effect(op):
-                self._need(op)
+                self.need(op)
             for inner in op.blocks:
                 self._scan(inner, op)
 
@@ -55,9 +58,9 @@ class _Liveness:
             return op.buffer.space is Space.ARGUMENT or op.buffer in self.loaded
         if op.code == "loop":
             return op.passes is None
-        return op.has(ORDERS | SYNCHRONISES | REPORTS)
+        return op.has(MARKS | ORDERS | SYNCHRONISES | REPORTS)
 
-    def _need(self, op: Op | None) -> None:
+    def need(self, op: Op | None) -> None:
         while op is not None and op not in self.needed:
             self.needed.add(op)
             if op.code == "loop":

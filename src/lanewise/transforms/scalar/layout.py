@@ -30,7 +30,8 @@ def specialise_layout(function: Function, assumptions: Assumptions) -> Function:
             known.update(_small_constant(function, assumptions, index, _SMALL[slot.role], large))
     for index, value in known.items():
         assumptions.fix_slot(index, value)
-    function = dataclasses.replace(function, alias_classes=_alias_classes(function, assumptions, buffers))
+    if not function.alias_classes:  # A launch's derivative has them from the host.
+        function = dataclasses.replace(function, alias_classes=_alias_classes(function, assumptions, buffers))
     return _Substitution(function, known).run()
 
 

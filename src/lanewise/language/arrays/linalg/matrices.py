@@ -11,6 +11,7 @@ from lanewise.language.arrays.dtypes import inexact
 from lanewise.language.arrays.making import astype, zeros
 from lanewise.language.arrays.primitives import Array, Shape
 from lanewise.language.hints import Number
+from lanewise.language.intrinsics import graft
 from lanewise.language.scalars import bitcast
 
 
@@ -57,7 +58,7 @@ def unit_of(size: Number) -> Number:
     """A power of two near `size`, whose reciprocal is exact too. In such units, squares stay in range."""
     real, limits = size.dtype.type, np.finfo(size.dtype)
     bits = np.dtype(f"u{size.dtype.itemsize}")
-    power = bitcast(bitcast(size, bits) >> limits.nmant << limits.nmant, real)
+    power = bitcast(bitcast(graft(size, 0), bits) >> limits.nmant << limits.nmant, real)
     return min(max(power, limits.tiny), 1 / limits.tiny)
 
 

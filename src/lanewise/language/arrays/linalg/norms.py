@@ -21,13 +21,14 @@ from lanewise.language.arrays.reductions import amax, amin, squared_size, sum_of
 from lanewise.language.arrays.registry import implements
 from lanewise.language.constants import Const
 from lanewise.language.hints import Number
+from lanewise.language.intrinsics import graft, select
 
 from .jacobi import svd
 
 
 def root_of_squares(squares: Number) -> Number:
     """`sqrt`, but its derivative at 0 counts as 0."""
-    return np.sqrt(squares)
+    return np.sqrt(graft(squares, select(squares == 0, 0, squares)))
 
 
 @implements(np.linalg.norm)
