@@ -210,8 +210,6 @@ def read_only():
     "argument",
     [
         pytest.param(read_only(), id="read-only"),
-        pytest.param(np.zeros(17, np.uint8)[1:].view(np.int32), id="unaligned"),
-        pytest.param(np.ones(4, np.dtype(np.int32).newbyteorder()), id="byte-swapped"),
         pytest.param(np.ones(4, object), id="objects"),
         pytest.param([1, 2, 3, 4], id="list"),
         pytest.param(2**70, id="huge int"),

@@ -266,10 +266,7 @@ def test_unusable_arrays_are_refused_after_good_launches_too():
     frozen.flags.writeable = False
     lw.launch(copy, 4, frozen, good)
     assert "`target` is read-only, and kernel copy writes to it" in refusal(copy, 4, good, frozen)
-    assert "`source` is byte-swapped" in refusal(copy, 4, good.astype(good.dtype.newbyteorder()), good)
-    assert "`source` is unaligned" in refusal(copy, 4, np.zeros(17, np.uint8)[1:].view(np.float32), good)
-    assert "`source` is unaligned" in refusal(copy, 4, np.zeros(4, "f4,u1")["f0"], good)
-    for dtype in ("O", "U3", "f4,f4", "M8[s]"):
+    for dtype in ("O", "U3", "f4,O"):
         assert "`source` has dtype" in refusal(copy, 4, np.zeros(4, dtype), good)
 
 
@@ -279,7 +276,7 @@ def test_unusable_arrays_are_refused_after_good_launches_too():
         ([1], "NumPy array or a tuple"),
         (2**63, "np.uint64"),
         (-(10**5000), "bits"),
-        (np.datetime64(1, "s"), "dtype"),
+        (np.bytes_(b"a"), "dtype"),
     ],
     ids=lambda value: type(value).__name__,
 )

@@ -30,8 +30,8 @@ def test_torch_tensors_pass_straight_in_and_out(backend_device):
     assert torch.equal(torch.from_dlpack(lw.asarray(x, memory="shared")), x.cpu())
     with pytest.raises(lw.LaunchError, match="`x` requires grad"):
         lw.launch(double, (3, 4), x.clone().requires_grad_(), x)
-    with pytest.raises(lw.LaunchError, match="bfloat16"):
-        lw.launch(double, (3, 4), x.bfloat16(), x)
+    with pytest.raises(lw.LaunchError, match="float8"):
+        lw.launch(double, (3, 4), x.to(torch.float8_e5m2), x)
     with pytest.raises(lw.LaunchError, match="resolve_neg"):
         lw.launch(double, (3, 4), (1j * x).conj().imag, x)
     lw.launch(double, (0, 4), x[:0], torch.empty(0, 4, device=backend_device.id))

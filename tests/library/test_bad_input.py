@@ -18,10 +18,6 @@ def read_only(array):
     return array
 
 
-def unaligned(*shape):
-    return np.zeros(4 * np.prod(shape) + 1, np.uint8)[1:].view(np.float32).reshape(shape)
-
-
 SQUARE = ones(4, 4)
 VECTOR = ones(8)
 
@@ -33,7 +29,6 @@ GEMM = [
     ({"c": ones(2, 4, dtype=np.complex64)}, "c has dtype complex64"),
     ({"a": ones(2, 2, dtype=np.int32)}, "int32.*gemm takes float32"),
     ({"a": ones(2, 2, dtype=">f4")}, "`a` .*>f4"),
-    ({"a": unaligned(2, 2)}, "`a` is not aligned"),
     ({"a": [[1.0, 2.0], [3.0, 4.0]]}, "`a` is a list"),
     ({"b": None}, "`b` is a NoneType"),
     ({"trans_a": "X"}, "trans_a='X'"),

@@ -106,7 +106,7 @@ def test_a_bad_index_is_an_index_error(key):
         (lambda: lw.empty(-1, np.int8), "negative"),
         (lambda: lw.empty((2, 1.5), np.int8), "integer"),
         (lambda: lw.empty(1, object), "dtype"),
-        (lambda: lw.empty(1, ">i4"), "byte order"),
+        (lambda: lw.empty(1, "U3"), "dtype"),
         (lambda: lw.empty(1, np.int8, memory="managed"), "memory='managed'"),
         (lambda: lw.empty(1, np.int8, order="K"), "order"),
         (lambda: lw.empty(1, np.int8, device=0), "device=0"),

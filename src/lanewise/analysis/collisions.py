@@ -86,13 +86,18 @@ class _Proof(Sums):
 
     def _addresses(self) -> Sum | None:
         a, b = (place.op for place in self.places)
-        total = difference(a.args[0], b.args[0])
         if a.buffer is b.buffer:
-            return total
+            return difference(a.args[0], b.args[0])
         first, second = (self.assumptions.slot(self.known.function, op.buffer.slot) for op in (a, b))
-        size = a.buffer.type.size
-        if first is None or second is None or size != b.buffer.type.size:
+        if first is None or second is None:
             return None
+        size = min(a.buffer.type.size, b.buffer.type.size)
+        total = Sum()
+        for side, (op, sign) in enumerate(((a, 1), (b, -1))):
+            total.add((side, op.args[0]), sign * (width := op.buffer.type.size // size))
+            if width > 1:  # The narrower cell may be any part of this one, as with two fields of a structured array.
+                self.intervals[part := (side, Value(I64))] = 0, width - 1
+                total.add(part, sign)
         total.constant = sample(first - second) // size
         rest = first - second - total.constant * size
         return total if self.claim(rest, -rest) else None

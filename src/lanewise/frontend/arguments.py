@@ -1,10 +1,15 @@
 """Gives a kernel its arguments, from the slots and buffers in the order in which the signature lays them out."""
 
+import dataclasses
+
+import numpy as np
+
 from lanewise.ir import I64, ArraySpec, Block, Builder, ConstSpec, RecordSpec, Signature, Spec, Value, const
 from lanewise.ir.signature import ObjectSpec, Part
 
 from .arrays.access import from_cell
 from .arrays.indexes import ZERO
+from .arrays.structured import made
 from .context import Context
 from .objects.captures import lift
 from .objects.instances import as_callable
@@ -34,16 +39,27 @@ class Arguments:
         if isinstance(spec, RecordSpec):
             fields = tuple(self._value(title, inner) for title, inner in spec.titled(name))
             return fields if spec.kind is tuple else Record(spec.kind, spec.names, fields)
-        kind = kind_of_dtype(spec.dtype)
         if isinstance(spec, ArraySpec):
-            buffer = next(self.buffers)
-            shape, strides = self._take(spec.ndim), self._take(spec.ndim)
-            known = {axis: const(I64, length) for axis, length in spec.lengths}
-            shape = tuple(known.get(axis, length) for axis, length in enumerate(shape))
-            return Array(buffer.name, kind, (buffer,), cx.selector_of(buffer), ZERO, shape, strides)
+            whole, *views = self._views(spec)
+            leaves = (view for view in views if view.kind is not np.void)
+
+            def field(title: str, dtype: np.dtype[np.void], shape: tuple[Value, ...]) -> Array:
+                return dataclasses.replace(next(leaves), shape=shape)
+
+            return made(cx, whole.name, spec.dtype, whole.shape, field) if spec.fields else whole
+        kind = kind_of_dtype(spec.dtype)
         if spec.weak:
             kind = next(weak for weak in WEAK if DTYPES[weak] == spec.dtype)
         return Scalar(kind, tuple(from_cell(cx, cell, PART_TYPE[kind]) for cell in self._take(part_count(kind))))
+
+    def _views(self, spec: ArraySpec) -> list[Array]:
+        """The array, then each of its fields, depth first."""
+        buffer, kind = next(self.buffers), np.void if spec.fields else kind_of_dtype(spec.dtype)
+        shape, strides = self._take(spec.ndim), self._take(spec.ndim)
+        known = {axis: const(I64, length) for axis, length in spec.lengths}
+        shape = tuple(known.get(axis, length) for axis, length in enumerate(shape))
+        whole = Array(buffer.name, kind, (buffer,), self.cx.selector_of(buffer), ZERO, shape, strides)
+        return [whole, *(view for field in spec.fields for view in self._views(field))]
 
     def _instance(self, name: str, spec: ObjectSpec) -> Instance:
         def add(part: Part, inner: Spec) -> None:

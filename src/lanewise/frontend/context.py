@@ -46,6 +46,8 @@ class Context(Builder):
     """Compiles a call of any callable value."""
     taken_home: Callable[..., Array]
     """From `arrays/homes.py`, which joins need, and which needs joins."""
+    structured_table: Callable[..., Term]
+    """From `arrays/structured.py`, likewise for captures."""
     later: Callable[[], "Context"]
     """Starts another with the same routines, for library code that is compiled after this translation."""
     routines: dict[Hashable, Any]

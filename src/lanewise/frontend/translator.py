@@ -12,6 +12,7 @@ from lanewise.errors import Error, LaunchError
 from lanewise.ir import Signature, Site
 
 from .arguments import Arguments
+from .arrays import structured
 from .arrays.homes import taken_home
 from .arrays.limits import check_lengths
 from .context import Context, NeedsGroups
@@ -23,6 +24,7 @@ from .refusals import NeedsLengths, Refusal, Unreachable, compile_error
 from .source.scopes import Scope
 from .translation import Translation
 from .values.classes import Frame
+from .values.kinds import add_imported_kinds
 
 _EXTRA_PYTHON_FRAMES = 6000
 """Enough for the deepest calls and branches that the limits allow."""
@@ -32,6 +34,7 @@ _USUAL_GROUPS = {1: "64", 2: "(8, 8)", 3: "(4, 4, 4)"}
 @compile_work
 def translate(function: types.FunctionType, signature: Signature) -> Translation:
     """Raises `CompileError`, or `LaunchError` for a group size that does not suit the kernel."""
+    add_imported_kinds()
     group_size, repeats = None, Repeats(may_skip=True)
     with _deep_recursion():
         while (outcome := _attempt(function, signature, group_size, repeats)) is None or outcome is NeedsGroups:
@@ -79,6 +82,7 @@ def _start(function: types.FunctionType, signature: Signature, routines: dict[Ha
     cx.memo["repeats"], cx.routines = Repeats(may_skip=False), routines
     cx.call = functools.partial(call, cx)
     cx.taken_home = functools.partial(taken_home, cx)
+    cx.structured_table = functools.partial(structured.table, cx)
     # The routines outlive this, and must not keep the user's function and constants alive.
     cx.later = functools.partial(_start, _start, Signature((), (), 1, fast_math=signature.fast_math), routines)  # type: ignore[arg-type]
     cx.frame = Frame(function, code.co_name, Scope(collections.Counter(), frozenset()), {}, None, None, (), False)

@@ -8,7 +8,7 @@ from .messages import Fault, Site
 from .nodes import Attribute, Block, Buffer, Function, Op, Space, Value, const
 from .operations import OPERATIONS
 from .signature import ArraySpec, Signature
-from .types import BOOL, I64, Type, storage_type
+from .types import BOOL, I64, Type
 
 
 class StandIn(NamedTuple):
@@ -33,9 +33,9 @@ class Builder:
         arrays = [(leaf, spec) for leaf, spec in signature.leaves() if isinstance(spec, ArraySpec)]
         arguments = []
         for address, (leaf, spec) in zip(addresses, arrays, strict=True):
-            cell = storage_type(spec.dtype)
-            cells = spec.dtype.itemsize // cell.size
-            arguments.append(Buffer(leaf, cell, Space.ARGUMENT, slot=address, ndim=spec.ndim, cells=cells))
+            cells = spec.dtype.itemsize // spec.cell.size
+            arguments.append(Buffer(leaf, spec.cell, Space.ARGUMENT, slot=address, ndim=spec.ndim, cells=cells))
+            arguments[-1].is_swapped, arguments[-1].is_unaligned = not spec.dtype.isnative, bool(spec.grain)
         return cls(Function(name, site, signature, slots, arguments, Block()))
 
     def emit(

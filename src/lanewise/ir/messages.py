@@ -38,11 +38,14 @@ class Site:
 class Field:
     """A run-time value in a message, formatted as `f"{value!conversion:spec}"`."""
 
-    kind: type = int
-    """`bool`, `int`, `float`, `complex` or a NumPy scalar type. A complex number takes two words."""
+    kind: type | np.dtype = int
+    """`bool`, `int`, `float`, `complex`, a NumPy scalar type or a time's dtype. A complex number takes two words."""
     spec: str = ""
     conversion: str = ""
     """The letters "S" and "R" are the `str` and `repr` of an array. Its shape is then the `spec`, as in `2 3`."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kind", getattr(self.kind, "unit", self.kind))  # See `elements.number_class`.
 
     def render(self, words: Iterator[int]) -> str:
         dtype = np.dtype(np.int64 if self.kind is int else self.kind)
@@ -53,7 +56,7 @@ class Field:
         array = np.array(cells, f"u{cell.size}").view(dtype).reshape(shape)
         if of_array:
             return of_array(array)
-        value = self.kind(array[()])
+        value = self.kind(array[()]) if isinstance(self.kind, type) else array[()]
         return format({"": value, "s": str(value), "r": repr(value), "a": ascii(value)}[self.conversion], self.spec)
 
 

@@ -208,7 +208,11 @@ class Buffer:
     """An argument's address slot, which points at element zero: a negative stride gives negative offsets."""
     ndim: int = 0
     cells: int = 1
-    """Cells in one element of an argument or a new array: 2 if it is complex."""
+    """Cells in one element of an argument or a new array: 2 if it is complex, and more if it is unaligned."""
+    is_swapped: bool = False
+    """An argument's numbers have their bytes in reverse."""
+    is_unaligned: bool = False
+    """An argument's numbers lie across several cells, so an `update` only marks where one is updated plainly."""
 
     @property
     def is_new_array(self) -> bool:

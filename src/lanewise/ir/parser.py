@@ -50,8 +50,8 @@ def parse(text: str) -> Function:
 def _kernel(head: str) -> Function:
     name, parameters, words = re.split(r"[()]", head.removeprefix("kernel "), maxsplit=2)
     facts = {key: ast.literal_eval(value or "True") for key, value in re.findall(r"(\w+)(?:=(\(.*?\)|\d+))?", words)}
-    leaves = re.findall(r"(\w+): (\w+)(?:\[(\d+)\])?", parameters)
-    specs = [ArraySpec(np.dtype(dtype), int(n)) if n else ScalarSpec(np.dtype(dtype)) for _, dtype, n in leaves]
+    leaves = re.findall(r"(\w+): (>?\w+(?:\[\d*[a-zA-Z]+\])?)(?:\[(\d+)\](?:/(\d))?)?", parameters)
+    specs = [_spec(*leaf[1:]) for leaf in leaves]
     options = "unsafe" not in facts, "fast_math" in facts, facts.get("sub_group", 32), facts.get("axes")
     signature = Signature(tuple(leaf[0] for leaf in leaves), tuple(specs), facts["ndim"], facts.get("hint"), *options)
     function = Builder.start(name, Site("<ir>", 0), signature).function
@@ -60,13 +60,19 @@ def _kernel(head: str) -> Function:
     return function
 
 
+def _spec(dtype: str, ndim: str, grain: str) -> ArraySpec | ScalarSpec:
+    """The fields of a structured array stand behind it, as arrays of their own."""
+    element = np.dtype([("bytes", dtype)] if dtype.startswith("V") else dtype)
+    return ArraySpec(element, int(ndim), grain=int(grain or 0)) if ndim else ScalarSpec(element)
+
+
 def _message(literal: str) -> Message:
     parts: list[str | Field] = []
     for text, kind, spec, conversion in string.Formatter().parse(ast.literal_eval(literal)):
         parts += [text] * bool(text)
         if kind:
-            holder = np if kind.startswith("np.") else builtins
-            parts.append(Field(getattr(holder, kind.removeprefix("np.")), spec or "", conversion or ""))
+            holder, name = np if kind.startswith("np.") else builtins, kind.removeprefix("np.")
+            parts.append(Field(getattr(holder, name, None) or np.dtype(name), spec or "", conversion or ""))
     return Message(tuple(parts))
 
 

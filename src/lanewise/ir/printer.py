@@ -12,6 +12,8 @@ import re
 import struct
 from collections.abc import Callable
 
+import numpy as np
+
 from .bounds import LIMIT, Passes
 from .messages import Fault, Field, Message, Site
 from .nodes import Atomic, Block, Buffer, Callee, Const, Function, Op, Routine, Space, Undefined, Value
@@ -32,15 +34,23 @@ def _word(name: str) -> str:
 
 
 def _parameter(name: str, spec: ScalarSpec | ArraySpec) -> str:
-    return f"{_word(name)}: {spec.dtype}{f'[{spec.ndim}]' if isinstance(spec, ArraySpec) else ''}"
+    dtype = f"V{spec.dtype.itemsize}" if spec.dtype.names else str(spec.dtype)
+    if isinstance(spec, ScalarSpec):
+        return f"{_word(name)}: {dtype}"
+    return f"{_word(name)}: {dtype}[{spec.ndim}]" + f"/{spec.grain}" * bool(spec.grain)
+
+
+def _kind(kind: type | np.dtype) -> str:
+    if isinstance(kind, type) and kind.__module__ == "builtins":
+        return kind.__name__
+    return f"np.{kind.__name__ if isinstance(kind, type) else kind}"
 
 
 def _template(message: Message) -> str:
     def spelled(part: str | Field) -> str:
         if isinstance(part, str):
             return part.replace("{", "{{").replace("}", "}}")
-        kind = part.kind.__name__ if part.kind.__module__ == "builtins" else f"np.{part.kind.__name__}"
-        return f"{{{kind}{'!' * bool(part.conversion)}{part.conversion}{':' * bool(part.spec)}{part.spec}}}"
+        return f"{{{_kind(part.kind)}{'!' * bool(part.conversion)}{part.conversion}{':' * bool(part.spec)}{part.spec}}}"
 
     return ascii("".join(map(spelled, message.parts)))
 

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .types import I64, Type, storage_type
+from .elements import native
+from .types import I64, U8, Type, integer_type, storage_type
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +23,21 @@ class ArraySpec:
     ndim: int
     lengths: tuple[tuple[int, int], ...] = ()
     """Axes whose lengths the kernel needs as constants, each with its length."""
+    grain: int = 0
+    """If it is unaligned, the greatest power of two that divides its address and strides."""
+    fields: tuple["ArraySpec", ...] = ()
+    """If it is structured, the view of each field. They are arguments of their own, and hold all that is accessed."""
+
+    @property
+    def cell(self) -> Type:
+        """An unaligned number lies in several cells. Those, and the cell of a byte-swapped one, are unsigned."""
+        if self.dtype.names:
+            return U8
+        cell = storage_type(native(self.dtype))
+        return cell if self.dtype.isnative and not self.grain else integer_type(8 * (self.grain or cell.size), False)
+
+    def titled(self, name: str) -> Iterator[tuple[str, "ArraySpec"]]:
+        return zip((f"{name}[{field!r}]" for field in self.dtype.names or ()), self.fields, strict=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +93,7 @@ AxisKind = Literal["length", "range", "stepped"]
 
 @dataclass(frozen=True, slots=True)
 class Slot:
-    """One number that a launch supplies. Strides count memory cells (`storage_type`), and addresses bytes."""
+    """One number that a launch supplies. Strides count memory cells (`ArraySpec.cell`), and addresses bytes."""
 
     role: Literal["size", "start", "step", "scalar", "address", "shape", "stride"]
     type: Type
@@ -126,8 +142,8 @@ class Signature:
 
 
 def _leaves(name: str, spec: Spec) -> Iterator[tuple[str, ScalarSpec | ArraySpec]]:
-    if isinstance(spec, RecordSpec | ObjectSpec):
+    if isinstance(spec, ScalarSpec | ArraySpec):
+        yield name, spec
+    if isinstance(spec, RecordSpec | ObjectSpec | ArraySpec):
         for title, inner in spec.titled(name):
             yield from _leaves(title, inner)
-    elif not isinstance(spec, ConstSpec):
-        yield name, spec

@@ -1,12 +1,14 @@
 """The scalar types of the IR.
 
-There is no `float16` and no complex type: the front end carries a `float16` as its `u16` bits and a complex number as
-two floats, so no back end can round them differently.
+There is no 16-bit float and no complex type: the front end carries one as its `u16` bits and the other as two floats,
+so no back end can round them differently. A time is its `i64` count of ticks.
 """
 
 from typing import Any
 
 import numpy as np
+
+from .elements import is_bfloat16, is_time
 
 Number = Any
 """A bool, an integer or a float, Python's or NumPy's. Which of them follows from the `Type` beside it."""
@@ -57,4 +59,4 @@ def integer_type(bits: int, signed: bool) -> Type:
 
 def storage_type(dtype: np.dtype) -> Type:
     """The type of the memory cells that hold `dtype`; a complex number takes two. `KeyError` if it is unsupported."""
-    return _STORAGE[dtype]
+    return I64 if is_time(dtype) else U16 if is_bfloat16(dtype) else _STORAGE[dtype]

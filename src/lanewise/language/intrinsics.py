@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from lanewise.ir.elements import number_class
+
 from .hints import Elements, Number, Shared
 from .item import running_item
 
@@ -24,7 +26,7 @@ def select(condition: object, a: Number, b: Number) -> Number:
     """`a if condition else b`, with both computed, in their combined type."""
     chosen = a if condition else b
     if isinstance(a, np.generic) or isinstance(b, np.generic):
-        return np.result_type(a, b).type(chosen)
+        return number_class(np.result_type(a, b))(chosen)
     return chosen
 
 

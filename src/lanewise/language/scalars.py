@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from lanewise.errors import ArgumentTypeError
+from lanewise.ir.elements import is_float
 
 from .hints import Number, RealNumber
 
@@ -13,7 +14,7 @@ from .hints import Number, RealNumber
 def fma(a: RealNumber, b: RealNumber, c: RealNumber) -> Number:
     """`a * b + c`, rounded once, in the operands' common float type."""
     dtype = np.result_type(a, b, c, 0.0)
-    if dtype.kind != "f":
+    if not is_float(dtype):
         raise ArgumentTypeError(f"lw.fma takes real numbers, not {dtype}: pass those.")
     with np.errstate(all="ignore"):
         x, y, z = (float(dtype.type(number)) for number in (a, b, c))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lanewise.errors import ArgumentTypeError, LaunchError
+from lanewise.ir.elements import is_float, native
 from lanewise.runtime.kernel.definition import Kernel
 from lanewise.runtime.memory.view import element_type
 
@@ -88,14 +89,16 @@ def check_shape(array: Elements, shape: tuple[int, ...]) -> None:
 def element(x: Elements, index: int, op: Operator, dtype: Dtype, start: Element) -> Element:
     """How the kernels read `x`. Python's `min` and `max` keep a NaN only if it comes first, and pass over any other."""
     value = dtype.type(x[index])
-    if op in (min, max) and dtype.kind == "f" and value != value and (start is not None or index > 0):
+    if op in (min, max) and is_float(dtype) and value != value and (start is not None or index > 0):
         return dtype.type(math.inf if op is min else -math.inf)
     return value
 
 
 def make_fold(op: Operator, source: Dtype, dtype: Dtype | None, out: Dtype | None, commutes: bool) -> Fold:
     """From the types of x, of `dtype=` and of `out`."""
-    element_type(source, "The dtype of `x`")
+    if element_type(source, "The dtype of `x`").names:
+        raise LaunchError(f"x is a structured array; pass one of its fields, such as x[{source.names[0]!r}].")
+    source = native(source)
     check_callable(op)
     ufunc = op if isinstance(op, np.ufunc) else next((_UFUNCS[known] for known in _UFUNCS if known is op), None)
     if dtype is None and out is not None and out == source:
@@ -107,10 +110,12 @@ def make_fold(op: Operator, source: Dtype, dtype: Dtype | None, out: Dtype | Non
     is_arithmetic = op in _ARITHMETIC
     if is_arithmetic and result.kind == "b":
         op = _ON_BOOLS[ufunc]
-    # As in NumPy's sum, float16 is only the result's type: a running total would stall at 2,048.
-    accumulator = np.dtype(np.float32) if is_arithmetic and result == np.float16 else result
+    # As in NumPy's sum, 16 bits are only for the result: a running total in float16 would stall at 2,048.
+    accumulator = np.dtype(np.float32) if is_arithmetic and is_float(result) and result.itemsize == 2 else result
     has_identity = ufunc is not None and ufunc.identity is not None
-    identity = accumulator.type(ufunc.reduce(np.empty(0, result), dtype=result)) if ufunc and has_identity else None
+    identity = (
+        accumulator.type(ufunc.reduce(np.empty(0, result), dtype=result.type)) if ufunc and has_identity else None
+    )
     return Fold(op, result, accumulator, identity)
 
 

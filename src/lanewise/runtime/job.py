@@ -85,8 +85,6 @@ class Job:
             return value
         array = self._any_queue()._array(value, name)
         if not isinstance(array, View):
-            if not array.flags.aligned:
-                raise LaunchError(f"Argument `{name}` is not aligned for {array.dtype}; pass a copy.")
             return array
         check_reach(name, array, self.device)
         return array if isinstance(array, Array) else asarray(array, memory=array.memory)
@@ -163,7 +161,7 @@ class Job:
 def begin(queue: Queue | None, names: tuple[str, ...], arrays: tuple[object, ...]) -> tuple[Job, tuple[Operand, ...]]:
     """The job, and each array as a NumPy array or an `lw.Array`."""
     for array in arrays:
-        if type(array) is not np.ndarray or not array.flags.aligned:
+        if type(array) is not np.ndarray:
             break
     else:
         return (queue is None and _default_job(default_device())) or job_on(queue, None), arrays  # type: ignore[return-value]

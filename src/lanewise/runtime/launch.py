@@ -37,7 +37,8 @@ def launch(
         if keywords and asks_to_reduce(keywords):
             return Library.load()(kernel, size, args, group_size, device, None, **keywords)
         if type(kernel) is BoundKernel:
-            kernel, args = kernel.__func__, (kernel.__self__, *args)
+            args = (kernel.__self__, *args)
+            kernel = kernel.__func__
         task = (type(kernel) is Kernel or isinstance(kernel, Launchable)) and kernel._follow(
             size, args, group_size, device, None
         )

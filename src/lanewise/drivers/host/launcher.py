@@ -100,6 +100,10 @@ class Steps:
         self.take_integer(source, lowest, highest)
         self.next_slot -= 1
 
+    def expect_grain(self, source: int, grain: int) -> None:
+        """The object must be known to be a NumPy array."""
+        self._add("grain", source, 0, grain)
+
     def take_integer(self, source: int, lowest: int = -(2**63), highest: int = 2**63 - 1, multiple_of: int = 1) -> None:
         """The object must be known to be a Python `int`."""
         self._fill("integer", source, 1, lowest, highest, multiple_of)
@@ -117,9 +121,11 @@ class Steps:
         """The object must be known to be a float."""
         self._fill("narrow", source, 1)
 
-    def take_array(self, source: int, dtype: np.dtype[np.generic], ndim: int, written: bool, cell: int) -> None:
+    def take_array(
+        self, source: int, dtype: np.dtype[np.generic], ndim: int, written: bool, cell: int, is_aligned: bool
+    ) -> None:
         """The object must be known to be a NumPy array."""
-        flags = _ALIGNED | _WRITEABLE * written
+        flags = _ALIGNED * is_aligned | _WRITEABLE * written
         self._fill("array", source, 1 + 2 * ndim, self._hold(dtype), ndim, flags, cell.bit_length() - 1)
 
     def take_tensor(

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.values.classes import Array, Record, Scalar, Term, describe, kind_of, sequence_items
-from lanewise.frontend.values.conversions import scalar
-from lanewise.frontend.values.kinds import CATEGORY, Kind, typed
+from lanewise.frontend.values.conversions import convert, scalar
+from lanewise.frontend.values.kinds import CATEGORY, Kind, typed, working_kind
 from lanewise.ir import Value
 
 from .access import cell_offsets, element_at, load
@@ -80,7 +80,7 @@ class Cells:
     def __init__(self, cx: Context, leaf: Float) -> None:
         self.kind: Kind = leaf.kind
         self.is_number = not isinstance(leaf, Array)
-        self.array = allocated(cx, typed(leaf.kind), shape_of(leaf))
+        self.array = allocated(cx, typed(working_kind(leaf.kind)), shape_of(leaf))
         self.buffer = self.array.buffers[0]
 
     def source(self, cx: Context, token: Value, leaf: Float) -> Float:
@@ -112,5 +112,7 @@ class Cells:
         store_view(cx, self.array, 0.0 if derivative is None else derivative)
 
     def get(self, cx: Context) -> Float:
-        leaf = Scalar(self.kind, load(cx, self.array).parts) if self.is_number else self.array
-        return changed(cx, leaf, lambda index, cell, value: value)
+        def element(index: Index) -> Scalar:
+            return convert(cx, _number_at(cx, self.array, index), self.kind)
+
+        return element(()) if self.is_number else tabulate(cx, self.array.shape, element)

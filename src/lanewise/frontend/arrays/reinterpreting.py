@@ -1,4 +1,4 @@
-"""`a.view(dtype)`: arrays whose numbers are not of the type of their buffer's cells.
+"""Arrays whose numbers are not their buffer's cells: `a.view(dtype)`, and unaligned or byte-swapped arguments.
 
 Their offsets and strides count cells or numbers, whichever are smaller. Every target is little-endian.
 """
@@ -18,15 +18,42 @@ from .indexes import ONE, ZERO, plus, times
 
 
 def is_reinterpreted(buffer: Buffer, kind: Kind) -> bool:
-    return buffer.space is not Space.TABLE and buffer.type is not storage_type(DTYPES[kind])
+    return buffer.is_swapped or (buffer.space is not Space.TABLE and buffer.type is not storage_type(DTYPES[kind]))
 
 
 def refuse_if_reinterpreted(buffer: Buffer, kind: Kind, what: str) -> None:
-    if is_reinterpreted(buffer, kind):
+    """What is left has a cell for each number, which `from_stored` and `to_stored` convert."""
+    if buffer.is_unaligned:
+        raise Refusal(
+            f"{what} cannot work on `{buffer.name}`, which is unaligned: pass a copy, or make the structured dtype "
+            "with align=True."
+        )
+    if is_reinterpreted(buffer, kind) and not buffer.is_swapped:
         raise Refusal(
             f"{what} cannot work on `{buffer.name}` viewed as {name_of(kind)}: "
             "make that view before the launch, and pass it as an argument."
         )
+
+
+def from_stored(cx: Context, buffer: Buffer, bits: Value, kind: Kind) -> Value:
+    """A number's part, in its storage type, from its bytes as they lie in the buffer."""
+    return _same_bits(cx, _reversed(cx, bits) if buffer.is_swapped else bits, storage_type(DTYPES[kind]))
+
+
+def to_stored(cx: Context, buffer: Buffer, part: Value, kind: Kind) -> Value:
+    part = cx.cast(part, storage_type(DTYPES[kind]))
+    bits = _same_bits(cx, part, _unsigned(part.type)) if is_reinterpreted(buffer, kind) else part
+    return _reversed(cx, bits) if buffer.is_swapped else bits
+
+
+def _reversed(cx: Context, bits: Value) -> Value:
+    """Neighbouring bytes change places, then pairs, and so on. Compilers know it for one instruction."""
+    type = bits.type
+    for width in (8, 16, 32)[: type.size.bit_length() - 1]:
+        shift, mask = const(type, width), const(type, type.max // ((1 << width) + 1))
+        low, high = cx.pure("and", bits, mask), cx.pure("and", cx.pure("shr", bits, shift), mask)
+        bits = cx.pure("or", cx.pure("shl", low, shift), high)
+    return bits
 
 
 def _cells_per_number(buffer: Buffer, kind: Kind) -> int:
@@ -35,6 +62,7 @@ def _cells_per_number(buffer: Buffer, kind: Kind) -> int:
 
 def number_stride(cx: Context, array: Array) -> Value:
     """The offset from one real number to the next in memory."""
+    stride: Value
     stride, *others = (const(I64, _cells_per_number(buffer, array.kind)) for buffer in array.buffers)
     for buffer, other in zip(array.buffers[1:], others, strict=True):
         if other is not stride:
@@ -62,7 +90,8 @@ def load_numbers(cx: Context, buffer: Buffer, element: Array) -> list[Value]:
         return cx.cast(cx.pure("shr", _same_bits(cx, cell, whole), cx.cast(shift, whole)), bits)
 
     pieces = ([piece(part * count + k, k) for k in range(count)] for part in range(part_count(element.kind)))
-    return [_same_bits(cx, functools.reduce(functools.partial(cx.pure, "or"), own), wanted) for own in pieces]
+    numbers = (functools.reduce(functools.partial(cx.pure, "or"), own) for own in pieces)
+    return [from_stored(cx, buffer, number, element.kind) for number in numbers]
 
 
 def store_numbers(cx: Context, buffer: Buffer, element: Array, parts: tuple[Value, ...]) -> None:
@@ -73,7 +102,7 @@ def store_numbers(cx: Context, buffer: Buffer, element: Array, parts: tuple[Valu
             f"make or pass the array as {name_of(element.kind)}, and view that as the wider type."
         )
     for place, part in enumerate(parts):
-        bits = _same_bits(cx, cx.cast(part, given), _unsigned(given))
+        bits = to_stored(cx, buffer, part, element.kind)
         for k in range(count):
             cell = cx.cast(cx.pure("shr", bits, const(bits.type, k * buffer.type.bits)), _unsigned(buffer.type))
             cx.store(buffer, plus(cx, element.offset, const(I64, place * count + k)), _same_bits(cx, cell, buffer.type))
@@ -83,6 +112,8 @@ def viewed_as(cx: Context, array: Array, kind: Kind) -> Array:
     """For an array that is no table. As in NumPy, another size of element changes the last axis."""
     if len({buffer.type for buffer in array.buffers}) > 1 or any(b.space is Space.TABLE for b in array.buffers):
         raise Refusal("This array is chosen at run time, from unlike ones: view each before the choice, or .copy() it.")
+    if any(buffer.is_swapped for buffer in array.buffers):
+        raise Refusal("A kernel cannot view a byte-swapped array as another type: make that view before the launch.")
     old, new, number = DTYPES[array.kind].itemsize, DTYPES[kind].itemsize, storage_type(DTYPES[kind]).size
     old_unit, unit = (min(array.buffers[0].type.size, storage_type(DTYPES[k]).size) for k in (array.kind, kind))
 
@@ -94,7 +125,9 @@ def viewed_as(cx: Context, array: Array, kind: Kind) -> Array:
         return cx.pure("floordiv", count, ratio)
 
     def stride_of(length: Value, stride: Value) -> Value:
-        """A whole number of numbers, as every array's strides are."""
+        """A whole number of numbers, unless the memory is unaligned."""
+        if array.buffers[0].is_unaligned:
+            return rescaled(stride, old_unit, unit, unaligned)
         used = cx.pure("select", cx.pure("likely", cx.pure("lt", ONE, length)), stride, ZERO)
         numbers = rescaled(stride if old_unit >= number else used, old_unit, number, unaligned)
         return times(cx, numbers, const(I64, number // unit))

@@ -13,7 +13,7 @@ from lanewise.ir.operations import WRITES
 
 from .access import cell_offsets, from_cell, in_buffer, load, store
 from .indexes import ZERO
-from .reinterpreting import refuse_if_reinterpreted
+from .reinterpreting import from_stored, refuse_if_reinterpreted, to_stored
 
 INDIVISIBLE = (operator.add, operator.sub, operator.or_, operator.and_, operator.xor)
 
@@ -39,13 +39,18 @@ def update(cx: Context, element: Array, right: Callable[[], Term], combine: Call
 
 def _emit(cx: Context, element: Array, buffer: Buffer, change: Callable[[Term], Term]) -> bool:
     """An `update` for each cell, after all that does not depend on the cells. False if the change is no pure one."""
+    if buffer.is_unaligned:
+        mark = Value(buffer.type)
+        cx.emit("update", [element.offset], attr=buffer, blocks=[Block([mark], yields=[mark])])
+        return False
     refuse_if_reinterpreted(buffer, element.kind, "An indivisible update such as `+=`")
     blocks = [Block([Value(buffer.type)]) for _ in range(part_count(element.kind))]
     with cx.inside(Block()) as trial:
-        parts = tuple(from_cell(cx, block.params[0], PART_TYPE[element.kind]) for block in blocks)
+        cells = (from_stored(cx, buffer, block.params[0], element.kind) for block in blocks)
+        parts = tuple(from_cell(cx, cell, PART_TYPE[element.kind]) for cell in cells)
         new = convert(cx, number(change(Scalar(element.kind, parts)), "An array's element"), element.kind)
         for block, part in zip(blocks, new.parts, strict=True):
-            block.yields = [cx.cast(part, buffer.type)]
+            block.yields = [to_stored(cx, buffer, part, element.kind)]
     homes = {block.params[0]: block for block in blocks}
     before: list[Op] = []
     for op in trial.ops:

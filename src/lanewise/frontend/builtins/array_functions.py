@@ -8,7 +8,7 @@ import numpy as np
 
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal
-from lanewise.frontend.values.classes import Term, describe, is_plain, known_value, sequence_items
+from lanewise.frontend.values.classes import Term, describe, is_plain, is_structured, known_value, sequence_items
 from lanewise.frontend.values.conversions import without_subclass
 from lanewise.language.arrays import FUNCTIONS
 from lanewise.language.constants import is_const_annotation
@@ -17,6 +17,7 @@ from .array_remedies import FOR_KEYWORD
 from .registry import compiles
 
 _signature = functools.cache(inspect.signature)
+_TAKE_RECORDS = ("np.copy", "np.empty_like", "np.full", "np.full_like", "np.zeros_like")
 
 
 def name_in_numpy(function: object) -> str:
@@ -37,6 +38,8 @@ def call_written(name: str, function: Callable[..., Term], cx: Context, /, *args
     except TypeError as error:
         raise Refusal(f"In a kernel, {name} takes {_spelled(signature)} ({error}): correct the call.") from None
     for word, value in bound.arguments.items():
+        if name not in _TAKE_RECORDS and any(map(is_structured, sequence_items(value) or (value,))):
+            raise Refusal(f"In a kernel, {name} takes no structured array: give it a field, such as a['x'].")
         if is_const_annotation(parameters[word].annotation):
             bound.arguments[word] = _constant(value, f"`{word}` of {name}")
     return cx.call(function, *bound.args, **bound.kwargs)

@@ -10,12 +10,22 @@ from lanewise.frontend.arrays import broadcasting, spaces
 from lanewise.frontend.arrays.indexes import ZERO, constant_integer, index_value, size_value, times
 from lanewise.frontend.arrays.reinterpreting import element_stride, viewed_as
 from lanewise.frontend.arrays.stores import as_operand, is_array_like, new_array, same_kind, store_view
+from lanewise.frontend.arrays.structured import made
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal
-from lanewise.frontend.values.classes import Array, Term, Variables, describe, integer, is_number, number_kind
+from lanewise.frontend.values.classes import (
+    Array,
+    Term,
+    Variables,
+    describe,
+    integer,
+    is_number,
+    is_structured,
+    number_kind,
+)
 from lanewise.frontend.values.conversions import number, scalar
 from lanewise.frontend.values.iterables import Range, items_of, series_of
-from lanewise.frontend.values.kinds import DTYPES, KINDS, WEAK, typed
+from lanewise.frontend.values.kinds import DTYPES, KINDS, WEAK, kind_of_dtype, typed
 from lanewise.frontend.values.operators import as_bool, truth
 from lanewise.ir import I64, Const, Space, Value, const
 from lanewise.language import scalars
@@ -23,23 +33,28 @@ from lanewise.language.arrays import primitives
 
 from .array_functions import name_in_numpy, refuse_keywords
 from .array_remedies import remedy_for
-from .numbers import kind_from
-from .registry import compiles
+from .numbers import cast, kind_from
+from .registry import BUILTINS, compiles
 
 _OF_EACH_ELEMENT = (
     np.angle, np.around, np.clip, np.fix, np.imag, np.isclose, np.isneginf, np.isposinf, np.nan_to_num, np.real,
     np.round, np.sinc, np.where, scalars.bitcast, scalars.count_leading_zeros, scalars.fma, scalars.mul_high,
-    *(kind for kind in KINDS if kind not in WEAK),
 )  # fmt: skip
-"""Like the ufuncs, these are compiled for numbers and broadcast over arrays."""
+"""Like the ufuncs and NumPy's casts, these are compiled for numbers and broadcast over arrays."""
 _ELEMENTWISE = frozenset(map(id, _OF_EACH_ELEMENT))
 
 
 def array_form(callee: Term, args: tuple[Term, ...], keywords: Variables) -> Callable[..., Term] | None:
     """The handler for a function of numbers that is given arrays."""
     has_arrays = any(map(is_array_like, (*args, *keywords.values())))
-    is_elementwise = id(callee) in _ELEMENTWISE or (isinstance(callee, np.ufunc) and callee.signature is None)
-    return functools.partial(_on_each_element, callee) if has_arrays and is_elementwise else None
+    is_cast = isinstance(callee, type) and callee in KINDS and callee not in WEAK
+    is_elementwise = (
+        is_cast or id(callee) in _ELEMENTWISE or (isinstance(callee, np.ufunc) and callee.signature is None)
+    )
+    if has_arrays and is_elementwise:
+        return functools.partial(_on_each_element, callee)
+    is_late_kind = is_cast and id(callee) not in BUILTINS  # Such as a unit of time.
+    return functools.partial(cast, callee) if is_late_kind and isinstance(callee, type) else None
 
 
 def _on_each_element(callee: Term, cx: Context, /, *args: Term, out: Term = None, **keywords: Term) -> Term:
@@ -67,6 +82,8 @@ def _on_each_element(callee: Term, cx: Context, /, *args: Term, out: Term = None
 
 @compiles(np.array)
 def _array(cx: Context, object: Term, dtype: Term = None, *, copy: Term = True, ndmin: Term = 0) -> Term:
+    if is_structured(object) and dtype is None:
+        return object if truth(cx, copy) is False else cx.call(np.copy, object)
     kind = None if dtype is None else kind_from(dtype)
     if isinstance(object, Range | range):
         series = series_of(cx, object)
@@ -102,16 +119,29 @@ def _lengths(cx: Context, shape: Term) -> spaces.Index:
     return tuple(index_value(cx, length, "An array's shape") for length in items_of(cx, shape, "An array's shape"))
 
 
+def _new_lengths(cx: Context, shape: Term) -> spaces.Index:
+    lengths = _lengths(cx, shape)
+    for length in lengths:
+        broadcasting.require_shapes(cx, cx.pure("le", ZERO, length), ["negative dimensions are not allowed"])
+    return lengths
+
+
 def _calling(cx: Context, function: Term) -> Callable[[spaces.Index], Term]:
     return lambda index: cx.call(function, tuple(map(integer, index)))
 
 
 @compiles(primitives.tabulate)
 def _tabulate(cx: Context, shape: Term, element: Term) -> Term:
-    lengths = _lengths(cx, shape)
-    for length in lengths:
-        broadcasting.require_shapes(cx, cx.pure("le", ZERO, length), ["negative dimensions are not allowed"])
+    lengths = _new_lengths(cx, shape)
     return spaces.tabulate(cx, lengths, _calling(cx, element)) if lengths else cx.call(element, ())
+
+
+@compiles(primitives.blank_records)
+def _blank_records(cx: Context, shape: Term, dtype: np.dtype[np.void]) -> Term:
+    def field(title: str, own: np.dtype[np.void], lengths: spaces.Index) -> Array:
+        return spaces.tabulate(cx, lengths, lambda _: cast(kind_of_dtype(own), cx, 0))
+
+    return made(cx, "", dtype, _new_lengths(cx, shape), field)
 
 
 @compiles(primitives.each)
@@ -133,14 +163,17 @@ def _permuted(cx: Context, a: Array, axes: Term) -> Array:
 
 @compiles(primitives.strided)
 def _strided(cx: Context, a: Array, shape: Term, strides: Term) -> Array:
-    steps = tuple(times(cx, step, element_stride(cx, a)) for step in _lengths(cx, strides))
-    return dataclasses.replace(a, offset=cx.pure("flat", a.offset), shape=_lengths(cx, shape), strides=steps)
+    offset = cx.pure("flat", a.offset)
+    return dataclasses.replace(a, offset=offset, shape=_lengths(cx, shape), strides=_lengths(cx, strides))
+
+
+compiles(primitives.packed_stride)(lambda cx, a: size_value(element_stride(cx, a)))
 
 
 @compiles(primitives.strides_of)
 def _strides_of(cx: Context, a: Array) -> Term:
     """Those of a new array come from its shape, so that tests of contiguity fold."""
-    return tuple(size_value(cx.pure("floordiv", _plain(cx, step), element_stride(cx, a))) for step in a.strides)
+    return tuple(size_value(_plain(cx, step)) for step in a.strides)
 
 
 def _plain(cx: Context, stride: Value) -> Value:

@@ -40,7 +40,7 @@ from lanewise.frontend.values.kinds import (
 )
 from lanewise.frontend.values.library import on_floats
 from lanewise.frontend.values.operators import as_bool, truth
-from lanewise.ir import I64
+from lanewise.ir import I64, elements
 from lanewise.language import routines
 
 from .registry import compiles
@@ -51,6 +51,10 @@ def kind_from(dtype: Term) -> Kind:
     if not is_plain(dtype) or dtype is None or is_number(dtype):
         raise Refusal(f"A dtype must be a constant, not {describe(dtype)}: write one such as np.float32 or a.dtype.")
     return kind_of_dtype(fold(np.dtype, dtype))
+
+
+def structured_dtype(dtype: Term) -> np.dtype[np.void] | None:
+    return dtype if isinstance(dtype, np.dtype) and dtype.names is not None else None
 
 
 def numbers_of(user: str, categories: str, *values: Term) -> tuple[list[Number], Kind]:
@@ -84,6 +88,24 @@ def _complex(kind: Kind, cx: Context, real: Term = 0, imag: Term = None) -> Term
 
 for _class, _kind in KINDS.items():
     compiles(_class)(partial(_complex if _kind in REAL_KIND else cast, _kind))
+
+
+def _time(base: type, cx: Context, value: Term = ..., unit: Term = None, /) -> Term:
+    """`np.datetime64` and `np.timedelta64`."""
+    if not is_plain(unit) or (isinstance(value, str) and value.lower() in ("now", "today")):
+        raise Refusal(
+            f"np.{base.__name__} needs a constant unit, and a kernel has no clock: pass such a time as an argument."
+        )
+    options = () if unit is None else (unit,)
+    if is_plain(value):
+        return scalar(fold(base, *(() if value is ... else (value, *options))))
+    given = number(value, f"np.{base.__name__}")
+    return convert(cx, given, kind_of_dtype(fold(base, number_kind(given)(1), *options).dtype))
+
+
+for _class in (np.datetime64, np.timedelta64):
+    compiles(_class)(partial(_time, _class))
+compiles(elements.number_class)(lambda cx, dtype: kind_from(dtype))
 
 
 def rounded(cx: Context, code: str, value: Term) -> Scalar:
@@ -125,7 +147,7 @@ def round_to_digits(cx: Context, value: Term, ndigits: Term) -> Term:
 def bitcast(cx: Context, v: Term, dtype: Term) -> Term:
     value, kind = number(v, "lw.bitcast"), kind_from(dtype)
     source = convert(cx, value, np.uint64) if type(value) is int and value > I64.max else scalar(value)
-    if DTYPES[source.kind].itemsize != DTYPES[kind].itemsize or {CATEGORY[source.kind], CATEGORY[kind]} - {"i", "f"}:
+    if DTYPES[source.kind].itemsize != DTYPES[kind].itemsize or {CATEGORY[source.kind], CATEGORY[kind]} & {"b", "c"}:
         raise Refusal(
             f"lw.bitcast needs integers or floats of one size, not {name_of(source.kind)} and {name_of(kind)}: "
             "cast the value first."
@@ -171,6 +193,7 @@ def _is_integer(cx: Context, value: Term) -> Term:
 
 
 def _item(cx: Context, value: Term) -> Term:
+    numbers_of(".item()", "bifc", value)
     return cast(WEAK["bifc".index(category_of(value) or "")], cx, value)
 
 

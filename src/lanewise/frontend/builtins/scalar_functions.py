@@ -10,7 +10,7 @@ from lanewise.frontend.values import arithmetic, operators
 from lanewise.frontend.values.classes import Scalar, Term, constant_if, is_plain, number_kind
 from lanewise.frontend.values.conversions import convert, scalar
 from lanewise.frontend.values.joins import build, converted, flatten, layout_of, unify
-from lanewise.frontend.values.kinds import promoted
+from lanewise.frontend.values.kinds import is_half, promoted
 from lanewise.frontend.values.operators import truth
 from lanewise.ir import Value
 from lanewise.language import constants, intrinsics, routines, scalars
@@ -26,7 +26,7 @@ def fma(cx: Context, a: Term, b: Term, c: Term) -> Term:
         return fold(scalars.fma, *operands)
     kind = promoted(kind, float)
     cx.note_widening([number_kind(operand) for operand in operands], kind)
-    if kind is np.float16:
+    if is_half(kind):
         halves = (convert(cx, convert(cx, operand, kind), np.float32) for operand in operands)
         return convert(cx, cx.call(routines.fma_to_odd, *halves), kind)
     result = Scalar(kind, (cx.pure("fma", *(convert(cx, operand, kind).value for operand in operands)),))

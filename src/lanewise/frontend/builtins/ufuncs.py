@@ -12,9 +12,20 @@ from lanewise.frontend.context import FALSE, TRUE, Context
 from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.values import arithmetic, comparisons
 from lanewise.frontend.values.classes import Scalar, Term, category_of, constant_if, number_kind
-from lanewise.frontend.values.conversions import convert, meeting, number, real_and_imaginary, scalar
-from lanewise.frontend.values.kinds import CATEGORY, WEAK, Kind, name_of, promoted, typed, ufunc_operands, working_kind
+from lanewise.frontend.values.conversions import as_operand_of, convert, meeting, number, real_and_imaginary, scalar
+from lanewise.frontend.values.kinds import (
+    CATEGORY,
+    WEAK,
+    Kind,
+    is_half,
+    name_of,
+    promoted,
+    typed,
+    ufunc_kinds,
+    working_kind,
+)
 from lanewise.frontend.values.library import complex_function, on_floats, real_function
+from lanewise.frontend.values.times import has_time, on_times
 from lanewise.ir import const
 from lanewise.language import routines
 from lanewise.language.mathlib import FUNCTIONS
@@ -94,8 +105,8 @@ def _fmod(cx: Context, a: Scalar, b: Scalar) -> Term:
 
 
 def _step(name: str, cx: Context, *operands: Scalar) -> Term:
-    if operands[0].kind is np.float16:
-        raise Refusal(f"Kernels have no np.{name} of float16: step its bits with lw.bitcast.")
+    if is_half(operands[0].kind):
+        raise Refusal(f"Kernels have no np.{name} of {name_of(operands[0].kind)}: step its bits with lw.bitcast.")
     return real_function(cx, name, operands[0].kind, *operands)
 
 
@@ -130,8 +141,10 @@ def _ufunc(ufunc: np.ufunc, cx: Context, /, *args: Term) -> Term:
     if ufunc in _LOGIC:
         result = cx.pure(_LOGIC[ufunc], *(convert(cx, operand, np.bool_).value for operand in operands))
         return constant_if(Scalar(np.bool_, (result,)), *operands)
+    if has_time(*operands):
+        return on_times(cx, ufunc, f"np.{name}", *operands)
     given = [number_kind(operand) for operand in operands]
-    kinds = ufunc_operands(ufunc, *given)
+    kinds = ufunc_kinds(ufunc, *given)
     if kinds is None:
         raise Refusal(f"np.{name} does not take {' and '.join(map(name_of, given))}: cast them.")
     if ufunc in _OPERATORS:
@@ -139,14 +152,14 @@ def _ufunc(ufunc: np.ufunc, cx: Context, /, *args: Term) -> Term:
             operands = [cast(typed(functools.reduce(promoted, given)), cx, operand) for operand in operands]
         return arithmetic.binary(cx, _OPERATORS[ufunc], *operands)
     cx.note_widening(given, kinds[0])
-    converted = [convert(cx, operand, kind) for operand, kind in zip(operands, kinds, strict=True)]
+    converted = [as_operand_of(cx, operand, kind) for operand, kind in zip(operands, kinds, strict=False)]
     if name in _SPECIAL:
         return constant_if(_SPECIAL[name](cx, *converted), *operands)
     function = complex_function if CATEGORY[kinds[0]] == "c" else float_function
     return constant_if(function(cx, _ALIASES.get(name, name), kinds[0], *converted), *operands)
 
 
-for _name in (*FUNCTIONS, *_SPECIAL, *_ALIASES, "sqrt", "fabs"):
+for _name in (*FUNCTIONS, *_SPECIAL, *_ALIASES, "sqrt", "fabs", "isnat"):
     if isinstance(_function := getattr(np, _name, None), np.ufunc):
         compiles(_function)(partial(_ufunc, _function))
 for _function in (*_OPERATORS, *_COMPARISONS, *_LOGIC):

@@ -6,8 +6,9 @@ from functools import partial
 
 from lanewise.frontend.arrays import buffers
 from lanewise.frontend.arrays.broadcasting import require_shapes
-from lanewise.frontend.arrays.indexes import ZERO, constant_integer, constant_length, index_value
+from lanewise.frontend.arrays.indexes import ZERO, constant_integer, constant_length, index_value, size_value
 from lanewise.frontend.arrays.spaces import allocated
+from lanewise.frontend.arrays.structured import made
 from lanewise.frontend.context import Context
 from lanewise.frontend.objects.structure import field_names, is_record_class
 from lanewise.frontend.refusals import Refusal
@@ -20,7 +21,7 @@ from lanewise.ir import I64, Const, Space, Value, const
 from lanewise.ir.builder import StandIn
 from lanewise.language import ids, intrinsics, memory
 
-from .numbers import kind_from
+from .numbers import kind_from, structured_dtype
 from .registry import compiles
 
 
@@ -84,9 +85,23 @@ def local_linear_id(cx: Context) -> Scalar:
     return integer(cx.pure("local_index", type=I64))
 
 
-def _allocate(make: Callable[..., Array], cx: Context, shape: Term, dtype: Term) -> Array:
+def _allocate(make: Callable[..., Array], cx: Context, shape: Term, dtype: Term) -> Term:
     given = sequence_items(shape)
     parts = (shape,) if given is None else given
+    name = cx.frame.scope.assigned_to.get(cx.node, f"the {make.__name__} of line {cx.site.lineno}")
+    if (fields := structured_dtype(dtype)) is None:
+        return _allocate_numbers(make, cx, name, parts, dtype)
+
+    def field(title: str, own: Term, lengths: tuple[Value, ...]) -> Array:
+        return _allocate_numbers(make, cx, title, tuple(map(size_value, lengths)), own)
+
+    return made(cx, name, fields, tuple(index_value(cx, part, "An array's shape") for part in parts), field)
+
+
+def _allocate_numbers(
+    make: Callable[..., Array], cx: Context, name: str, parts: tuple[Term, ...], dtype: Term
+) -> Array:
+    shape = parts[0] if len(parts) == 1 else parts
     if isinstance(dtype, type) and is_record_class(dtype):
         first = field_names(dtype)[0]
         raise Refusal(
@@ -100,7 +115,6 @@ def _allocate(make: Callable[..., Array], cx: Context, shape: Term, dtype: Term)
     extents = tuple(constant_integer(cx, part, "An array's shape") for part in parts)
     if not all(0 <= extent < 2**40 for extent in extents):
         raise Refusal(f"An array cannot have the shape {extents}: use small extents that are not negative.")
-    name = cx.frame.scope.assigned_to.get(cx.node, f"the {make.__name__} of line {cx.site.lineno}")
     return make(cx, name, kind_from(dtype), extents)
 
 

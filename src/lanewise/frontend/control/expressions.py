@@ -7,6 +7,7 @@ import functools
 import operator
 from collections.abc import Callable, Iterator
 
+from lanewise.frontend.arrays import structured
 from lanewise.frontend.arrays.access import Slice
 from lanewise.frontend.context import Context
 from lanewise.frontend.objects.attributes import attribute
@@ -17,7 +18,17 @@ from lanewise.frontend.source.definitions import Definition
 from lanewise.frontend.source.scopes import Scope, names_assigned
 from lanewise.frontend.values import operators
 from lanewise.frontend.values.arithmetic import Operator
-from lanewise.frontend.values.classes import Closure, Frame, Keywords, Scalar, Term, Variables, as_variable, list_of
+from lanewise.frontend.values.classes import (
+    Closure,
+    Frame,
+    Keywords,
+    Scalar,
+    Term,
+    Variables,
+    as_variable,
+    is_structured,
+    list_of,
+)
 from lanewise.frontend.values.iterables import Generator, OneShot, items_of, lazy_items, unpack
 from lanewise.frontend.values.kinds import KINDS
 from lanewise.frontend.values.operators import Condition, any_of, as_bool, negated, short_circuit, truth
@@ -65,14 +76,17 @@ def assign(cx: Context, target: ast.expr, value: Term) -> None:
 
 def place_of(cx: Context, target: ast.expr) -> tuple[Term, Term]:
     """The container and the index that a subscript assigns to."""
+    assert isinstance(target, ast.Subscript | ast.Attribute)
+    container = evaluate(cx, target.value)
+    index = evaluate(cx, target.slice) if isinstance(target, ast.Subscript) else target.attr
+    cx.at(target)
+    if is_structured(container):
+        return structured.place_of(cx, container, index)
     if not isinstance(target, ast.Subscript):
-        cx.at(target)
         raise Refusal(
             "A kernel cannot set an attribute: store to the elements of an array, as in `self.x[i] = v`, or make a new "
             "record with `_replace` or `dataclasses.replace`."
         )
-    container, index = evaluate(cx, target.value), evaluate(cx, target.slice)
-    cx.at(target)
     return container, index
 
 

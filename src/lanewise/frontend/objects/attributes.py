@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from lanewise.frontend.arrays import structured
 from lanewise.frontend.arrays.indexes import ONE, plus, size_value, times
 from lanewise.frontend.arrays.reinterpreting import number_stride
 from lanewise.frontend.builtins.array_functions import call_written
@@ -32,6 +33,7 @@ from lanewise.frontend.values.classes import (
     constant_if,
     describe,
     is_plain,
+    is_structured,
     kind_of,
     number_inside,
 )
@@ -67,6 +69,8 @@ def attribute(cx: Context, holder: Term, name: str) -> Term:
         value = Matrix(value) if type(value) is Array else value
     elif kind_of(holder) is not None:
         value = _of_number(holder, name)
+    elif is_structured(holder):
+        value = structured.attribute_of(cx, holder, name, functools.partial(_of_array, cx))
     elif type(holder) is Record:
         value = _of_record(cx, holder, name)
     elif type(holder) is Instance:

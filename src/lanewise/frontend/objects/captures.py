@@ -7,7 +7,7 @@ import numpy as np
 
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal, fold
-from lanewise.frontend.values.classes import Frame, Record, Term, Unusable
+from lanewise.frontend.values.classes import Frame, Record, Term, Unusable, scalar_of_constant
 from lanewise.frontend.values.kinds import KINDS
 from lanewise.ir.refusals import gradient_error
 from lanewise.language.tracking import TrackedNumber, watching
@@ -44,6 +44,8 @@ def lift(cx: Context, value: object, name: str) -> Term:
             f"`{name}` is a {type(value).__name__}, which could change after compilation: pass its values as an "
             "array argument, or freeze them as a tuple."
         )
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return scalar_of_constant(value)
     if type(value) is Unreadable:
         return Unusable(f"is a {value} that is no field, which a kernel cannot take: pass its numbers")
     if ("lifted", id(value)) not in cx.memo:

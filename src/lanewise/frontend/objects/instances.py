@@ -27,7 +27,9 @@ def attribute_of(instance: Instance, name: str) -> Term:
     return instance.read(Part("attribute", name))
 
 
-def special_method(cx: Context, instance: Instance, name: str, written: types.FunctionType | None) -> Term:
+def special_method(
+    cx: Context, instance: Instance, name: str, written: types.FunctionType | None
+) -> types.FunctionType | Handler | None:
     """What serves for a special method. `written` is the class's own, if that is Python."""
     if name in ("__getitem__", "__contains__") and read_member(cx, instance.kind, name) is not MISSING:
         return Handler(functools.partial(_by_key, "item" if name == "__getitem__" else "contains", written))

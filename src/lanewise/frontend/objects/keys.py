@@ -10,6 +10,8 @@ from collections.abc import Hashable
 
 import numpy as np
 
+from lanewise.ir.elements import is_number
+
 from .structure import Unreadable, cell_value, parts_of
 
 _BY_VALUE = frozenset({bool, int, str, np.str_, bytes, Unreadable, types.NoneType, types.EllipsisType})
@@ -55,7 +57,7 @@ def constant_key(value: object, enclosing: tuple[object, ...] | None = ()) -> Ha
             for name, part in parts.items()
         )
         return kind, *parts, *keys
-    if isinstance(value, np.number | np.bool_ | np.datetime64):
+    if isinstance(value, np.generic) and is_number(value.dtype):
         return kind, value.dtype, value.tobytes()
     if isinstance(value, np.dtype):
         return kind, value

@@ -12,6 +12,7 @@ from lanewise.frontend.values.classes import (
     Instance,
     Record,
     Scalar,
+    Structured,
     Term,
     Transient,
     Variables,
@@ -33,6 +34,8 @@ def method_of(cx: Context, value: Term, name: str) -> types.FunctionType | Handl
     """A special method in the user's own Python, not one that `dataclass`, `NamedTuple` or `Enum` supplies."""
     if type(value) is Instance:
         return special_method(cx, value, name, _written_method(cx, value.kind, name, is_record=True))
+    if type(value) is Record and issubclass(value.kind, Structured):
+        return value.kind.methods.get(name)
     if type(value) in (Scalar, Array, tuple) or type(value) in KINDS or isinstance(value, Transient):
         return None
     if type(value) is not Record:

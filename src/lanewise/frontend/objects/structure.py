@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.ir.elements import is_element, is_number
 from lanewise.language.tracking import TrackedNumber
 
 MISSING = object()
@@ -115,7 +116,9 @@ def _as_base(base: type, value: object) -> object:
 def _can_pass(value: object, enclosing: tuple[object, ...]) -> bool:
     """Whether a launch takes it on every device."""
     if type(value) is np.ndarray:
-        return value.dtype.type in _NUMBERS and value.dtype.isnative and value.flags.aligned
+        return is_element(value.dtype)
+    if isinstance(value, np.generic) and is_number(value.dtype):
+        return True
     if isinstance(value, int) and not -(2**63) <= int.__int__(value) < 2**63:
         return False
     if type(value) in _NUMBERS or isinstance(value, (*_CONSTANTS, enum.IntEnum, enum.IntFlag, TrackedNumber)):

@@ -8,7 +8,7 @@ import numpy.typing as npt
 from lanewise.frontend.arrays.buffers import table_of
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal
-from lanewise.frontend.values.classes import Array, Matrix
+from lanewise.frontend.values.classes import Matrix, Term
 from lanewise.ir import ConstSpec
 
 from .watching import observe, watch_state
@@ -16,7 +16,7 @@ from .watching import observe, watch_state
 _WAYS_TO_READ = frozenset({"__getitem__", "__getattribute__", "__iter__", "__len__", "T", "dtype", "shape", "size"})
 
 
-def lift_table(cx: Context, array: npt.NDArray[np.generic], name: str) -> Array | Matrix:
+def lift_table(cx: Context, array: npt.NDArray[np.generic], name: str) -> Term:
     kind = type(array)
     if array.flags.writeable:
         raise Refusal(
@@ -40,6 +40,8 @@ def lift_table(cx: Context, array: npt.NDArray[np.generic], name: str) -> Array 
         is_direct = cx.reads.has(array) or any(array is value for value in constants)
         data = cx.reads.keep(array, "table", data.copy)
         watch_state(cx, functools.partial(np.ndarray.tobytes, array), data.tobytes(), name, is_direct)
+    if data.dtype.names is not None:
+        return cx.structured_table(name, data)
     table = table_of(cx, name, data)
     return Matrix(table) if isinstance(array, np.matrix) else table
 

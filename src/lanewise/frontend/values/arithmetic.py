@@ -16,9 +16,10 @@ from lanewise.ir import I64, Const, Value, const
 from lanewise.language import routines
 
 from .classes import Scalar, Term, constant_if, is_wide_constant, known_value, number_kind
-from .conversions import convert, scalar
+from .conversions import as_working, convert, scalar
 from .kinds import CATEGORY, PART_TYPE, REAL_KIND, Kind, name_of, result_kind, typed, working_kind
 from .library import call_library, complex_function, real_function
+from .times import has_time, on_times
 
 Operator = Callable[..., Term]
 
@@ -44,6 +45,8 @@ def binary(cx: Context, operation: Operator, a: Term, b: Term) -> Term:
         return binary(cx, operator.floordiv, a, b), binary(cx, operator.mod, a, b)
     kinds = number_kind(a), number_kind(b)
     symbol = SYMBOLS[operation]
+    if has_time(a, b):
+        return on_times(cx, operation, f"`{symbol}`", a, b)
     kind = result_kind(operation, *kinds)
     if CATEGORY[kinds[0]] == CATEGORY[kinds[1]] == "b" and (operation is operator.add or kind is None):
         raise Refusal(f"`{symbol}` on two bools is ambiguous: use `|` or `^` for logic, or int(...) to count.")
@@ -75,6 +78,8 @@ def binary(cx: Context, operation: Operator, a: Term, b: Term) -> Term:
 def unary(cx: Context, operation: Operator, a: Term) -> Term:
     if type(a) is int:
         return operation(a)
+    if has_time(a):
+        return on_times(cx, operation, f"`{SYMBOLS[operation]}`", a)
     source = scalar(a)
     kind = int if source.kind is bool else result_kind(operation, source.kind)
     if kind is None:
@@ -198,7 +203,7 @@ def _float_binary(cx: Context, operation: Operator, kind: Kind, a: Term, b: Term
     if operation is operator.pow:
         return float_power(cx, kind, a, b)
     working = working_kind(kind)
-    x, y = (convert(cx, convert(cx, operand, kind), working).value for operand in (a, b))
+    x, y = (as_working(cx, operand, kind).value for operand in (a, b))
     return convert(cx, Scalar(working, (cx.pure(_CODES[operation], x, y),)), kind)
 
 
@@ -224,7 +229,7 @@ def fits_float(cx: Context, whole: Term) -> Value:
 
 def float_power(cx: Context, kind: Kind, a: Term, b: Term) -> Scalar:
     working = working_kind(kind)
-    base, power = (convert(cx, convert(cx, operand, kind), working) for operand in (a, b))
+    base, power = (as_working(cx, operand, kind) for operand in (a, b))
     exponent = known_value(power)
     if not isinstance(exponent, float | np.floating):
         return scalar(real_function(cx, "power", kind, base, power))

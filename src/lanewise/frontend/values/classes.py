@@ -9,7 +9,7 @@ import enum
 import types
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeAlias, TypeGuard
+from typing import ClassVar, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from lanewise.frontend.source.scopes import Scope
 from lanewise.ir import I64, Block, Buffer, Const, Site, Value, const
 from lanewise.ir.signature import Part
 
-from .kinds import CATEGORY, DTYPES, KINDS, PART_TYPE, REAL_KIND, Kind, name_of
+from .kinds import CATEGORY, DTYPES, KINDS, PART_TYPE, REAL_KIND, Kind, is_half, is_time, kind_of_dtype, name_of
 
 Term: TypeAlias = object
 """What an expression evaluates to. Any Python object can be a constant, so no narrower type would be true."""
@@ -69,6 +69,17 @@ class Array:
     offset: Value
     shape: tuple[Value, ...]
     strides: tuple[Value, ...]
+
+
+class Structured:
+    """The base of the kind of a record that is a structured array, or an element of one. See `arrays/structured.py`."""
+
+    element: ClassVar[np.dtype[np.void]]
+    methods: ClassVar[dict[str, "Handler"]]
+
+
+def is_structured(value: Term) -> TypeGuard[Record]:
+    return type(value) is Record and issubclass(value.kind, Structured)
 
 
 @dataclass(eq=False, slots=True)
@@ -206,22 +217,23 @@ def is_wide_constant(value: Term) -> TypeGuard[int]:
     return type(value) is int and not I64.min <= value <= I64.max
 
 
-def scalar_of_constant(value: ConstantNumber) -> Scalar:
-    kind = KINDS[type(value)]
-    number = value.view(np.uint16) if isinstance(value, np.float16) else value
+def scalar_of_constant(value: ConstantNumber | np.generic) -> Scalar:
+    """It takes a time too, though that is never a constant of the language: its class does not tell its unit."""
+    kind = KINDS.get(type(value)) or kind_of_dtype(np.asarray(value).dtype)
+    number = np.asarray(value).view(PART_TYPE[kind].dtype)[()] if is_half(kind) or is_time(kind) else value
     numbers = (number.real, number.imag) if kind in REAL_KIND else (number,)
     return Scalar(kind, tuple(const(PART_TYPE[kind], number) for number in numbers))
 
 
 def known_value(value: Term) -> Term:
     """The number as a constant if all its parts are known; else `value` as it is."""
-    if type(value) is not Scalar:
+    if type(value) is not Scalar or is_time(value.kind):
         return value
     numbers = [part.value for part in value.parts if isinstance(part, Const)]
     if len(numbers) < len(value.parts):
         return value
-    if value.kind is np.float16:
-        return np.uint16(numbers[0]).view(np.float16)
+    if is_half(value.kind):
+        return np.uint16(numbers[0]).view(DTYPES[value.kind])
     return value.kind(complex(*numbers) if value.kind in REAL_KIND else numbers[0])
 
 

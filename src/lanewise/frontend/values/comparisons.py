@@ -13,8 +13,9 @@ from lanewise.language import routines
 
 from .arithmetic import SYMBOLS, Operator, fits_float
 from .classes import Scalar, Term, constant_if, kind_of, known_value, number_kind
-from .conversions import convert, scalar
-from .kinds import CATEGORY, PART_TYPE, WEAK, Kind, loses_integers, promoted, working_kind
+from .conversions import as_working, convert, scalar
+from .kinds import CATEGORY, PART_TYPE, WEAK, Kind, loses_integers, promoted
+from .times import has_time, on_times
 
 _CODES: dict[Operator, str] = {operator.eq: "eq", operator.ne: "ne", operator.lt: "lt", operator.le: "le"}
 MIRRORED: dict[Operator, Operator] = {
@@ -24,6 +25,8 @@ MIRRORED: dict[Operator, Operator] = {
 
 
 def compare(cx: Context, operation: Operator, a: Term, b: Term) -> Term:
+    if has_time(a, b):
+        return on_times(cx, operation, f"`{SYMBOLS[operation]}`", a, b)
     first, second = number_kind(a), number_kind(b)
     categories = CATEGORY[first] + CATEGORY[second]
     if "c" in categories and operation not in (operator.eq, operator.ne):
@@ -42,7 +45,7 @@ def compare(cx: Context, operation: Operator, a: Term, b: Term) -> Term:
 
 
 def _in_kind(cx: Context, operation: Operator, kind: Kind, a: Term, b: Term) -> Value:
-    left, right = (convert(cx, convert(cx, operand, kind), working_kind(kind)) for operand in (a, b))
+    left, right = (as_working(cx, operand, kind) for operand in (a, b))
     tests = [cx.pure(_CODES[operation], x, y) for x, y in zip(left.parts, right.parts, strict=True)]
     return tests[0] if len(tests) == 1 else cx.pure("and" if operation is operator.eq else "or", *tests)
 

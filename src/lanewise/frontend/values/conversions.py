@@ -7,7 +7,7 @@ import numpy as np
 from lanewise.frontend.context import FALSE, TRUE, Context
 from lanewise.frontend.objects.structure import own_method
 from lanewise.frontend.refusals import Refusal
-from lanewise.ir import BOOL, F32, F64, I64, U16, U32, Const, Value, const
+from lanewise.ir import BOOL, F32, F64, I64, Const, Value, const
 
 from .classes import (
     Array,
@@ -21,12 +21,13 @@ from .classes import (
     is_constant_number,
     is_wide_constant,
     kind_of,
-    known_value,
     number_inside,
     number_kind,
     scalar_of_constant,
 )
-from .kinds import CATEGORY, PART_TYPE, REAL_KIND, WEAK, Kind, name_of, typed
+from .halves import from_half, to_half
+from .kinds import CATEGORY, PART_TYPE, REAL_KIND, WEAK, Kind, is_half, is_time, name_of, typed, working_kind
+from .units import convert_time
 
 _CONVERSIONS = ("__index__", "__int__", "__float__", "__complex__", "__bool__", "__array__", "__array_ufunc__")
 
@@ -91,7 +92,7 @@ def scalar(value: Term) -> Scalar:
             f"A Python int has 64 bits in a kernel, and {_digits(value)} does not fit: use a smaller constant, or one "
             "below 2**64 with np.uint64 operands."
         )
-    assert is_constant_number(value), value
+    assert is_constant_number(value) or isinstance(value, np.generic), value
     return scalar_of_constant(value)
 
 
@@ -104,14 +105,16 @@ def convert(cx: Context, value: Term, kind: Kind, explicit: bool = False) -> Sca
         return source
     if CATEGORY[kind] == "b":
         return Scalar(kind, (is_nonzero(cx, source),))
+    if is_time(kind) or is_time(source.kind):
+        return convert_time(cx, source, kind, explicit, lambda number, kind: convert(cx, number, kind))
     if kind in REAL_KIND:
         parts = (convert(cx, part, REAL_KIND[kind], explicit).value for part in real_and_imaginary(source))
         return Scalar(kind, tuple(parts))
     if source.kind in REAL_KIND:
         raise Refusal(f"Converting a complex number to {name_of(kind)} would lose a part: take .real, .imag or abs().")
-    real = _from_half(cx, source) if source.kind is np.float16 else source.value
-    if kind is np.float16:
-        return Scalar(kind, (_to_half(cx, real),))
+    real = from_half(cx, source) if is_half(source.kind) else source.value
+    if is_half(kind):
+        return Scalar(kind, (to_half(cx, real, kind),))
     if source.kind is int and CATEGORY[kind] == "i":
         cx.require(
             _fits(cx, real, kind), OverflowError, "Python integer ", source, f" out of bounds for {name_of(kind)}"
@@ -123,6 +126,18 @@ def convert(cx: Context, value: Term, kind: Kind, explicit: bool = False) -> Sca
     return Scalar(kind, (result,))
 
 
+def as_operand_of(cx: Context, value: Term, kind: Kind) -> Scalar:
+    """A number as an operation on `kind` takes it. ml_dtypes takes a Python float by way of a `float32`."""
+    if kind_of(value) is float and is_half(kind) and kind is not np.float16:
+        value = convert(cx, value, np.float32)
+    return convert(cx, value, kind)
+
+
+def as_working(cx: Context, value: Term, kind: Kind) -> Scalar:
+    """An operand, in the kind in which the operation is done."""
+    return convert(cx, as_operand_of(cx, value, kind), working_kind(kind))
+
+
 def real_and_imaginary(value: Scalar) -> tuple[Scalar, Scalar]:
     if value.kind in REAL_KIND:
         return Scalar(REAL_KIND[value.kind], value.parts[:1]), Scalar(REAL_KIND[value.kind], value.parts[1:])
@@ -132,7 +147,7 @@ def real_and_imaginary(value: Scalar) -> tuple[Scalar, Scalar]:
 def is_nonzero(cx: Context, value: Scalar) -> Value:
     if value.value.type is BOOL:
         return value.value
-    parts = (_from_half(cx, value),) if value.kind is np.float16 else value.parts
+    parts = (from_half(cx, value),) if is_half(value.kind) else value.parts
     tests = [cx.pure("ne", part, const(part.type, 0)) for part in parts]
     return tests[0] if len(tests) == 1 else cx.pure("or", *tests)
 
@@ -150,8 +165,8 @@ def _from_single_table(cx: Context, value: Value) -> Value | None:
 
 
 def _convert_int_constant(cx: Context, value: int, kind: Kind) -> Scalar:
-    if kind is int:
-        return scalar(value)
+    if kind is int or is_time(kind):
+        return Scalar(kind, scalar(value).parts)
     type = PART_TYPE[kind]
     limit = int(np.finfo(np.float64).max)
     low, high = (type.min, type.max) if CATEGORY[kind] == "i" else (-limit, limit)
@@ -175,24 +190,3 @@ def _fits(cx: Context, value: Value, kind: Kind) -> Value:
     if type.is_signed:
         return cx.pure("and", cx.pure("le", const(I64, type.min), value), cx.pure("le", value, const(I64, type.max)))
     return cx.pure("within", value, const(I64, type.max + 1))
-
-
-def _from_half(cx: Context, value: Scalar) -> Value:
-    if isinstance(value.value, Const):
-        return const(F32, known_value(value))
-    return cx.pure("from_half", value.value, type=F32)
-
-
-def _to_half(cx: Context, value: Value) -> Value:
-    if isinstance(value, Const):
-        with np.errstate(all="ignore"):
-            return const(U16, np.float16(float(value.value)).view(np.uint16))
-    single = cx.cast(value, F32)
-    if value.type is F64:
-        # Rounding twice is safe if the first step rounds towards zero and marks an inexact result in its last bit.
-        back = cx.cast(single, F64)
-        went_up = cx.cast(cx.pure("lt", cx.pure("abs", value), cx.pure("abs", back)), U32)
-        truncated = cx.pure("sub", cx.pure("bitcast", cx.pure("graft", single, const(F32, 0)), type=U32), went_up)
-        marked = cx.pure("bitcast", cx.pure("or", truncated, cx.cast(cx.pure("ne", back, value), U32)), type=F32)
-        single = cx.pure("graft", marked, single)
-    return cx.pure("to_half", single, type=U16)

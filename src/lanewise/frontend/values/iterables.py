@@ -12,7 +12,18 @@ from lanewise.frontend.objects.records import method_of
 from lanewise.frontend.refusals import Refusal
 from lanewise.ir import I64, Block, Const, Value, const
 
-from .classes import Array, Term, Transient, describe, integer, kind_of, known_value, list_of, sequence_items
+from .classes import (
+    Array,
+    Term,
+    Transient,
+    describe,
+    integer,
+    is_structured,
+    kind_of,
+    known_value,
+    list_of,
+    sequence_items,
+)
 from .tuples import is_table, item_at
 
 _LONGEST_UNROLLED = 8
@@ -61,6 +72,8 @@ class OneShot(Transient):
 
 def series_of(cx: Context, value: Term) -> Series:
     source = value.take(cx) if type(value) is OneShot else value
+    if is_structured(source):
+        source = cx.call(method_of(cx, source, "__iter__"), source)
     if type(source) is Series:
         return source
     if type(source) is range:

@@ -12,7 +12,7 @@ from lanewise.language.mathlib import COMPLEX_FUNCTIONS, FUNCTIONS
 from lanewise.language.mathlib.slopes import SLOPES
 
 from .classes import Scalar, Term, as_variable, known_value, number_kind
-from .conversions import convert, real_and_imaginary, scalar
+from .conversions import as_working, convert, real_and_imaginary, scalar
 from .joins import Layout, build, flatten, layout_of, leaves
 from .kinds import PART_TYPE, REAL_KIND, Kind, typed, working_kind
 
@@ -72,7 +72,7 @@ def on_floats(
 ) -> Term:
     """Calls a library function that is written for `float32` and `float64`, on floats of any kind."""
     working = typed(working_kind(kind))
-    operands = [convert(cx, convert(cx, arg, kind), working) for arg in args]
+    operands = [convert(cx, as_working(cx, arg, kind), working) for arg in args]
     result = call_library(cx, function, *operands, *extra)
 
     def restore(part: Term) -> Scalar:

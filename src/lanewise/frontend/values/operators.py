@@ -237,6 +237,8 @@ def subscript(cx: Context, container: Term, index: Term, name: str = "table") ->
     items = container.declared if type(container) is Record and not is_number(container) else tuple_items(container)
     if items is not None:
         return read_tuple(cx, items, index, name)
+    if kind_of(container) not in (None, *WEAK) and tuple_items(index) == ():
+        return container  # It may be the array of no axes that NumPy would have made.
     if isinstance(container, str | bytes | range) and is_plain(index):
         if type(index) is int and index < 0:
             cx.note_from_end(index, (len(container),))

@@ -8,30 +8,40 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from lanewise.errors import CompileError
+from lanewise.ir.elements import number_class
 from lanewise.language.constants import Const
 from lanewise.language.hints import Number
 from lanewise.language.intrinsics import select
 
 from .axes import ArrayLike, as_array, at, axis_number, elementwise, flat, integers, replaced, unravel
 from .dtypes import Dtype, chosen, inexact, is_integral
-from .primitives import Array, Shape, broadcast, same_length, tabulate
+from .primitives import Array, Shape, blank_records, broadcast, same_length, tabulate
 from .registry import implements
 
 
 @implements(np.full)
 def full(shape: ArrayLike, fill_value: ArrayLike, dtype: Const[DTypeLike | None] = None) -> Array:
     lengths = integers(shape)
+    if dtype is not None and np.dtype(dtype).names:
+        return _records_of(fill_value, lengths, np.dtype(dtype))
     if isinstance(fill_value, (tuple, list, np.ndarray)):
         values = broadcast(as_array(fill_value), lengths)
-        return tabulate(lengths, lambda index: chosen(dtype, values.dtype).type(values[index]))
-    value = (as_array(fill_value).dtype if dtype is None else np.dtype(dtype)).type(fill_value)
+        return tabulate(lengths, lambda index: number_class(chosen(dtype, values.dtype))(values[index]))
+    value = number_class(as_array(fill_value).dtype if dtype is None else np.dtype(dtype))(fill_value)
     return tabulate(lengths, lambda index: value)
+
+
+def _records_of(value: ArrayLike, shape: Shape, dtype: Dtype) -> Array:
+    records = blank_records(shape, dtype)
+    records[...] = value
+    return records
 
 
 @implements(np.zeros, np.empty)
 def zeros(shape: ArrayLike, dtype: Const[DTypeLike | None] = None) -> Array:
     """`np.empty` gives zeros too, so that every device has the same bits."""
-    return full(shape, 0, chosen(dtype, np.float64))
+    wanted = chosen(dtype, np.float64)
+    return blank_records(integers(shape), wanted) if wanted.names else full(shape, 0, wanted)
 
 
 @implements(np.ones)
@@ -49,7 +59,8 @@ def full_like(
 
 @implements(np.zeros_like, np.empty_like)
 def zeros_like(a: ArrayLike, dtype: Const[DTypeLike | None] = None, *, shape: ArrayLike = None) -> Array:
-    return full_like(a, 0, dtype, shape=shape)
+    model = as_array(a)
+    return zeros(model.shape if shape is None else shape, chosen(dtype, model.dtype))
 
 
 @implements(np.ones_like)
@@ -117,6 +128,8 @@ def linspace(
 @implements(np.copy, method="copy")
 def copy(a: ArrayLike) -> Array:
     source = as_array(a)
+    if source.dtype.names:
+        return _records_of(source, source.shape, source.dtype)
     return tabulate(source.shape, lambda index: at(source, index))
 
 
@@ -130,12 +143,12 @@ def astype(x: Array, dtype: Const[DTypeLike | None], *, copy: Const[bool] = True
     wanted = np.dtype(dtype)
     if not copy and wanted == x.dtype:
         return x
-    return tabulate(x.shape, lambda index: wanted.type(at(x, index)))
+    return tabulate(x.shape, lambda index: number_class(wanted)(at(x, index)))
 
 
 @implements(method="fill")
 def fill(a: Array, value: Number) -> None:
-    a[...] = a.dtype.type(value)
+    a[...] = number_class(a.dtype)(value)
 
 
 @implements(np.stack)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from lanewise.errors import CompileError
+from lanewise.ir.elements import number_class
 from lanewise.language.constants import Const
 from lanewise.language.hints import Number
 from lanewise.language.intrinsics import select
@@ -117,7 +118,7 @@ def _median(skips_nan: bool) -> Function:
             line = lines[tuple(index[k] for k in kept) if keepdims else index]
             numbers = count_numbers(count, lambda k: line[k]) if skips_nan else count
             if numbers == 0:
-                return result.type(np.nan)
+                return number_class(result)(np.nan)
             low, high, last = real(line[(numbers - 1) // 2]), real(line[numbers // 2]), real(line[numbers - 1])
             return result.type(select(last != last, last, (low if numbers & 1 else (low + high) / 2) + 0))
 
@@ -151,8 +152,10 @@ def searchsorted(a: ArrayLike, v: ArrayLike, side: Const[str] = "left") -> Numbe
     def is_past(element: Number, value: Number) -> object:
         return not _precedes(element, value) if side == "left" else _precedes(value, element)
 
+    kind = number_class(common)
+
     def place(value: Number) -> Number:
-        return np.int64(_first_place(0, len(line), lambda k: is_past(common.type(line[k]), common.type(value))))
+        return np.int64(_first_place(0, len(line), lambda k: is_past(kind(line[k]), kind(value))))
 
     return elementwise(place, wanted)
 

@@ -60,18 +60,29 @@ def fold(
     return totals[0]
 
 
+def blank_records(shape: Shape, dtype: np.dtype[np.void]) -> Array:
+    """A new structured array of zeros."""
+    return np.zeros(shape, dtype)
+
+
 def permuted(a: Array, axes: Shape) -> Array:
     """A view with the axes in this constant order."""
     return a.transpose(axes)
 
 
 def strided(a: Array, shape: Shape, strides: Shape) -> Array:
-    """A view from the first element of `a`, with strides in elements. A new array under it has to be kept in memory."""
-    return np.lib.stride_tricks.as_strided(a, shape, tuple(step * a.itemsize for step in strides), subok=True)
+    """A view from the first element of `a`, with strides like its own. A new array under it must stay in memory."""
+    return np.lib.stride_tricks.as_strided(a, shape, strides, subok=True)
 
 
 def strides_of(a: Array) -> Shape:
-    return tuple(step // a.itemsize for step in a.strides)
+    """Their unit is the memory's own: those of a field need not be whole elements."""
+    return tuple(a.strides)
+
+
+def packed_stride(a: Array) -> int:
+    """The stride of elements that have no gaps."""
+    return int(a.itemsize)
 
 
 def likely(condition: object) -> bool:

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
+from lanewise.ir.elements import number_class
 from lanewise.language import routines
 from lanewise.language.constants import Const
 from lanewise.language.hints import Number
@@ -23,10 +24,10 @@ _Dtype: TypeAlias = DTypeLike | None
 
 def total(count: int, item: Item, dtype: Dtype) -> Number:
     """The sum as `dtype`, or for a 16-bit float as `float32`."""
-    kind = accumulator(dtype).type
+    kind = number_class(accumulator(dtype))
     zero = kind(0)
     # NumPy starts from zero, so no sum is -0.0.
-    return adding(dtype)(fold(count, lambda k: kind(dtype.type(item(k))), adding(dtype), zero), zero)
+    return adding(dtype)(fold(count, lambda k: kind(number_class(dtype)(item(k))), adding(dtype), zero), zero)
 
 
 def adding(dtype: Dtype) -> Combine:
@@ -39,7 +40,7 @@ def multiplying(dtype: Dtype) -> Combine:
 
 def without_nan(a: ArrayLike, instead: Number) -> Array:
     source = as_array(a)
-    return source if is_integral(source.dtype) else elementwise(lambda x: select(x != x, instead, x), source)
+    return source if source.dtype.kind in "biumM" else elementwise(lambda x: select(x != x, instead, x), source)
 
 
 def squared_size(x: Number) -> Number:
@@ -104,9 +105,9 @@ def _extreme(name: str, of_floats: Combine, of_integers: Combine) -> Function:
     ) -> Number:
         source = as_array(a)
         require_order(source.dtype)
-        better = of_integers if is_integral(source.dtype) else of_floats
+        better = of_integers if source.dtype.kind in "biumM" else of_floats
         if initial is not None:
-            start = source.dtype.type(initial)
+            start = number_class(source.dtype)(initial)
             return along(source, axis, keepdims, lambda count, item: better(start, fold(count, item, better, start)))
         if count_along(source, axis) == 0:
             raise ValueError(f"zero-size array to reduction operation {name} which has no identity")
@@ -118,8 +119,8 @@ def _extreme(name: str, of_floats: Combine, of_integers: Combine) -> Function:
 # The routines choose between 0.0 and -0.0 in one way, which NumPy's ufuncs do not.
 amax = implements(np.max, np.amax, method="max")(_extreme("maximum", routines.maximum, np.maximum))
 amin = implements(np.min, np.amin, method="min")(_extreme("minimum", routines.minimum, np.minimum))
-implements(np.nanmax)(_extreme("fmax", routines.fmax, np.maximum))
-implements(np.nanmin)(_extreme("fmin", routines.fmin, np.minimum))
+implements(np.nanmax)(_extreme("fmax", routines.fmax, np.fmax))
+implements(np.nanmin)(_extreme("fmin", routines.fmin, np.fmin))
 
 
 def _place_of_extreme(name: str, beats: Combine, instead_of_nan: float | None = None) -> Function:
@@ -164,6 +165,8 @@ def _average(count: int, item: Item, term: Function, dtype: Dtype, skips_nan: bo
         x = item(k)
         return select(x != x, dtype.type(0), dtype.type(term(x))) if skips_nan else term(x)
 
+    if dtype.kind == "m":
+        return total(count, item, dtype) / count
     terms = count_numbers(count, item) if skips_nan else count
     divisor = real_type(accumulator(inexact(dtype))).type(max(terms - ddof, 0))
     return total(count, counted_term, dtype) / (select(divisor == 0, np.nan, divisor) if skips_nan else divisor)

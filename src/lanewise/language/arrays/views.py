@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
+from lanewise.ir.elements import number_class
 from lanewise.language.constants import Const
 from lanewise.language.intrinsics import select
 
 from .axes import ArrayLike, Axes, as_array, axis_number, flat, integers, moved_last
 from .making import flatten
-from .primitives import Array, Shape, likely, permuted, same_length, strided, strides_of, tabulate
+from .primitives import Array, Shape, likely, packed_stride, permuted, same_length, strided, strides_of, tabulate
 from .registry import implements
 
 
@@ -41,7 +42,7 @@ def matrix_transpose(a: Array) -> Array:
 def ravel(a: ArrayLike) -> Array:
     source = as_array(a)
     if source.ndim and likely(_is_contiguous(source)):
-        return strided(source, (source.size,), (1,))
+        return _packed(source, (source.size,))
     return flatten(source)
 
 
@@ -55,10 +56,10 @@ def reshape(a: ArrayLike, shape: ArrayLike) -> Array:
     if source.ndim == 1:
         return strided(source, lengths, tuple(span * strides_of(source)[0] for span in _spans(lengths)))
     if source.ndim and likely(_is_contiguous(source)):
-        return strided(source, lengths, _spans(lengths))
+        return _packed(source, lengths)
     if source.ndim and likely(_has_view(source, lengths)):
         return strided(source, lengths, tuple(_stride_of_span(source, span) for span in _spans(lengths)))
-    return strided(flatten(source), lengths, _spans(lengths))
+    return _packed(flatten(source), lengths)
 
 
 @implements(method="reshape")
@@ -84,9 +85,13 @@ def _spans(shape: Shape) -> Shape:
     return tuple(math.prod(shape[k + 1 :]) for k in range(len(shape)))
 
 
+def _packed(a: Array, shape: Shape) -> Array:
+    return strided(a, shape, tuple(span * packed_stride(a) for span in _spans(shape)))
+
+
 def _is_contiguous(a: Array) -> bool:
     axes = zip(a.shape, strides_of(a), _spans(a.shape), strict=True)
-    return all(likely(stride == span) or n == 1 for n, stride, span in axes)
+    return all(likely(stride == span * packed_stride(a)) or n == 1 for n, stride, span in axes)
 
 
 def _has_view(a: Array, shape: Shape) -> bool:
@@ -123,5 +128,5 @@ def diag(v: ArrayLike, k: int = 0) -> Array:
         return diagonal(source, k)
     if source.ndim != 1:
         raise ValueError("Input must be 1- or 2-d.")
-    side, zero = len(source) + abs(int(k)), source.dtype.type(0)
+    side, zero = len(source) + abs(int(k)), number_class(source.dtype)(0)
     return tabulate((side, side), lambda index: source[min(index)] if index[1] - index[0] == k else zero)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from lanewise.library.arguments import Operand
-from lanewise.runtime.memory.view import address_of
+from lanewise.runtime.memory.view import address_of, grain_of
 
 
 class Layout(NamedTuple):
@@ -38,7 +38,8 @@ def leading_dimension(matrix: Operand, row_major: bool, limit: int) -> int | Non
     axes = slice(None, None, -1 if row_major else 1)
     (length, lines), (along, across), itemsize = matrix.shape[axes], matrix.strides[axes], matrix.dtype.itemsize
     # NumPy aligns a complex number like its parts, and a BLAS may load it whole.
-    if (matrix.dtype.kind == "c" and address_of(matrix) % itemsize) or (length > 1 and along != itemsize):
+    is_unaligned = address_of(matrix) % itemsize if matrix.dtype.kind == "c" else grain_of(matrix)
+    if is_unaligned or (length > 1 and along != itemsize):
         return None
     if lines == 1:
         return int(length)

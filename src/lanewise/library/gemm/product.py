@@ -32,8 +32,8 @@ def sides_of(a: Outline, b: Outline, c: Outline | None, trans_a: str, trans_b: s
     for name, trans in (("trans_a", trans_a), ("trans_b", trans_b)):
         if not (isinstance(trans, str) and trans in _TRANSPOSES):
             raise LaunchError(f'{name}={trans!r} must be "N", "T" or "C".')
-    if element_type(a[1], "The dtype of `a`").char not in "fdFD":
-        raise LaunchError(f"a has dtype {a[1]}, but gemm takes float32, float64, complex64 or complex128.")
+    if element_type(a[1], "The dtype of `a`").char not in "fdFD" or not a[1].isnative:
+        raise LaunchError(f"`a` has dtype {a[1]}, but gemm takes float32, float64, complex64 or complex128.")
     for name, (shape, dtype) in (("a", a), ("b", b), ("c", c or a)):
         if len(shape) != 2:
             raise LaunchError(f"{name} has shape {shape}, but gemm takes 2-D arrays; reshape it.")

@@ -17,12 +17,13 @@ from lanewise.frontend.objects.keys import MutableError, constant_key
 from lanewise.frontend.objects.parts import OwnMethod, Taken
 from lanewise.frontend.objects.structure import MISSING, NUMBER, Unreadable, parts_of
 from lanewise.ir import I64, ArraySpec, ConstSpec, RecordSpec, ScalarSpec, Signature, Spec
+from lanewise.ir.elements import is_element, is_number
 from lanewise.ir.signature import ObjectSpec, Part
 from lanewise.language.tracking import Rules, TrackedNumber, is_tracked
 from lanewise.runtime.kernel.annotations import is_true
 from lanewise.runtime.kernel.definition import Kernel, Selection
 from lanewise.runtime.kernel.parameters import ELEMENT_TYPES, Parameter, described
-from lanewise.runtime.memory.view import DType, Operand, Uses, View, is_readonly
+from lanewise.runtime.memory.view import ELEMENTS, DType, Operand, Uses, View, fields_of, grain_of, is_readonly
 from lanewise.targets.call import Axes, TypedKernel
 
 from . import objects
@@ -146,10 +147,10 @@ class _Leaves:
         """The callables that were taken as constants, and could be objects."""
 
     def add_argument(self, parameter: Parameter, given: object) -> Spec:
-        value = parameter.convert(given)
+        value, first = parameter.convert(given), len(self.arrays)
         spec = _constant(value, parameter.name) if parameter.is_const else self.add(value, parameter.name)
         if (kind := parameter.annotation) is not Any:
-            if not is_true(kind, value, self.arrays[-1] if isinstance(spec, ArraySpec) else None):
+            if not is_true(kind, value, self.arrays[first] if isinstance(spec, ArraySpec) else None):
                 raise LaunchError(
                     f"Argument `{parameter.name}` is {described(value)}, and is annotated "
                     f"{kind.__name__ if isinstance(kind, type) else kind}: pass such a value, or change the annotation."
@@ -175,8 +176,10 @@ class _Leaves:
                 name if key == NUMBER else f"{name}[{key}]" if key.isdigit() else f"{name}.{key}" for key in parts
             )
             return RecordSpec(kind, tuple(parts), tuple(map(self.add, parts.values(), titles)))
-        if isinstance(value, np.generic) and not isinstance(value, str):
-            return SCALARS[_element_type(value.dtype, name).type]
+        if isinstance(value, np.generic) and is_number(value.dtype):
+            return ScalarSpec(_element_type(value.dtype, name))
+        if isinstance(value, np.generic) and not isinstance(value, str):  # A structured element is a view.
+            return self.add_array(np.asarray(value), name)
         if self.localise is None and objects.has_state(value):  # An unpickled kernel may have been given a copy.
             if name == "self" or name in self.selection:
                 return self.add_object(value, name)
@@ -207,16 +210,13 @@ class _Leaves:
         kind = type(holder) if self.localise is None else cast(type, self.localise(type(holder)))
         return ObjectSpec(kind, tuple(parts), tuple(map(add_part, parts)), explore if self.explores else None)
 
-    def add_array(self, array: Operand, name: str) -> Spec:
+    def add_array(self, array: Operand, name: str) -> ArraySpec:
         dtype = _element_type(array.dtype, name)
-        if isinstance(array, np.ndarray) and not array.flags.aligned:  # A `View` is checked when it is made.
-            raise LaunchError(
-                f"Argument `{name}` is unaligned: its {dtype} elements must lie at multiples of {dtype.alignment} "
-                "bytes, so pass a copy."
-            )
         self.arrays.append(array)
         wanted = ((axis, n) for axis, n in enumerate(array.shape) if (name, axis) in self.constant_axes)
-        return _array_spec(dtype, array.ndim, tuple(pair for pair in wanted if pair[1] <= _LONGEST_CONSTANT_AXIS))
+        lengths = tuple(pair for pair in wanted if pair[1] <= _LONGEST_CONSTANT_AXIS)
+        fields = tuple(self.add_array(field, "") for field in fields_of(array))
+        return _array_spec(dtype, array.ndim, lengths, grain_of(array), fields)
 
 
 def _constant(value: object, name: str) -> ConstSpec:
@@ -233,11 +233,6 @@ def _constant(value: object, name: str) -> ConstSpec:
 
 
 def _element_type(dtype: DType, name: str) -> DType:
-    if dtype in ELEMENT_TYPES:
-        return ELEMENT_TYPES[dtype]
-    if not dtype.isnative and (native := dtype.newbyteorder("=")) in ELEMENT_TYPES:
-        raise LaunchError(f"Argument `{name}` is byte-swapped ({dtype.str}): convert it with .astype(np.{native}).")
-    raise LaunchError(
-        f"Argument `{name}` has dtype {dtype}, which a kernel cannot take: convert it to bool, or to an integer, "
-        "float or complex type of at most 64 bits a number."
-    )
+    if not is_element(dtype):
+        raise LaunchError(f"Argument `{name}` has dtype {dtype}, which a kernel cannot take: convert it to {ELEMENTS}.")
+    return ELEMENT_TYPES.get(dtype, dtype)

@@ -20,6 +20,7 @@ from lanewise.frontend.objects.keys import MutableError, constant_key
 from lanewise.frontend.objects.parts import READERS, OwnMethod
 from lanewise.frontend.objects.structure import MISSING, NUMBER, field_names, is_frozen_dataclass, parts_of
 from lanewise.ir import I64, ArraySpec, ConstSpec, RecordSpec, ScalarSpec, Spec, storage_type
+from lanewise.ir.elements import is_time, members_of
 from lanewise.ir.signature import ObjectSpec, Part
 from lanewise.language.tracking import TrackedNumber
 from lanewise.runtime.device import Device
@@ -247,8 +248,8 @@ class Describer:
             for part, inner, field in zip(self._parts(source, spec, value), spec.fields, parts.values(), strict=True):
                 self._add_value(part, inner, field)
         elif isinstance(spec, ObjectSpec):
-            for part, inner in zip(spec.parts, spec.fields, strict=True):
-                self._add_part(source, part, inner, self._binding.taken[id(value), part])
+            for read, inner in zip(spec.parts, spec.fields, strict=True):
+                self._add_part(source, read, inner, self._binding.taken[id(value), read])
         else:
             self._add_number(source, spec, value)
 
@@ -260,6 +261,8 @@ class Describer:
         if isinstance(value, int):
             steps.take_integer(source)
         else:
+            if is_time(spec.dtype):
+                steps.expect_equal(steps.attribute(source, "dtype"), spec.dtype)
             steps.take_scalar(source, spec.dtype.itemsize, storage_type(spec.dtype).size)
 
     def _add_part(self, holder: int, part: Part, spec: Spec, value: object) -> None:
@@ -291,9 +294,11 @@ class Describer:
     def _add_array(self, source: int, spec: ArraySpec, value: object) -> None:
         steps, slot = self._steps, self._steps.next_slot
         name, operand, written = self._binding.uses[len(self._arrays)]
-        cell = storage_type(spec.dtype).size
-        if operand is not value:
-            if self._read(source, spec, value, operand):
+        cell = spec.cell.size
+        if isinstance(value, np.void):
+            source = steps.call(np.asarray, source)
+        elif operand is not value:
+            if not spec.grain and self._read(source, spec, value, operand):
                 self._add_lengths(source, spec)
                 self._arrays.append(_Array(source, slot, cell, written, None))
                 return
@@ -305,13 +310,24 @@ class Describer:
             steps.expect_equal(steps.attribute(source, "_form"), operand._form)
             steps.next_slot += 1 + 2 * spec.ndim
         else:
-            steps.take_array(source, operand.dtype, spec.ndim, written, cell)
+            steps.take_array(source, operand.dtype, spec.ndim, written, cell, not (spec.grain or spec.fields))
+            if spec.grain:
+                steps.expect_grain(source, spec.grain)
         if self._typed is None:  # A Module's function writes whatever it can, and knows no strides.
             steps.expect_answer(True, layout.is_packed, source)
             if isinstance(operand, np.ndarray):
                 steps.expect(steps.attribute(steps.attribute(source, "flags"), "writeable"), written)
         self._add_lengths(source, spec)
         self._arrays.append(_Array(source, slot, cell, written, operand))
+        for view, field in zip(self._fields(source, spec, operand), spec.fields, strict=True):
+            self._add_array(view, field, self._binding.uses[len(self._arrays)][1])
+
+    def _fields(self, source: int, spec: ArraySpec, operand: Operand) -> list[int]:
+        steps = self._steps
+        if spec.fields and isinstance(operand, View):
+            return steps.items(steps.call(View._all_fields, source), len(spec.fields))
+        places = (map(steps.constant, member[1:]) for member in members_of(spec.dtype))
+        return [steps.call(np.ndarray.getfield, source, *place) for place in places]
 
     def _add_lengths(self, source: int, spec: ArraySpec) -> None:
         steps = self._steps

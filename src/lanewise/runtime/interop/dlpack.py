@@ -14,6 +14,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import numpy.typing as npt
 
+from lanewise.ir.elements import is_bfloat16
 from lanewise.runtime.memory.layout import Shape, dense_strides
 
 CPU, CUDA, CUDA_HOST, OPENCL, ROCM_HOST, CUDA_MANAGED = 1, 2, 3, 4, 11, 13
@@ -29,8 +30,9 @@ _HEADER = struct.Struct("I20xQ")
 """Of a DLManagedTensorVersioned: its major version and its flags."""
 _MEMORY = memoryview((ctypes.c_char * sys.maxsize).from_address(0)).cast("B").toreadonly()
 """Indexed by address. It is several times quicker than a ctypes object for each read."""
-_DEVICE_OFFSET = 8
+_DEVICE_OFFSET, _TYPE_OFFSET = 8, 20
 _TYPE_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
+_BFLOAT = 4
 
 capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
 capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
@@ -58,10 +60,26 @@ class Export(NamedTuple):
 
 def type_word(dtype: np.dtype[np.generic]) -> int:
     """A DLDataType as one integer: its code, its bits and one lane."""
-    return _TYPE_CODES[dtype.kind] | 8 * dtype.itemsize << 8 | 1 << 16
+    return (_BFLOAT if is_bfloat16(dtype) else _TYPE_CODES[dtype.kind]) | 8 * dtype.itemsize << 8 | 1 << 16
 
 
 DTYPES = {type_word(dtype): dtype for dtype in map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split())}
+
+
+def bfloat16() -> np.dtype[np.generic]:
+    try:
+        import ml_dtypes
+    except ImportError:
+        raise BufferError("NumPy has bfloat16 only with the package ml_dtypes, which is not installed") from None
+    return np.dtype(ml_dtypes.bfloat16)
+
+
+def dtype_of(word: int) -> np.dtype[np.generic]:
+    if word == _BFLOAT | 16 << 8 | 1 << 16:
+        return bfloat16()
+    if word not in DTYPES:
+        raise BufferError("NumPy has no such type")
+    return DTYPES[word]
 
 
 def read(producer: Producer, **options: object) -> Export:
@@ -80,9 +98,7 @@ def read(producer: Producer, **options: object) -> Export:
 
 @functools.lru_cache(maxsize=256)
 def _layout(word: int, lengths: bytes, steps: bytes) -> tuple[Shape, Shape, np.dtype[np.generic]]:
-    if (dtype := DTYPES.get(word)) is None:
-        raise BufferError("NumPy has no such type")
-    shape = tuple(memoryview(lengths).cast("q"))
+    dtype, shape = dtype_of(word), tuple(memoryview(lengths).cast("q"))
     if not steps:
         return shape, dense_strides(shape, dtype.itemsize), dtype
     # CuPy divides a negative stride as an unsigned number, which only a product that wraps undoes.
@@ -94,8 +110,10 @@ def write(
 ) -> object:
     """A capsule for an array that is really on that device."""
     # NumPy 2.0 knows no `max_version`. Its TypeError makes the consumer ask again without one.
-    capsule = array.__dlpack__(max_version=max_version) if max_version else array.__dlpack__()
+    known = array.view(np.uint16) if is_bfloat16(array.dtype) else array
+    capsule = known.__dlpack__(max_version=max_version) if max_version else known.__dlpack__()
     start, flags = _locate(capsule)
+    ctypes.c_uint32.from_address(start + _TYPE_OFFSET).value = type_word(array.dtype)
     (ctypes.c_int32 * 2).from_address(start + _DEVICE_OFFSET)[:] = list(device)
     if copied and flags is not None:
         ctypes.c_uint64.from_address(start - _TENSOR_OFFSET + _FLAGS_OFFSET).value |= _IS_COPIED

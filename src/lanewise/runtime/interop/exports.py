@@ -106,6 +106,7 @@ def cuda_array_interface(array: View) -> dict[str, object]:
         "shape": array.shape,
         "strides": None if layout.is_contiguous(array, "C") else array.strides,
         "typestr": array.dtype.str,
+        "descr": array.dtype.descr,
         "stream": None,
     }
 

@@ -16,7 +16,7 @@ from lanewise.runtime.memory.allocation import Allocation
 from lanewise.runtime.memory.gpu import Block
 from lanewise.runtime.memory.view import NumpyArray, Operand, View, element_type, numpy_at
 
-from . import dlpack, pytorch
+from . import columns, dlpack, pytorch
 
 if TYPE_CHECKING:
     from lanewise.drivers.cuda.device import CudaBackend
@@ -58,6 +58,8 @@ def host_array(value: object, name: str) -> NumpyArray | None:
         return np.asarray(value)
     if isinstance(value, np.generic | type):
         return None
+    if (column := columns.as_array(value, name)) is not None:
+        return column
     try:
         # The buffer protocol comes first because it always says whether the memory is read-only, as JAX's is.
         with contextlib.suppress(TypeError, BufferError):
@@ -77,7 +79,7 @@ def host_array(value: object, name: str) -> NumpyArray | None:
 def on_host(value: object, name: str) -> Operand | None:
     """Like `host_array`, but an array whose library must hear of each use becomes a view that has a lender."""
     array = host_array(value, name)
-    if array is None or not array.flags.aligned or (lender := lender_of(value, name)) is None:
+    if array is None or (lender := lender_of(value, name)) is None:
         return array
     return View._over_numpy(array, device("cpu"), "host", lender)
 
@@ -105,20 +107,15 @@ def gpu_array(value: object, name: str, home: Device, stream: Stream) -> View:
     """A view of what `borrow` gives."""
     assert home._gpu is not None
     address, shape, strides, dtype, readonly, owner = borrow(value, name, home, stream)
-    low, count, alignment = _span(shape, strides, dtype, name)
-    if count and not (alignment and address % alignment == 0):
-        raise LaunchError(f"Argument `{name}` is not aligned to {dtype.alignment} bytes; pass a copy of it.")
+    low, count = _span(shape, strides, dtype, name)
     allocation = Allocation(home, "device", count, block=Block(home._gpu, Memory(count, address + low), (owner, value)))
     allocation.lender = lender_of(value, name)
     return View._over(allocation, -low, shape, strides, dtype, bool(readonly))
 
 
 @functools.lru_cache(maxsize=256)
-def _span(shape: layout.Shape, strides: layout.Shape, dtype: np.dtype[np.generic], name: str) -> tuple[int, int, int]:
-    """Its `layout.extent`, and the alignment that its address needs; 0 if its strides rule out every address."""
-    alignment = element_type(dtype, f"The dtype of `{name}`").alignment
-    extent = layout.extent(dlpack.Export(0, shape, strides, dtype, None, None))
-    return *extent, 0 if any(stride % alignment for stride in strides) else alignment
+def _span(shape: layout.Shape, strides: layout.Shape, dtype: np.dtype[np.generic], name: str) -> tuple[int, int]:
+    return layout.extent(dlpack.Export(0, shape, strides, element_type(dtype, f"The dtype of `{name}`"), None, None))
 
 
 def stream_at(handle: int, home: Device) -> Stream:
@@ -143,6 +140,8 @@ def _read_interface(
     if producer is not None and producer != stream.handle:
         stream.wait_for(stream_at(producer, home).mark())
     shape, dtype = layout.integers(interface["shape"]), np.dtype(interface["typestr"])
+    if dtype.kind == "V" and "descr" in interface:
+        dtype = np.lib.format.descr_to_dtype(interface["descr"])
     strides = layout.integers(interface.get("strides") or layout.dense_strides(shape, dtype.itemsize))
     address, readonly = interface["data"]
     return dlpack.Export(address or 0, shape, strides, dtype, bool(readonly), owner)

@@ -18,7 +18,7 @@ from lanewise.runtime.device import device as find_device
 from lanewise.runtime.kernel.launchable import Launchable
 from lanewise.runtime.kernel.parameters import Parameter
 from lanewise.runtime.memory import layout
-from lanewise.runtime.memory.view import Operand, is_readonly
+from lanewise.runtime.memory.view import Operand, grain_of, is_readonly
 
 _MOST_PREPARED = 16
 
@@ -134,6 +134,7 @@ def _use(name: str, value: object, adopt: Adopt) -> tuple[str, Operand, bool]:
         )
     if not layout.is_packed(array):
         raise LaunchError(f"Argument `{name}` has strides {array.strides}, but a Module's kernel needs it contiguous.")
-    if isinstance(array, np.ndarray) and (array.dtype.hasobject or not (array.flags.aligned and array.dtype.isnative)):
+    is_aligned = array.flags.aligned if isinstance(array, np.ndarray) else not grain_of(array)
+    if array.dtype.hasobject or not (is_aligned and array.dtype.isnative):
         raise LaunchError(f"Argument `{name}` is unaligned, byte-swapped or holds objects; pass a plain copy of it.")
     return name, array, not is_readonly(array)

@@ -91,7 +91,7 @@ def is_true(annotation: object, value: object, array: npt.NDArray[np.generic] | 
         return True
     if origin is np.ndarray or issubclass(origin, View):  # A kernel runs on either, and on other libraries' arrays.
         elements = get_args(parts[1]) if len(parts) == 2 else ()
-        return array is not None and all(is_true(element, array.dtype.type(0)) for element in elements)
+        return array is not None and all(is_true(element, np.zeros((), array.dtype)[()]) for element in elements)
     if origin is tuple and parts and isinstance(value, tuple):
         wanted = parts[:1] * len(value) if parts[-1] is ... else parts
         return len(wanted) == len(value) and all(map(is_true, wanted, value))

@@ -16,10 +16,10 @@ from lanewise.runtime.interop import exports
 from lanewise.runtime.schedule.queue import blocking_queue
 from lanewise.runtime.schedule.worker import ORDER
 
-from . import layout, strided
+from . import casting, layout, strided
 from .allocation import Kind
 from .copies import Number
-from .view import NumpyArray, View, overlap
+from .view import NumpyArray, View, element_type, overlap
 
 _EDGE_ITEMS = 3
 _MOST_SHOWN = 1000
@@ -39,6 +39,27 @@ class Array(View):
     def to_numpy(self) -> NumpyArray:
         """A copy on the host, once the work that writes the array is over."""
         return exports.to_numpy(self._to_read())
+
+    def copy(self) -> "Array":
+        """A new array with the same values, device and kind of memory. It waits, and so does `astype`."""
+        return self.astype(self._dtype)
+
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> "Array":
+        """A copy whose elements are converted as a kernel's casts convert them."""
+        wanted = casting.settled(self._dtype, element_type(dtype))
+        if wanted == self._dtype and not copy:
+            return self
+        result = Array._new(self._shape, wanted, self.device, self.memory, exports.order_of(self))
+        if wanted == self._dtype:
+            blocking_queue(self.device).copy(result, self._to_read()).wait()
+        else:
+            casting.cast(blocking_queue(self.device), result, self._to_read())
+        return result
+
+    def view(self, dtype: DTypeLike | None = None) -> Self:
+        """The same memory as another type. Another size of element changes the last axis."""
+        wanted = self._dtype if dtype is None else element_type(dtype)
+        return self._view(0, *casting.viewed(self, wanted), wanted)
 
     @contextlib.contextmanager
     def host(self) -> Iterator[NumpyArray]:
@@ -92,15 +113,28 @@ class Array(View):
         allocation, tracked = self._allocation, TRACES and is_tracked(self)
         if type(key) is int and allocation.is_quiet and allocation.is_free and not (tracked or allocation.lender):
             if len(self._shape) == 1 and -self._shape[0] <= key < self._shape[0] and allocation.host is not None:
-                return self._to_read()._on_host()[key]
-        view = self._view(*layout.index(self, key))
-        if view._shape or any(part is Ellipsis for part in (key if isinstance(key, tuple) else (key,))):
+                if not self._dtype.names:  # A structured element would be a view.
+                    return self._to_read()._on_host()[key]
+        view, parts = self._part(key), key if isinstance(key, tuple) else (key,)
+        if view._shape or any(part is Ellipsis or isinstance(part, str) for part in parts):
             return view
-        return Rules.load().element(view) if tracked else view.to_numpy()[()]
+        if tracked:
+            return Rules.load().element(view)
+        element = view.to_numpy()
+        element.flags.writeable = False  # A structured one would take a store, and lose it.
+        return element[()]
+
+    def _part(self, key: object) -> Self:
+        if not (isinstance(key, str) and (fields := self._dtype.fields)):
+            return self._view(*layout.index(self, key))
+        if key not in fields:
+            raise LaunchError(f"This array has no field {key!r}; use one of {self._dtype.names}.")
+        element_type(fields[key][0].base, f"The dtype of the field {key!r}")
+        return self._field(*fields[key][:2])
 
     def __setitem__(self, key: object, value: object) -> None:
         """Converts and broadcasts as NumPy does, and waits."""
-        target = self._view(*layout.index(self, key))
+        target = self._part(key)
         if TRACES and is_tracked(value):
             Rules.load().assign(target, value)
             return

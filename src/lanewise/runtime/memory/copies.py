@@ -8,10 +8,10 @@ import numpy as np
 
 from lanewise.drivers.base import Turn
 from lanewise.errors import LaunchError
+from lanewise.ir.elements import is_element
 from lanewise.language.tracking import plain_number
 from lanewise.runtime.binding.placement import allocations, check_reach, check_recordable, is_staged, on_host
 from lanewise.runtime.device import Device
-from lanewise.runtime.kernel.parameters import ELEMENT_TYPES
 from lanewise.runtime.schedule.task import Task, nothing
 from lanewise.runtime.schedule.timeline import Timeline
 
@@ -81,13 +81,13 @@ def fill_task(device: Device, timeline: Timeline, array: Operand, value: Number)
 
 def as_element(value: Number, dtype: DType) -> NumpyArray:
     """A number as NumPy would store it, in an array of no dimensions."""
-    element, value = np.empty((), dtype), plain_number(value)
+    element, value = np.zeros((), dtype), plain_number(value)
     try:
-        if np.ndim(value) or isinstance(value, str | bytes | None):
+        if not dtype.names and (np.ndim(value) or (isinstance(value, str | bytes | None) and dtype.kind not in "mM")):
             raise TypeError
         element[()] = value
     except (TypeError, ValueError, OverflowError):
-        raise LaunchError(f"value={value!r} must be one number that fits {dtype}.") from None
+        raise LaunchError(f"value={value!r} must be one value that fits {dtype}.") from None
     return element
 
 
@@ -111,7 +111,6 @@ def _reached(array: Operand, device: Device, timeline: Timeline) -> Operand:
     if isinstance(array, View) and (array._allocation.host is None or (device._gpu and _is_here(array, device))):
         return array
     values = on_host(array)
-    if timeline.recording is not None and device.backend == "cpu" and values.dtype in ELEMENT_TYPES:
-        if values.flags.aligned:
-            return View._over_numpy(values, device, "host")
+    if timeline.recording is not None and device.backend == "cpu" and is_element(values.dtype):
+        return View._over_numpy(values, device, "host")
     return values

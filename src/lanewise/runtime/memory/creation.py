@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from lanewise.errors import LaunchError
+from lanewise.ir.elements import native
 from lanewise.language.tracking import TRACES, Rules, is_tracked, plain_number
 from lanewise.runtime.device import Device, DeviceChoice
 from lanewise.runtime.device import device as find_device
@@ -42,7 +43,7 @@ def zeros(
     shape: ShapeLike, dtype: DTypeLike, *, device: DeviceChoice = None, memory: Kind = "device", order: str = "C"
 ) -> Array:
     """An array of zeros."""
-    return full(shape, 0, dtype, device=device, memory=memory, order=order)
+    return _zeroed(empty(shape, dtype, device=device, memory=memory, order=order))
 
 
 def full(
@@ -91,28 +92,48 @@ def zeros_like(
     order: str | None = None,
 ) -> Array:
     """Like `empty_like`, with zeros."""
-    return _filled(empty_like(a, dtype, device=device, memory=memory, order=order), 0)
+    return _zeroed(empty_like(a, dtype, device=device, memory=memory, order=order))
 
 
-def asarray(obj: object, *, device: DeviceChoice = None, memory: Kind = "device", copy: bool | None = None) -> Array:
+def asarray(
+    obj: object,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceChoice = None,
+    memory: Kind = "device",
+    copy: bool | None = None,
+) -> Array:
     """Any array, or nested lists, as an `lw.Array`: on `device`, else where it lives, else on `lw.device()`.
 
     It shares memory where it can. `copy=True` always copies, and `copy=False` raises where it would have to.
     """
-    kind = _kind(memory)
+    kind, wanted = _kind(memory), None if dtype is None else element_type(dtype)
     given = _adopted(obj, "obj")
-    source = _converted(obj, "obj") if given is None else given
+    source = _converted(obj, "obj", wanted) if given is None else given
+    if wanted is not None and wanted != source.dtype:
+        if copy is False:
+            raise LaunchError(f"copy=False, but `obj` must be copied to become {wanted}; drop it.")
+        obj = source = (
+            _as_array(source).astype(wanted) if isinstance(source, View) else _converted(source, "obj", wanted)
+        )
+        copy = None
     home = source.device if device is None and isinstance(source, View) else find_device(device)
-    dtype = element_type(source.dtype.newbyteorder("="), "The dtype of `obj`")
-    can_share = kind != "shared" and not copy and (given is not None or copy is None)
+    # Unless it is asked for as it is, what is unaligned or byte-swapped becomes an array that is quicker to use.
+    dtype = element_type(
+        native(source.dtype) if wanted is None and copy is not False else source.dtype, "The dtype of `obj`"
+    )
+    is_fit = isinstance(source, View) or copy is False or (source.flags.aligned and source.dtype == dtype)
+    can_share = kind != "shared" and not copy and (given is not None or copy is None) and is_fit
     if can_share and (array := _shared_with(source, home, kind, imports.lender_of(obj, "obj"))) is not None:
         return array
     if copy is False:
         raise LaunchError(f'copy=False, but `obj` must be copied to become "{kind}" memory of {home.id}; drop it.')
-    array = Array._new(source.shape, dtype, home, kind, exports.order_of(source))
+    array = Array._new(
+        source.shape, source.dtype if isinstance(source, View) else dtype, home, kind, exports.order_of(source)
+    )
     # "shared" memory starts where its values are, and moves when a device asks for it.
     runner = exports.host_of(array) if kind == "shared" and not isinstance(source, View) else home
-    blocking_queue(runner).copy(array, source if source.dtype == dtype else np.asarray(source, dtype)).wait()
+    blocking_queue(runner).copy(array, source if source.dtype == array.dtype else np.asarray(source, dtype)).wait()
     return array
 
 
@@ -128,35 +149,35 @@ def _adopted(obj: object, name: str) -> Operand | None:
     return imports.host_array(obj, name)
 
 
-def _converted(obj: object, name: str) -> NumpyArray:
+def _converted(obj: object, name: str, dtype: DTypeLike | None = None) -> NumpyArray:
     if TRACES and is_tracked(obj):
         Rules.load().refuse("This makes an array from tracked values", "store them in one, as in a[i] = v")
     try:
-        return np.array(obj)
-    except (TypeError, ValueError) as error:
+        return np.array(obj, dtype)
+    except (TypeError, ValueError, OverflowError) as error:
         raise LaunchError(f"Argument `{name}` is a {type(obj).__name__} that makes no array: {error}") from None
 
 
 def _shared_with(source: Operand, home: Device, kind: Kind, lender: Lender | None) -> Array | None:
     if isinstance(source, View):
-        if (source.device.id, source.memory) != (home.id, kind):
-            return None
-        if isinstance(source, Array):
-            return source
-        fields = source._allocation, source._offset, source.shape, source.strides, source.dtype, source._readonly
-        return Array._over(*fields)
-    if home._gpu is not None or not _suits_kernels(source):
+        return _as_array(source) if (source.device.id, source.memory) == (home.id, kind) else None
+    if home._gpu is not None:
         return None
     return Array._over_numpy(source, home, kind, lender)
 
 
-def _suits_kernels(array: NumpyArray) -> bool:
-    return array.flags.aligned and array.dtype.isnative
+def _as_array(view: View) -> Array:
+    fields = view._allocation, view._offset, view.shape, view.strides, view.dtype, view._readonly
+    return view if isinstance(view, Array) else Array._over(*fields)
 
 
 def _filled(array: Array, value: Number) -> Array:
     blocking_queue(array.device).fill(array, value).wait()
     return array
+
+
+def _zeroed(array: Array) -> Array:
+    return _filled(array, np.zeros((), array.dtype))  # A field of text would take 0 as "0".
 
 
 def _kind(memory: Kind) -> Kind:

@@ -56,6 +56,12 @@ def extent(array: Strided) -> tuple[int, int]:
     return sum(reach for reach in reaches if reach < 0), sum(map(abs, reaches)) + array.dtype.itemsize
 
 
+def grain(dtype: DType, address: int, strides: Shape) -> int:
+    """As `ArraySpec.grain`, and so 0 for an array that is aligned. The fields of a structured one have their own."""
+    common = math.gcd(dtype.alignment, address, *strides)
+    return 0 if common == dtype.alignment or dtype.names else common
+
+
 def is_dense(array: Strided) -> bool:
     """Whether its elements fill their extent exactly, in any order of axes."""
     step = array.dtype.itemsize

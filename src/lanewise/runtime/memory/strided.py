@@ -1,11 +1,14 @@
 """Copies and fills on one device, for any strides. Drivers move only contiguous bytes, and kernels do the rest."""
 
 import itertools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from typing import cast
 
 import numpy as np
 
 from lanewise.drivers.base import Stream, Turn, Work, in_turn
+from lanewise.ir.elements import native
 from lanewise.language.ids import global_id
 from lanewise.runtime.binding.path import bind_and_follow
 from lanewise.runtime.binding.work import Inputs
@@ -16,7 +19,7 @@ from lanewise.runtime.schedule.task import Task
 from lanewise.runtime.schedule.timeline import Timeline
 
 from . import layout, transfers
-from .view import DType, NumpyArray, View, overlap
+from .view import DType, NumpyArray, View, fields_of, overlap
 
 _SPARE_BYTES = 2**20
 """Downloading this much more than is needed is cheaper than a kernel that gathers."""
@@ -68,11 +71,23 @@ def copy(device: Device, destination: View, source: View, timeline: Timeline | N
 
 def fill(device: Device, destination: View, value: NumpyArray, timeline: Timeline | None = None) -> Task:
     pattern = value.tobytes()
-    word = pattern[:4]
+    word = pattern[: math.gcd(4, len(pattern), destination._address)]
     if device._gpu is not None and layout.is_dense(destination) and pattern == word * (len(pattern) // len(word)):
         place = transfers.lowest(destination, device._gpu)
         return Task(lambda turn: _stream(turn).fill(place, word, destination.nbytes // len(word)))
+    if destination.dtype.names:
+        return _joined([fill(device, *pair, timeline) for pair in _parts(destination, value)])
     return _elementwise(device, timeline, _fill_elements, [destination], value.view(_bits(value.dtype))[()])
+
+
+def _parts(destination: View, value: NumpyArray) -> Iterator[tuple[View, NumpyArray]]:
+    """Each field with its value; and each element of a sub-array, if those differ."""
+    for field, own in zip(destination._all_fields(), fields_of(value), strict=True):
+        elements = {index: cast(NumpyArray, own)[(*index, ...)] for index in np.ndindex(own.shape)}
+        if len({element.tobytes() for element in elements.values()}) == 1:
+            yield field, next(iter(elements.values()))
+        else:
+            yield from ((field._view(*layout.index(field, (..., *index))), each) for index, each in elements.items())
 
 
 def _elementwise(device: Device, timeline: Timeline | None, work: Kernel, views: list[View], *scalars: object) -> Task:
@@ -108,4 +123,4 @@ def _stream(turn: Turn) -> Stream:
 
 def _bits(dtype: DType) -> DType:
     """A type of the same size and alignment whose loads and stores change no bit, and need no `float64`."""
-    return dtype if dtype.kind == "c" else np.dtype(f"u{dtype.itemsize}")
+    return dtype if dtype.names else native(dtype) if dtype.kind == "c" else np.dtype(f"u{dtype.itemsize}")

@@ -24,7 +24,8 @@ def download(stream: Stream, gpu: Gpu, destination: NumpyArray, source: View) ->
     """It fetches all the source's extent, and writes only the destination's own elements."""
     if source.size == 0:
         return
-    if layout.is_dense(source) and layout.has_strides(destination, source.strides):
+    # The gaps in a structure may be other fields.
+    if not source.dtype.names and layout.is_dense(source) and layout.has_strides(destination, source.strides):
         stream.download(bytes_under(destination), lowest(source, gpu))
     else:
         arrived = _laid_out_like(source)

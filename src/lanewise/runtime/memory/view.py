@@ -1,16 +1,17 @@
 """An array's place in its allocation: all of `lw.Array` that needs no queue."""
 
+import contextlib
 import math
 import types
 from collections.abc import Hashable, Sequence
-from typing import Any, Self, SupportsIndex
+from typing import Any, Self, SupportsIndex, cast
 
 import numpy as np
 import numpy.typing as npt
 
 from lanewise.drivers.base import Extent, Place
 from lanewise.errors import LaunchError
-from lanewise.ir.types import storage_type
+from lanewise.ir.elements import is_element, members_of
 from lanewise.language.tracking import TRACES, watching
 from lanewise.runtime.device import Device
 from lanewise.runtime.schedule.history import Lender
@@ -21,11 +22,12 @@ from .gpu import Gpu
 from .layout import DType, Shape
 
 NumpyArray = npt.NDArray[Any]
+ELEMENTS = "bool, a number of at most 64 bits a part, a time, or a structure without objects"
 
 
 class View:
     __slots__ = (
-        *("__weakref__", "_allocation", "_dtype", "_extent", "_form"),
+        *("__weakref__", "_allocation", "_dtype", "_extent", "_fields", "_form"),
         *("_numpy", "_offset", "_readonly", "_shape", "_strides"),
     )
 
@@ -36,8 +38,9 @@ class View:
     _dtype: DType
     _readonly: bool
     _numpy: NumpyArray | None
-    _form: Hashable
-    """All that a launch's description relies on."""
+    _fields: tuple[Self, ...] | None
+    _form: tuple[Hashable, ...]
+    """All that a launch's description relies on. The last is its grain."""
     _extent: Extent
     """What fills a launch's slots: on the host, if it can be there."""
 
@@ -50,8 +53,9 @@ class View:
     ) -> Self:
         view = object.__new__(cls)
         view._allocation, view._offset, view._shape, view._strides = allocation, offset, shape, strides
-        view._dtype, view._readonly, view._numpy = dtype, readonly, None
-        view._form = allocation.device, allocation.kind, allocation.lender is None, dtype, len(shape), readonly
+        view._dtype, view._readonly, view._numpy, view._fields = dtype, readonly, None, None
+        grain = layout.grain(dtype, allocation.address + offset, strides)
+        view._form = allocation.device, allocation.kind, allocation.lender is None, dtype, len(shape), readonly, grain
         view._extent = allocation.address + offset, shape, strides, allocation.memory
         return view
 
@@ -117,6 +121,16 @@ class View:
         dtype = self._dtype if dtype is None else dtype
         return self._over(self._allocation, self._offset + offset, shape, strides, dtype, self._readonly)
 
+    def _field(self, dtype: DType, offset: int) -> Self:
+        """As NumPy's `getfield`."""
+        strides = self._strides + layout.dense_strides(dtype.shape, dtype.base.itemsize)
+        return self._view(offset, self._shape + dtype.shape, strides, dtype.base)
+
+    def _all_fields(self) -> tuple[Self, ...]:
+        if self._fields is None:
+            self._fields = tuple(self._field(dtype, offset) for _, dtype, offset in members_of(self._dtype))
+        return self._fields
+
     @property
     def _address(self) -> int:
         """Of element zero, on the host if it can be there. It serves to tell overlap."""
@@ -146,13 +160,23 @@ Uses = Sequence[tuple[str, Operand, bool]]
 
 
 def element_type(dtype: npt.DTypeLike, name: str = "dtype") -> DType:
-    try:
-        storage_type(checked := np.dtype(dtype))
-    except (TypeError, ValueError, KeyError):
-        raise LaunchError(
-            f"{name} is {dtype!r}, but must be bool or an integer, float or complex type in this machine's byte order."
-        ) from None
-    return checked
+    with contextlib.suppress(TypeError, ValueError):
+        if is_element(checked := np.dtype(dtype)):
+            return checked
+    raise LaunchError(f"{name} is {dtype!r}, but must be {ELEMENTS}.")
+
+
+def fields_of(array: Operand) -> Sequence[Operand]:
+    """The view of each of `members_of` its dtype."""
+    if isinstance(array, View):
+        return array._all_fields()
+    return [array.getfield(dtype, offset) for _, dtype, offset in members_of(array.dtype)]
+
+
+def grain_of(array: Operand) -> int:
+    if isinstance(array, View):
+        return cast(int, array._form[-1])
+    return 0 if array.flags.aligned else layout.grain(array.dtype, address_of(array), array.strides)
 
 
 def address_of(array: Operand) -> int:
@@ -166,7 +190,8 @@ def is_readonly(array: Operand) -> bool:
 def numpy_at(address: int, shape: Shape, strides: Shape, dtype: DType, readonly: bool, owner: object) -> NumpyArray:
     """A NumPy array at any address, which keeps `owner` alive. One on a GPU's memory must never be read or shown."""
     interface = {"version": 3, "data": (address, readonly), "shape": shape, "strides": strides, "typestr": dtype.str}
-    return np.asarray(types.SimpleNamespace(__array_interface__=interface, owner=owner))
+    array = np.asarray(types.SimpleNamespace(__array_interface__=interface, owner=owner))
+    return array.view(dtype) if dtype.kind == "V" else array  # Its string tells only the size.
 
 
 def bytes_under(array: NumpyArray) -> NumpyArray:

@@ -10,7 +10,7 @@ import numpy as np
 
 from lanewise.frontend.objects.keys import is_same_constant
 from lanewise.frontend.objects.structure import NUMBER, class_member, declared_count, parts_of
-from lanewise.ir import ArraySpec, ConstSpec, RecordSpec, Spec
+from lanewise.ir import ArraySpec, ConstSpec, RecordSpec, ScalarSpec, Spec
 from lanewise.ir.signature import ObjectSpec
 from lanewise.language.tracking import plain_number
 from lanewise.targets.call import ArrayUse, Call
@@ -31,8 +31,12 @@ def leaves_of(call: Call) -> list[object]:
         elif isinstance(spec, RecordSpec):
             for field, inner in zip(spec.fields, (parts_of(value) or {}).values(), strict=True):
                 yield from inside(field, inner)
+        elif isinstance(spec, ArraySpec):
+            yield next(arrays)
+            for field in spec.fields:
+                yield from inside(field, None)
         elif not isinstance(spec, ConstSpec):
-            yield next(arrays) if isinstance(spec, ArraySpec) else plain_number(value)
+            yield plain_number(value)
 
     return list(itertools.chain(*map(inside, call.kernel.signature.arguments, call.arguments)))
 
@@ -55,9 +59,12 @@ def watched(leaves: Sequence[object], uses: Sequence[ArrayUse]) -> list[object]:
 
 def rebuilt(spec: Spec, leaves: Iterator[object], runnable: Runnable) -> object:
     """The argument that `spec` describes, from the next of `leaves`."""
-    if not isinstance(spec, RecordSpec | ObjectSpec):
+    if isinstance(spec, ScalarSpec | ConstSpec):
         return spec.value if isinstance(spec, ConstSpec) else next(leaves)
+    array = next(leaves) if isinstance(spec, ArraySpec) else None
     parts = [rebuilt(field, leaves, runnable) for field in spec.fields]
+    if isinstance(spec, ArraySpec):  # A structured one makes its own views of its fields.
+        return array
     if isinstance(spec, ObjectSpec):
         return snapshot(spec.kind, dict(zip(spec.parts, parts, strict=True)), runnable)
     return _member(spec.kind, parts) if issubclass(spec.kind, enum.Enum) else _record(spec.kind, spec.names, parts)

@@ -12,7 +12,7 @@ from lanewise.language.arrays.primitives import Shape
 from lanewise.language.hints import Number
 
 from . import functions
-from .arrays import as_array, copied, new_array, objects
+from .arrays import KernelArray, as_array, copied, new_array, objects
 from .derivatives.tape import plain
 from .running import call, running_item
 
@@ -28,7 +28,7 @@ def _tabulate(shape: Shape, element: Callable[[Shape], Number]) -> Number:
 
 def _common_type(values: list[Number]) -> np.dtype[np.generic]:
     """Where paths join, CPython leaves some values Python numbers."""
-    return np.result_type(*{type(number): number for number in map(plain, values)}.values())
+    return np.result_type(*{getattr(n, "dtype", type(n)): n for n in map(plain, values)}.values())
 
 
 def _probed(element: Callable[[Shape], Number], index: Shape) -> Number:
@@ -58,6 +58,8 @@ def _array(value: object, dtype: DTypeLike | None = None, *, copy: bool | None =
     """An array with no axes is a number."""
     if isinstance(value, functions.ARRAYS) and not copy and (dtype is None or dtype == value.dtype):
         array = as_array(value)
+    elif dtype is None and getattr(value, "dtype", np.dtype(bool)).names:
+        return call(np.copy, value)
     elif dtype is None:
         array = copied(as_array(value))
     else:
@@ -75,6 +77,8 @@ STAND_INS: dict[object, Callable[..., Number]] = {
     np.size: lambda a, axis=None: np.size(as_array(a).memory, axis),
     primitives.tabulate: _tabulate,
     primitives.fold: _fold,
+    primitives.blank_records: lambda shape, dtype: KernelArray(np.zeros(shape, dtype), "an array"),
+    primitives.packed_stride: lambda a: as_array(a).itemsize,
     primitives.strides_of: lambda a: primitives.strides_of(as_array(a).memory),
     **{view: _of_memory(view) for view in (primitives.permuted, primitives.strided, primitives.broadcast)},
 }

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from lanewise.ir.elements import native, number_class
 from lanewise.language.hints import Number
 
 from . import indexes
-from .derivatives.tape import Traced, cast, imaginary_part, joined, plain, real_part
+from .derivatives.tape import Traced, cast, imaginary_part, is_inexact, joined, plain, real_part
 from .indexes import Parts, Place
 from .operands import Operand
 from .races import Kind, Shadow
@@ -31,6 +32,7 @@ class KernelArray(Operand):
     ) -> None:
         self.memory, self.title, self.shadow, self.traces = memory, title, shadow, {} if traces is None else traces
         self.shape, self.ndim, self.size, self.dtype = memory.shape, memory.ndim, memory.size, memory.dtype
+        self.dtype = self.dtype if self.dtype.names else native(self.dtype)
         self._address: int | None = None
 
     def __repr__(self) -> str:
@@ -49,19 +51,30 @@ class KernelArray(Operand):
         return bool(np.asarray(self))
 
     def __index__(self) -> int:
-        return operator.index(np.asarray(self))
+        return operator.index(np.asarray(self)[()])
 
     def __contains__(self, value: object) -> bool:
         return bool(np.asarray(self == value).any())
 
     def __len__(self) -> int:
-        return len(self.memory)
+        return len(self.memory if self.ndim else self.memory[()])
+
+    def __eq__(self, other: object) -> Any:
+        if not self.dtype.names:
+            return super().__eq__(other)
+        same = np.asarray(self) == np.asarray(other)
+        return KernelArray(same, "an array") if same.ndim else same
+
+    def __ne__(self, other: object) -> Any:
+        return ~(self == other) if self.dtype.names else super().__ne__(other)
+
+    __hash__ = Operand.__hash__
 
     def __iter__(self) -> Iterator[object]:
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, index: object) -> Any:
-        if isinstance(index, str):
+        if isinstance(index := self.named(index), str):
             return self._field(index)[()] if self.memory[index].ndim == 0 else self._field(index)
         if running_item().is_probing:
             return self._probed(index)
@@ -74,14 +87,14 @@ class KernelArray(Operand):
         return self.viewed(self.memory[parts], f"[{', '.join(map(indexes.spelled, parts))}]")
 
     def __setitem__(self, index: object, value: object) -> None:
-        if isinstance(index, str):
+        if isinstance(index := self.named(index), str):
             self._field(index)[...] = value
             return
         parts = self.checked(index)
-        if self.is_element(parts) and not isinstance(value, KernelArray | np.ndarray):
-            self.store(parts, value)
-        elif self.dtype.names:
+        if self.dtype.names:
             self._store_records(index, value)
+        elif self.is_element(parts) and not isinstance(value, KernelArray | np.ndarray):
+            self.store(parts, value)
         else:
             array, places, shape = self.picked(parts)
             for place, element in zip(places, spread(value, shape), strict=True):
@@ -97,6 +110,11 @@ class KernelArray(Operand):
 
     def viewed(self, memory: NDArray[Any], suffix: str = "") -> "KernelArray":
         return KernelArray(memory, self.title + suffix, self.shadow, self.traces)
+
+    def named(self, index: object) -> object:
+        """An integer chooses a field of a structured element."""
+        is_field = self.dtype.names and not self.ndim and isinstance(index, int | np.integer)
+        return indexes.KernelTuple(self.dtype.names or ())[index] if is_field else index
 
     def checked(self, index: object) -> Parts:
         given = index if isinstance(index, tuple) else (index,)
@@ -123,7 +141,8 @@ class KernelArray(Operand):
 
     def load(self, place: Place) -> Number:
         if self.dtype.names:
-            return self.viewed(self.memory[(*place, ...)], f"[{', '.join(map(str, place))}]" if place else "")
+            index: Parts = (*place, ...)
+            return self.viewed(self.memory[index], f"[{', '.join(map(str, place))}]" if place else "")
         self.touch("read", place, needs_value=True)
         return self.peek(place)
 
@@ -131,18 +150,18 @@ class KernelArray(Operand):
         if self.dtype.names:
             self._store_records(place, value)
             return
-        value = cast(self.dtype.type, value)
+        value = cast(number_class(self.dtype), value)
         self.touch("write", place)
         self.poke(place, value)
 
     def peek(self, place: Place) -> Number:
         """A load that the race detector does not see. So too `poke`, of a value of the array's type."""
         value = self.memory[place]
-        if not self.traces or self.dtype.kind not in "fc":
+        if not self.traces or not is_inexact(value):
             return value
         address = self.address_of(place)
         real = self.traces.get(address, value.real)
-        if self.dtype.kind == "f":
+        if self.dtype.kind != "c":
             return real
         return joined(self.dtype.type, real, self.traces.get(address + self.itemsize // 2, value.imag))
 
@@ -175,15 +194,17 @@ class KernelArray(Operand):
 
     def _store_records(self, index: object, value: Number) -> None:
         """Fields are matched by position, and all are read before any is written."""
-        names = self.dtype.names or ()
+        names, parts = self.dtype.names or (), index if isinstance(index, tuple) else (index,)
         if getattr(value, "dtype", np.dtype(bool)).names:
-            value = tuple(copied(value[name]) for name in value.dtype.names)
-        for name, part in zip(names, value if isinstance(value, tuple) else [value] * len(names), strict=True):
-            self._field(name)[index] = part
+            value = tuple(value[name] for name in value.dtype.names)
+        values = tuple(map(copied, value)) if isinstance(value, tuple) else [value] * len(names)
+        for name, part in zip(names, values, strict=True):
+            inner = (slice(None),) * self.dtype[name].ndim * any(each is ... for each in parts)
+            self._field(name)[(*parts, *inner)] = part
 
     def _probed(self, index: object) -> Number:
         """What has the type and the axes of `self[index]`, though the array may have no such element."""
-        parts = [0 if isinstance(part, int | np.integer) else part for part in np.index_exp[index]]  # type: ignore[call-overload]
+        parts: list[Number] = [0 if isinstance(part, int | np.integer) else part for part in np.index_exp[index]]  # type: ignore[call-overload]
         found = np.ones([max(length, 1) for length in self.shape], self.dtype)[tuple(parts)]
         return KernelArray(found, self.title) if isinstance(found, np.ndarray) else found
 

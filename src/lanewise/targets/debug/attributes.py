@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from lanewise.ir.elements import number_class
 from lanewise.language.arrays import METHODS, PROPERTIES
 from lanewise.language.hints import Number
 
@@ -16,7 +17,7 @@ from .running import call
 _OF_NUMBERS: dict[str, Callable[[Number], object]] = {
     "real": real_part,
     "imag": imaginary_part,
-    "astype": lambda x: lambda dtype: cast(np.dtype(dtype).type, x),
+    "astype": lambda x: lambda dtype: cast(number_class(np.dtype(dtype)), x),
     "item": lambda x: lambda: cast(type(plain(x).item()), x),
     "conj": lambda x: functools.partial(conjugate, x),
     "conjugate": lambda x: functools.partial(conjugate, x),
@@ -24,6 +25,10 @@ _OF_NUMBERS: dict[str, Callable[[Number], object]] = {
 
 
 def of_array(array: KernelArray, name: str, *default: object) -> object:
+    if name in (array.dtype.names or ()) and not hasattr(np.ndarray if array.ndim else np.void, name):
+        return array[name]
+    if name == "dtype":
+        return array.dtype
     if name in METHODS:
         return functools.partial(call, METHODS[name], array)
     if name in PROPERTIES:

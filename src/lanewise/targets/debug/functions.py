@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lanewise.frontend.values.kinds import KINDS
+from lanewise.ir.elements import number_class
 from lanewise.language import fma, intrinsics, routines
 from lanewise.language.arrays.linalg.norms import root_of_squares
 from lanewise.language.hints import Number
@@ -79,6 +79,10 @@ def make(kind: type[Number], *parts: Number) -> Number:
     return joined(kind, *parts)
 
 
+def cast_to(kind: type[Number]) -> Callable[..., Number]:
+    return on_arrays(functools.partial(make, kind))
+
+
 def conjugate(z: Number) -> Number:
     return joined(type(plain(z)), real_part(z), -imaginary_part(z)) if dtype_of(z).kind == "c" else z
 
@@ -96,7 +100,7 @@ def _select(condition: object, a: Number, b: Number) -> Number:
 
 
 def _where(condition: Number, x: Number, y: Number) -> Number:
-    return cast(np.result_type(plain(x), plain(y)).type, x if condition else y)
+    return cast(number_class(np.result_type(plain(x), plain(y))), x if condition else y)
 
 
 def _clip(a: Number, a_min: Number = None, a_max: Number = None, *, min: Number = None, max: Number = None) -> Number:
@@ -147,7 +151,6 @@ _MATH = [
 
 STAND_INS: dict[object, Callable[..., Number]] = {
     **{function: of_numbers(function) for function in (*FUNCTIONS, *_MATH, *_OTHERS) if function not in _OF_SEQUENCES},
-    **{kind: on_arrays(functools.partial(make, kind)) for kind in KINDS if issubclass(kind, np.generic)},
     **{kind: on_arrays(functools.partial(make, kind), ARRAYS) for kind in (float, complex)},
     **{getattr(operator, name): on_arrays(_of_plain(getattr(operator, name)), ARRAYS) for name in COMPARISONS},
     math.isclose: _of_plain(math.isclose),

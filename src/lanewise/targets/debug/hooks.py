@@ -36,7 +36,7 @@ _CALLABLES = (type, types.BuiltinFunctionType, type(np.sum))
 _OPERATORS = {name: on_traced(function, name) for name, function in OPERATORS.items()}
 _UNARY = {name: on_traced(magnitude if name == "abs" else getattr(operator, name), name) for name in UNARY}
 _ARRAY_LIBRARY = "lanewise.language.arrays."
-_NATIVE_PACKAGES = ("lanewise.targets.debug.", "lanewise.language.", "numpy.")
+_NATIVE_PACKAGES = ("lanewise.targets.debug.", "lanewise.language.", "lanewise.ir.", "numpy.")
 HOOKED = frozenset(
     f"__{prefix}{name}__" for name in (*ARITHMETIC, *UNARY, "call", "getitem", "setitem") for prefix in ("", "r", "i")
 )
@@ -77,6 +77,8 @@ class Hooks:
             return self.stand_ins.get(callee) or self.stand_ins.setdefault(callee, functions.of_numbers(callee))
         if written := python_behind(callee):
             return self.runnable(self.recall(callee, "py_func", written))
+        if isinstance(callee, type) and callee in KINDS and issubclass(callee, np.generic):  # Kinds are added late.
+            return self.stand_ins.get(callee) or self.stand_ins.setdefault(callee, functions.cast_to(callee))
         if isinstance(callee, _CALLABLES):
             return self.stand_ins.get(callee, callee)
         if isinstance(callee, functools.partial) and not self.method(callee, "call"):

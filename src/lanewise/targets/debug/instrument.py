@@ -62,6 +62,13 @@ def _hook(name: str, at: ast.AST, *arguments: ast.expr | str) -> ast.Call:
     return _placed(ast.Call(method, values, []), at)
 
 
+def _as_subscript(target: ast.expr) -> ast.expr:
+    """The only attributes that a kernel sets are fields of structured arrays."""
+    if not isinstance(target, ast.Attribute):
+        return target
+    return _placed(ast.Subscript(target.value, _placed(ast.Constant(target.attr), target), target.ctx), target)
+
+
 def _placed(node: _Node, at: ast.AST) -> _Node:
     return ast.copy_location(node, at)
 
@@ -84,7 +91,7 @@ class _Instrumenter(ast.NodeTransformer):
         return _hook("unary", node, _METHODS[type(node.op)], self.visit(node.operand))
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
-        target, name = node.target, _METHODS[type(node.op)]
+        target, name = _as_subscript(node.target), _METHODS[type(node.op)]
         if isinstance(target, ast.Subscript):
             element = _hook("element", target, name, self.visit(target.value), self.visit(target.slice))
             return _placed(ast.Expr(_hook("update", target, element, self.visit(node.value))), node)
@@ -100,6 +107,9 @@ class _Instrumenter(ast.NodeTransformer):
         return node
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        if isinstance(node.ctx, ast.Store):
+            stored: ast.AST = self.visit(_as_subscript(node))
+            return stored
         self.generic_visit(node)
         return _hook("attribute", node, node.value, node.attr) if isinstance(node.ctx, ast.Load) else node
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from lanewise.frontend.builtins.scipy_special import special_name
+from lanewise.ir.elements import is_float
 from lanewise.language import mathlib, routines
 from lanewise.language.hints import Number
 
@@ -20,7 +21,7 @@ _MOST_MULTIPLIED = {"f": 5, "c": 99}
 
 def _in_library(name: str, dtype: np.dtype[np.generic], *arguments: Number) -> Number:
     operands = [dtype.type(argument) for argument in arguments]
-    if dtype.kind == "f":
+    if is_float(dtype):
         working: Number = np.promote_types(dtype, np.float32).type
         return dtype.type(mathlib.FUNCTIONS[name](*map(working, operands)))
     result = mathlib.COMPLEX_FUNCTIONS[name](*(part for z in operands for part in (z.real, z.imag)))
@@ -30,7 +31,8 @@ def _in_library(name: str, dtype: np.dtype[np.generic], *arguments: Number) -> N
 def _inexact(ufunc: np.ufunc, name: str, *arguments: Number) -> Number:
     result = ufunc(*arguments)
     is_complex = any(isinstance(argument, complex | np.complexfloating) for argument in arguments)
-    if result.dtype.kind not in "fc" or name not in (mathlib.COMPLEX_FUNCTIONS if is_complex else mathlib.FUNCTIONS):
+    is_inexact = is_float(result.dtype) or result.dtype.kind == "c"
+    if not is_inexact or name not in (mathlib.COMPLEX_FUNCTIONS if is_complex else mathlib.FUNCTIONS):
         return result
     return _in_library(name, np.result_type(*arguments) if is_complex else result.dtype, *arguments)
 
@@ -44,7 +46,7 @@ def special(function: Callable[..., Number]) -> Callable[..., Number] | None:
 def _extreme(ufunc: np.ufunc, a: Number, b: Number) -> Number:
     """NumPy's own choice between 0.0 and -0.0 depends on the CPU."""
     result = ufunc(a, b)
-    return type(result)(getattr(routines, ufunc.__name__)(a, b)) if result.dtype.kind == "f" and a == b else result
+    return type(result)(getattr(routines, ufunc.__name__)(a, b)) if is_float(result.dtype) and a == b else result
 
 
 def power(dtype: np.dtype[np.generic], base: Number, exponent: Number) -> Number:
@@ -52,9 +54,9 @@ def power(dtype: np.dtype[np.generic], base: Number, exponent: Number) -> Number
     if not isinstance(exponent, np.generic):
         working: Number = np.promote_types(dtype, np.float32).type
         x = working(dtype.type(base))
-        if exponent in range(_MOST_MULTIPLIED[dtype.kind] + 1):
+        if exponent in range(_MOST_MULTIPLIED["f" if is_float(dtype) else "c"] + 1):
             return dtype.type(_multiplied(x, int(exponent.real)))
-        if dtype.kind == "f" and exponent in (-1, 0.5, -0.5, 1.5, -1.5):
+        if is_float(dtype) and exponent in (-1, 0.5, -0.5, 1.5, -1.5):
             return dtype.type(1 / x if exponent == -1 else _by_root(x, exponent))
     return _in_library("power", dtype, base, exponent)
 

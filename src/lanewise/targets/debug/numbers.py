@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from lanewise.frontend.limits import MAX_CONSTANT_BITS
+from lanewise.ir.elements import is_float
 from lanewise.language import bitcast, count_leading_zeros, mul_high
 from lanewise.language.hints import Number
 
@@ -15,7 +16,6 @@ from .running import running_item
 
 NUMBERS = (int, float, complex, np.generic)
 _INTEGERS = (int, np.integer, np.bool_)
-_FLOATS = (float, np.floating)
 _NUMPY_NAMES = {
     "acos": "arccos", "acosh": "arccosh", "asin": "arcsin", "atanh": "arctanh", "pow": "power",
     **{name: name for name in "cos cosh exp exp2 expm1 fmod log10 log1p log2 sin sinh sqrt tan".split()},
@@ -26,10 +26,10 @@ def convert(kind: type[Number], value: Number = 0) -> Number:
     """`value` as a store or a cast gives it."""
     if type(value) is kind:
         return value
-    if not issubclass(kind, np.integer):
+    if not issubclass(kind, np.integer) or issubclass(kind, np.timedelta64):
         return kind(value)
     limits = np.iinfo(kind)
-    if isinstance(value, _FLOATS):
+    if _is_float(value):
         return kind(_saturate(int, value, limits.min, limits.max))
     if isinstance(value, np.generic):
         return value.astype(kind)
@@ -38,6 +38,10 @@ def convert(kind: type[Number], value: Number = 0) -> Number:
         if not limits.min <= value <= limits.max:
             raise OverflowError(f"the Python int {value} does not fit {limits.dtype}")
     return kind(value)
+
+
+def _is_float(value: object) -> bool:
+    return isinstance(value, float) or (isinstance(value, np.generic) and is_float(value.dtype))
 
 
 def _wrap(number: int) -> int:
@@ -52,7 +56,7 @@ def _saturate(whole: Callable[[Number], int], value: Number, lowest: int, highes
 
 def _to_int(whole: Callable[..., Number]) -> Callable[..., Number]:
     def to_int(*arguments: Number) -> Number:
-        if len(arguments) == 1 and isinstance(arguments[0], _FLOATS):
+        if len(arguments) == 1 and _is_float(arguments[0]):
             return _saturate(whole, arguments[0], -(2**63), 2**63 - 1)
         if len(arguments) == 1 and isinstance(arguments[0], _INTEGERS):
             return int(arguments[0])
@@ -62,7 +66,7 @@ def _to_int(whole: Callable[..., Number]) -> Callable[..., Number]:
 
 
 def _are_integers(a: Number, b: Number) -> bool:
-    return isinstance(a, _INTEGERS) and isinstance(b, _INTEGERS)
+    return all(isinstance(n, _INTEGERS) and not isinstance(n, np.timedelta64) for n in (a, b))
 
 
 def _as_numpy(function: Callable[..., Number], *arguments: Number) -> Number:
@@ -73,7 +77,7 @@ def _as_numpy(function: Callable[..., Number], *arguments: Number) -> Number:
 
 def _division(divide: Callable[..., Number]) -> Callable[..., Number]:
     def checked(a: Number, b: Number) -> Number:
-        if b != 0:
+        if isinstance(b, np.timedelta64) or b != 0:
             return divide(a, b)
         if _are_integers(a, b):
             raise ZeroDivisionError("integer division or modulo by zero")
@@ -107,7 +111,7 @@ def _power(power: Callable[..., Number]) -> Callable[..., Number]:
             if isinstance(a, np.generic) or isinstance(b, np.generic):
                 raise
             return _as_numpy(power, a, b)
-        if isinstance(result, np.inexact):
+        if isinstance(result, np.generic) and (is_float(result.dtype) or result.dtype.kind == "c"):
             return library_math.power(result.dtype, a, b)
         return math.nan if type(result) is complex and complex not in (type(a), type(b)) else result
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from lanewise.ir.elements import number_class
 from lanewise.language.hints import Number
 
 from . import indexes
@@ -24,7 +25,7 @@ def start_update(name: str, combine: Combine, array: KernelArray, index: object)
 
     An element, or what an index array picks, is read before v is worked out. A view is read after.
     """
-    if isinstance(index, str):
+    if isinstance(index := array.named(index), str):
         array, index = array.viewed(array.memory[index], f"[{index!r}]"), ()
     parts = array.checked(index)
     if not (array.is_element(parts) or indexes.is_gather(parts)):
@@ -68,7 +69,9 @@ def _start(name: str, array: KernelArray, place: Place) -> Callable[[Combine, Nu
 
     def finish(combine: Combine, operand: Number) -> None:
         # Python's store undoes what this item wrote meanwhile. What others did at a barrier stays.
-        new = cast(array.dtype.type, combine(early if updating.pop(address, False) else array.peek(place), operand))
+        new = cast(
+            number_class(array.dtype), combine(early if updating.pop(address, False) else array.peek(place), operand)
+        )
         if outer is not None:
             updating[address] = True
         array.touch("atomic write", place)
@@ -78,7 +81,7 @@ def _start(name: str, array: KernelArray, place: Place) -> Callable[[Combine, Nu
 
 
 def _atomic(kind: str, array: KernelArray, place: Place, *operands: Number) -> Number:
-    values = [cast(array.dtype.type, operand) for operand in operands]
+    values = [cast(number_class(array.dtype), operand) for operand in operands]
     needs_value = kind not in ("store", "exchange")
     array.touch("atomic read" if kind == "load" else "atomic write", place, needs_value)
     old = array.peek(place)

@@ -61,12 +61,11 @@ class _Settler(Simplifier):
             self.builder.site = site
             return new
 
-        if op in self.contended and buffer.type.bits > self.widest_atomic:
-            message = (
-                f"Several items may update one element of `{buffer.name}` here, and this device has no "
-                f"{buffer.type.bits}-bit atomics, so updates can be lost: use a 32-bit array."
-            )
+        if op in self.contended and (obstacle := self._obstacle(buffer)):
+            message = f"Several items may update one element of `{buffer.name}` here, and {obstacle}."
             warnings.warn_explicit(message, KernelWarning, site.filename, site.lineno)
+        if buffer.is_unaligned:
+            return []
         if op not in self.contended or buffer.type.bits > self.widest_atomic:
             (old,) = super().rewrite(Op("load", [offset], [buffer.type], buffer, site))
             return super().rewrite(Op("store", [offset, changed(old)], [], buffer, site))
@@ -78,6 +77,13 @@ class _Settler(Simplifier):
         else:
             swap(self.builder, buffer, self.new(offset), changed)
         return []
+
+    def _obstacle(self, buffer: Buffer) -> str | None:
+        if buffer.is_unaligned:
+            return "it is unaligned, so updates can be lost: pass a copy, or make the structured dtype with align=True"
+        if buffer.type.bits > self.widest_atomic:
+            return f"this device has no {buffer.type.bits}-bit atomics, so updates can be lost: use a 32-bit array"
+        return None
 
     def _kind(self, update: Op) -> str | None:
         """The atomic that does the same, given what the update makes of that atomic's identity."""

@@ -403,6 +403,34 @@ declined:
   ret i32 $DECLINED
 }
 
+; A NumPy array for which a is the greatest power of two that divides its address and all its strides.
+define i32 @step_grain(ptr %frame, ptr %step, ptr %array) nounwind {
+entry:
+  %narrow_ndim = load i32, ptr %array->ndim
+  %ndim = zext i32 %narrow_ndim to i64
+  %address = load i64, ptr %array->data
+  %strides = load ptr, ptr %array->strides
+  br label %next
+next:
+  %axis = phi i64 [ 0, %entry ], [ %following, %gather ]
+  %bits = phi i64 [ %address, %entry ], [ %all, %gather ]
+  %more = icmp ult i64 %axis, %ndim
+  br i1 %more, label %gather, label %judge
+gather:
+  %place = getelementptr i64, ptr %strides, i64 %axis
+  %stride = load i64, ptr %place
+  %all = or i64 %bits, %stride
+  %following = add i64 %axis, 1
+  br label %next
+judge:
+  %negated = sub i64 0, %bits
+  %lowest = and i64 %bits, %negated
+  %expected = load i64, ptr %step->a
+  %holds = icmp eq i64 %lowest, %expected
+  %outcome = select i1 %holds, i32 $NEXT, i32 $DECLINED
+  ret i32 %outcome
+}
+
 ; The ints of a tuple that is known to have a of them, each shifted right by b.
 define i32 @step_integers(ptr %frame, ptr %step, ptr %object) nounwind {
 entry:

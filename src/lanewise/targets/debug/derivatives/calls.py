@@ -82,7 +82,7 @@ def _pullback(tape: Tape, inputs: Sequence[object], result: object, cotangent: o
 
 
 def _holds_floats(leaf: object) -> bool:
-    return leaf.dtype.kind in "fc" if isinstance(leaf, KernelArray | np.ndarray) else is_inexact(leaf)
+    return is_inexact(np.zeros((), leaf.dtype)[()] if isinstance(leaf, KernelArray | np.ndarray) else leaf)
 
 
 def _is_array(leaf: object) -> bool:

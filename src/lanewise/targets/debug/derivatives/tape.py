@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lanewise.errors import GradientError
+from lanewise.ir.elements import is_float
 from lanewise.language.hints import Number
 from lanewise.targets.debug.numbers import convert
 from lanewise.targets.debug.operands import Operand
@@ -24,7 +25,7 @@ Partials = Callable[..., Sequence[Number]]
 """From a function's arguments to its partial derivative for each. None says that it does not depend on that one."""
 
 _COMPLEX = (complex, np.complexfloating)
-_INEXACT = (float, np.floating, *_COMPLEX)
+_INEXACT = (float, *_COMPLEX)
 _levels = itertools.count()
 
 
@@ -133,7 +134,8 @@ def plain(number: Number) -> Number:
 
 
 def is_inexact(number: object) -> bool:
-    return isinstance(plain(number), _INEXACT)
+    value = plain(number)
+    return isinstance(value, _INEXACT) or (isinstance(value, np.generic) and is_float(value.dtype))
 
 
 def innermost(numbers: Iterable[object]) -> Tape | None:
