@@ -1,6 +1,5 @@
-"""A PyTorch operation whose forward and backward are kernels, on torch's current stream. Needs torch."""
+"""Trains a small recurrent model whose loop over time is one kernel, with a derived backward pass. Needs torch."""
 
-import functools
 import math
 
 import torch
@@ -8,59 +7,70 @@ import typer
 
 import lanewise as lw
 
-
-@lw.kernel
-def snake(x, frequency, y):
-    row, column = lw.global_id()
-    v, a = x[row, column], frequency[column]
-    y[row, column] = v + math.sin(a * v) ** 2 / a
+STEPS, BATCH, WIDTH = 512, 16, 32
 
 
 @lw.kernel
-def snake_gradients(x, frequency, grad_y, grad_x, grad_frequency):
-    row, column = lw.global_id()
-    v, a, grad = x[row, column], frequency[column], grad_y[row, column]
-    slope = math.sin(2 * a * v)
-    grad_x[row, column] = grad * (1 + slope)
-    grad_frequency[row, column] = grad * (v * slope - math.sin(a * v) ** 2 / a) / a
+def recur(drive, keep, states):
+    """Each unit of each sequence runs through time by itself."""
+    sequence, unit = lw.global_id()
+    state = drive.dtype.type(0)
+    for t in range(len(drive)):
+        state = math.tanh(keep[unit] * state + drive[t, sequence, unit])
+        states[t, sequence, unit] = state
 
 
-@functools.cache
-def queue_for(stream):
-    return lw.Queue.from_native(stream)
+def with_a_kernel(drive, keep):
+    return lw.apply(recur, drive.shape[1:], drive, keep, lw.out(drive.shape, drive.dtype))
 
 
-def launch(kernel, *tensors):
-    """One item for each element of the first tensor, in order with torch's own work."""
-    first = tensors[0]
-    run = queue_for(torch.cuda.current_stream(first.device)).launch if first.is_cuda else lw.launch
-    run(kernel, tuple(first.shape), *(tensor.detach() for tensor in tensors))
+def with_a_loop(drive, keep):
+    """The same in plain PyTorch, which pays for a few small operations at every step."""
+    state, states = torch.zeros_like(drive[0]), []
+    for now in drive.unbind():
+        state = torch.tanh(torch.addcmul(now, keep, state))
+        states.append(state)
+    return torch.stack(states)
 
 
-class Snake(torch.autograd.Function):
-    """The activation x + sin(ax)^2 / a, with a frequency a for each column of x."""
+class Denoiser(torch.nn.Module):
+    def __init__(self, recurrence=with_a_kernel):
+        super().__init__()
+        self.recurrence = recurrence
+        self.gain = torch.nn.Parameter(torch.randn(WIDTH) / 4)
+        self.keep = torch.nn.Parameter(torch.linspace(0, 0.95, WIDTH))
+        self.readout = torch.nn.Parameter(torch.zeros(WIDTH))
 
-    @staticmethod
-    def forward(context, x, frequency):
-        context.save_for_backward(x, frequency)
-        y = torch.empty_like(x)
-        launch(snake, x, frequency, y)
-        return y
-
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(context, grad_y):
-        x, frequency = context.saved_tensors
-        grad_x, grad_frequency = torch.empty_like(x), torch.empty_like(x)
-        launch(snake_gradients, x, frequency, grad_y, grad_x, grad_frequency)
-        return grad_x, grad_frequency.sum(0)
+    def forward(self, signal):
+        return self.recurrence(signal[..., None] * self.gain, self.keep) @ self.readout
 
 
-def main(device: str = "cuda" if torch.cuda.is_available() else "cpu"):
-    x = torch.randn(5, 7, dtype=torch.float64, device=device, requires_grad=True)
-    frequency = torch.linspace(0.5, 2, 7, dtype=torch.float64, device=device, requires_grad=True)
-    torch.autograd.gradcheck(Snake.apply, (x, frequency))
-    print(f"gradcheck passed on {device}")
+def waves(device):
+    """Noisy sine waves, and the same without the noise. Time is the first axis."""
+    clean = torch.sin(torch.arange(STEPS)[:, None] * (0.02 + torch.rand(BATCH) / 20) + 6 * torch.rand(BATCH))
+    return (clean + torch.randn(STEPS, BATCH) / 2).to(device), clean.to(device)
+
+
+def trainer(model, device):
+    """A function that takes one step, and gives the loss before it."""
+    noisy, clean = waves(device)
+    optimiser = torch.optim.Adam(model.to(device).parameters(), lr=0.01, fused=True)
+
+    def step():
+        optimiser.zero_grad()
+        loss = torch.nn.functional.mse_loss(model(noisy), clean)
+        loss.backward()
+        optimiser.step()
+        return loss.detach()
+
+    return step
+
+
+def main(device: str = "cuda" if torch.cuda.is_available() else "cpu", steps: int = 200):
+    torch.manual_seed(0)
+    step = trainer(Denoiser(), device)
+    losses = [step() for _ in range(steps)]
+    print(f"In {steps} steps on {device}, the loss fell from {losses[0]:.3f} to {losses[-1]:.3f}. The noise is 0.25.")
 
 
 if __name__ == "__main__":

@@ -87,6 +87,28 @@ def plainly_evaluated(points, line, power, gain):
     return ((points[:, :2] * line.slope).sum(1) + line.offset) ** power * gain + points[:, 2]
 
 
+def blurred_over(x):
+    """One array is both an input and the start of the result."""
+    return lw.apply(blur, range(1, len(x) - 1), x, lw.out(x))
+
+
+def plainly_blurred_over(library, x):
+    return library.concatenate([x[:1], x[:-2] * x[1:-1] + x[2:], x[-1:]])
+
+
+@lw.kernel
+def compound(x, rate: np.float64, gain: float, years, out):
+    i = lw.global_id(0)
+    total = x[i]
+    for _ in range(years):
+        total += total * rate
+    out[i] = total * gain
+
+
+def compounded(x, rate, gain, years, count=None):
+    return lw.apply(compound, len(x) if count is None else count, x, rate, gain, years, lw.out(x.shape, x.dtype))
+
+
 def with_a_constant():
     """A function that multiplies squares by a constant of its kernel, and one that changes the constant."""
 
@@ -102,3 +124,22 @@ def with_a_constant():
         out[i] = factor * x[i] ** 2
 
     return lambda x: lw.apply(scale, len(x), x, lw.out(x.shape, x.dtype)), rebind
+
+
+@lw.vectorize
+def swing(x, gain, shift=0.5):
+    return math.sin(x) * gain + shift, x > 0
+
+
+def plainly_swung(library, x, gain, shift=0.5):
+    y = library.sin(x) * gain + shift
+    return y, library.broadcast_to(x > 0, y.shape)
+
+
+@lw.vectorize(signature="(n),()->(n)")
+def softmax(x, sharpness):
+    e = np.exp((x - x.max()) * sharpness)
+    return e / e.sum()
+
+
+BROADCASTS = [((2, 3, 4), (4,)), ((2, 1, 4), (3, 1)), ((), ()), ((0, 3), (1,))]

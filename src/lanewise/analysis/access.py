@@ -1,6 +1,6 @@
 """Which buffers a kernel reads and writes. The runtime orders and moves memory by it."""
 
-from lanewise.ir import Buffer, Function, Value
+from lanewise.ir import ArraySpec, Buffer, Function, Value
 from lanewise.ir.operations import READS, WRITES
 
 
@@ -10,6 +10,17 @@ def read_buffers(function: Function) -> set[Buffer]:
 
 def written_buffers(function: Function) -> set[Buffer]:
     return {op.buffer for op in function.body.walk() if op.has(WRITES)}
+
+
+def filled_buffers(function: Function) -> set[Buffer]:
+    """A translation's arguments that nothing reads, and whose whole element at its ids each item is sure to store."""
+    signature, ids = function.signature, [("global_id", axis) for axis in range(function.ndim)]
+    dtypes = (spec.dtype for _, spec in signature.leaves() if isinstance(spec, ArraySpec))
+    whole = {each for each, dtype in zip(function.arguments, dtypes, strict=True) if dtype.itemsize == each.type.size}
+    places = (op.args[0].op for op in function.body.ops if op.code == "store" and signature.axes is None)
+    elements = (op for op in places if op is not None and op.code == "element")
+    own = {op.buffer for op in elements if [x.op and (x.op.code, x.op.attr) for x in op.args] == ids}
+    return (own & whole) - read_buffers(function)
 
 
 def constant_buffers(function: Function) -> set[Buffer]:

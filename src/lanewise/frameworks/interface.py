@@ -16,7 +16,7 @@ from lanewise.runtime.memory.array import Array
 from lanewise.runtime.memory.creation import asarray, zeros
 from lanewise.runtime.tracebacks import hide_own_frames
 
-from .libraries import framework_of, library_of
+from .libraries import framework_of, is_dynamo_tracing, library_of
 from .outputs import AnyArray, Out, numpy_type
 from .recognition import read_call
 from .symbols import symbolic_axes
@@ -30,7 +30,7 @@ def apply(kernel: Kernel | BoundKernel, size: Size, *args: object, group_size: S
     kernel, args = unbound(kernel, args)
     if not isinstance(kernel, Kernel):
         raise LaunchError(f"The kernel to apply is {described(kernel)}: pass a function under @lw.kernel first.")
-    if "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling():
+    if is_dynamo_tracing():
         from .pytorch import dynamo
 
         return dynamo.trace(apply, (kernel, size, *args), {"group_size": group_size})

@@ -48,9 +48,14 @@ def form_of(value: Any) -> object:
     if kind is Out:
         return value.dtype, len(value.shape), value.source is None
     if is_array(value):
-        return kind, value.dtype, value.ndim
+        return (kind, value.dtype, ndim) if (ndim := value.ndim) else (kind, value.dtype, 0, is_weak(value))
     parts = parts_of(value)
     return kind if parts is None else (kind, *parts, *map(form_of, parts.values()))
+
+
+def is_weak(array: object) -> bool:
+    """Whether JAX made it of a Python number."""
+    return bool(getattr(array, "weak_type", False))
 
 
 def is_array(value: object) -> bool:

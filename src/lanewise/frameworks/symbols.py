@@ -15,16 +15,25 @@ def symbolic_axes(size: Any) -> Axes:
     axes = tuple(size) if isinstance(size, tuple | list) else (size,)
     if not any(type(axis) in SYMBOLS for axis in axes):
         return launch_axes(size)
-    launch_axes([SYMBOLS[type(axis)](axis) if type(axis) in SYMBOLS else axis for axis in axes])
+    launch_axes(example_for(axes))
     return axes
+
+
+def example_for(value: Any) -> Any:
+    """With some number in place of each symbol."""
+    return _replaced(value, lambda symbol: SYMBOLS[type(symbol)](symbol))
 
 
 def constant_for(value: Any) -> Any:
     """With each symbol's present value, on which the trace depends from now on."""
+    return _replaced(value, lambda symbol: type(example_for(symbol))(symbol))
+
+
+def _replaced(value: Any, replace: Callable[[Any], object]) -> Any:
     if type(value) in SYMBOLS:
-        return type(SYMBOLS[type(value)](value))(value)
+        return replace(value)
     if isinstance(value, tuple):
-        items = tuple(map(constant_for, value))
+        items = tuple(_replaced(item, replace) for item in value)
         if any(new is not old for new, old in zip(items, value, strict=True)):
             return value._make(items) if hasattr(value, "_make") else items
     return value

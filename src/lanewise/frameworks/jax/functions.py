@@ -23,16 +23,22 @@ from lanewise.runtime.kernel.definition import Kernel
 
 from .machine import Buffer, Machine
 
+from_dlpack = jnp.from_dlpack
+
 
 def apply(kernel: Kernel, size: object, args: tuple[object, ...], group_size: object) -> Sequence[jax.Array]:
     args = tuple(_narrowed(value, f"args[{at}]") if type(value) is Out else value for at, value in enumerate(args))
     call, inputs = read_call(kernel, launch_axes(size), args, group_size)
     library_of(inputs)
-    device = _likely_device(kernel, inputs)
+    device = _likely_device(f"Kernel {kernel.__name__}", inputs)
     if device._gpu is not None:
         mailbox_of(device).deliver()
     key = call.operation, call.size, *call.shapes, constant_key(tuple(call.numbers))
     return _function_for(_Keyed(key, call), device)(*map(_as_operand, inputs))
+
+
+def lives_on(values: Sequence[object], device: Device) -> bool:
+    return _likely_device("A vectorized function", values) is device
 
 
 def _narrowed(marked: Out, name: str) -> Out:
@@ -45,13 +51,13 @@ def _as_operand(array: AnyArray) -> AnyArray:
     return array[..., None].copy().view(np.uint8) if isinstance(array, np.ndarray) else array
 
 
-def _likely_device(kernel: Kernel, inputs: Sequence[AnyArray]) -> Device:
+def _likely_device(title: str, inputs: Sequence[AnyArray]) -> Device:
     """A trace does not tell. Code for any other device is compiled when the program first runs there."""
     concrete = [x for x in inputs if isinstance(x, jax.Array) and not isinstance(x, jax.core.Tracer)]
     places = {frozenset(array.devices()) for array in concrete if array.committed}
     if len(places) > 1:
         names = " and ".join(sorted(str(next(iter(place))) for place in places))
-        raise LaunchError(f"Kernel {kernel.__name__} has arrays on {names}; move them to one with jax.device_put.")
+        raise LaunchError(f"{title} has arrays on {names}; move them to one with jax.device_put.")
     place = next(iter(places.pop() if places else concrete[0].devices() if concrete else jax.local_devices()))
     if place.platform != "cpu" and "cuda" not in place.client.platform_version.lower():
         raise LaunchError(f"These arrays are on {place}, and Lanewise takes those on the CPU or CUDA; move them.")

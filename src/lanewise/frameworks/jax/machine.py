@@ -27,7 +27,7 @@ for platform, handler in {"cpu": "handle_on_host", "CUDA": "handle_on_cuda"}.ite
 
 @dataclass(eq=False)
 class Buffer:
-    """Memory that XLA will place. Each launch that writes it gives it a new `value`."""
+    """Memory that XLA will place. Each launch that writes it gives it a new `value`, which is None until then."""
 
     shape: Shape
     dtype: DType
@@ -41,7 +41,8 @@ class Machine:
     def zeros(self, shape: Shape, dtype: DType) -> Buffer:
         return Buffer(shape, dtype, jnp.zeros(shape, dtype))
 
-    empty = zeros
+    def empty(self, shape: Shape, dtype: DType) -> Buffer:
+        return Buffer(shape, dtype, None)
 
     def copy(self, array: Buffer) -> Buffer:
         return Buffer(array.shape, array.dtype, array.value)  # XLA copies it, if the old value is still needed.
@@ -52,18 +53,20 @@ class Machine:
     def launch(self, kernel: Kernel, size: Axes, args: tuple[object, ...], group_size: Shape | None) -> None:
         outlines = tuple(stand_in(x.shape, x.dtype) if type(x) is Buffer else x for x in args)
         call = preview(kernel, size, outlines, group_size, "cpu")[1]
-        if 0 in lengths_of(size):
-            return
         arrays = [x for x in args if type(x) is Buffer]
-        operands = list(dict.fromkeys(arrays))
+        if 0 in lengths_of(size):
+            for buffer in arrays:
+                buffer.value = jnp.zeros(buffer.shape, buffer.dtype) if buffer.value is None else buffer.value
+            return
+        operands = list(dict.fromkeys(x for x in arrays if x.value is not None))
         results = list(dict.fromkeys(x for x, use in zip(arrays, call.kernel.arrays, strict=True) if use.written))
         numbers = {buffer: number for number, buffer in enumerate(operands + results)}
-        order = order_for(call, [numbers[x] for x in arrays], self.likely)
+        order = order_for(call, [numbers.get(x, -1) for x in arrays], self.likely)
         foreign = jax.ffi.ffi_call(
             _TARGET,
-            [jax.typeof(x.value) for x in results],
+            [jax.ShapeDtypeStruct(x.shape, x.dtype) if x.value is None else jax.typeof(x.value) for x in results],
             vmap_method="sequential",
-            input_output_aliases={operands.index(x): at for at, x in enumerate(results)},
+            input_output_aliases={operands.index(x): at for at, x in enumerate(results) if x in operands},
         )
         once = jax.custom_jvp(lambda *values: foreign(*values, order=order))
         once.defjvp(_refuse_second_derivative)

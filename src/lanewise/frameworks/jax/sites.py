@@ -25,12 +25,15 @@ _APART = 2**48
 
 
 def order_for(call: Call, buffers: Sequence[int], likely: Device) -> bytes:
-    """The attribute of a custom call. Each of `call.arrays` stands for the dense array in one of these buffers."""
+    """The attribute of a custom call. Each of `call.arrays` stands for the dense array in one of these buffers.
+
+    One that the launch does not touch may have -1.
+    """
     slots, layout = list(memoryview(call.cells).cast("q")), call.kernel.function.slots
     numbers = [-1] * len(slots)
     addresses = [index for index, slot in enumerate(layout) if slot.role == "address"]
     for index, array, number in zip(addresses, call.arrays, buffers, strict=True):
-        numbers[index], slots[index], strides = number, (1 + number) * _APART, index + 1 + array.ndim
+        numbers[index], slots[index], strides = number, (2 + number) * _APART, index + 1 + array.ndim
         cells = array.itemsize // storage_type(array.dtype).size
         slots[strides : strides + array.ndim] = dense_strides(array.shape, cells)
     site = _site_of(call.kernel)

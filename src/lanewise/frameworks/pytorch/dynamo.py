@@ -29,6 +29,7 @@ _MODULES_OWN = frozenset(vars(torch.nn.Module())) - {"training", "_parameters", 
 _DEEPEST = 12
 
 _rebuilders: list[_Rebuild] = []
+untraced = torch.compiler.disable
 
 
 class _Unseen:
@@ -40,7 +41,7 @@ def trace(function: Callable[..., object], args: tuple[object, ...], keywords: d
     tensors: list[object] = []
     outline = _outline((function, args, keywords), leaves, tensors, _DEEPEST)
     if not tensors:
-        return torch.compiler.disable(function)(*args, **keywords)
+        return untraced(function)(*args, **keywords)
     return _call(_register(outline), *leaves)
 
 

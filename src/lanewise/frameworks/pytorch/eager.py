@@ -13,11 +13,14 @@ from lanewise.frameworks.operation import Call
 from lanewise.frameworks.recognition import read_call
 from lanewise.frameworks.symbols import symbolic_axes
 from lanewise.runtime.binding.sizes import launch_axes
+from lanewise.runtime.device import Device
 from lanewise.runtime.kernel.definition import Kernel
 
 from . import machine, operators
 
 _PLAIN = (Tensor, torch.nn.Parameter)
+
+from_dlpack = torch.from_dlpack
 
 
 def apply(kernel: Kernel, size: object, args: tuple[object, ...], group_size: object) -> Sequence[Tensor]:
@@ -38,6 +41,10 @@ def apply(kernel: Kernel, size: object, args: tuple[object, ...], group_size: ob
     if needs_grad and torch.is_grad_enabled():
         return _Apply.apply(call, *inputs)  # type: ignore[no-any-return]
     return machine.forward(call, inputs)
+
+
+def lives_on(values: Sequence[object], device: Device) -> bool:
+    return all(str(value.device) == device.id for value in values if isinstance(value, Tensor))
 
 
 def _is_eager() -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, overload
 
 from lanewise.errors import Error, LaunchError
+from lanewise.frameworks.libraries import framework_of, is_dynamo_tracing, library_of
 from lanewise.library.kernels.helpers import as_helper
 from lanewise.runtime.device import DeviceChoice
 from lanewise.runtime.kernel.definition import Kernel, kernel
@@ -16,6 +17,7 @@ from lanewise.runtime.repeats import Repeats
 from lanewise.runtime.schedule.queue import Queue
 from lanewise.runtime.tracebacks import hide_own_frames
 
+from .applying import apply_in, run_for
 from .planning import Spelling
 from .running import run, with_scalars
 from .signatures import Signature, parse
@@ -41,12 +43,23 @@ class Vectorized:
         queue: Queue | None = None,
         **keywords: object,
     ) -> Any:
+        if is_dynamo_tracing():
+            from lanewise.frameworks.pytorch import dynamo
+
+            if out is None and device is None and queue is None:
+                return dynamo.trace(Vectorized.__call__, (self, *args), keywords)
+            return dynamo.untraced(Vectorized.__call__)(self, *args, out=out, device=device, queue=queue, **keywords)
         names, given = (tuple(keywords), (*args, *keywords.values())) if keywords else ((), args)
         try:
             is_plain = out is None and device is None and queue is None
             if is_plain and (result := self._repeats.run(names, given)) is not None:
                 return result
-            job, result = run(self._spelling(len(args), names), given, out, device, queue)
+            spelling = self._spelling(len(args), names)
+            if (framework := framework_of(library_of(given))) is not None and out is None:
+                if is_plain:
+                    return apply_in(framework, spelling, given)
+                return run_for(framework, spelling, given, device, queue)
+            job, result = run(spelling, given, out, device, queue)
             if is_plain and (self._signature is None or self._signature.settles_results):
                 job.offer(self._repeats, names, given, result)
             return result if out is not None else with_scalars(job, result)
@@ -55,7 +68,9 @@ class Vectorized:
             raise
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None or not self._kernel._is_method else types.MethodType(self, instance)
+        if instance is None or not self._kernel._is_method:
+            return self
+        return functools.partial(self, instance) if is_dynamo_tracing() else types.MethodType(self, instance)
 
     def __reduce__(self) -> tuple[Callable[..., "Vectorized"], tuple[object, ...]]:
         return _restore, (self._kernel, self._signature)

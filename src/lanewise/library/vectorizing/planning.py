@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, cast
@@ -9,10 +10,10 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from lanewise.errors import ArgumentTypeError, CompileError, LaunchError
-from lanewise.ir.forms import Group, Leaf
+from lanewise.ir.forms import Form, Group, Leaf, OpenLeaf, ends_of
 from lanewise.library.forms import fit_form
 from lanewise.library.kernels.elements import Mapping, announce_element, map_elements
-from lanewise.library.nests import nest_of, size_of
+from lanewise.library.nests import Nest, nest_of, size_of
 from lanewise.runtime.device import Device, DeviceChoice
 from lanewise.runtime.job import outline_on
 from lanewise.runtime.kernel.definition import Kernel
@@ -58,7 +59,7 @@ class Spelling:
         self.are_constants = tuple(name.partition("[")[0] in constants for name in self.names)
         self.cores = functools.cache(self._cores)
         self.mapping = functools.lru_cache(functools.partial(Mapping, self._function, keywords))
-        self._asker = self._kernel(announce_element, (), warns=True)
+        self.asker = self._kernel(announce_element, (), warns=True)
         self._mapper = functools.cache(lambda count: self._kernel(map_elements, _result_names(count), warns=False))
 
     def _kernel(self, wrapper: Callable[..., None], results: tuple[str, ...], warns: bool) -> Kernel:
@@ -102,12 +103,28 @@ class Spelling:
             value if array is None else _sample(array.dtype, core)
             for value, array, core in zip(values, call.arrays, call.cores, strict=True)
         )
-        found = outline_on(None, device, self._asker, 1, (mapping, *samples), None)
-        form = found.form
+        found = outline_on(None, device, self.asker, 1, (mapping, *samples), None)
+        return self._checked(found.form, call), found.device
+
+    def declared(self, call: "Call", form: Form) -> Leaf | Group | None:
+        """The form with the lengths that the signature gives it; None if that leaves any open."""
+        parts, signature = list(form.parts if isinstance(form, Group) else (form,)), self._signature
+        if signature is not None and signature.settles_results:
+            for place, (part, core) in enumerate(zip(parts, signature.results, strict=False)):
+                if isinstance(part, OpenLeaf) and len(part.shape) == len(core):
+                    parts[place] = Leaf(part.dtype, tuple(int(n) if n.isdecimal() else call.lengths[n] for n in core))
+        form = form._replace(parts=tuple(parts)) if isinstance(form, Group) else parts[0]
+        return (
+            None
+            if OpenLeaf in map(type, ends_of(form))
+            else self._checked(form, call._replace(lengths={**call.lengths}))
+        )
+
+    def _checked(self, form: Form, call: "Call") -> Leaf | Group:
         if type(form) is not Leaf or form.shape or self._signature is not None:
             form = fit_form(form, self._function, "lw.vectorize gives")
             self._check_form(form, call.lengths)
-        return form, found.device
+        return form
 
     def _check_form(self, form: Leaf | Group, lengths: dict[str, int]) -> None:
         name, leaves, signature = self._function.__name__, leaves_of(form), self._signature
@@ -133,8 +150,12 @@ class Spelling:
         strides = [a and _spread(a, len(core), len(shape)) for a, core in zip(call.arrays, call.cores, strict=True)]
         moving = [*(each for each in strides if each is not None), dense_strides(shape, 1, order), *outs]
         nest = nest_of(shape[::step], *(each[: len(shape)][::step] for each in moving))
-        counter = iter(range(len(moving)))
-        places = [None if each is None else next(counter) for each in strides]
+        return self.plan_over(nest, call, leaves, order)
+
+    def plan_over(self, nest: Nest, call: "Call", leaves: Sequence[Leaf], order: str = "C") -> Plan:
+        """The nest's first arrays are the call's."""
+        shape, counter = call.shape, itertools.count()
+        places = [None if array is None else next(counter) for array in call.arrays]
         inputs = tuple(None if place is None else nest.axes[place] for place in places)
         return Plan(
             self._mapper(len(leaves)),

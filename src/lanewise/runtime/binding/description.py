@@ -9,7 +9,7 @@ import functools
 import operator
 import sys
 from collections.abc import Hashable, Sequence
-from typing import Literal, NamedTuple, cast, get_args, get_origin
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from lanewise.runtime.device import Device
 from lanewise.runtime.device import device as find_device
 from lanewise.runtime.interop import dlpack
 from lanewise.runtime.interop.readers import Reader, reader_of
-from lanewise.runtime.kernel.annotations import is_true
+from lanewise.runtime.kernel.annotations import is_true, names_values
 from lanewise.runtime.kernel.definition import Kernel
 from lanewise.runtime.kernel.launchable import Launchable
 from lanewise.runtime.memory import layout
@@ -41,7 +41,6 @@ from .sizes import MAX_ITEMS
 from .work import Inputs
 
 SIZE, ARGUMENTS, GROUP_SIZE, DEVICE, TIMELINE = range(5)
-_DEEPEST_ALIAS = 8
 _HAS_GIL: bool = getattr(sys, "_is_gil_enabled", lambda: True)()
 
 
@@ -217,7 +216,7 @@ class Describer:
                 return source
             source = steps.call(parameter.convert, source)
         self._add_value(source, spec, value)
-        if not isinstance(spec, ArraySpec) and _names_values(parameter.annotation):
+        if not isinstance(spec, ArraySpec) and names_values(parameter.annotation):
             steps.expect_answer(True, functools.partial(is_true, parameter.annotation), source)
         return source
 
@@ -399,14 +398,6 @@ class Describer:
             steps.take_integers(shape, operand.ndim)
             steps.take_integers(strides, operand.ndim, cell)
         steps.next_slot = end
-
-
-def _names_values(annotation: object, depth: int = 0) -> bool:
-    """Whether it may be true of one value and false of another of the same type."""
-    origin = get_origin(annotation) or annotation
-    is_alias = type(origin).__name__ == "TypeAliasType" and depth < _DEEPEST_ALIAS
-    meaning = (getattr(origin, "__value__", None),) if is_alias else ()
-    return origin is Literal or any(_names_values(part, depth + 1) for part in (*get_args(annotation), *meaning))
 
 
 def _parts_named(names: tuple[str, ...], value: object) -> tuple[object, ...]:

@@ -174,5 +174,7 @@ def _explained(error: Exception, value: object, name: str) -> Error:
     kind = f"a {type(value).__name__}" + (f" of {value.dtype}" if hasattr(value, "dtype") else "")
     reason = str(error).partition("\n")[0].rstrip(".")
     remedy = "a dense array whose values exist, in a type that NumPy has, such as float32"
+    if any(base.__name__ in ("Tracer", "FakeTensor") for base in type(value).__mro__):
+        return LaunchError(f"Argument `{name}` is {kind}, which has no memory; in a trace, use lw.apply.")
     remedy = "its .to_local()" if hasattr(value, "to_local") else remedy
     return LaunchError(f"Argument `{name}` is {kind} that cannot share its memory ({reason}); pass {remedy}.")

@@ -22,6 +22,7 @@ _NUMBERS: dict[type, type | types.UnionType] = {
     float: numbers.Real,
     complex: numbers.Complex,
 }
+_DEEPEST_ALIAS = 8
 
 
 def written_annotations(function: types.FunctionType) -> dict[str, object]:
@@ -72,6 +73,14 @@ def _unaliased(annotation: object) -> object:
     return _unaliased(meaning if alias is annotation else meaning[get_args(annotation)])
 
 
+def names_values(annotation: object, depth: int = 0) -> bool:
+    """Whether it may be true of one value and false of another of the same type."""
+    origin = get_origin(annotation) or annotation
+    is_alias = type(origin).__name__ == "TypeAliasType" and depth < _DEEPEST_ALIAS
+    meaning = (getattr(origin, "__value__", None),) if is_alias else ()
+    return origin is Literal or any(names_values(part, depth + 1) for part in (*get_args(annotation), *meaning))
+
+
 def without_marks(annotation: object) -> object:
     return get_args(annotation)[0] if get_origin(annotation) is Annotated else annotation
 
@@ -89,7 +98,7 @@ def is_true(annotation: object, value: object, array: npt.NDArray[np.generic] | 
         return array is None and any(type(part) is type(value) and part == value for part in parts)
     if origin is Any or not isinstance(origin, type):
         return True
-    if origin is np.ndarray or issubclass(origin, View):  # A kernel runs on either, and on other libraries' arrays.
+    if hasattr(origin, "ndim") and not issubclass(origin, np.generic):  # A kernel runs on any library's arrays.
         elements = get_args(parts[1]) if len(parts) == 2 else ()
         return array is not None and all(is_true(element, np.zeros((), array.dtype)[()]) for element in elements)
     if origin is tuple and parts and isinstance(value, tuple):

@@ -28,7 +28,7 @@ class QuietKernel(Kernel):
 class _Parameters(Parameters):
     """A wrapper's own, and then those of the kernel that it passes the rest to."""
 
-    def __init__(self, wrapper: types.FunctionType, wrapped: "Parameters | _Given") -> None:
+    def __init__(self, wrapper: types.FunctionType, wrapped: "Parameters | GivenParameters") -> None:
         super().__init__(wrapper, {})
         self._wrapped = wrapped
 
@@ -38,7 +38,7 @@ class _Parameters(Parameters):
         return self._named + parameters, args[:own] + rest
 
 
-class _Given:
+class GivenParameters:
     """Parameters that were worked out for one call."""
 
     def __init__(self, parameters: tuple[Parameter, ...]) -> None:
@@ -65,11 +65,11 @@ class Wrappers:
 
     def taking(self, wrapper: Callable[..., object], rest: tuple[tuple[str, bool], ...], warns: bool) -> Kernel:
         """One whose `*args` have these names, each with whether it is a constant."""
-        given = _Given(tuple(Parameter(name, Any, is_constant, None) for name, is_constant in rest))
+        given = GivenParameters(tuple(Parameter(name, Any, is_constant, None) for name, is_constant in rest))
         return self._made.setdefault((wrapper, rest), self._make(wrapper, False, warns, given))
 
     def _make(
-        self, wrapper: Callable[..., object], same_groups: bool, warns: bool, rest: _Given | None = None
+        self, wrapper: Callable[..., object], same_groups: bool, warns: bool, rest: GivenParameters | None = None
     ) -> Kernel:
         kernel = self._kernel
         options = kernel._options if same_groups else Options(kernel._options.checked, kernel._options.fast_math)
