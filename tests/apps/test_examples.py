@@ -89,12 +89,14 @@ def test_an_ispc_library_runs_between_two_kernels(example):
 
 
 @pytest.mark.parametrize("torch_device", ["cpu", "cuda"])
-def test_the_torch_function_passes_gradcheck(example, torch_device):
+def test_the_model_learns_as_it_does_in_plain_pytorch(example, torch_device):
     torch = pytest.importorskip("torch")
     if torch_device == "cuda" and not torch.cuda.is_available():
         pytest.skip("torch has no CUDA device")
-    operation = example("torch_autograd")
-    with torch.cuda.stream(torch.cuda.Stream() if torch_device == "cuda" else None):
-        operation.main(torch_device)
-        x, frequency = torch.randn(9, 4, device=torch_device).T, torch.rand(9, device=torch_device) + 1
-        torch.testing.assert_close(operation.Snake.apply(x, frequency), x + torch.sin(frequency * x) ** 2 / frequency)
+    training, losses = example("torch_autograd"), []
+    for recurrence in (training.with_a_kernel, training.with_a_loop):
+        torch.manual_seed(0)
+        step = training.trainer(training.Denoiser(recurrence), torch_device)
+        losses.append([step() for _ in range(5)])
+    torch.testing.assert_close(*losses, rtol=1e-4, atol=0)
+    assert losses[0][-1] < losses[0][0]
