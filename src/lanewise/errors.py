@@ -1,6 +1,7 @@
 """The exceptions and the warning that users meet."""
 
 import functools
+import types
 
 import numpy as np
 
@@ -57,7 +58,7 @@ class DeviceMemoryError(DeviceError, MemoryError):
 
 
 class KernelError(Error):
-    """A fault at run time. It is also the built-in exception that Python would raise."""
+    """A fault at run time. It is also the exception that Python would raise."""
 
     __module__ = "lanewise"
     filename: str | None = None
@@ -94,12 +95,33 @@ def kernel_error(
     item = global_id[0] if len(global_id) == 1 else global_id
     message = f'{problem} (work-item {item})\n  File "{filename}", line {lineno}'
     error = _new_error(kind, f"{message}\n    {source.strip()}" if source.strip() else message)
-    error.filename, error.lineno, error.global_id = filename, lineno, global_id
+    for name, value in (("filename", filename), ("lineno", lineno), ("global_id", global_id)):
+        BaseException.__setattr__(error, name, value)
     return error
 
 
-def _new_error(kind: type, *args: object) -> KernelError:
-    return _error_class(kind)(*args)
+def as_kernel_error(
+    raised: BaseException, filename: str, lineno: int, global_id: tuple[int, ...], source: str = ""
+) -> KernelError:
+    """The error for an exception that a kernel raised, with its class and attributes."""
+    kind = type(raised)
+    problem = str(raised.args[0]) if isinstance(raised, KeyError) and len(raised.args) == 1 else str(raised)
+    if not problem:
+        problem = "assertion failed" if kind is AssertionError else f"the kernel raised {kind.__name__}"
+    error = kernel_error(kind, problem, filename, lineno, global_id, source)
+    slots = (name for name in dir(kind) if isinstance(getattr(kind, name, None), types.MemberDescriptorType))
+    for name in (*vars(raised), *slots):
+        if name not in vars(error) and hasattr(raised, name):
+            BaseException.__setattr__(error, name, getattr(raised, name))
+    return error
+
+
+def _new_error(kind: type[BaseException], *args: object) -> KernelError:
+    """The class's own constructor does not run, since it may want other arguments."""
+    built_in = next(base for base in kind.__mro__ if base.__module__ == "builtins")
+    error: KernelError = built_in.__new__(_error_class(kind))
+    BaseException.__setattr__(error, "args", args)
+    return error
 
 
 @functools.cache

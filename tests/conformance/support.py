@@ -47,7 +47,7 @@ def assert_same_bits(actual, expected, explain=lambda index: ""):
 def run_in_python(function, size, *arguments):
     """Calls the function, as it stands, once for each item. Only ids and private arrays are supplied."""
     size = size if isinstance(size, tuple) else (size,)
-    for place in np.ndindex(size):
+    for place in itertools.product(*(axis if isinstance(axis, range) else range(axis) for axis in size)):
         token = current_item.set(types.SimpleNamespace(global_id=place, global_size=size, private_array=np.zeros))
         try:
             with np.errstate(all="ignore"):

@@ -10,7 +10,7 @@ from conformance.support import line_of
 
 import lanewise as lw
 
-WRITABLE, LIST, DICT = np.arange(4), [1, 2], {0: 1}
+WRITABLE = np.arange(4)
 
 
 def recursion(a):
@@ -30,20 +30,6 @@ def try_statement(a):
 
 def writable_global(a):
     a[0] = WRITABLE[a[1]]  # here
-
-
-def global_list(a):
-    a[0] = LIST[a[1]]  # here
-
-
-def global_dict(a):
-    a[0] = DICT[a[1]]  # here
-
-
-def unset_variable(a):
-    if a[0]:
-        v = 1
-    a[1] = v  # here
 
 
 def sum_of_bools(a):
@@ -94,7 +80,7 @@ def exclusive_scan_without_initial(a):
 @pytest.mark.parametrize(
     "function",
     [
-        recursion, changed_list, try_statement, writable_global, global_list, global_dict, unset_variable, sum_of_bools,
+        recursion, changed_list, try_statement, writable_global, sum_of_bools,
         join_of_uint64_and_signed, run_time_shape, loop_variable_as_shape, float_index, too_many_indexes, missing_axis,
         mixed_tuple_index, atomic_sum_of_bools, tuple_without_op, exclusive_scan_without_initial,
     ],

@@ -141,7 +141,7 @@ FAULTS = [
     ("out[i, 0] = max(*x[i : i + 2])", IndexError, "must have its whole length of 2"),
     ("a, b = m[i]", ValueError, "of length 3, into 2 values"),
     ("for j in range(0, 3, k): pass", ValueError, "must not be zero"),
-    ("for j in range(i): pass\nout[i, 0] = j", UnboundLocalError, "its loop did not run"),
+    ("for j in range(i): pass\nout[i, 0] = j", UnboundLocalError, "`j` is read before"),
     ("out[i, 0] = i / k", ZeroDivisionError, "division by zero"),
     ("out[i, 0] = np.int8(i * 12)", OverflowError, "132 out of bounds for int8"),
     ("assert k < 100, f'{k} is over {100}'", AssertionError, "255 is over 100"),

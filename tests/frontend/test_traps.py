@@ -1,4 +1,4 @@
-"""The three `KernelWarning`s name their line, and nothing else warns."""
+"""The four `KernelWarning`s name their line, and nothing else warns."""
 
 import warnings
 

@@ -38,6 +38,8 @@ class Scope:
     """The agreement that a `break` or `continue` needs, if one is allowed. So too for `return`."""
     may_return: Agreement | None = None
     result: str | None = None
+    yields: str | None = None
+    """In a generator, the type of its items."""
     passes: int = 1
     """How often this code may run for one item."""
     depth: int = 0

@@ -7,11 +7,13 @@ from fuzz import generator as scalars
 from fuzz.arrays import generator as arrays
 from fuzz.arrays.helpers import call_on_arrays
 from fuzz.gradients import chains, kernels
+from fuzz.python_forms import FORMS
 
 _SINGLE = {
     "scalars": scalars.generate,
     "arrays": arrays.generate,
     "both": functools.partial(scalars.generate, more={call_on_arrays: 1.5}),
+    "python": functools.partial(scalars.generate, more=FORMS),
     "derivatives": kernels.with_derivatives,
     "gradients": kernels.differentiated,
     "chains": chains.generate,

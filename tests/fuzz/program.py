@@ -7,6 +7,9 @@ from fuzz.tree import Block
 
 _IMPORTS = """\
 import dataclasses
+import enum
+import functools
+import itertools
 import math
 import operator
 import typing

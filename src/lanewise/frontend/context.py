@@ -46,6 +46,8 @@ class Context(Builder):
     """Compiles a call of any callable value."""
     taken_home: Callable[..., Array]
     """From `arrays/homes.py`, which joins need, and which needs joins."""
+    start_generator: Callable[[ast.FunctionDef, Frame], Term]
+    """From `control/generators.py`, likewise: expressions need it, and it needs statements."""
     structured_table: Callable[..., Term]
     """From `arrays/structured.py`, likewise for captures."""
     later: Callable[[], "Context"]
@@ -75,9 +77,11 @@ class Context(Builder):
         self.work = 0
         self.nesting = 0
         self.in_filter = False
-        """Whether this is a generator's `if`, which its variables' known values must decide."""
+        """Whether this is the `if` of a generator of constant length, which its variables' known values must decide."""
+        self.rolled_loops = 0
+        """How many loops of generators could have been unrolled, and were not."""
 
-    def at(self, node: ast.expr | ast.stmt) -> None:
+    def at(self, node: ast.expr | ast.stmt | ast.pattern) -> None:
         """Says which piece of source the next operations and refusals belong to."""
         self.node = node
         frame = self.frame

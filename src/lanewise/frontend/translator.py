@@ -17,6 +17,7 @@ from .arrays.homes import taken_home
 from .arrays.limits import check_lengths
 from .context import Context, NeedsGroups
 from .control.calls import call
+from .control.generators import start_generator
 from .control.repeats import Repeats
 from .limits import MAX_OPERATIONS
 from .objects.watching import read_attribute
@@ -81,6 +82,7 @@ def _start(function: types.FunctionType, signature: Signature, routines: dict[Ha
     assert isinstance(cx, Context)
     cx.memo["repeats"], cx.routines = Repeats(may_skip=False), routines
     cx.call = functools.partial(call, cx)
+    cx.start_generator = functools.partial(start_generator, cx)
     cx.taken_home = functools.partial(taken_home, cx)
     cx.structured_table = functools.partial(structured.table, cx)
     # The routines outlive this, and must not keep the user's function and constants alive.

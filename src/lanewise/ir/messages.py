@@ -6,12 +6,12 @@ word is its value modulo 2**64, a bool's is 0 or 1, and a float's is its bits, z
 
 import linecache
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lanewise.errors import KernelError, kernel_error
+from lanewise.errors import KernelError, as_kernel_error, kernel_error
 
 from .types import I64, storage_type
 
@@ -47,16 +47,20 @@ class Field:
     def __post_init__(self) -> None:
         object.__setattr__(self, "kind", getattr(self.kind, "unit", self.kind))  # See `elements.number_class`.
 
-    def render(self, words: Iterator[int]) -> str:
+    def read(self, words: Iterator[int]) -> object:
+        """The number or array."""
         dtype = np.dtype(np.int64 if self.kind is int else self.kind)
-        cell, of_array = storage_type(dtype), {"S": str, "R": repr}.get(self.conversion)
-        shape = tuple(map(int, self.spec.split())) if of_array else ()
+        cell, is_array = storage_type(dtype), self.conversion in ("S", "R")
+        shape = tuple(map(int, self.spec.split())) if is_array else ()
         count = math.prod(shape) * dtype.itemsize // cell.size
         cells = [int(next(words)) & (1 << cell.bits) - 1 for _ in range(count)]
         array = np.array(cells, f"u{cell.size}").view(dtype).reshape(shape)
-        if of_array:
-            return of_array(array)
-        value = self.kind(array[()]) if isinstance(self.kind, type) else array[()]
+        return array if is_array else self.kind(array[()]) if isinstance(self.kind, type) else array[()]
+
+    def render(self, words: Iterator[int]) -> str:
+        value = self.read(words)
+        if isinstance(value, np.ndarray):
+            return str(value) if self.conversion == "S" else repr(value)
         return format({"": value, "s": str(value), "r": repr(value), "a": ascii(value)}[self.conversion], self.spec)
 
 
@@ -69,7 +73,7 @@ class Message:
 
     parts: tuple[str | Field, ...]
 
-    def render(self, words: Sequence[int]) -> str:
+    def render(self, words: Iterable[int]) -> str:
         remaining = iter(words)
         return "".join(part if isinstance(part, str) else part.render(remaining) for part in self.parts)
 
@@ -82,6 +86,8 @@ class Fault:
     message: Message
     explicit: bool = False
     """Written by the user as `assert` or `raise`, so `checked=False` keeps it."""
+    make: Callable[[Sequence[int]], BaseException] | None = None
+    """Makes the exception from the words, where that takes more than the message."""
 
     def with_ids(self, count: int) -> "Fault":
         """One whose values start with this many ids, which it names in place of the launch's."""
@@ -93,4 +99,6 @@ class Fault:
             return replace(self, message=Message(self.message.parts[count:])).error(site, count, words[ndim:])
         global_id = tuple(I64.wrap(int(word)) for word in words[:ndim])
         source = linecache.getline(site.filename, site.lineno)
+        if self.make is not None:
+            return as_kernel_error(self.make(words[ndim:]), site.filename, site.lineno, global_id, source)
         return kernel_error(self.kind, self.message.render(words[ndim:]), site.filename, site.lineno, global_id, source)

@@ -1,9 +1,6 @@
 """The built-in operations that need a loop or several steps, in the kernel language. The front end checks arguments."""
 
-from collections.abc import Callable
-
 import numpy as np
-from numpy.typing import NDArray
 
 from .hints import Number
 from .intrinsics import graft, select
@@ -127,19 +124,6 @@ def heaviside(x: Number, at_zero: Number) -> Number:
 def is_close(a: Number, b: Number, relative: Number, absolute: Number) -> Number:
     gap = abs(a - b)
     return (a == b) | (gap < np.inf) & (gap <= max(relative * max(abs(a), abs(b)), absolute))
-
-
-def array_sum(array: NDArray[Number], start: Number) -> Number:
-    for item in array:
-        start = start + item
-    return start
-
-
-def array_extreme(array: NDArray[Number], beats: Callable[[Number, Number], object]) -> Number:
-    best = array[0]
-    for place in range(1, len(array)):
-        best = select(beats(array[place], best), array[place], best)
-    return best
 
 
 def round_as_numpy(x: Number, power_of_ten: Number, divides: bool) -> Number:

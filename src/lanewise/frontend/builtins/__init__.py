@@ -10,6 +10,8 @@ from . import (  # noqa: F401 - each registers its own
     collectives,
     containers,
     extremes,
+    folds,
+    iterators,
     math_module,
     numbers,
     operator_module,
@@ -17,6 +19,7 @@ from . import (  # noqa: F401 - each registers its own
     ufuncs,
     work_items,
 )
+from .classes import class_handler
 from .derivatives import derivative_handler
 from .numba_functions import numba_handler
 from .registry import BUILTINS
@@ -28,6 +31,7 @@ def handler_for(callee: Term, args: tuple[Term, ...], keywords: Variables) -> Ca
     return (
         arrays.array_form(callee, args, keywords)
         or BUILTINS.get(id(callee))
+        or class_handler(callee)
         or special_handler(callee)
         or derivative_handler(callee)
         or numba_handler(callee)

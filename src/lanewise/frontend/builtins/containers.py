@@ -1,43 +1,39 @@
-"""Python's built-in functions of tuples, arrays and iterators, and those that only ask about types."""
+"""Python's built-in functions of tuples, lists, dicts and arrays, and those that only ask about types."""
 
 import dataclasses
+import enum
 import functools
-import math
-import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from lanewise.frontend.arrays.access import Slice, length_of
-from lanewise.frontend.arrays.indexes import ONE, ZERO, index_value, size_value
+from lanewise.frontend.arrays.indexes import size_value
 from lanewise.frontend.context import Context
 from lanewise.frontend.objects.captures import ask_python
 from lanewise.frontend.objects.records import method_of, replace
+from lanewise.frontend.objects.structure import MISSING
 from lanewise.frontend.objects.watching import watch_class_of
 from lanewise.frontend.refusals import Refusal
-from lanewise.frontend.values import operators
 from lanewise.frontend.values.classes import (
     Array,
     Bound,
+    Entries,
     Matrix,
     Record,
     Scalar,
     Term,
     class_of,
     describe,
-    integer,
     is_number,
     is_plain,
     list_of,
     sequence_items,
 )
-from lanewise.frontend.values.conversions import scalar
-from lanewise.frontend.values.iterables import OneShot, Range, Series, items_of, lazy_items, series_of
-from lanewise.frontend.values.operators import any_of, as_bool, truth
+from lanewise.frontend.values.iterables import Range, items_of, series_of, unpack
+from lanewise.frontend.values.mappings import constant_key, entries_of, is_mapping, keys_of
 from lanewise.frontend.values.text import formatted, print_values
-from lanewise.ir import Block, Const, Value
-from lanewise.language import routines
 
 from .registry import compiles
 
@@ -109,114 +105,18 @@ def _len(cx: Context, value: Term, /) -> Term:
         return size_value(length_of(value if isinstance(value, Array) else value.table))
     if isinstance(value, Range | range):
         return size_value(series_of(cx, value).length)
-    items = value if isinstance(value, str | bytes) else sequence_items(value)
+    if is_mapping(value):
+        return len(keys_of(cx, value))
+    items = value if isinstance(value, str | bytes | enum.EnumType) else sequence_items(value)
     if items is None:
         raise Refusal(f"len() needs a tuple or an array, not {describe(value)}: give it one.")
     return len(items)
 
 
-@compiles(range)
-def _range(cx: Context, first: Term, second: Term = ..., step: Term = 1, /) -> Range:
-    bounds = (0, first, step) if second is ... else (first, second, step)
-    source = Range(*(index_value(cx, bound, "A bound of range()") for bound in bounds))
-    cx.require(cx.pure("ne", source.step, ZERO), ValueError, "range() arg 3 must not be zero")
-    return source
-
-
-@compiles(enumerate)
-def _enumerate(cx: Context, iterable: Term, start: Term = 0) -> OneShot:
-    source, first = series_of(cx, iterable), index_value(cx, start, "The start of enumerate()")
-
-    def item(place: Value) -> tuple[Term, Term]:
-        return integer(place if first is ZERO else cx.pure("add", first, place)), source.item(place)
-
-    return OneShot(Series(source.length, item, source.must_unroll), cx.block)
-
-
-@compiles(zip)
-def _zip(cx: Context, first: Term, /, *others: Term, strict: Term = False) -> OneShot:
-    sources = [series_of(cx, iterable) for iterable in (first, *others)]
-    lengths = [source.length for source in sources]
-    if truth(cx, strict) is not False:
-        for length in lengths[1:]:
-            message = "zip() got lengths of ", integer(lengths[0]), " and ", integer(length)
-            cx.require(cx.pure("eq", lengths[0], length), ValueError, *message)
-        lengths = [next((length for length in lengths if isinstance(length, Const)), lengths[0])]
-    known = [length for length in lengths if isinstance(length, Const)]
-    shortest = functools.reduce(partial(cx.pure, "min"), lengths)
-    series = Series(shortest, lambda place: tuple(source.item(place) for source in sources))
-    series.must_unroll = len(known) == len(lengths) and any(source.must_unroll for source in sources)
-    return OneShot(series, cx.block)
-
-
-@compiles(reversed)
-def _reversed(cx: Context, sequence: Term, /) -> OneShot:
-    if type(sequence) is OneShot:
-        raise Refusal("reversed() needs a range, a tuple or an array: reverse those before enumerate() or zip().")
-    if method := method_of(cx, sequence, "__reversed__"):
-        return _iter(cx, cx.call(method, sequence))
-    if method_of(cx, sequence, "__getitem__") or method_of(cx, sequence, "__len__"):
-        places = _range(cx, _len(cx, sequence))
-        sequence = _map(cx, Bound(operator.getitem, (sequence,)), places)
-    source = series_of(cx, sequence_items(sequence) or sequence)
-    last = cx.pure("sub", source.length, ONE)
-    return OneShot(
-        Series(source.length, lambda place: source.item(cx.pure("sub", last, place)), source.must_unroll), cx.block
-    )
-
-
-@compiles(iter)
-def _iter(cx: Context, iterable: Term, /) -> OneShot:
-    return iterable if type(iterable) is OneShot else OneShot(series_of(cx, iterable), cx.block)
-
-
-@compiles(map)
-def _map(cx: Context, function: Term, first: Term, /, *others: Term) -> OneShot:
-    source = series_of(cx, _zip(cx, first, *others))
-    return OneShot(
-        Series(
-            source.length,
-            lambda place: cx.call(function, *items_of(cx, source.item(place), "map()")),
-            source.must_unroll,
-        ),
-        cx.block,
-    )
-
-
-@compiles(sum)
-def _sum(cx: Context, iterable: Term, /, start: Term = 0) -> Term:
-    if type(iterable) is Array:
-        if len(iterable.shape) != 1:
-            raise Refusal(f"sum() takes a 1-D array, not {describe(iterable)}: sum one row at a time.")
-        with cx.inside(Block()):  # Only for its warnings, which library code does not give.
-            operators.binary(cx, operator.add, start, scalar(iterable.kind(0)))
-        return cx.call(routines.array_sum, iterable, start)
-    return _accumulate(cx, operator.add, lazy_items(cx, iterable, "sum()"), start)
-
-
-@compiles(math.prod)
-def _prod(cx: Context, iterable: Term, /, *, start: Term = 1) -> Term:
-    return _accumulate(cx, operator.mul, lazy_items(cx, iterable, "math.prod()"), start)
-
-
-@compiles(functools.reduce)
-def _reduce(cx: Context, function: Term, iterable: Term, /, *initial: Term) -> Term:
-    items = (*initial, *items_of(cx, iterable, "functools.reduce()"))
-    if not items or len(initial) > 1:
-        raise Refusal("functools.reduce() needs some values, and at most one to start from: correct the call.")
-    return functools.reduce(partial(cx.call, function), items)
-
-
-def _accumulate(cx: Context, operation: Callable[..., Term], items: Iterable[Callable[[], Term]], total: Term) -> Term:
-    for item in items:
-        total = operators.binary(cx, operation, total, item())
-    return total
-
-
-def _quantify(wanted: bool, cx: Context, iterable: Term, /) -> Term:
-    items = lazy_items(cx, iterable, "any()" if wanted else "all()")
-    return as_bool(any_of(cx, (partial(lambda item: truth(cx, item()), item) for item in items), wanted))
-
-
-compiles(any)(partial(_quantify, True))
-compiles(all)(partial(_quantify, False))
+@compiles(dict)
+def _dict(cx: Context, source: Term = (), /, **named: Term) -> Entries:
+    rows = entries_of(cx, source).items() if is_mapping(source) else items_of(cx, source, "A dict")
+    entries = {constant_key(key): value for key, value in (unpack(cx, row, 2, None) for row in rows)}
+    if MISSING in entries:
+        raise Refusal("The keys of a dict must be constants: for others, use an array or a chain of `if`.")
+    return Entries(entries | named)

@@ -2,19 +2,17 @@
 
 import functools
 import operator
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
-from lanewise.frontend.arrays.indexes import ZERO
 from lanewise.frontend.context import Context
 from lanewise.frontend.control.flow import choose
+from lanewise.frontend.objects.structure import MISSING
 from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.values import operators
 from lanewise.frontend.values.arithmetic import Operator
 from lanewise.frontend.values.classes import (
-    Array,
     Scalar,
     Term,
     category_of,
@@ -28,31 +26,33 @@ from lanewise.frontend.values.conversions import convert
 from lanewise.frontend.values.iterables import items_of
 from lanewise.frontend.values.kinds import CATEGORY, PART_TYPE, promoted
 from lanewise.frontend.values.operators import truth
-from lanewise.language import routines
 
+from .folds import combine
 from .registry import compiles
 
 
-def _extreme(code: str, cx: Context, *values: Term, key: Term = None) -> Term:
+def _extreme(code: str, cx: Context, *values: Term, key: Term = None, default: Term = MISSING) -> Term:
     """As in Python, the first of equal values wins, and so does a first NaN."""
-    if len(values) == 1 and is_number(values[0]):
+    if not values or len(values) == 1 and is_number(values[0]):
         raise Refusal(f"{code}() of one number has nothing to compare it with: give it two, or a tuple.")
-    beats = operator.lt if code == "min" else operator.gt
-    if len(values) == 1 and type(values[0]) is Array and len(values[0].shape) == 1 and key is None:
-        cx.require(cx.pure("lt", ZERO, values[0].shape[0]), ValueError, f"{code}() of an empty array")
-        return cx.call(routines.array_extreme, values[0], beats)
-    items = items_of(cx, values[0], f"{code}()") if len(values) == 1 else values
-    if not items:
-        raise Refusal(f"{code}() has no values here: give it at least one.")
-    if key is None and all(map(kind_of, items)):
-        return functools.reduce(partial(_better_number, cx, code, beats), items)
+    beats, user = operator.lt if code == "min" else operator.gt, f"{code}()"
 
-    def better(best: tuple[Term, ...], other: tuple[Term, ...]) -> tuple[Term, ...]:
-        wins = truth(cx, operators.compare(cx, beats, other[0], best[0]))
-        return items_of(cx, choose(cx, wins, lambda: other, lambda: best, f"The result of {code}()"), code)
+    def better(best: Term, other: Term) -> Term:
+        if kind_of(best) and kind_of(other):
+            return _better_number(cx, code, beats, best, other)
+        keys = (other, best) if key is None else (items_of(cx, pair, user)[0] for pair in (other, best))
+        wins = truth(cx, operators.compare(cx, beats, *keys))
+        return choose(cx, wins, lambda: other, lambda: best, f"The result of {user}")
 
-    pairs: Iterator[tuple[Term, ...]] = ((item if key is None else cx.call(key, item), item) for item in items)
-    return functools.reduce(better, pairs)[1]
+    def prepare(item: Term) -> Term:
+        return item if key is None else (cx.call(key, item), item)
+
+    def finish(best: Term) -> Term:
+        return best if key is None else items_of(cx, best, user)[1]
+
+    if len(values) > 1:
+        return finish(functools.reduce(better, map(prepare, values)))
+    return combine(cx, values[0], better, user, prepare=prepare, finish=finish, default=default)
 
 
 def _better_number(cx: Context, code: str, beats: Operator, best: Term, other: Term) -> Term:

@@ -20,10 +20,10 @@ from lanewise.frontend.source.scopes import scope_of
 from lanewise.frontend.values.classes import (
     Bound,
     Closure,
+    Entries,
     Frame,
     Handler,
     Instance,
-    Keywords,
     Record,
     Term,
     Variables,
@@ -155,8 +155,11 @@ def _run_body(cx: Context, node: Definition) -> Term:
         return evaluate(cx, node.body)
     if isinstance(node, ast.AsyncFunctionDef):
         refuse_syntax(cx, node)
-    if cx.frame.scope.first_yield is not None:
-        refuse_syntax(cx, cx.frame.scope.first_yield)
+    if cx.frame.scope.is_generator:
+        if len(cx.active_calls) == 1:
+            cx.at(next(inner for inner in ast.walk(node) if isinstance(inner, ast.Yield | ast.YieldFrom)))
+            raise Refusal("A kernel itself cannot `yield`: loop over this function in another, and launch that.")
+        return cx.start_generator(node, cx.frame)
     flow = run_block(cx, node.body)
     if Way.ONWARD in flow:
         cx.frame.variables = flow[Way.ONWARD].variables
@@ -186,7 +189,7 @@ def _bind(
     for parameter in signature.parameters.values():
         part = parameter.name
         if parameter.kind is parameter.VAR_KEYWORD:
-            variables[part] = Keywords(variables.get(part, {}))
+            variables[part] = Entries(variables.get(part, {}))
         elif parameter.kind is parameter.VAR_POSITIONAL:
             variables.setdefault(part, ())
         elif part not in variables:

@@ -1,11 +1,9 @@
 """Evaluates expressions, and assigns to targets."""
 
 import ast
-import collections
-import dataclasses
 import functools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from lanewise.frontend.arrays import structured
 from lanewise.frontend.arrays.access import Slice
@@ -15,13 +13,13 @@ from lanewise.frontend.objects.records import field_count
 from lanewise.frontend.objects.variables import bind_name, read_name
 from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.source.definitions import Definition
-from lanewise.frontend.source.scopes import Scope, names_assigned
+from lanewise.frontend.source.generators import SOURCE, Comprehension, as_generator_function, element_of
+from lanewise.frontend.source.scopes import scope_of
 from lanewise.frontend.values import operators
 from lanewise.frontend.values.arithmetic import Operator
 from lanewise.frontend.values.classes import (
     Closure,
     Frame,
-    Keywords,
     Scalar,
     Term,
     Variables,
@@ -29,11 +27,12 @@ from lanewise.frontend.values.classes import (
     is_structured,
     list_of,
 )
-from lanewise.frontend.values.iterables import Generator, OneShot, items_of, lazy_items, unpack
+from lanewise.frontend.values.iterables import Generator, Mapped, OneShot, items_of, opened, unpack
 from lanewise.frontend.values.kinds import KINDS
+from lanewise.frontend.values.mappings import entries_of
 from lanewise.frontend.values.operators import Condition, any_of, as_bool, negated, short_circuit, truth
 from lanewise.frontend.values.text import concatenate, formatted
-from lanewise.ir import Const, Value
+from lanewise.ir import Const
 
 from .flow import choose
 from .unsupported import refuse_syntax
@@ -60,6 +59,16 @@ def condition(cx: Context, node: ast.expr) -> Condition:
     value = evaluate(cx, node)
     cx.at(node)
     return truth(cx, value)
+
+
+def known_condition(cx: Context, node: ast.expr) -> Condition:
+    """Here a variable whose value is known counts as a constant."""
+    outer, cx.in_filter = cx.in_filter, True
+    try:
+        test = condition(cx, node)
+    finally:
+        cx.in_filter = outer
+    return bool(test.value) if isinstance(test, Const) else test
 
 
 def assign(cx: Context, target: ast.expr, value: Term) -> None:
@@ -157,7 +166,9 @@ def _boolean(cx: Context, node: ast.BoolOp, first: int = 0) -> Term:
 
 def _comparison(cx: Context, node: ast.Compare) -> Term:
     def from_link(place: int, left: Term) -> Term:
-        right, kind = evaluate(cx, node.comparators[place]), type(node.ops[place])
+        operand, kind = node.comparators[place], type(node.ops[place])
+        is_search = kind in (ast.In, ast.NotIn)
+        right = _spread(cx, operand.elts) if is_search and isinstance(operand, ast.Set) else evaluate(cx, operand)
         cx.at(node)
         if kind in OPERATORS:
             result = operators.compare(cx, OPERATORS[kind], left, right)
@@ -182,7 +193,7 @@ def _named(cx: Context, node: ast.NamedExpr) -> Term:
     value = evaluate(cx, node.value)
     if cx.block is not cx.frame.statement_block:
         cx.at(node)
-        raise Refusal("`:=` cannot stand in a generator, or where only some items reach it: assign in a statement.")
+        raise Refusal("`:=` cannot stand here: assign in a statement of its own.")
     bind_name(cx, node.target.id, value)
     return value
 
@@ -223,9 +234,10 @@ def _keywords(cx: Context, node: ast.Call) -> Variables:
     for keyword in node.keywords:
         value = evaluate(cx, keyword.value)
         cx.at(keyword.value)
-        given = {keyword.arg: value} if keyword.arg else value.values if type(value) is Keywords else None
-        if given is None:
-            raise Refusal("`**` can only pass on a function's own **keywords: name each argument.")
+        entries = {keyword.arg: value} if keyword.arg else entries_of(cx, value)
+        given = {name: item for name, item in entries.items() if isinstance(name, str)}
+        if len(given) < len(entries):
+            raise Refusal("`**` needs a dict whose keys are strings: name each argument.")
         if not keywords.keys().isdisjoint(given):
             raise Refusal("This call gives one keyword twice: remove one.")
         keywords |= given
@@ -245,28 +257,32 @@ def _formatted_value(cx: Context, node: ast.FormattedValue) -> Term:
     return formatted(cx, value, "" if node.conversion < 0 else chr(node.conversion), spec)
 
 
-def _generator(cx: Context, node: ast.GeneratorExp | ast.ListComp) -> OneShot:
-    outer = cx.frame
-    scope = Scope(collections.Counter(names_assigned(*(clause.target for clause in node.generators))), frozenset())
-    frame = dataclasses.replace(outer, scope=scope, variables={}, parent=outer, statement_block=None)
-    first = evaluate(cx, node.generators[0].iter)
+def _generator(cx: Context, node: Comprehension) -> Term:
+    outer, clause, function = cx.frame, node.generators[0], as_generator_function(node)
+    iterable = evaluate(cx, clause.iter)
+    cx.at(node)
+    source, scope = opened(cx, iterable), scope_of(function)
+    if any(scope.mentions[name] != outer.scope.mentions[name] for name in scope.named):
+        raise Refusal("What `:=` assigns in a generator cannot be used outside it: rename it, or write a `for` loop.")
+    frame = Frame(
+        outer.function, outer.name, scope, {SOURCE: source}, outer, outer.caller, outer.chain, outer.is_library
+    )
+    if len(node.generators) > 1 or clause.ifs or scope.named or type(source) is Generator:
+        return cx.start_generator(function, frame)
 
-    def elements(depth: int, source: Term, wanted: int | None = None) -> Iterator[Callable[[], Term]]:
-        clause = node.generators[depth]
-        cx.at(node)
-        keeps_length = len(node.generators) == 1 and not clause.ifs
-        for item in lazy_items(cx, source, "A generator", wanted if keeps_length else None):
-            cx.spend()
-            value = item()
-            _within(cx, frame, assign, clause.target, value if frame.is_library else as_variable(value))
-            if not all(_within(cx, frame, _known_condition, test) for test in clause.ifs):
-                continue
-            if depth + 1 == len(node.generators):
-                yield functools.partial(_within, cx, frame, evaluate, node.elt)
-            else:
-                yield from elements(depth + 1, _within(cx, frame, evaluate, node.generators[depth + 1].iter))
+    def element(item: Term) -> Term:
+        _within(cx, frame, assign, clause.target, item if frame.is_library else as_variable(item))
+        return _within(cx, frame, evaluate, element_of(node))
 
-    return OneShot(Generator(functools.partial(elements, 0, first)), cx.block)
+    return OneShot(Mapped(source, element), cx.block)
+
+
+def _dict(cx: Context, node: ast.Dict) -> Term:
+    pairs: list[Term] = []
+    for key, value in zip(node.keys, node.values, strict=True):
+        pairs += [(evaluate(cx, key), evaluate(cx, value))] if key else entries_of(cx, evaluate(cx, value)).items()
+    cx.at(node)
+    return cx.call(dict, tuple(pairs))
 
 
 def _within(cx: Context, frame: Frame, step: Callable[..., Term], *args: Term) -> Term:
@@ -280,19 +296,6 @@ def _within(cx: Context, frame: Frame, step: Callable[..., Term], *args: Term) -
     return result
 
 
-def _known_condition(cx: Context, node: ast.expr) -> bool:
-    outer, cx.in_filter = cx.in_filter, True
-    try:
-        test = condition(cx, node)
-    finally:
-        cx.in_filter = outer
-    if isinstance(test, Const):
-        return bool(test.value)
-    if isinstance(test, Value):
-        raise Refusal("A generator needs a constant length, so this `if` cannot depend on data: use `a if c else 0`.")
-    return test
-
-
 _EVALUATORS: dict[type[ast.AST], Callable[..., Term]] = {
     ast.Attribute: _attribute,
     ast.BinOp: _binary,
@@ -300,6 +303,8 @@ _EVALUATORS: dict[type[ast.AST], Callable[..., Term]] = {
     ast.Call: _call,
     ast.Compare: _comparison,
     ast.Constant: lambda cx, node: node.value,
+    ast.Dict: _dict,
+    ast.DictComp: lambda cx, node: cx.call(dict, _generator(cx, node)),
     ast.FormattedValue: _formatted_value,
     ast.GeneratorExp: _generator,
     ast.IfExp: _conditional,

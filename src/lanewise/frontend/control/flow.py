@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 from lanewise.frontend.context import FALSE, TRUE, Context
 from lanewise.frontend.limits import MAX_NESTING
 from lanewise.frontend.refusals import Refusal, Unreachable
-from lanewise.frontend.values.classes import NOTHING, Term, Unusable, Variables, ir_values
+from lanewise.frontend.source.scopes import LENT
+from lanewise.frontend.values.classes import NOTHING, UNSET, Term, Unusable, Variables, ir_values
 from lanewise.frontend.values.joins import Fixed, Layout, build, flatten, layout_of, leaves, unify, with_homes
 from lanewise.ir import Block, Op, Value, undefined
 
@@ -29,13 +30,20 @@ class Way(enum.Enum):
     """A loop's `break`, while its `else` clause runs."""
 
 
+@dataclass(frozen=True, slots=True)
+class Escape:
+    """Ends a generator, because its consumer's body has left by this way. The variables are the consumer's."""
+
+    way: "Way | Escape"
+
+
 @dataclass(slots=True)
 class Exit:
     variables: Variables
     flag: Value = TRUE
 
 
-Flow = dict[Way, Exit]
+Flow = dict[Way | Escape, Exit]
 """Empty if no item gets through."""
 
 
@@ -91,16 +99,18 @@ class Merge:
             result.op = op
 
     def _variables(self, exits: list[Exit | None]) -> Variables:
-        first, *others = (exit.variables for exit in exits if exit)
+        given = [exit.variables for exit in exits if exit]
         merged = {}
-        for name, value in first.items():
-            if all(name in other for other in others):
-                unchanged = self.entry.get(name, NOTHING) is value and all(other[name] is value for other in others)
-                merged[name] = value if unchanged else self._variable(name, exits)
+        for key in dict.fromkeys(key for variables in given for key in variables):
+            value = self.entry.get(key, UNSET)
+            if any(variables.get(key, UNSET) is not value for variables in given):
+                with as_owner(self.cx, key) as name:
+                    value = self._variable(key, name, exits)
+            merged[key] = value
         return merged
 
-    def _variable(self, name: str, exits: list[Exit | None]) -> Term:
-        values = [exit.variables[name] if exit else NOTHING for exit in exits]
+    def _variable(self, key: str, name: str, exits: list[Exit | None]) -> Term:
+        values = [exit.variables.get(key, UNSET) if exit else NOTHING for exit in exits]
         layout: Layout = NOTHING
         try:
             for value in values:
@@ -112,7 +122,7 @@ class Merge:
             if type(leaf) is Fixed and not self.inner.isdisjoint(ir_values(leaf.value, {id(self.cx.frame)})):
                 return Unusable("holds a function or iterator made under a run-time condition: use it where it is made")
         if sum(value is not NOTHING for value in values) > 1:
-            layout = with_homes(self.cx, layout, name)
+            layout = with_homes(self.cx, layout, key)
         rows = [
             None if exit is None or value is NOTHING else self._converted(arm, exit, value, layout)
             for arm, exit, value in zip(self.arms, exits, values, strict=True)
@@ -135,6 +145,18 @@ class Merge:
                 parts = cx.branch(exit.flag, Block([], added, parts), Block([], [], [undefined(p.type) for p in parts]))
         self.inner.update(result for op in arm.block.ops[start:] for result in op.results)
         return parts
+
+
+@contextlib.contextmanager
+def as_owner(cx: Context, key: str) -> Iterator[str]:
+    """Joins a borrowed variable with the checks and warnings of the function that lent it. Gives its name there."""
+    frame = cx.frame
+    while key.startswith(LENT) and cx.frame.lender is not None:
+        cx.frame, key = cx.frame.lender, key.removeprefix(LENT)
+    try:
+        yield key
+    finally:
+        cx.frame = frame
 
 
 @contextlib.contextmanager
@@ -218,7 +240,7 @@ def keep_live(flow: Flow, live: Container[str], way: Way = Way.ONWARD) -> Flow:
     return {**flow, way: Exit(variables, flow[way].flag)}
 
 
-def without(flow: Flow, *ways: Way) -> Flow:
+def without(flow: Flow, *ways: Way | Escape) -> Flow:
     """The flow of the items that leave by none of `ways`."""
     rest = {other: exit for other, exit in flow.items() if other not in ways}
     if len(rest) == 1:
@@ -244,18 +266,27 @@ def redirect(cx: Context, flow: Flow, source: Way, target: Way) -> Flow:
 def choose(
     cx: Context, condition: bool | Value, then: Callable[[], Term], otherwise: Callable[[], Term], what: str
 ) -> Term:
-    """A conditional expression. `condition` is a constant `bool` or an IR value."""
+    """A conditional expression. `condition` is a constant `bool` or an IR value. What `:=` assigns is joined too."""
     if not isinstance(condition, Value):
         return then() if condition else otherwise()
-    site = cx.site
+    site, frame = cx.site, cx.frame
+    names = sorted(frame.scope.named) if cx.block is frame.statement_block else []
+    entry = {name: frame.variables.get(name, UNSET) for name in names}
 
-    def arm(evaluate: Callable[[], Term]) -> Arm:
+    def run(evaluate: Callable[[], Term]) -> Flow:
         cx.site = site
-        return run_arm(cx, lambda: {Way.ONWARD: Exit({RESULT: evaluate()})})
+        frame.variables |= entry
+        frame.statement_block = cx.block if names else frame.statement_block
+        value = evaluate()
+        return {Way.ONWARD: Exit({RESULT: value} | {name: frame.variables[name] for name in names})}
 
-    arms = arm(then), arm(otherwise)
+    arms = run_arm(cx, lambda: run(then)), run_arm(cx, lambda: run(otherwise))
     cx.site = site
-    return result_of(branch(cx, condition, *arms, {}).get(Way.ONWARD), what)
+    exit = branch(cx, condition, *arms, entry).get(Way.ONWARD)
+    if exit is not None and names:
+        frame.variables |= {name: exit.variables[name] for name in names}
+        frame.statement_block = cx.block
+    return result_of(exit, what)
 
 
 def result_of(exit: Exit | None, what: str) -> Term:

@@ -2,15 +2,16 @@
 
 import ast
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 from lanewise.frontend.arrays.indexes import ONE, ZERO, is_rising, range_length
 from lanewise.frontend.context import FALSE, TRUE, Context
-from lanewise.frontend.objects.variables import UNSET
 from lanewise.frontend.refusals import Refusal
+from lanewise.frontend.source.scopes import LENT
 from lanewise.frontend.values.classes import (
     NOTHING,
+    UNSET,
     MaybeUnset,
     Term,
     Unusable,
@@ -20,7 +21,16 @@ from lanewise.frontend.values.classes import (
     ir_values,
     is_plain,
 )
-from lanewise.frontend.values.iterables import Range, Series, series_of
+from lanewise.frontend.values.iterables import (
+    Consumer,
+    Generator,
+    GeneratorFrame,
+    Mapped,
+    Range,
+    lazy_items,
+    opened,
+    series_of,
+)
 from lanewise.frontend.values.joins import (
     Fixed,
     Layout,
@@ -38,11 +48,12 @@ from lanewise.frontend.values.joins import (
 from lanewise.ir import I64, Block, Buffer, Const, Op, Value, const, undefined
 
 from .expressions import assign, condition, evaluate
-from .flow import Arm, Exit, Flow, Merge, Way, go_on, keep_live, leave, redirect, run_arm, without
+from .flow import Arm, Exit, Flow, Merge, Way, as_owner, go_on, keep_live, leave, redirect, run_arm, without
 
 RunBlock = Callable[[Context, Sequence[ast.stmt]], Flow]
 
 _REUSED = Unusable("would keep a private array past the pass that made it: make it before the loop, and copy into it")
+_ONLY_CAPTURED = Unusable("is assigned in a loop and read by an inner function: give it a value before the loop")
 
 
 def run_while(cx: Context, node: ast.While, run_block: RunBlock) -> Flow:
@@ -50,16 +61,47 @@ def run_while(cx: Context, node: ast.While, run_block: RunBlock) -> Flow:
 
 
 def run_for(cx: Context, node: ast.For, run_block: RunBlock) -> Flow:
-    source = evaluate(cx, node.iter)
+    iterable = evaluate(cx, node.iter)
     cx.at(node.iter)
-    if type(source) is Range:
-        counter = _Counter(source, integer)
+    source, facts = opened(cx, iterable), cx.frame.scope.loops[node]
+    consumer = cx.frame.consumer if type(cx.frame) is GeneratorFrame and facts.yields else None
+
+    def run_pass(item: Term) -> Flow:
+        cx.at(node)
+        assign(cx, node.target, item if consumer and cx.frame.is_library else as_variable(item))
+        flow = keep_live(run_block(cx, node.body), facts.live_at_head)
+        cx.at(node)
+        return redirect(cx, redirect(cx, flow, Way.CONTINUE, Way.ONWARD), Way.BREAK, Way.PAST_ELSE)
+
+    if type(source) is Generator:
+        own = Consumer(facts.assigned, facts.assigned & facts.live_at_head, run_pass)
+        flow = source.run(own.serving(consumer) if consumer else own)
+    elif _is_unrolled(cx, source, consumer):
+        flow = _unroll(cx, lazy_items(cx, source, consumer.collects_for if consumer else ""), run_pass)
     else:
+        flow = _Loop(cx, node, run_block, _counter_over(cx, source)).run()
+    return _finish(cx, node, run_block, flow)
+
+
+def _is_unrolled(cx: Context, source: Term, consumer: Consumer | None) -> bool:
+    with cx.inside(Block()):
         series = series_of(cx, source)
-        if series.must_unroll:
-            return _finish(cx, node, run_block, _unroll(cx, node, run_block, series))
-        counter = _Counter(Range(ZERO, series.length, ONE), series.item)
-    return _finish(cx, node, run_block, _Loop(cx, node, run_block, counter).run())
+    if series.must_unroll or consumer is None or consumer.collects_for:
+        return series.must_unroll or consumer is not None
+    if not isinstance(series.length, Const):
+        return False
+    cx.rolled_loops += series.length.value > consumer.longest_unrolled
+    return series.length.value <= consumer.longest_unrolled
+
+
+def _counter_over(cx: Context, source: Term) -> "_Counter":
+    if type(source) is Range:
+        return _Counter(source, integer)
+    if type(source) is Mapped:
+        inner = _counter_over(cx, source.source)
+        return _Counter(inner.range, lambda count: source.function(inner.item(count)))
+    series = series_of(cx, source)
+    return _Counter(Range(ZERO, series.length, ONE), series.item)
 
 
 def _finish(cx: Context, node: ast.For | ast.While, run_block: RunBlock, flow: Flow) -> Flow:
@@ -69,21 +111,11 @@ def _finish(cx: Context, node: ast.For | ast.While, run_block: RunBlock, flow: F
     return redirect(cx, keep_live(flow, cx.frame.scope.live_after[node]), Way.PAST_ELSE, Way.ONWARD)
 
 
-def _unroll(cx: Context, node: ast.For, run_block: RunBlock, series: Series) -> Flow:
-    assert isinstance(series.length, Const)
-    live = cx.frame.scope.loops[node].live_at_head
-
-    def run_pass(place: int) -> Flow:
-        cx.at(node)
-        assign(cx, node.target, series.item(const(I64, place)))
-        flow = keep_live(run_block(cx, node.body), live)
-        cx.at(node)
-        return redirect(cx, redirect(cx, flow, Way.CONTINUE, Way.ONWARD), Way.BREAK, Way.PAST_ELSE)
-
+def _unroll(cx: Context, items: Iterable[Callable[[], Term]], run_pass: Callable[[Term], Flow]) -> Flow:
     flow: Flow = {Way.ONWARD: Exit(cx.frame.variables)}
-    cx.spend(series.length.value)
-    for place in range(series.length.value):
-        flow = go_on(cx, flow, functools.partial(run_pass, place))
+    for item in items:
+        cx.spend()
+        flow = go_on(cx, flow, functools.partial(lambda item: run_pass(item()), item))
     return flow
 
 
@@ -127,12 +159,13 @@ class _Loop:
         """What the loop carries. A variable that starts as `NOTHING` is only read after the loop."""
         always_runs = self._always_runs()
         for name in sorted(self.facts.assigned & self.facts.live_at_head):
-            if name in self.entry and not (always_runs and type(self.entry[name]) is Unusable):
-                self.initial[name] = as_variable(self.entry[name])
-            elif always_runs and name in self.facts.live_before_else:
+            value = self.entry.get(name, UNSET)
+            if always_runs and name in self.facts.overwritten and (value is UNSET or type(value) is Unusable):
                 self.initial[name] = NOTHING
-            elif name in self.facts.targets:
-                self.initial[name] = MaybeUnset(False, NOTHING)
+            elif value is UNSET and name not in self.facts.read_later and not name.startswith(LENT):
+                self.initial[name] = _ONLY_CAPTURED
+            else:
+                self.initial[name] = as_variable(value)
 
     def run(self) -> Flow:
         cx = self.cx
@@ -171,7 +204,7 @@ class _Loop:
         values = [*(self.entry[name] for name in names), *self.initial.values()]
         layouts = tuple(map(layout_of, values))
         fixed = (leaf.value for layout in layouts for leaf in leaves(layout) if type(leaf) is Fixed)
-        if frame.parent or any(not is_plain(value) for value in fixed):
+        if frame.parent or frame.lender or any(not is_plain(value) for value in fixed):
             return None
         known = tuple(part if isinstance(part, Const) else None for part in ir_values(values, set()))
         return "loop", frame.function, self.node, tuple(self.initial), tuple(names), layouts, known
@@ -182,7 +215,7 @@ class _Loop:
         body = Block([Value(I64)] if self.counter else [])
         variables = {name: value for name, value in self.entry.items() if name not in self.facts.assigned}
         for name, layout in layouts.items():
-            params = [Value(type, name=name) for type in part_types(layout)]
+            params = [Value(type, name=name.lstrip(LENT)) for type in part_types(layout)]
             body.params += params
             variables[name] = build(layout, iter(params))
         cx.frame.variables = variables
@@ -227,12 +260,12 @@ class _Loop:
             flow = go_on(cx, flow, functools.partial(self.run_block, cx, pending[:count]))
             cx.at(pending[count - 1])
             pending = pending[count:]
-            leaving: Flow = {way: flow[way] for way in (Way.BREAK, Way.RETURN) if way in flow}
+            leaving: Flow = {way: exit for way, exit in flow.items() if way not in (Way.ONWARD, Way.CONTINUE)}
             if leaving:
                 flags = [exit.flag for exit in leaving.values()]
                 flag = TRUE if len(leaving) == len(flow) else functools.reduce(functools.partial(cx.pure, "or"), flags)
                 self._exit(flag, redirect(cx, leaving, Way.BREAK, Way.PAST_ELSE if self.node.orelse else Way.ONWARD))
-                flow = without(flow, Way.BREAK, Way.RETURN)
+                flow = without(flow, *leaving)
         cx.at(self.node)
         return redirect(cx, keep_live(flow, self.facts.live_at_head), Way.CONTINUE, Way.ONWARD)
 
@@ -279,20 +312,23 @@ class _Loop:
     def _flattened(self, variables: Variables, layouts: dict[str, Layout], params: list[Value]) -> list[Value]:
         cx = self.cx
         parts: list[Value] = []
-        for name, layout in layouts.items():
-            given = flatten(cx, variables.get(name, NOTHING), layout)
-            pairs = zip(given, params[len(parts) : len(parts) + len(given)], strict=True)
-            cx.traps.note_join(cx.site, name, pairs, name in cx.frame.scope.doubles)
+        for key, layout in layouts.items():
+            with as_owner(cx, key) as name:
+                given = flatten(cx, variables.get(key, NOTHING), layout)
+                pairs = zip(given, params[len(parts) : len(parts) + len(given)], strict=True)
+                cx.traps.note_join(cx.site, name, pairs, name in cx.frame.scope.doubles)
             parts += given
         return parts
 
 
 def _plain_prefix(body: Sequence[ast.stmt]) -> int:
     """How many statements to run before looking for exits: up to the first that holds others."""
-    compound = (
-        place + 1 for place, statement in enumerate(body) if isinstance(statement, ast.If | ast.For | ast.While)
-    )
-    return next(compound, len(body))
+    return next((place + 1 for place, statement in enumerate(body) if _may_branch(statement)), len(body))
+
+
+def _may_branch(statement: ast.stmt) -> bool:
+    is_yield = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Yield)
+    return is_yield or isinstance(statement, ast.If | ast.For | ast.While | ast.Match)
 
 
 def _widened(layout: Layout, staying: Variables | None, name: str, fresh_buffers: set[Buffer]) -> Layout:

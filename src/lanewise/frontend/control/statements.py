@@ -11,13 +11,17 @@ from lanewise.frontend.context import Context
 from lanewise.frontend.objects.variables import bind_name, read_name
 from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.values import operators
-from lanewise.frontend.values.classes import Array, Term, describe
-from lanewise.frontend.values.text import formatted, raise_fault
+from lanewise.frontend.values.classes import UNSET, Array, Term, Variables, describe
+from lanewise.frontend.values.exceptions import Unraised, raise_exception
+from lanewise.frontend.values.iterables import GeneratorFrame
+from lanewise.frontend.values.operators import Condition, any_of
+from lanewise.frontend.values.text import formatted
 from lanewise.ir import Value
 
 from . import loops
-from .expressions import OPERATORS, assign, condition, evaluate, make_closure, place_of
+from .expressions import OPERATORS, assign, condition, evaluate, known_condition, make_closure, place_of
 from .flow import RESULT, Arm, Exit, Flow, Way, branch, choose, go_on, keep_live, leave, run_arm
+from .patterns import matches
 from .unsupported import refuse_syntax
 
 _DEEPEST_REMAINDER = 16
@@ -57,16 +61,12 @@ def returning(cx: Context, value: Term) -> Flow:
 
 def _if(cx: Context, node: ast.If, remainder: Sequence[ast.stmt]) -> tuple[Flow, bool]:
     """Where one side always leaves, the remainder of the block goes into the other. Says whether it did."""
-    test = condition(cx, node.test)
+    is_collected = type(cx.frame) is GeneratorFrame and bool(cx.frame.consumer.collects_for)
+    test = (known_condition if is_collected else condition)(cx, node.test)
     if not isinstance(test, Value):
         return run_block(cx, node.body if test else node.orelse), False
-    entry, live = cx.frame.variables, cx.frame.scope.live_after[node]
-
-    def run_side(body: list[ast.stmt]) -> Arm:
-        cx.frame.variables = dict(entry)
-        return run_arm(cx, lambda: keep_live(run_block(cx, body), live))
-
-    arms = [run_side(node.body), run_side(node.orelse)]
+    entry = cx.frame.variables
+    arms = _sides(cx, node, lambda: run_block(cx, node.body), lambda: run_block(cx, node.orelse))
     staying = [arm for arm in arms if Way.ONWARD in arm.flow]
     takes_remainder = bool(remainder) and len(staying) == 1 and all(arm.flow for arm in arms)
     if takes_remainder:
@@ -75,6 +75,54 @@ def _if(cx: Context, node: ast.If, remainder: Sequence[ast.stmt]) -> tuple[Flow,
         arm.flow = keep_live(rest.flow, live)
     cx.at(node)
     return branch(cx, test, arms[0], arms[1], entry), takes_remainder
+
+
+def _sides(cx: Context, node: ast.AST, *sides: Callable[[], Flow]) -> list[Arm]:
+    entry, live = cx.frame.variables, cx.frame.scope.live_after[node]
+
+    def run_side(side: Callable[[], Flow]) -> Arm:
+        cx.frame.variables = dict(entry)
+        return run_arm(cx, lambda: keep_live(side(), live))
+
+    return list(map(run_side, sides))
+
+
+def _either(cx: Context, node: ast.AST, test: Condition, then: Callable[[], Flow], other: Callable[[], Flow]) -> Flow:
+    if not isinstance(test, Value):
+        return then() if test else other()
+    entry, site = cx.frame.variables, cx.site
+    arms = _sides(cx, node, then, other)
+    cx.site = site
+    return branch(cx, test, arms[0], arms[1], entry)
+
+
+def _cases(cx: Context, node: ast.Match, subject: Term, first: int = 0) -> Flow:
+    if first == len(node.cases):
+        return run_block(cx, ())
+    case, captures = node.cases[first], Variables()
+    cx.frame.statement_block = cx.block
+    fits = matches(cx, case.pattern, subject, captures)
+
+    def with_captures(body: Sequence[ast.stmt] = ()) -> Flow:
+        for name, value in captures.items():
+            bind_name(cx, name, value)
+        return run_block(cx, body)
+
+    def guard(test: ast.expr) -> Condition:
+        before = {name: cx.frame.variables.get(name, UNSET) for name in captures}
+        with_captures()
+        holds = condition(cx, test)
+        cx.frame.variables |= before
+        return holds
+
+    def later_cases() -> Flow:
+        # What a pattern captures stays so, even if the guard fails.
+        flow = _either(cx, case, case.guard is not None and fits, with_captures, lambda: run_block(cx, ()))
+        return go_on(cx, flow, lambda: _cases(cx, node, subject, first + 1))
+
+    tests: list[Callable[[], Condition]] = [lambda: fits]
+    tests += [functools.partial(guard, case.guard)] if case.guard else []
+    return _either(cx, node, any_of(cx, tests, wanted=False), lambda: with_captures(case.body), later_cases)
 
 
 def _assign(cx: Context, node: ast.Assign) -> None:
@@ -111,8 +159,11 @@ def _augmented_assign(cx: Context, node: ast.AugAssign) -> None:
         update(cx, place, right, combined)
 
 
-def _expression(cx: Context, node: ast.Expr) -> None:
+def _expression(cx: Context, node: ast.Expr) -> Flow | None:
+    if isinstance(node.value, ast.Yield) and type(cx.frame) is GeneratorFrame:
+        return cx.frame.on_yield(None if node.value.value is None else evaluate(cx, node.value.value))
     evaluate(cx, node.value)
+    return None
 
 
 def _define(cx: Context, node: ast.FunctionDef) -> None:
@@ -142,7 +193,7 @@ def _assert(cx: Context, node: ast.Assert) -> None:
     def fail() -> None:
         message = "assertion failed" if node.msg is None else formatted(cx, evaluate(cx, node.msg), "s")
         cx.at(node)
-        raise_fault(cx, AssertionError, message)
+        raise_exception(cx, Unraised(AssertionError, (message,), {}))
 
     if not (__debug__ or cx.frame.is_library):  # `python -O` drops a kernel's assertions, as it does any function's.
         return
@@ -152,15 +203,11 @@ def _assert(cx: Context, node: ast.Assert) -> None:
 
 
 def _raise(cx: Context, node: ast.Raise) -> None:
-    call = node.exc if isinstance(node.exc, ast.Call) else None
-    if node.exc is None or (call and (call.keywords or len(call.args) > 1)):
-        raise Refusal('`raise` needs a built-in exception and at most a message: write raise ValueError("message").')
-    kind = evaluate(cx, call.func if call else node.exc)
-    message = formatted(cx, evaluate(cx, call.args[0]), "s") if call and call.args else "raised by the kernel"
+    if node.exc is None:
+        raise Refusal('A kernel catches nothing, so `raise` needs an exception: write raise ValueError("message").')
+    error = evaluate(cx, node.exc)
     cx.at(node)
-    if not (isinstance(message, str) or cx.frame.is_library):
-        raise Refusal('`raise` needs a constant message: to show run-time values, use assert c, f"{value}".')
-    raise_fault(cx, kind, message)
+    raise_exception(cx, error)
 
 
 _RUNNERS: dict[type[ast.AST], Callable[..., Flow | None]] = {
@@ -173,6 +220,7 @@ _RUNNERS: dict[type[ast.AST], Callable[..., Flow | None]] = {
     ast.Expr: _expression,
     ast.For: lambda cx, node: loops.run_for(cx, node, run_block),
     ast.FunctionDef: _define,
+    ast.Match: lambda cx, node: _cases(cx, node, evaluate(cx, node.subject)),
     ast.Pass: lambda cx, node: None,
     ast.Raise: _raise,
     ast.Return: _return,

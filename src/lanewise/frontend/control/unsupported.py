@@ -13,9 +13,8 @@ from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.values.classes import Term, describe, with_article
 
 _REMEDIES: dict[tuple[type[ast.AST], ...], str] = {
-    (ast.Dict, ast.DictComp): "dicts: use a NamedTuple, or a tuple as a table",
     (ast.Set, ast.SetComp): "sets: use a tuple",
-    (ast.Yield, ast.YieldFrom): "`yield`: return a tuple",
+    (ast.Yield, ast.YieldFrom): "value of a `yield`: make it a statement of its own",
     (ast.Await, ast.AsyncFunctionDef, ast.AsyncFor, ast.AsyncWith): "`async` or `await`: use a plain `def`",
     (ast.Try, ast.TryStar): "`try`: test for the problem with `if`, or catch the error around the launch",
     (ast.With,): "`with`: move it around the launch",
@@ -24,7 +23,6 @@ _REMEDIES: dict[tuple[type[ast.AST], ...], str] = {
     (ast.Global,): "`global`: a global is a constant, so store the result in an array argument",
     (ast.Nonlocal,): "`nonlocal`: return the new value, or keep it in an lw.private_array",
     (ast.Delete,): "`del`: remove it",
-    (ast.Match,): "`match`: use `if` and `elif`",
 }
 
 

@@ -39,6 +39,7 @@ from lanewise.frontend.values.classes import (
 )
 from lanewise.frontend.values.conversions import real_and_imaginary, scalar
 from lanewise.frontend.values.kinds import DTYPES, REAL_KIND, WEAK
+from lanewise.frontend.values.mappings import is_mapping, mapping_method
 from lanewise.language.arrays import METHODS, PROPERTIES
 
 from .captures import lift, outer_name
@@ -75,6 +76,8 @@ def attribute(cx: Context, holder: Term, name: str) -> Term:
         value = _of_record(cx, holder, name)
     elif type(holder) is Instance:
         value = attribute_of(holder, name)
+    elif is_mapping(holder):
+        value = mapping_method(holder, name)
     elif type(holder) is _Super:
         value = _inherited(cx, holder, name)
     else:

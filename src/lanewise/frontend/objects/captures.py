@@ -1,13 +1,17 @@
 """Turns the Python objects outside a kernel into its values."""
 
+import collections
 import enum
-from collections.abc import Callable
+import types
+from collections.abc import Callable, Hashable, Mapping
+from typing import cast
 
 import numpy as np
 
 from lanewise.frontend.context import Context
+from lanewise.frontend.limits import MAX_NESTING
 from lanewise.frontend.refusals import Refusal, fold
-from lanewise.frontend.values.classes import Frame, Record, Term, Unusable, scalar_of_constant
+from lanewise.frontend.values.classes import Frame, Record, Term, Unusable, list_of, scalar_of_constant
 from lanewise.frontend.values.kinds import KINDS
 from lanewise.ir.refusals import gradient_error
 from lanewise.language.tracking import TrackedNumber, watching
@@ -15,6 +19,8 @@ from lanewise.language.tracking import TrackedNumber, watching
 from .structure import MISSING, Unreadable, declared_count, is_frozen_dataclass, parts_of
 from .tables import lift_table
 from .watching import cannot_change, observe, read_builtin, read_cell, read_global, watch_state
+
+MAPPINGS = (dict, collections.OrderedDict, types.MappingProxyType)
 
 
 def outer_name(cx: Context, frame: Frame, name: str) -> Term:
@@ -39,11 +45,11 @@ def lift(cx: Context, value: object, name: str) -> Term:
         raise gradient_error(f"{problem}: pass it as an argument, or use lw.stop_gradient(...) of it.", cx.site)
     if isinstance(value, TrackedNumber):
         return value._value
-    if isinstance(value, list | dict | set | bytearray):
-        raise Refusal(
-            f"`{name}` is a {type(value).__name__}, which could change after compilation: pass its values as an "
-            "array argument, or freeze them as a tuple."
-        )
+    if type(value) in MAPPINGS:
+        return value
+    if isinstance(value, list | dict | set | bytearray) and type(value) is not list:
+        plain = "dict" if isinstance(value, dict) else "frozenset" if isinstance(value, set) else "tuple"
+        raise Refusal(f"`{name}` is a {type(value).__name__}, which kernels do not follow: make it a {plain}(...).")
     if isinstance(value, np.datetime64 | np.timedelta64):
         return scalar_of_constant(value)
     if type(value) is Unreadable:
@@ -51,6 +57,17 @@ def lift(cx: Context, value: object, name: str) -> Term:
     if ("lifted", id(value)) not in cx.memo:
         cx.memo["lifted", id(value)] = value, _lift_contents(cx, value, name)
     return cx.memo["lifted", id(value)][1]
+
+
+def contents_of(cx: Context, mapping: Term) -> dict[Hashable, object]:
+    """The entries of a dict outside the kernel. Each launch checks them all."""
+    if ("contents", id(mapping)) not in cx.memo:
+        live = cast(Mapping[Hashable, object], mapping).items()
+        items = tuple(live)
+        watch_state(cx, lambda: tuple(live), items, "a dict")
+        cx.memo["contents", id(mapping)] = mapping, dict(items)
+    contents: dict[Hashable, object] = cx.memo["contents", id(mapping)][1]
+    return contents
 
 
 def ask_python(cx: Context, title: str, function: Callable[..., object], *args: Term) -> Term:
@@ -68,6 +85,12 @@ def _lift_contents(cx: Context, value: object, name: str) -> Term:
         if KINDS.keys() >= set(map(type, value)):
             return value
         return tuple(lift(cx, item, f"{name}[{index}]") for index, item in enumerate(value))
+    if type(value) is list:
+        items = tuple(value)
+        if name.count("[") > MAX_NESTING:
+            raise Refusal(f"`{name.partition('[')[0]}` holds itself, or is nested too deeply: pass an array instead.")
+        watch_state(cx, lambda: tuple(value), items, name)
+        return list_of(lift(cx, item, f"{name}[{index}]") for index, item in enumerate(items))
     parts = parts_of(value)
     if parts is None:
         return value

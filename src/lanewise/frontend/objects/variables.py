@@ -2,12 +2,11 @@
 
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal, Unreachable
-from lanewise.frontend.values.classes import NOTHING, Frame, MaybeUnset, Scalar, Term, Unusable, as_variable
+from lanewise.frontend.source.scopes import LENT
+from lanewise.frontend.values.classes import NOTHING, UNSET, Frame, MaybeUnset, Scalar, Term, Unusable, as_variable
 from lanewise.frontend.values.conversions import scalar
 
 from .captures import outer_name
-
-UNSET = Unusable("is not set on every path that leads here: give it a value before the branch or loop")
 
 
 def read_name(cx: Context, name: str) -> Term:
@@ -16,15 +15,22 @@ def read_name(cx: Context, name: str) -> Term:
         frame = frame.parent
     if frame is None:
         return outer_name(cx, cx.frame, name)
-    value = frame.variables.get(name, UNSET)
+    value = _held_by(frame, name)
     if type(value) is MaybeUnset:
-        cx.require(scalar(value.is_set).value, UnboundLocalError, f"`{name}` is unset, because its loop did not run")
+        check = cx.insist if value.value is NOTHING else cx.require
+        check(scalar(value.is_set).value, UnboundLocalError, f"`{name}` is read before anything is assigned to it")
         value = value.value
     if type(value) is Unusable:
         raise Refusal(f"`{name}` {value.reason}.")
     if value is NOTHING:
         raise Unreachable
     return value
+
+
+def _held_by(frame: Frame, name: str) -> Term:
+    if frame.borrower is not None and LENT + name in frame.borrower.scope.captured:
+        return _held_by(frame.borrower, LENT + name)
+    return frame.variables.get(name, UNSET)
 
 
 def bind_name(cx: Context, name: str, value: Term) -> None:

@@ -7,7 +7,7 @@ Everything else is one of the classes below.
 import ast
 import enum
 import types
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar, TypeAlias, TypeGuard
 
@@ -98,6 +98,9 @@ class Frame:
     is_library: bool
     statement_block: Block | None = None
     """Where the current statement began. An expression that has left it is under a run-time condition."""
+    lender: "Frame | None" = None
+    borrower: "Frame | None" = None
+    """A generator's consumer; and the generator that has this frame's variables now. See `control/generators.py`."""
 
 
 @dataclass(eq=False, slots=True)
@@ -127,15 +130,15 @@ class Handler:
 
 
 @dataclass(eq=False, slots=True)
-class Keywords:
-    """A `**kwargs` parameter, which can only be passed on."""
+class Entries:
+    """A dict that the kernel writes out, or a `**kwargs` parameter."""
 
-    values: Variables
+    values: dict[Hashable, Term]
 
 
 @dataclass(eq=False, slots=True)
 class MaybeUnset:
-    """A loop's variable after a loop that may not have run."""
+    """A variable that some path leaves unset."""
 
     is_set: Term
     value: Term
@@ -182,6 +185,7 @@ class Nothing:
 
 
 NOTHING = Nothing()
+UNSET = MaybeUnset(False, NOTHING)
 
 
 def kind_of(value: Term) -> Kind | None:
@@ -296,7 +300,7 @@ def ir_values(value: Term, seen: set[int]) -> Iterator[Value]:
             inner = (value.variables, value.parent)
         elif isinstance(value, Record):
             inner = value.fields
-        elif isinstance(value, Scalar | Array | Closure | Bound | Keywords | MaybeUnset):
+        elif isinstance(value, Scalar | Array | Closure | Bound | Entries | MaybeUnset):
             inner = [getattr(value, name) for name in value.__slots__]
         elif isinstance(value, Transient):
             inner = vars(value).values()
@@ -308,7 +312,7 @@ def is_plain(value: Term) -> bool:
     """Whether the value is the very object that CPython would hold, so that Python can work on it here."""
     if isinstance(value, tuple):
         return all(map(is_plain, value))
-    return not isinstance(value, Scalar | Record | Array | Closure | Bound | Handler | Keywords | Transient)
+    return not isinstance(value, Scalar | Record | Array | Closure | Bound | Handler | Entries | Transient)
 
 
 def class_of(value: Term) -> type:
@@ -322,7 +326,7 @@ def class_of(value: Term) -> type:
         Matrix: np.matrix,
         Closure: types.FunctionType,
         Bound: types.MethodType,
-        Keywords: dict,
+        Entries: dict,
     }
     return stand_ins.get(type(value), type(value))
 

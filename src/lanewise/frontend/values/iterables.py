@@ -1,6 +1,7 @@
 """What a loop, `tuple(...)`, `sum(...)` or an unpacking goes through."""
 
 import dataclasses
+import enum
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,22 +9,14 @@ from dataclasses import dataclass
 from lanewise.frontend.arrays.access import item_of, length_of, unpacked
 from lanewise.frontend.arrays.indexes import ONE, ZERO, constant_length, index_value, needed_length, range_length
 from lanewise.frontend.context import Context
+from lanewise.frontend.control.flow import Exit, Flow, Way
+from lanewise.frontend.objects.captures import lift
 from lanewise.frontend.objects.records import method_of
-from lanewise.frontend.refusals import Refusal
+from lanewise.frontend.refusals import Refusal, Unreachable
 from lanewise.ir import I64, Block, Const, Value, const
 
-from .classes import (
-    Array,
-    Term,
-    Transient,
-    describe,
-    integer,
-    is_structured,
-    kind_of,
-    known_value,
-    list_of,
-    sequence_items,
-)
+from .classes import Array, Frame, Term, Transient, describe, integer, kind_of, known_value, list_of, sequence_items
+from .mappings import is_mapping, keys_of
 from .tuples import is_table, item_at
 
 _LONGEST_UNROLLED = 8
@@ -49,60 +42,98 @@ class Series(Transient):
 
 
 @dataclass(eq=False)
+class Mapped(Transient):
+    """A function of each item of a source whose items have places."""
+
+    source: Term
+    function: Callable[[Term], Term]
+
+
+@dataclass(frozen=True, slots=True)
+class Consumer:
+    """What is done with each item of a generator, in the frame that is current when that starts."""
+
+    assigned: frozenset[str]
+    carried: frozenset[str]
+    """The variables that `body` assigns, and those of them that the next item or what follows may read."""
+    body: Callable[[Term], Flow]
+    longest_unrolled: int = 0
+    collects_for: str = ""
+    """What needs a constant number of items, if anything does."""
+
+    def serving(self, final: "Consumer") -> "Consumer":
+        """For a loop that yields to another consumer, whose wishes it passes on."""
+        return dataclasses.replace(final, assigned=self.assigned, carried=self.carried, body=self.body)
+
+
+@dataclass(eq=False)
 class Generator(Transient):
-    elements: Callable[[int | None], Iterator[Callable[[], Term]]]
-    """Takes the number wanted, if any. Gives, for each element, a function that compiles it."""
+    run: Callable[[Consumer], Flow]
 
     description = "a generator"
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class GeneratorFrame(Frame):
+    consumer: Consumer
+    on_yield: Callable[[Term], Flow]
 
 
 @dataclass(eq=False)
 class OneShot(Transient):
     """An iterator, which the first use exhausts."""
 
-    source: Series | Generator
+    source: Term
     block: Block | None
 
-    def take(self, cx: Context) -> Series | Generator:
-        if self.block is not cx.block:
+
+def opened(cx: Context, value: Term) -> Term:
+    """Python's `iter`: what the items come from. It may be opened again."""
+    if type(value) is OneShot:
+        if value.block is not cx.block:
             raise Refusal("An iterator or generator serves once, where it is made: keep its items with tuple(...).")
-        self.block = None
-        return self.source
+        value.block = None
+        return value.source
+    if type(value) is range:
+        return Range(*(index_value(cx, bound, "A range's bound") for bound in (value.start, value.stop, value.step)))
+    if isinstance(value, enum.EnumType):
+        return lift(cx, tuple(value), value.__name__)
+    if is_mapping(value):
+        return keys_of(cx, value)
+    if type(value) is not tuple and (method := method_of(cx, value, "__iter__")):
+        return opened(cx, cx.call(method, value))
+    return value if (items := sequence_items(value)) is None else items
 
 
 def series_of(cx: Context, value: Term) -> Series:
-    source = value.take(cx) if type(value) is OneShot else value
-    if is_structured(source):
-        source = cx.call(method_of(cx, source, "__iter__"), source)
+    source = opened(cx, value)
     if type(source) is Series:
         return source
-    if type(source) is range:
-        source = Range(
-            *(index_value(cx, bound, "A range's bound") for bound in (source.start, source.stop, source.step))
-        )
+    if type(source) is Mapped:
+        series = series_of(cx, source.source)
+        return dataclasses.replace(series, item=lambda place: source.function(series.item(place)))
     if type(source) is Range:
         length = range_length(cx, source.start, source.stop, source.step)
         return Series(length, functools.partial(_range_item, cx, source))
     if type(source) is Array:
         return Series(length_of(source), functools.partial(item_of, cx, source))
-    items = _fixed_items(cx, source)
-    if items is None:
+    if not isinstance(source, tuple):
         advice = "put tuple(...) around it" if type(source) is Generator else "use a range, a tuple or an array"
         raise Refusal(f"A kernel cannot loop over {describe(source)}: {advice}.")
-    must_unroll = len(items) <= _LONGEST_UNROLLED or cx.frame.is_library or not is_table(items)
-    return Series(const(I64, len(items)), functools.partial(item_at, cx, items), must_unroll)
+    must_unroll = len(source) <= _LONGEST_UNROLLED or cx.frame.is_library or not is_table(source)
+    return Series(const(I64, len(source)), functools.partial(item_at, cx, source), must_unroll)
 
 
-def lazy_items(cx: Context, value: Term, user: str, wanted: int | None = None) -> Iterator[Callable[[], Term]]:
-    """For each of a constant number of items, a function that compiles it.
+def lazy_items(cx: Context, source: Term, user: str, wanted: int | None = None) -> Iterator[Callable[[], Term]]:
+    """For each of a constant number of items of an opened source, a function that compiles it.
 
     An unpacking says how many are `wanted`. A length that is known only at run time is then checked there.
     """
-    source = value.take(cx) if type(value) is OneShot else value
-    if type(source) is Generator:
-        return source.elements(wanted)
-    items = unpacked(cx, source, wanted) if type(source) is Array and wanted is not None else _fixed_items(cx, source)
-    if items is not None:
+    if type(source) is Mapped:
+        inner = lazy_items(cx, source.source, user, wanted)
+        return (functools.partial(lambda item: source.function(item()), item) for item in inner)
+    items = unpacked(cx, source, wanted) if type(source) is Array and wanted is not None else source
+    if isinstance(items, tuple):
         return (functools.partial(items.__getitem__, place) for place in range(len(items)))
     series = series_of(cx, source)
     series = dataclasses.replace(series, length=constant_length(cx, series.length))
@@ -114,19 +145,39 @@ def lazy_items(cx: Context, value: Term, user: str, wanted: int | None = None) -
     fits = cx.pure("eq", series.length, const(I64, length))
     cx.require(fits, ValueError, "cannot unpack ", integer(series.length), f" items into {length} values")
     cx.spend(length)
-    if isinstance(source, Range | range):  # Known items are constants, so `math.prod(range(1, 30))` is exact.
+    if type(source) is Range:  # Known items are constants, so `math.prod(range(1, 30))` is exact.
         return (functools.partial(known_value, series.item(const(I64, place))) for place in range(length))
     return (functools.partial(series.item, const(I64, place)) for place in range(length))
 
 
 def items_of(cx: Context, value: Term, user: str, wanted: int | None = None) -> tuple[Term, ...]:
-    items = _fixed_items(cx, value)
-    return tuple(item() for item in lazy_items(cx, value, user, wanted)) if items is None else items
+    source = opened(cx, value)
+    if type(source) is Generator:
+        return _collected(cx, source, user)
+    return source if isinstance(source, tuple) else tuple(item() for item in lazy_items(cx, source, user, wanted))
+
+
+def _collected(cx: Context, generator: Generator, user: str) -> tuple[Term, ...]:
+    items, block = [], cx.block
+
+    def keep(item: Term) -> Flow:
+        if cx.block is not block:
+            raise Refusal(
+                f"{user} needs a constant length, so its generator can have no `while`, and no `if` on data: use "
+                "`a if c else 0`, or a `for` loop."
+            )
+        items.append(item)
+        return {Way.ONWARD: Exit({})}
+
+    if not generator.run(Consumer(frozenset(), frozenset(), keep, collects_for=user)):
+        raise Unreachable
+    return tuple(items)
 
 
 def unpack(cx: Context, value: Term, count: int, star: int | None) -> tuple[Term, ...]:
     """The values for `count` targets, of which number `star` takes the rest."""
-    if _fixed_items(cx, value) is None and not isinstance(value, Array | Transient | range):
+    value = opened(cx, value)
+    if not isinstance(value, tuple | Array | Transient):
         is_id = cx.function.ndim == 1 and kind_of(value) is int
         hint = " (in a 1-D launch, an id is one int)" if is_id else ""
         raise Refusal(f"This unpacks {describe(value)} into {count} values{hint}: assign it to one name.")
@@ -137,12 +188,6 @@ def unpack(cx: Context, value: Term, count: int, star: int | None) -> tuple[Term
         return items
     end = len(items) - (count - star - 1)
     return (*items[:star], list_of(items[star:end]), *items[end:])
-
-
-def _fixed_items(cx: Context, value: Term) -> tuple[Term, ...] | None:
-    if type(value) is not tuple and (method := method_of(cx, value, "__iter__")):
-        return items_of(cx, cx.call(method, value), "`__iter__`")
-    return sequence_items(value)
 
 
 def _range_item(cx: Context, source: Range, place: Value) -> Term:

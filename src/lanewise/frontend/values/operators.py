@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from lanewise.frontend.arrays.access import Cells, read, view_of
+from lanewise.frontend.arrays.access import Cells, Slice, read, view_of
 from lanewise.frontend.arrays.broadcasting import elementwise
+from lanewise.frontend.arrays.indexes import size_value
 from lanewise.frontend.arrays.picking import Picks, is_picking, store_picked
 from lanewise.frontend.arrays.stores import as_operand, is_array_like, same_kind, store_view, update_view
 from lanewise.frontend.context import TRUE, Context
@@ -19,11 +20,13 @@ from lanewise.frontend.objects.records import compared_fields, method_of
 from lanewise.frontend.objects.structure import class_member
 from lanewise.frontend.refusals import Refusal, fold
 from lanewise.ir import BOOL, Const, Value, const
+from lanewise.language import iterators
 
 from . import arithmetic, comparisons, flags
 from .arithmetic import SYMBOLS, Operator
 from .classes import (
     Array,
+    Bound,
     Matrix,
     Record,
     Scalar,
@@ -32,14 +35,19 @@ from .classes import (
     category_of,
     class_of,
     describe,
+    is_list,
     is_number,
     is_plain,
     kind_of,
+    list_of,
     number_inside,
+    sequence_items,
     tuple_items,
 )
 from .conversions import is_nonzero, meeting, number
+from .iterables import OneShot, Range, opened
 from .kinds import WEAK
+from .mappings import has_key, is_mapping, keys_of, look_up
 from .tuples import read_tuple
 
 Condition = bool | Value
@@ -58,9 +66,11 @@ def truth(cx: Context, value: Term) -> Condition:
         return truth(cx, cx.call(method, value))
     if inside is not None:
         return truth(cx, inside)
+    if is_mapping(value):
+        return bool(keys_of(cx, value))
     if isinstance(value, Array | Transient):
         raise Refusal(f"The truth of {describe(value)} is ambiguous: use .any() or .all(), or test its length.")
-    items = tuple_items(value)
+    items = sequence_items(value)
     if items is not None:
         return bool(items)
     return not is_plain(value) or ask_python(cx, "bool()", bool, value) is True
@@ -117,16 +127,18 @@ def binary(cx: Context, operation: Operator, a: Term, b: Term, in_place: bool = 
         if flag := flags.class_of_result(operation, a, b):
             return flags.combined(cx, operation, flag, a, b)
         return arithmetic.binary(cx, operation, *meeting(symbol, a, b))
-    left, right = tuple_items(a), tuple_items(b)
-    if operation is operator.add and left is not None and right is not None:
+    if in_place and is_list(a):
+        raise Refusal(f"`{symbol}=` would change a list, which a kernel cannot do: write `a = a {symbol} b`.")
+    left, right = sequence_items(a), sequence_items(b)
+    if operation is operator.add and left is not None and right is not None and is_list(a) == is_list(b):
         cx.spend(len(left) + len(right))
-        return left + right
+        return list_of(left + right) if is_list(a) else left + right
     sequence, count = (b, a) if is_number(a) else (a, b)
     count = number(count, symbol) if is_number(count) else count
-    items = sequence if isinstance(sequence, str) else tuple_items(sequence)
+    items = sequence if isinstance(sequence, str) else sequence_items(sequence)
     if operation is operator.mul and items is not None and type(count) is int:
         cx.spend(max(len(items), 1) * abs(count))
-        return items * count
+        return list_of(items * count) if is_list(sequence) else items * count
     if is_plain((a, b)) and operation in (operator.add, operator.or_, operator.and_):
         return ask_python(cx, symbol, operation, a, b)
     if str in (type(a), type(b)):
@@ -179,15 +191,17 @@ def compare(cx: Context, operation: Operator, a: Term, b: Term) -> Term:
     if is_number(a) and is_number(b):
         return comparisons.compare(cx, operation, *meeting("A comparison", a, b))
     is_ordering = operation not in (operator.eq, operator.ne)
-    left, right = tuple_items(a), tuple_items(b)
+    left, right = sequence_items(a), sequence_items(b)
+    if left is not None and right is not None and is_list(a) != is_list(b):
+        left = right = None
     if operation is operator.ne and Record in (type(a), type(b)) and left is right is None:
         return as_bool(negated(cx, truth(cx, compare(cx, operator.eq, a, b))))
     if left is None and type(a) is type(b) is Record and a.kind is b.kind:
         left, right = compared_fields(a, is_ordering), compared_fields(b, is_ordering)
     if left is not None and right is not None:
         return _order(cx, operation, left, right) if is_ordering else as_bool(_equal(cx, operation, left, right))
-    is_elementwise = any(isinstance(side, Array | Transient) for side in (a, b)) or (
-        (left, right) != (None, None) and (is_number(a) or is_number(b))
+    is_elementwise = any(isinstance(side, Array | Transient) or is_mapping(side) for side in (a, b)) or (
+        (left, right) != (None, None) and any(is_number(side) and kind_of(side) not in WEAK for side in (a, b))
     )
     if is_plain((a, b)) and not is_elementwise:
         return ask_python(cx, SYMBOLS[operation], operation, a, b)
@@ -215,7 +229,14 @@ def contains(cx: Context, container: Term, item: Term) -> Condition:
         return truth(cx, cx.call(method, container, item))
     if type(container) is Array:
         return truth(cx, cx.call(np.any, compare(cx, operator.eq, container, item)))
-    items = tuple(container) if type(container) is frozenset and not is_plain(item) else tuple_items(container)
+    if is_mapping(container):
+        return has_key(cx, container, item)
+    if isinstance(container, Range | range) and type(source := opened(cx, container)) is Range:
+        bounds = map(size_value, (source.start, source.stop, source.step))
+        return truth(cx, cx.call(iterators.is_in_range, number(item, "`in range(...)`"), *bounds))
+    if type(container) is OneShot:
+        return truth(cx, cx.call(any, cx.call(map, Bound(operator.eq, (item,)), container)))
+    items = tuple(container) if type(container) is frozenset and not is_plain(item) else sequence_items(container)
     if items is None:
         if is_plain((container, item)):
             return ask_python(cx, "in", operator.contains, container, item) is True
@@ -230,13 +251,18 @@ def subscript(cx: Context, container: Term, index: Term, name: str = "table") ->
         return container.read(cx, index)
     if method := method_of(cx, container, "__getitem__"):
         return cx.call(method, container, index)
+    if is_mapping(container):
+        return look_up(cx, container, index)
+    if isinstance(container, enum.EnumType):
+        return look_up(cx, container.__members__, index)
     if type(container) is Matrix:
         if type(element := read(cx, container.table, index)) is not Array:
             return element
         raise Refusal(f"A row of an np.matrix has two axes, which kernels do not follow: write {name}[row, column].")
     items = container.declared if type(container) is Record and not is_number(container) else tuple_items(container)
     if items is not None:
-        return read_tuple(cx, items, index, name)
+        item = read_tuple(cx, items, index, name)
+        return list_of(item) if is_list(container) and type(index) is Slice and isinstance(item, tuple) else item
     if kind_of(container) not in (None, *WEAK) and tuple_items(index) == ():
         return container  # It may be the array of no axes that NumPy would have made.
     if isinstance(container, str | bytes | range) and is_plain(index):

@@ -4,16 +4,14 @@ import dataclasses
 import types
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NoReturn
 
-from lanewise.errors import CompileError, kernel_error
 from lanewise.frontend.arrays.spelling import numbers_in
-from lanewise.frontend.context import FALSE, Context
+from lanewise.frontend.context import Context
 from lanewise.frontend.objects.captures import ask_python
 from lanewise.frontend.objects.records import method_of
 from lanewise.frontend.objects.structure import class_member, is_record_class
-from lanewise.frontend.refusals import Refusal, Unreachable, fold
-from lanewise.ir import Fault, Field, Message, Value
+from lanewise.frontend.refusals import Refusal, fold
+from lanewise.ir import Field, Message, Value
 from lanewise.ir.messages import MAX_REPORTED_VALUES
 
 from .classes import Array, Record, Scalar, Term, Transient, describe, is_list, is_number, is_plain, number_inside
@@ -30,7 +28,7 @@ class Text(Transient):
 
 
 def concatenate(pieces: list[str | Text]) -> str | Text:
-    texts = [_as_text(piece) for piece in pieces]
+    texts = [as_text(piece) for piece in pieces]
     parts = tuple(part for text in texts for part in text.parts)
     values = tuple(value for text in texts for value in text.values)
     return Text(parts, values) if values else "".join(map(str, parts))
@@ -87,25 +85,13 @@ def print_values(cx: Context, *values: Term, sep: Term = None, end: Term = None,
         raise Refusal("`sep` and `end` must be constant strings: write them out.")
     separator = " " if sep is None else sep
     pieces = [piece for value in values for piece in (separator, formatted(cx, value, "s"))][1:]
-    text = _as_text(concatenate([*pieces, "\n" if end is None else end]))
+    text = as_text(concatenate([*pieces, "\n" if end is None else end]))
     if len(text.values) > MAX_REPORTED_VALUES:
         raise Refusal(f"One `print` can show {MAX_REPORTED_VALUES} run-time numbers: split this one.")
     cx.emit("print", text.values, attr=Message(text.parts))
 
 
-def raise_fault(cx: Context, kind: Term, message: str | Text) -> NoReturn:
-    is_numpys = cx.frame.is_library and cx.frame.function.__module__.startswith("lanewise.language.arrays")
-    if cx.frame.is_library and (kind is CompileError or not is_numpys):
-        raise Refusal(str(message))
-    if not (isinstance(kind, type) and issubclass(kind, Exception) and (is_numpys or kind.__module__ == "builtins")):
-        raise Refusal('A kernel can raise only a built-in exception: use one such as ValueError("message").')
-    fold(kernel_error, kind, "", "", 0, ())
-    text = _as_text(message)
-    cx.fault(FALSE, Fault(kind, Message(text.parts), explicit=True), text.values)
-    raise Unreachable
-
-
-def _as_text(piece: str | Text) -> Text:
+def as_text(piece: str | Text) -> Text:
     return Text((piece,), ()) if isinstance(piece, str) else piece
 
 

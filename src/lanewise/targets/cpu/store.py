@@ -41,21 +41,37 @@ class Store:
         text = show(function, lambda site: str(places.setdefault((site.filename, site.lineno), len(places))))
         digest = hashlib.sha256(text.encode()).digest()
         self._key: list[str | bytes] = [compiler_digest(), *jit.target_key(isa), isa.name, repr(options), digest]
+        # A user's exception may not be one that pickle can find, so an entry holds its place in the function.
+        faults = [op.fault for op in function.body.walk() if op.code == "check"]
+        self._makers = {place: (fault.kind, fault.make) for place, fault in enumerate(faults) if fault.make}
+        self._key.append(repr(list(self._makers)))
 
     def entries(self, row: str) -> Iterator[tuple[int, Binary]]:
         sites = [Site(*place) for place in self._places]
         for number in range(ENTRIES_IN_A_ROW):
             if (payload := cache.read("cpu", [*self._key, row, str(number)])) is not None:
                 binary, reports = pickle.loads(payload)
-                yield number, replace(binary, reports=[(attr, sites[place]) for attr, place in reports])
+                yield number, replace(binary, reports=[(self._thawed(*attr), sites[place]) for attr, place in reports])
 
     def add(self, row: str, taken: set[int], binary: Binary) -> None:
         """Writes an entry whose number is not `taken`, or over any if all are."""
         free = sorted(set(range(ENTRIES_IN_A_ROW)) - taken)
         number = free[0] if free else os.urandom(1)[0] % ENTRIES_IN_A_ROW
-        reports = [(attr, self._places[site.filename, site.lineno]) for attr, site in binary.reports]
+        reports = [(self._frozen(attr), self._places[site.filename, site.lineno]) for attr, site in binary.reports]
         payload = pickle.dumps((replace(binary, reports=[]), reports))
         cache.write("cpu", [*self._key, row, str(number)], payload)
+
+    def _frozen(self, attr: Fault | Message) -> tuple[Fault | Message, int | None]:
+        if isinstance(attr, Message) or attr.make is None:
+            return attr, None
+        place = next(place for place, (_, make) in self._makers.items() if make is attr.make)
+        return replace(attr, kind=Exception, make=None), place
+
+    def _thawed(self, attr: Fault | Message, place: int | None) -> Fault | Message:
+        if isinstance(attr, Message) or place is None:
+            return attr
+        kind, make = self._makers[place]
+        return replace(attr, kind=kind, make=make)
 
 
 @functools.cache

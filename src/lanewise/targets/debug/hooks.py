@@ -59,6 +59,9 @@ class Hooks:
             pow: lambda a, b, mod=None: self.binary("pow", a, b) if mod is None else modular_power(a, b, mod),
             map: lambda function, *values: map(self.runnable(function), *values),
             functools.reduce: lambda function, *rest: functools.reduce(self.runnable(function), *rest),
+            filter: lambda function, values: filter(self.runnable(function), values),
+            min: functools.partial(self.extreme, min),
+            max: functools.partial(self.extreme, max),
             getattr: self.attribute,
             print: lambda *values, **options: print(*values, **options) if running_item().run.prints else None,
             type: _type_of,
@@ -89,6 +92,9 @@ class Hooks:
         if type(callee).__module__.startswith(("lanewise", "functools", "numpy")) and hasattr(callee, "__wrapped__"):
             return self.runnable(self.attribute(callee, "__wrapped__"))
         return self.method(callee, "call") or callee
+
+    def extreme(self, function: Callable[..., object], *values: object, key: object = None, **rest: object) -> object:
+        return function(*values, key=key and self.runnable(key), **rest)
 
     def twin(self, function: types.FunctionType) -> types.FunctionType:
         module = f"{function.__globals__.get('__name__')}."

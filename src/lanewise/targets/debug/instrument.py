@@ -82,6 +82,11 @@ class _Instrumenter(ast.NodeTransformer):
         node.annotation = None
         return node
 
+    def visit_match_case(self, node: ast.match_case) -> ast.AST:
+        node.guard = node.guard and self.visit(node.guard)  # A pattern can hold no call.
+        node.body = list(map(self.visit, node.body))
+        return node
+
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         return _hook("binary", node, _METHODS[type(node.op)], self.visit(node.left), self.visit(node.right))
 

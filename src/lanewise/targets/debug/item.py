@@ -14,7 +14,7 @@ import greenlet
 import numpy as np
 
 from lanewise import errors
-from lanewise.errors import KernelError, RaceError, kernel_error
+from lanewise.errors import KernelError, RaceError, as_kernel_error, kernel_error
 from lanewise.frontend.translation import Role
 from lanewise.language.hints import Index, Number
 from lanewise.language.item import current_item
@@ -76,7 +76,9 @@ class Item:
                 raise
             frames = self.run.own_frames(error)
             lines = [(frame.f_code.co_filename, lineno) for frame, lineno in traceback.walk_tb(frames)]
-            raise self.error(type(error), _problem(error), *[otherwise, *lines][-1]).with_traceback(frames) from None
+            place = [otherwise, *lines][-1]
+            fault = as_kernel_error(error, *place, self.global_id, linecache.getline(*place))
+            raise fault.with_traceback(frames) from None
 
     def local_array(self, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> KernelArray:
         calls = self.calls()
@@ -167,12 +169,6 @@ class Item:
         if all(mine // size == theirs // size for mine, theirs, size in places):
             return "put lw.barrier() between the two"
         return "give each item its own element, use lw.atomic, or split the launch in two"
-
-
-def _problem(error: Exception) -> str:
-    if error.args:
-        return str(error.args[0]) if len(error.args) == 1 else str(error)
-    return "assertion failed" if isinstance(error, AssertionError) else f"the kernel raised {type(error).__name__}"
 
 
 def item_name(item: ItemId) -> str:
