@@ -100,3 +100,16 @@ def test_pytorchs_tensors_are_shared(backend_device):
     shared = lw.asarray(out, device="cpu", copy=False)
     back = torch.from_dlpack(shared)
     assert (shared.dtype, back.dtype, back.data_ptr()) == (bfloat16, torch.bfloat16, out.data_ptr())
+
+
+def test_pytorch_differentiates_a_launch():
+    torch = pytest.importorskip("torch")
+
+    @lw.kernel
+    def products(x, picks, out):
+        i = lw.global_id(0)
+        out[i] = np.float32(x[i]) * x[picks[i]]
+
+    x, picks = torch.arange(-4.0, 4).bfloat16().requires_grad_(), torch.arange(8) // 3
+    (ours,) = torch.autograd.grad(lw.apply(products, 8, x, picks, lw.out(8, x.dtype)), x, x)
+    assert torch.equal(ours, *torch.autograd.grad(x * x[picks], x, x))

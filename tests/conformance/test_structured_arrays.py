@@ -1,5 +1,6 @@
 """Structured, unaligned and byte-swapped arrays, against NumPy."""
 
+import math
 import warnings
 
 import numpy as np
@@ -139,6 +140,19 @@ def test_unaligned_and_byte_swapped_arrays(backend_device, code):
     assert_like_numpy(backend_device, mix, 9, make)
 
 
+def test_an_array_of_no_axes_serves_as_a_number(backend_device):
+    def use(x, scale, count, total):
+        i = lw.global_id(0)
+        for k in range(count):
+            x[i, k] = math.sqrt(scale) + int(scale) + scale.item() + max(scale, i) + x[i, count] + x[i, count:].sum()
+        total[()] += np.float32(x[i, 0] * scale)
+
+    def make():
+        return np.ones((5, 4), np.float32), np.array(2.25, np.float32), np.array(2), np.zeros((), np.float32)
+
+    assert_like_numpy(backend_device, use, 5, make)
+
+
 def test_each_launch_sees_how_its_array_is_aligned(backend_device):
     @lw.kernel
     def copy(x, out):
@@ -198,6 +212,7 @@ def test_an_index_out_of_bounds_names_the_array(backend_device):
         (lambda p: p[0] + 1, r"`\+` does not take a structured element"),
         (lambda p: np.sort(p), "takes no structured array"),
         (lambda p: p.reshape(2, 2), "has no `reshape`"),
+        (lambda p: lw.grad(lambda at: at["x"])(p[0]["at"]), "pass a tuple of its fields"),
         (lambda p: bool(p[0]), "test a field"),
         (lambda p: lw.atomic.add(p["mass"], 0, 1), "unaligned.*align=True"),
     ],

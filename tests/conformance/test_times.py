@@ -1,5 +1,8 @@
 """`datetime64` and `timedelta64`, against NumPy."""
 
+import datetime
+from itertools import accumulate
+
 import numpy as np
 import pytest
 from conformance.support import pairs, run_in_python, tabulate
@@ -10,6 +13,7 @@ pytestmark = pytest.mark.needs("float64")
 NAT = -(2**63)
 TICKS = np.array([NAT, -100_001, -719, -60, -7, -1, 0, 1, 2, 59, 365, 11_016, 99_999])
 START, DAY = np.datetime64("2024-02-29"), np.timedelta64(1, "D")
+LEAP_DAY = datetime.date(2024, 2, 29)
 
 
 def assert_same_ticks(device, function, *columns):
@@ -79,6 +83,15 @@ def test_arrays_in_kernels_and_scalars_as_arguments(backend_device):
             np.testing.assert_array_equal(got, wanted)
 
 
+def test_the_library(backend_device):
+    stamps = START + np.roll(np.arange(40), 9) * DAY
+    stamps[3] = "NaT"
+    dates, spans = (lw.asarray(x, device=backend_device) for x in (stamps, np.arange(40) * DAY))
+    assert lw.reduce(dates, max) == max(stamps)
+    assert lw.reduce(spans, initial=np.timedelta64(1, "W")) == (780 + 7) * DAY
+    np.testing.assert_array_equal(lw.scan(dates, min), list(accumulate(stamps, min)))
+
+
 def test_updates_and_printing(backend_device, capsys):
     @lw.kernel
     def gather(stamps, total, latest):
@@ -105,6 +118,7 @@ def test_updates_and_printing(backend_device, capsys):
         (lambda t: float(DAY), r"\.astype\(np.int64\)"),
         (lambda t: t if lw.global_id(0) else DAY, "no type holds both"),
         (lambda t: t.astype("M8[as]"), "OverflowError"),
+        (lambda t: t == LEAP_DAY, r"NumPy's times.*pass np.datetime64"),
         (lambda t: np.datetime64("now"), "no clock"),
     ],
 )

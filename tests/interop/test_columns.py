@@ -81,7 +81,7 @@ def test_columns_are_read_only_and_hold_numbers(pd, pl):
     for series in (pd.Series, pl.Series):
         with pytest.raises(lw.LaunchError, match="`out` is read-only"):
             lw.launch(copy, 5, VALUES, series(VALUES))
-        with pytest.raises(lw.LaunchError, match="`column` .*(object|text)"):
+        with pytest.raises(lw.LaunchError, match="`column` .*has objects"):
             lw.launch(copy, 2, series(["a", "b"]), VALUES.copy())
 
 

@@ -26,7 +26,7 @@ def test_torch_tensors_pass_straight_in_and_out(backend_device):
     lw.launch(double, (4, 3), x.T, out)
     assert torch.equal(out, 2 * x.T)
     array = lw.asarray(x[1:])
-    assert array.device is backend_device and torch.from_dlpack(array).data_ptr() == x[1:].data_ptr()
+    assert array.device.id == backend_device.id and torch.from_dlpack(array).data_ptr() == x[1:].data_ptr()
     assert torch.equal(torch.from_dlpack(lw.asarray(x, memory="shared")), x.cpu())
     with pytest.raises(lw.LaunchError, match="`x` requires grad"):
         lw.launch(double, (3, 4), x.clone().requires_grad_(), x)
@@ -92,6 +92,6 @@ def test_jax_arrays_are_read_only(backend_device):
     x = jax.device_put(np.arange(4, dtype=np.float32), jax.devices(backend_device.backend)[0]) + 1
     out = lw.empty_like(x)
     lw.launch(double, 4, x, out)
-    assert out.device is backend_device and jax.numpy.from_dlpack(out).tolist() == [2, 4, 6, 8]
+    assert out.device.id == backend_device.id and jax.numpy.from_dlpack(out).tolist() == [2, 4, 6, 8]
     with pytest.raises(lw.LaunchError, match="read-only"):
         lw.launch(double, 4, out, x)

@@ -7,6 +7,7 @@ from typing import Any, NoReturn, SupportsIndex
 import numpy as np
 
 from lanewise.errors import LaunchError
+from lanewise.runtime.interop import dlpack
 from lanewise.runtime.kernel.parameters import described
 from lanewise.runtime.memory.layout import DType, Shape
 from lanewise.runtime.memory.view import element_type
@@ -50,4 +51,6 @@ def out(like: AnyArray | SupportsIndex | Sequence[SupportsIndex], dtype: object 
 def numpy_type(dtype: Any, name: str) -> DType:
     """The element type that any library's dtype stands for."""
     is_pytorch = type(dtype).__module__ == "torch"
+    if str(dtype) == "torch.bfloat16":
+        return dlpack.bfloat16()
     return element_type(str(dtype).removeprefix("torch.") if is_pytorch else dtype, f"The dtype of `{name}`")

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from .elements import is_bfloat16
 from .messages import Fault, Site
 from .nodes import Attribute, Block, Buffer, Function, Op, Space, Value, const
 from .operations import OPERATIONS
@@ -36,6 +37,7 @@ class Builder:
             cells = spec.dtype.itemsize // spec.cell.size
             arguments.append(Buffer(leaf, spec.cell, Space.ARGUMENT, slot=address, ndim=spec.ndim, cells=cells))
             arguments[-1].is_swapped, arguments[-1].is_unaligned = not spec.dtype.isnative, bool(spec.grain)
+            arguments[-1].is_bfloat16 = is_bfloat16(spec.dtype)
         return cls(Function(name, site, signature, slots, arguments, Block()))
 
     def emit(

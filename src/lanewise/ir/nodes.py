@@ -211,6 +211,8 @@ class Buffer:
     """Cells in one element of an argument or a new array: 2 if it is complex, and more if it is unaligned."""
     is_swapped: bool = False
     """An argument's numbers have their bytes in reverse."""
+    is_bfloat16: bool = False
+    """An argument's `u16` cells are not `float16`s, if they hold derivatives."""
     is_unaligned: bool = False
     """An argument's numbers lie across several cells, so an `update` only marks where one is updated plainly."""
 

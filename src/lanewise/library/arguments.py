@@ -2,12 +2,13 @@
 
 import functools
 import numbers
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import numpy.typing as npt
 
 from lanewise.errors import LaunchError
+from lanewise.ir.elements import is_float, is_time
 from lanewise.runtime.memory.array import Array
 from lanewise.runtime.memory.view import address_of, is_readonly, overlap
 
@@ -25,13 +26,18 @@ def scalar(value: object, dtype: Dtype, name: str) -> np.generic:
     """`value` as a NumPy scalar of `dtype`. It may be rounded to a float, and must not change in any other way."""
     if type(value) is float and dtype.kind in "fc" and abs(value) <= _FITS_EVERY_FLOAT:
         return dtype.type(value)
+    if is_time(dtype):
+        given = np.asarray(value)
+        if given.ndim or not np.can_cast(given.dtype, dtype, "same_kind") or given.astype(dtype) < given:
+            raise LaunchError(f"{name}={value!r} does not fit {dtype}; pass a value of that type.")
+        return cast(np.generic, given.astype(dtype)[()])
     number = value.item() if isinstance(value, np.ndarray | np.generic) and value.ndim == 0 else value
     if not isinstance(number, numbers.Complex):
         raise LaunchError(f"{name}={value!r} must be a number.")
     try:
         with np.errstate(over="raise"):
             converted: np.generic = dtype.type(number if dtype.kind == "c" else number.real)
-        if dtype.kind == "c" or (number.imag == 0 if dtype.kind == "f" else converted.item() == number):
+        if dtype.kind == "c" or (number.imag == 0 if is_float(dtype) else converted.item() == number):
             return converted
     except (ArithmeticError, ValueError):
         pass

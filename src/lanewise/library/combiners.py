@@ -14,8 +14,8 @@ from lanewise.errors import ArgumentTypeError, LaunchError
 from lanewise.ir.forms import Group, Leaf, ends_of
 from lanewise.runtime.kernel.parameters import described
 
-from .arguments import Dtype, Element, scalar
-from .folds import Operator, check_callable, make_fold, name_of, no_identity
+from .arguments import Dtype, scalar
+from .folds import Operator, check_callable, extreme, has_nan, make_fold, name_of, no_identity
 from .kernels.values import Combiner, Numbers, Part
 
 MOST_NUMBERS = 256
@@ -82,15 +82,9 @@ def _is_written(kind: type, method: str) -> bool:
 
 def _worst(op: Operator, form: Leaf | Group, parts: tuple[Part, ...]) -> Numbers | None:
     has_own_order = isinstance(form, Group) and (_is_written(form.kind, "__lt__") or _is_written(form.kind, "__gt__"))
-    if (op is not min and op is not max) or parts[0].dtype.kind != "f" or has_own_order:
+    if (op is not min and op is not max) or not has_nan(parts[0].dtype) or has_own_order:
         return None
-    return tuple(_extreme(part.dtype, is_high=op is min) for part in parts)
-
-
-def _extreme(dtype: Dtype, is_high: bool) -> Element:
-    if dtype.kind in "iu":
-        return dtype.type(np.iinfo(dtype).max if is_high else np.iinfo(dtype).min)
-    return dtype.type(is_high if dtype.kind == "b" else math.inf if is_high else -math.inf)
+    return tuple(extreme(part.dtype, is_high=op is min) for part in parts)
 
 
 def host_leaves(value: object, form: Leaf | Group, name: str) -> Iterator[object]:

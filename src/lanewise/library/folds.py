@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lanewise.errors import ArgumentTypeError, LaunchError
-from lanewise.ir.elements import is_float, native
+from lanewise.ir.elements import is_float, is_time, native, number_class
 from lanewise.runtime.kernel.definition import Kernel
 from lanewise.runtime.memory.view import element_type
 
@@ -71,14 +71,15 @@ def rows_at_once(op: Operator, wanted: int) -> int:
 def combine(op: Operator, left: Element, right: Element, dtype: Dtype) -> Element:
     """How the kernels apply `op`."""
     if op in _ARITHMETIC:
-        return dtype.type(op(left, right))  # The cast tells the compiler that narrow integers are meant to wrap.
+        # The cast tells the compiler that narrow integers are meant to wrap.
+        return number_class(dtype)(op(left, right))
     return narrowed(op(left, right), dtype)
 
 
 def narrowed(result: Element, dtype: Dtype) -> Element:
     if dtype.kind in "biu" and isinstance(result, (float, np.floating)):
         raise TypeError("op gives a float, which an integer total cannot hold; pass dtype=np.float64")
-    return dtype.type(result)
+    return number_class(dtype)(result)
 
 
 def check_shape(array: Elements, shape: tuple[int, ...]) -> None:
@@ -88,10 +89,24 @@ def check_shape(array: Elements, shape: tuple[int, ...]) -> None:
 
 def element(x: Elements, index: int, op: Operator, dtype: Dtype, start: Element) -> Element:
     """How the kernels read `x`. Python's `min` and `max` keep a NaN only if it comes first, and pass over any other."""
-    value = dtype.type(x[index])
-    if op in (min, max) and is_float(dtype) and value != value and (start is not None or index > 0):
-        return dtype.type(math.inf if op is min else -math.inf)
+    value = number_class(dtype)(x[index])
+    if op in (min, max) and has_nan(dtype) and value != value and (start is not None or index > 0):
+        return extreme(dtype, op is min)
     return value
+
+
+def has_nan(dtype: Dtype) -> bool:
+    """NaT compares as NaN does."""
+    return is_float(dtype) or is_time(dtype)
+
+
+def extreme(dtype: Dtype, is_high: bool) -> Element:
+    if dtype.kind in "iu":
+        return dtype.type(np.iinfo(dtype).max if is_high else np.iinfo(dtype).min)
+    if dtype.kind == "b":
+        return dtype.type(is_high)
+    most = 2**63 - 1 if is_time(dtype) else math.inf
+    return number_class(dtype)(most if is_high else -most)
 
 
 def make_fold(op: Operator, source: Dtype, dtype: Dtype | None, out: Dtype | None, commutes: bool) -> Fold:
@@ -113,9 +128,8 @@ def make_fold(op: Operator, source: Dtype, dtype: Dtype | None, out: Dtype | Non
     # As in NumPy's sum, 16 bits are only for the result: a running total in float16 would stall at 2,048.
     accumulator = np.dtype(np.float32) if is_arithmetic and is_float(result) and result.itemsize == 2 else result
     has_identity = ufunc is not None and ufunc.identity is not None
-    identity = (
-        accumulator.type(ufunc.reduce(np.empty(0, result), dtype=result.type)) if ufunc and has_identity else None
-    )
+    empty_total = ufunc.reduce(np.empty(0, result), dtype=result.type) if ufunc and has_identity else None
+    identity = None if empty_total is None else number_class(accumulator)(empty_total)
     return Fold(op, result, accumulator, identity)
 
 

@@ -16,6 +16,7 @@ import numpy.typing as npt
 
 from lanewise import language as lw
 from lanewise.errors import LaunchError
+from lanewise.ir.elements import number_class
 from lanewise.runtime.device import Device
 from lanewise.runtime.job import Job, begin
 from lanewise.runtime.kernel.definition import Kernel, kernel
@@ -133,7 +134,7 @@ def total_segments(
     if segment >= totals.size:
         return
     dtype, column = totals.dtype, lw.sub_group.lane()
-    total, has_total = dtype.type(0), False
+    total, has_total = number_class(dtype)(0), False
     for batch in range(SEGMENT_ROWS // schedule.rows):
         first = segment * SEGMENT + batch * schedule.rows * COLUMNS + column
         values = tuple(element(x, first + row * COLUMNS, op, dtype, start) for row in range(schedule.rows))
@@ -154,7 +155,7 @@ def scan_segments(
     if segment > before.size:
         return
     dtype, column = before.dtype, lw.sub_group.lane()
-    carry, has_carry = (before[segment - 1], True) if segment > 0 else (dtype.type(0), False)
+    carry, has_carry = (before[segment - 1], True) if segment > 0 else (number_class(dtype)(0), False)
     if start is not None:
         carry, has_carry = combine(op, start, carry, dtype) if has_carry else start, True
     # Lanes past the end repeat a real element, so that `op` meets no value that is not the caller's.

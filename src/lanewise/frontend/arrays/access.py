@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeGuard
 
 from lanewise.frontend.context import Context
 from lanewise.frontend.control.flow import choose
@@ -70,6 +71,15 @@ def read(cx: Context, array: Array, index: Term) -> Term:
     if view.shape:
         return view
     return constant_if(load(cx, view), *parts_of(index))
+
+
+def has_no_axes(value: Term) -> TypeGuard[Array]:
+    return type(value) is Array and not value.shape
+
+
+def loaded(cx: Context, value: Term) -> Term:
+    """The number in an array of no axes. Any other value stays as it is."""
+    return load(cx, value) if has_no_axes(value) else value
 
 
 def view_of(cx: Context, array: Array, index: Term) -> Array:
@@ -215,10 +225,9 @@ def parts_of(index: Term) -> tuple[Term, ...]:
 def _checked_part(cx: Context, part: Term) -> Term:
     if part is None or part is ...:
         return part
-    if type(part) is Array and not part.shape:
-        part = load(cx, part)
+    part = loaded(cx, part)
     if type(part) is Slice:
-        bounds = (part.start, part.stop, part.step)
+        bounds = (loaded(cx, bound) for bound in (part.start, part.stop, part.step))
         return Slice(*(None if bound is None else whole_number(bound, "A slice's bound") for bound in bounds))
     if kind_of(part) is bool:
         raise Refusal("NumPy takes a single bool index as a new axis, which kernels do not: convert it with int(...).")

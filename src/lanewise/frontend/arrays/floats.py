@@ -4,7 +4,16 @@ from collections.abc import Callable, Iterator
 
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal
-from lanewise.frontend.values.classes import Array, Record, Scalar, Term, describe, kind_of, sequence_items
+from lanewise.frontend.values.classes import (
+    Array,
+    Record,
+    Scalar,
+    Term,
+    describe,
+    is_structured,
+    kind_of,
+    sequence_items,
+)
 from lanewise.frontend.values.conversions import convert, scalar
 from lanewise.frontend.values.kinds import CATEGORY, Kind, typed, working_kind
 from lanewise.ir import Value
@@ -26,6 +35,8 @@ def mapped(change: Callable[[Float], Term], value: Term, keeps_rest: bool = True
     """With each float or array of floats changed. Unless it `keeps_rest`, other leaves become None."""
     if type(value) is tuple:
         return tuple(mapped(change, part, keeps_rest) for part in value)
+    if is_structured(value) and not keeps_rest:
+        raise Refusal(f"There is no derivative with the form of {describe(value)}: pass a tuple of its fields.")
     if type(value) is Record:
         fields = tuple(mapped(change, part, keeps_rest) for part in value.declared)
         return Record(value.kind, value.names, fields + value.fields[len(fields) :])

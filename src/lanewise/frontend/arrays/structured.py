@@ -32,7 +32,7 @@ from lanewise.frontend.values.iterables import Series
 from lanewise.ir import I64, const
 from lanewise.ir.elements import is_element, members_of
 
-from .access import Slice, load, parts_of, row_of, view_of
+from .access import Slice, loaded, parts_of, row_of, view_of
 from .buffers import table_of
 from .indexes import ZERO, size_value
 from .picking import Picks, is_picking
@@ -137,10 +137,6 @@ def _mapped(view: View, change: Callable[[Array], Array]) -> View:
     return _structured(_dtype(view), change(_outline(view)), [_mapped(field, change) for field in _fields(view)])
 
 
-def _value(cx: Context, view: View) -> Term:
-    return load(cx, view) if isinstance(view, Array) and not view.shape else view
-
-
 def _name(record: Record, index: Term) -> str | None:
     """An element's fields have numbers too."""
     names = _dtype(record).names or ()
@@ -188,7 +184,7 @@ def _indexed(cx: Context, record: Record, index: Term) -> View:
 
 def _read(cx: Context, record: Record, index: Term) -> Term:
     view, _ = place_of(cx, record, index)
-    return _value(cx, _indexed(cx, record, index) if view is record else view)
+    return loaded(cx, _indexed(cx, record, index) if view is record else view)
 
 
 def _write(cx: Context, record: Record, index: Term, value: Term) -> None:
@@ -205,7 +201,7 @@ def _write(cx: Context, record: Record, index: Term, value: Term) -> None:
 
 
 def _read_now(cx: Context, value: Term) -> Term:
-    return value if type(value) is not Array else copied(cx, value) if value.shape else load(cx, value)
+    return copied(cx, value) if type(value) is Array and value.shape else loaded(cx, value)
 
 
 def _matched(view: View, value: Term) -> Iterator[tuple[Array, Term]]:
@@ -257,7 +253,7 @@ def _equal(cx: Context, record: Record, other: Term) -> Term:
         raise Refusal(f"`==` does not take {describe(record)} and {describe(other)}: compare their fields.")
 
     def same(a: View, b: View) -> Term:
-        result = operators.compare(cx, operator.eq, _value(cx, a), _value(cx, b))
+        result = operators.compare(cx, operator.eq, loaded(cx, a), loaded(cx, b))
         extra = len(_outline(a).shape) - len(_outline(record).shape)
         return cx.call(np.all, result, tuple(range(-extra, 0))) if extra else result
 

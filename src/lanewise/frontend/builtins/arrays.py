@@ -2,11 +2,13 @@
 
 import dataclasses
 import functools
+import types
 from collections.abc import Callable
 
 import numpy as np
 
 from lanewise.frontend.arrays import broadcasting, spaces
+from lanewise.frontend.arrays.access import has_no_axes, loaded
 from lanewise.frontend.arrays.indexes import ZERO, constant_integer, index_value, size_value, times
 from lanewise.frontend.arrays.reinterpreting import element_stride, viewed_as
 from lanewise.frontend.arrays.stores import as_operand, is_array_like, new_array, same_kind, store_view
@@ -53,8 +55,15 @@ def array_form(callee: Term, args: tuple[Term, ...], keywords: Variables) -> Cal
     )
     if has_arrays and is_elementwise:
         return functools.partial(_on_each_element, callee)
+    if has_arrays and any(map(has_no_axes, args)) and _is_for_python_numbers(callee):
+        return lambda cx, /, *args, **keywords: cx.call(callee, *(loaded(cx, arg) for arg in args), **keywords)
     is_late_kind = is_cast and id(callee) not in BUILTINS  # Such as a unit of time.
     return functools.partial(cast, callee) if is_late_kind and isinstance(callee, type) else None
+
+
+def _is_for_python_numbers(callee: Term) -> bool:
+    is_math = type(callee) is types.BuiltinFunctionType and callee.__module__ in ("math", "cmath")
+    return is_math or any(callee is function for function in (*WEAK, range, min, max))
 
 
 def _on_each_element(callee: Term, cx: Context, /, *args: Term, out: Term = None, **keywords: Term) -> Term:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from lanewise.frontend.arrays import structured
+from lanewise.frontend.arrays.access import load
 from lanewise.frontend.arrays.indexes import ONE, plus, size_value, times
 from lanewise.frontend.arrays.reinterpreting import number_stride
 from lanewise.frontend.builtins.array_functions import call_written
@@ -137,6 +138,8 @@ def _of_array(cx: Context, array: Array, name: str) -> Term:
             return dataclasses.replace(array, shape=array.shape[::-1], strides=array.strides[::-1])
         case "view":
             return Bound(Handler(view), (array,))
+        case "item" if not array.shape:
+            return _of_number(load(cx, array), name)
         case "real" | "imag" if array.kind in REAL_KIND:
             offset = plus(cx, array.offset, number_stride(cx, array)) if name == "imag" else array.offset
             return dataclasses.replace(array, kind=REAL_KIND[array.kind], offset=offset)

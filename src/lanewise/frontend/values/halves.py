@@ -7,11 +7,10 @@ import numpy as np
 
 from lanewise.frontend.context import Context
 from lanewise.ir import F32, F64, U16, U32, U64, Const, Value, const
+from lanewise.ir.bfloat16 import from_bfloat16, to_bfloat16
 
 from .classes import Scalar, known_value
 from .kinds import Kind
-
-_QUIET_NAN = 0x7FC0
 
 
 def from_half(cx: Context, half: Scalar) -> Value:
@@ -20,8 +19,7 @@ def from_half(cx: Context, half: Scalar) -> Value:
     as_float16 = cx.pure("from_half", half.value, type=F32)
     if half.kind is np.float16:
         return as_float16
-    bits = cx.cast(_with(cx, "graft", half.value, 0), U32)
-    return cx.pure("graft", cx.pure("bitcast", _with(cx, "shl", bits, 16), type=F32), as_float16)
+    return cx.pure("graft", from_bfloat16(cx, _with(cx, "graft", half.value, 0)), as_float16)
 
 
 def to_half(cx: Context, value: Value, kind: Kind) -> Value:
@@ -32,12 +30,7 @@ def to_half(cx: Context, value: Value, kind: Kind) -> Value:
     if kind is np.float16:  # An integer that a float32 cannot hold is out of range anyway.
         return cx.pure("to_half", _odd_single(cx, value) if value.type is F64 else cx.cast(value, F32), type=U16)
     single = _odd_single(cx, value) if value.type.bits > 16 and value.type is not F32 else cx.cast(value, F32)
-    bits = _bits_of(cx, single)
-    top = _with(cx, "shr", bits, 16)
-    nearest = _with(cx, "shr", cx.pure("add", _with(cx, "add", bits, 0x7FFF), _with(cx, "and", top, 1)), 16)
-    nan = _with(cx, "or", _with(cx, "and", top, 0x8000), _QUIET_NAN)
-    rounded = cx.cast(cx.pure("select", cx.pure("eq", single, single), nearest, nan), U16)
-    return cx.pure("graft", rounded, cx.pure("to_half", single, type=U16))
+    return cx.pure("graft", to_bfloat16(cx, _with(cx, "graft", single, 0)), cx.pure("to_half", single, type=U16))
 
 
 def _odd_single(cx: Context, value: Value) -> Value:
@@ -47,7 +40,7 @@ def _odd_single(cx: Context, value: Value) -> Value:
     single = cx.cast(value, F32)
     back = cx.cast(single, F64)
     went_up = cx.cast(cx.pure("lt", cx.pure("abs", value), cx.pure("abs", back)), U32)
-    truncated = cx.pure("sub", _bits_of(cx, single), went_up)
+    truncated = cx.pure("sub", cx.pure("bitcast", _with(cx, "graft", single, 0), type=U32), went_up)
     marked = cx.pure("bitcast", cx.pure("or", truncated, cx.cast(cx.pure("ne", back, value), U32)), type=F32)
     return cx.pure("graft", marked, single)
 
@@ -57,10 +50,6 @@ def _odd_double(cx: Context, whole: Value) -> Value:
     size = cx.cast(cx.pure("max", whole, cx.pure("neg", whole)) if whole.type.is_signed else whole, U64)
     marked = _with(cx, "and", cx.pure("or", whole, _with(cx, "add", _with(cx, "and", whole, 0x7FF), 0x7FF)), ~0x7FF)
     return cx.cast(cx.pure("select", _with(cx, "lt", size, 2**53), whole, marked), F64)
-
-
-def _bits_of(cx: Context, single: Value) -> Value:
-    return cx.pure("bitcast", _with(cx, "graft", single, 0), type=U32)
 
 
 def _with(cx: Context, code: str, value: Value, number: int) -> Value:

@@ -48,6 +48,7 @@ from .conversions import is_nonzero, meeting, number
 from .iterables import OneShot, Range, opened
 from .kinds import WEAK
 from .mappings import has_key, is_mapping, keys_of, look_up
+from .times import refuse_python_times
 from .tuples import read_tuple
 
 Condition = bool | Value
@@ -141,6 +142,7 @@ def binary(cx: Context, operation: Operator, a: Term, b: Term, in_place: bool = 
         return list_of(items * count) if is_list(sequence) else items * count
     if is_plain((a, b)) and operation in (operator.add, operator.or_, operator.and_):
         return ask_python(cx, symbol, operation, a, b)
+    refuse_python_times(a, b)
     if str in (type(a), type(b)):
         advice = "use an f-string"
     else:
@@ -205,6 +207,8 @@ def compare(cx: Context, operation: Operator, a: Term, b: Term) -> Term:
     )
     if is_plain((a, b)) and not is_elementwise:
         return ask_python(cx, SYMBOLS[operation], operation, a, b)
+    if a is not None and b is not None:
+        refuse_python_times(a, b)
     if is_ordering or is_elementwise:
         raise Refusal(f"`{SYMBOLS[operation]}` does not take {describe(a)} and {describe(b)}: compare their numbers.")
     return (a is b) == (operation is operator.eq)

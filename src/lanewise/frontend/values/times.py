@@ -1,5 +1,6 @@
 """Operators and ufuncs on dates and durations. NumPy itself says in which unit they meet."""
 
+import datetime
 import operator
 from collections.abc import Callable
 
@@ -9,7 +10,7 @@ from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal
 from lanewise.language import times
 
-from .classes import Scalar, Term, number_kind
+from .classes import Scalar, Term, class_of, describe, number_kind
 from .conversions import convert, scalar
 from .kinds import CATEGORY, is_time, name_of, ufunc_kinds
 
@@ -23,6 +24,15 @@ _UFUNCS: dict[Callable[..., Term], np.ufunc] = {
 
 def has_time(*numbers: Term) -> bool:
     return any(type(number) is Scalar and is_time(number.kind) for number in numbers)
+
+
+def refuse_python_times(*operands: Term) -> None:
+    """Their operators are not NumPy's, so they are not taken in silence."""
+    for operand in operands:
+        if issubclass(kind := class_of(operand), (datetime.date, datetime.timedelta)):
+            maker = "np.datetime64" if issubclass(kind, datetime.date) else "np.timedelta64"
+            remedy = "its .to_numpy()" if hasattr(kind, "to_numpy") else f"{maker}(...) of it"
+            raise Refusal(f"A kernel computes with NumPy's times, not with {describe(operand)}: pass {remedy}.")
 
 
 def on_times(cx: Context, function: Callable[..., Term], title: str, *operands: Term) -> Term:

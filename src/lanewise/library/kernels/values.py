@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lanewise import language as lw
+from lanewise.ir.elements import number_class
 from lanewise.ir.forms import Group, Leaf
 from lanewise.library.arguments import Dtype, Element, Elements
 from lanewise.library.folds import Operator, check_shape, combine, narrowed
@@ -78,7 +79,7 @@ def combined(combiner: Combiner, left: Numbers, right: Numbers) -> Numbers:
 
 
 def zeros(combiner: Combiner) -> Numbers:
-    return tuple(part.dtype.type(0) for part in combiner.parts)
+    return tuple(number_class(part.dtype)(0) for part in combiner.parts)
 
 
 def load(arrays: tuple[Elements, ...], place: Index, combiner: Combiner) -> Numbers:

@@ -24,5 +24,8 @@ def as_array(column: Any, name: str) -> NumpyArray | None:
     if nulls:
         raise LaunchError(f"Argument `{name}` is a column with nulls ({nulls:,} of them): pass its {remedy}.")
     array: NumpyArray = column.to_numpy().view()
+    if array.dtype.hasobject:
+        remedy = "its .dt.tz_convert(None)" if hasattr(column.dtype, "tz") else "numbers, such as a category's codes"
+        raise LaunchError(f"Argument `{name}` is a column of {column.dtype}, which has objects: pass {remedy}.")
     array.flags.writeable = False
     return array

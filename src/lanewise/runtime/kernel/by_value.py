@@ -18,7 +18,7 @@ import pickle
 import sys
 import types
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -186,7 +186,15 @@ def _is_installed(module: types.ModuleType | None) -> bool:
     folders = PurePath(getattr(module, "__file__", None) or "").parts
     is_packaged = "site-packages" in folders or "dist-packages" in folders
     package = name.partition(".")[0]
+    if not is_packaged and package in folders:
+        is_packaged = _has_metadata(PurePath(*folders[: folders.index(package) + 1]))
     return "__main__" not in name and (is_packaged or package in sys.stdlib_module_names or package == "lanewise")
+
+
+@functools.cache
+def _has_metadata(package: PurePath) -> bool:
+    """`pip install --target` leaves that beside a package, in any folder."""
+    return any(Path(package.parent).glob(f"{package.name}-*.dist-info"))
 
 
 def _reduce_class(kind: type) -> tuple[object, ...]:

@@ -14,6 +14,7 @@ from lanewise.language.hints import Number
 from . import indexes
 from .derivatives.tape import Traced, cast, imaginary_part, is_inexact, joined, plain, real_part
 from .indexes import Parts, Place
+from .numbers import convert
 from .operands import Operand
 from .races import Kind, Shadow
 from .running import running_item
@@ -49,6 +50,9 @@ class KernelArray(Operand):
 
     def __bool__(self) -> bool:
         return bool(np.asarray(self))
+
+    def __int__(self) -> int:
+        return int(convert(np.int64, np.asarray(self)[()]))
 
     def __index__(self) -> int:
         return operator.index(np.asarray(self)[()])

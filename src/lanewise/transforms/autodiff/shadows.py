@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Iterable
 
-from lanewise.ir import F32, I64, U16, Atomic, Block, Buffer, Builder, Space, Type, Value, const
+from lanewise.ir import F32, I64, U16, Atomic, Block, Buffer, Builder, Space, Value, const
+from lanewise.ir.bfloat16 import from_bfloat16, to_bfloat16
 
 from .levels import Level
 from .partials import derivative_type
@@ -44,11 +45,11 @@ def for_cells(b: Builder, start: Value, stop: int, step: int, body: Callable[[Va
 
 
 def read(b: Builder, shadow: Buffer, offset: Value) -> Value:
-    return _from_cell(b, b.load(shadow, offset))
+    return _from_cell(b, shadow, b.load(shadow, offset))
 
 
 def write(b: Builder, shadow: Buffer, offset: Value, derivative: Value) -> None:
-    b.store(shadow, offset, _to_cell(b, derivative, shadow.type))
+    b.store(shadow, offset, _to_cell(b, shadow, derivative))
 
 
 def add(b: Builder, shadow: Buffer, offset: Value, derivative: Value) -> None:
@@ -60,13 +61,18 @@ def add(b: Builder, shadow: Buffer, offset: Value, derivative: Value) -> None:
         b.emit("atomic", [offset, term], [shadow.type], Atomic(shadow, "add"))
     else:
         with b.inside(Block([Value(shadow.type)])) as block:
-            block.yields = [_to_cell(b, b.pure("add", _from_cell(b, block.params[0]), term), shadow.type)]
+            block.yields = [_to_cell(b, shadow, b.pure("add", _from_cell(b, shadow, block.params[0]), term))]
         b.emit("update", [offset], attr=shadow, blocks=[block])
 
 
-def _from_cell(b: Builder, cell: Value) -> Value:
+def _from_cell(b: Builder, shadow: Buffer, cell: Value) -> Value:
+    if shadow.is_bfloat16:
+        return from_bfloat16(b, cell)
     return b.pure("from_half", cell, type=F32) if cell.type is U16 else cell
 
 
-def _to_cell(b: Builder, derivative: Value, type: Type) -> Value:
-    return b.pure("to_half", b.cast(derivative, F32), type=U16) if type is U16 else b.cast(derivative, type)
+def _to_cell(b: Builder, shadow: Buffer, derivative: Value) -> Value:
+    wide = b.cast(derivative, derivative_type(shadow.type))
+    if shadow.is_bfloat16:
+        return to_bfloat16(b, wide)
+    return b.pure("to_half", wide, type=U16) if shadow.type is U16 else wide

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lanewise.ir.elements import is_float
 from lanewise.language.hints import Number
 from lanewise.targets.call import Derived
 from lanewise.targets.debug.arrays import KernelArray
@@ -50,7 +51,7 @@ def _cells(pairs: Iterator[tuple[KernelArray, NDArray[Any]]]) -> list[_Cell]:
     """Each once, however the arrays overlap."""
     cells: dict[int, _Cell] = {}
     for whole, shadow in pairs:
-        for part in {"f": (np.real,), "c": (np.real, np.imag)}.get(whole.dtype.kind, ()):
+        for part in (np.real, np.imag) if whole.dtype.kind == "c" else (np.real,) * is_float(whole.dtype):
             array, own = whole.viewed(part(whole.memory)), part(shadow)
             cells |= {array.address_of(place): (array, own, place) for place in array.places()}
     return list(cells.values())

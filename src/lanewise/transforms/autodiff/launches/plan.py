@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 from lanewise.analysis.access import written_buffers
 from lanewise.ir import ArraySpec, Buffer, Function, Op, ScalarSpec, Space
+from lanewise.ir.elements import is_float
 from lanewise.ir.refusals import gradient_error
 from lanewise.transforms.autodiff.activity import Activity
 from lanewise.transforms.scalar.simplify import Simplifier
@@ -51,7 +52,7 @@ class Plan:
 
     def _refuse_types(self, function: Function, tracked: Collection[int]) -> None:
         for name, spec in (self.leaves[place] for place in tracked):
-            if spec.dtype.kind not in ("f" if isinstance(spec, ScalarSpec) else "fc") or not spec.dtype.isnative:
+            if not _holds_floats(spec) or (isinstance(spec, ScalarSpec) and spec.dtype.kind == "c"):
                 problem = f"Argument `{name}` is tracked, and has the type {spec.dtype}, which has no derivative here"
                 raise gradient_error(f"{problem}: pass real floats, or lw.stop_gradient(...) of it.", function.site)
 
@@ -75,7 +76,7 @@ class Plan:
 
 
 def _holds_floats(spec: ArraySpec | ScalarSpec) -> bool:
-    return spec.dtype.kind in "fc" and spec.dtype.isnative
+    return (is_float(spec.dtype) or spec.dtype.kind == "c") and spec.dtype.isnative
 
 
 def _scalar_slots(function: Function) -> dict[int, int]:
