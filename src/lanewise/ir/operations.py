@@ -143,6 +143,7 @@ OPERATIONS: dict[str, Operation] = {
     "chain": Operation("f", 2, "a * b, but 0 where a is 0"),
     "once": Operation("f", 1, "a, of which a second derivative is refused", cost=0),
     "last_slope": Operation("f", 1, "1, the slope of a `once` of a", cost=0),
+    "followed": Operation("", 0, "whether the function takes any derivative", cost=0),
     "watch": _effect(MARKS, "shadowing", 0, "starts the code that is differentiated"),
     "push": _effect(MARKS, "", 1, "ends it, for forward mode"),
     "unwatch": _effect(MARKS, "", 1, "ends it, for reverse mode"),

@@ -40,6 +40,11 @@ def graft(value: Shared, follower: object) -> Shared:
     return value
 
 
+def is_followed() -> bool:
+    """Whether a derivative may be taken of this code: a constant."""
+    return False
+
+
 def once(x: Shared) -> Shared:
     """`x`, for a formula that has the right first derivative and no more."""
     return x

@@ -175,7 +175,10 @@ def is_close_to(a: Number, b: Number, rtol: Number = 1e-5, atol: Number = 1e-8, 
 
 def sinc(x: Number) -> Number:
     angle = np.pi * x
-    return select(x == 0, 1, np.sin(angle) / angle)
+    value, series = select(x == 0, 1, np.sin(angle) / angle), 1.0
+    for n in (14, 12, 10, 8, 6, 4, 2):  # Near 0, the quotient's derivative would cancel.
+        series = 1 - angle * angle * (1 / (n * (n + 1))) * series
+    return graft(value, select(abs(angle) < 0.5, series, value))
 
 
 def nan_to_num(x: Number, *, nan: Number = 0.0, posinf: Number = None, neginf: Number = None) -> Number:

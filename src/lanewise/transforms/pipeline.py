@@ -11,7 +11,7 @@ from lanewise.ir import Function, verify
 
 from .arrays.lowering import has_arrays, prepare_arrays, to_loops
 from .arrays.teams import Crew
-from .autodiff.step import differentiate, drop_idle_marks
+from .autodiff.step import differentiate, settle_rules
 from .loops.counting import count_from_zero
 from .loops.unroll import unroll
 from .lower.expansion import expand_calls, flatten_indexes
@@ -79,7 +79,7 @@ def _expand_arrays(draft: Draft) -> Function | None:
 
 COMMON: list[Step[Draft]] = [
     ("races", lambda draft: guard_races(draft.function, draft.assumptions)),
-    ("idle marks", lambda draft: drop_idle_marks(draft.function)),
+    ("rules", lambda draft: settle_rules(draft.function)),
     ("flatten", lambda draft: flatten_indexes(draft.function)),
     ("layout", lambda draft: specialise_layout(draft.function, draft.assumptions)),
     ("arrays", _prepare_arrays),

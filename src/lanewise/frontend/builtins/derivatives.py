@@ -243,4 +243,5 @@ def _once(cx: Context, x: Term) -> Scalar:
     return Scalar(scalar(x).kind, (cx.pure("once", scalar(x).value),))
 
 
+compiles(intrinsics.is_followed)(lambda cx: Scalar(bool, (cx.pure("followed", type=BOOL),)))
 compiles(intrinsics.routine)(lambda cx, name, x: real_function(cx, name, x.kind, x))

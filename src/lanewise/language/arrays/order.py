@@ -11,7 +11,7 @@ from lanewise.errors import CompileError
 from lanewise.ir.elements import number_class
 from lanewise.language.constants import Const
 from lanewise.language.hints import Number
-from lanewise.language.intrinsics import select
+from lanewise.language.intrinsics import graft, select
 
 from .axes import ArrayLike, Axes, as_array, at, axis_number, axis_numbers, elementwise, moved_last, other_axes, unravel
 from .dtypes import accumulator, inexact, require_order
@@ -198,10 +198,12 @@ def interp(x: ArrayLike, xp: ArrayLike, fp: ArrayLike, left: Number = None, righ
             return point
         if after == 0:
             return y0 if left is None else np.float64(left)
-        if after == count or point == x0:
+        if after == count:
             return y0 if right is None else select(point > x0, np.float64(right), y0)
         slope = (y1 - y0) / (x1 - x0)
         from_left = slope * (point - x0) + y0
+        if point == x0:
+            return graft(y0, from_left)
         if from_left == from_left:
             return from_left
         from_right = slope * (point - x1) + y1  # One end is infinite.

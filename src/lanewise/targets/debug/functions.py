@@ -10,12 +10,11 @@ import numpy as np
 
 from lanewise.ir.elements import number_class
 from lanewise.language import fma, intrinsics, routines
-from lanewise.language.arrays.linalg.norms import root_of_squares
 from lanewise.language.hints import Number
 
 from .arrays import KernelArray, as_array, new_array, objects
-from .derivatives.partials import partials_of
-from .derivatives.tape import Traced, cast, differentiated, imaginary_part, joined, plain, real_part
+from .derivatives.partials import last_slope, partials_of
+from .derivatives.tape import Tape, Traced, cast, differentiated, imaginary_part, joined, plain, real_part
 from .library_math import special
 from .numbers import FUNCTIONS
 from .operands import COMPARISONS
@@ -112,7 +111,7 @@ def _clip(a: Number, a_min: Number = None, a_max: Number = None, *, min: Number 
 
 
 def _nan_to_num(x: Number, **replacements: Number) -> Number:
-    return routines.nan_to_num(x, **replacements) if not np.isfinite(plain(x)) else np.positive(x)
+    return routines.nan_to_num(plain(x), **replacements) if not np.isfinite(plain(x)) else np.positive(x)
 
 
 def _distance(p: Number, q: Number) -> Number:
@@ -157,8 +156,11 @@ STAND_INS: dict[object, Callable[..., Number]] = {
     math.dist: _distance,
     cmath.rect: _rectangular,
     cmath.polar: lambda z: (call(abs, cast(complex, z)), call(cmath.phase, z)),
+    **{getattr(routines, ufunc.__name__): of_numbers(ufunc) for ufunc in (np.maximum, np.minimum, np.fmax, np.fmin)},
     intrinsics.select: _select,
-    root_of_squares: lambda x: np.sqrt(x if x else plain(x)),
+    intrinsics.graft: lambda value, follower: differentiated(lambda _: plain(value), lambda _: (1.0,), follower),
+    intrinsics.once: functools.partial(differentiated, intrinsics.once, last_slope),
+    intrinsics.is_followed: lambda: bool(Tape.alive),
     np.where: on_arrays(_where),
     np.clip: on_arrays(_clip),
     np.isclose: on_arrays(_of_plain(np.isclose)),

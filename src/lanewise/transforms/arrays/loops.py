@@ -50,8 +50,10 @@ class Expander(Simplifier):
 
     def fold(self, op: Op) -> Fold:
         element, combine = (functools.partial(self.run_block, op, number) for number in (0, 1))
-        most = min(self.lengths.most(op.args[0]), self.loose_lengths.most(op.args[0]))
-        return Fold(op, self.news(op.args), element, combine, self.control, self.is_multiple, most)
+        return Fold(op, self.news(op.args), element, combine, self.control, self.is_multiple, self.most(op))
+
+    def most(self, fold: Op) -> float:
+        return min(self.lengths.most(fold.args[0]), self.loose_lengths.most(fold.args[0]))
 
     def _loose_limit(self, slots: Mapping[int, int]) -> float:
         total = sum_of_slots(self.source, self.assumptions, slots)

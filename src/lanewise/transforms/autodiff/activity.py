@@ -1,5 +1,6 @@
 """Which values and buffers have a derivative, and which uses of them cannot be differentiated."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from lanewise.analysis.access import used_values
@@ -59,6 +60,30 @@ class Activity:
         carries = op.code in _MOVES or (op.result.type.is_float and op.code not in _FLAT)
         return carries and not self.values.isdisjoint(op.args)
 
+    def keep_useful(self) -> None:
+        """Forgets the derivatives that reach no result."""
+        feeds: dict[Value | Buffer, list[Value | Buffer]] = defaultdict(list)
+        pending: list[Value | Buffer] = [buffer for buffer in self.buffers if buffer.space is Space.ARGUMENT]
+        ops = list(running(self.ops))
+        owners = {inner: op for op in ops if op.code == "loop" for inner in op.blocks[0].ops}
+        for op in ops:
+            for sources, targets in transfers(op, owners.get(op)):
+                for source, target in zip(sources, targets, strict=True):
+                    feeds[target].append(source)
+            if is_write(op):
+                feeds[op.buffer] += written_value(op)
+            elif op.code == "sink":
+                pending += op.args[2:] * self.takes(op)
+            elif op.results and not op.blocks:
+                feeds[op.result] += [op.buffer] if op.code == "load" else op.args[op.code == "graft" :]
+        useful: set[Value | Buffer] = set()
+        while pending:
+            if (thing := pending.pop()) not in useful and (thing in self.values or thing in self.buffers):
+                useful.add(thing)
+                pending += feeds[thing]
+        self.values &= useful
+        self.buffers = {buffer: write for buffer, write in self.buffers.items() if buffer in useful}
+
     def takes(self, op: Op) -> bool:
         """Whether it is an edge or a rule that this derivative passes through."""
         return (op.code in EDGES or is_rule(op)) and op.args[0] in self.tokens
@@ -98,7 +123,7 @@ class Activity:
             elif tracked and (op.code in ("bitcast", "scale") or _takes_bits(op, tracked)):
                 yield f"This takes the bits of a tracked value, which have no derivative: {_STOP}.", op
             elif tracked and op.code == "last_slope":
-                problem = "np.linalg's eigh and svd have no second derivative in a kernel"
+                problem = "np.linalg's eigh, qr and svd have no second derivative in a kernel"
                 yield f"{problem}: work out the first by its formula, or {_STOP}.", op
             elif is_forward and op.code == "sink" and is_rule_token(op.args[0]) and tracked:
                 problem = "lw.jvp cannot use the rule of an lw.custom_vjp, which runs backwards"

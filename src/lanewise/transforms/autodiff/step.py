@@ -9,7 +9,6 @@ from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import BOOL, Block, Const, Function, Op, Value, const
 from lanewise.ir.algebra import number
 from lanewise.ir.operations import MARKS, REPORTS, SYNCHRONISES
-from lanewise.transforms.arrays.loops import Expander
 from lanewise.transforms.loops.unroll import unroll
 from lanewise.transforms.scalar.checks import settle_conditions
 from lanewise.transforms.scalar.folding import FoldingRewriter
@@ -18,6 +17,7 @@ from lanewise.transforms.scalar.simplify import Simplifier
 
 from .activity import Activity
 from .cotangents import Sweep
+from .folds import FoldFollower
 from .keeping import Keeper
 from .levels import Level, is_write, levels_of, token_of, walk
 from .pruning import is_bounds_check, prune
@@ -25,10 +25,12 @@ from .runs import Runs
 from .tangents import Tangents
 
 
-def drop_idle_marks(function: Function) -> Function | None:
+def settle_rules(function: Function) -> Function | None:
     """Rules for derivatives cost nothing in a kernel that takes none."""
     codes = {op.code for op in function.body.walk()}
-    return _Finisher(function).run() if "watch" not in codes and codes & {"graft", "once", "sweeping"} else None
+    if "watch" in codes:
+        return _Follower(function).run() if "followed" in codes else None
+    return _Finisher(function).run() if codes & {"followed", "graft", "sweeping"} else None
 
 
 def differentiate(function: Function, assumptions: Assumptions, room: int) -> Function | None:
@@ -36,7 +38,7 @@ def differentiate(function: Function, assumptions: Assumptions, room: int) -> Fu
     if not (levels := list(levels_of(function))):
         return None
     launch = levels[0].shadowing
-    function = Expander(function, assumptions).run()
+    function = FoldFollower(function, assumptions).run()
     while any(op.code == "watch" for op in function.body.walk()):
         # Every array that becomes values, and every loop that goes, is one less to keep.
         function = promote(unroll(settle_conditions(function, assumptions)), everywhere=True)
@@ -85,6 +87,7 @@ class _Differentiator(FoldingRewriter):
     def _enter(self, level: Level, start: int) -> None:
         activity = Activity(level.ops, level.shadows, token=level.token)
         activity.refuse_losses(level.function, level.is_forward)
+        activity.keep_useful()
         if level.is_forward:
             Tangents(self, level, activity).push()
             return
@@ -101,11 +104,18 @@ def _has_run(op: Op) -> bool:
     return op.code == "loop" or is_bounds_check(op) or (op.has(SYNCHRONISES) and op.code != "barrier")
 
 
+class _Follower(Simplifier):
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        return [const(BOOL, True)] if op.code == "followed" else super().rewrite(op)
+
+
 class _Finisher(Simplifier):
     def rewrite(self, op: Op) -> Sequence[Value]:
         b, args = self.builder, self.news(op.args)
+        if op.code in ("sweeping", "followed"):
+            return [const(BOOL, False)]
         if op.has(MARKS):
-            return [const(BOOL, False)] if op.code == "sweeping" else args[2:] if op.results else []
+            return args[2:] if op.results else []
         if op.code in ("once", "last_slope"):
             return args if op.code == "once" else [const(op.result.type, 1)]
         if op.code not in ("graft", "chain"):

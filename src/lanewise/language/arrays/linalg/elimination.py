@@ -9,9 +9,10 @@ from lanewise.language.arrays.registry import implements
 from lanewise.language.arrays.views import matrix_transpose
 from lanewise.language.constants import Const
 from lanewise.language.hints import Number
-from lanewise.language.intrinsics import select
+from lanewise.language.intrinsics import graft, is_followed, select
 
 from .matrices import as_floats, over_stack, square_matrices, swap_rows
+from .slopes import det_without_division
 
 
 def _eliminate(a: Array, b: Array | None) -> bool:
@@ -40,6 +41,8 @@ def det_of_matrix(a: Array) -> Number:
     product = a.dtype.type(select(_eliminate(upper, None), -1, 1))
     for k in range(len(a)):
         product = select(upper[k, k] == 0, 0, product) * upper[k, k]
+    if is_followed() and product == 0:
+        product = graft(product, det_without_division(a))
     return product + 0
 
 

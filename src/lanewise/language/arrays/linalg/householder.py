@@ -6,14 +6,15 @@ import numpy as np
 
 from lanewise.errors import CompileError
 from lanewise.language.arrays.axes import ArrayLike
-from lanewise.language.arrays.making import copy, eye, zeros
+from lanewise.language.arrays.making import eye, zeros
 from lanewise.language.arrays.primitives import Array, tabulate
 from lanewise.language.arrays.registry import implements
 from lanewise.language.constants import Const
 from lanewise.language.hints import Number
-from lanewise.language.intrinsics import select
+from lanewise.language.intrinsics import graft, select
 
 from .matrices import matrices, over_stack, unit_of
+from .slopes import follow_qr
 
 
 class QRResult(NamedTuple):
@@ -69,7 +70,7 @@ def qr_of_matrix(a: Array, inner: int) -> tuple[Array, Array]:
     """`inner` is the number of Q's columns and of R's rows."""
     rows, columns = a.shape
     steps = max(min(rows - 1, columns), 0)
-    work, weights = copy(a), zeros(steps, a.dtype)
+    work, weights = tabulate(a.shape, lambda index: graft(a[index], 0)), zeros(steps, a.dtype)
     for k in range(steps):
         weights[k] = _make_reflection(work, k)
         _reflect(work, k, weights[k], work, k + 1)
@@ -86,5 +87,5 @@ def qr(a: ArrayLike, mode: Const[str] = "reduced") -> QRResult | Array:
     stack = matrices(a)
     rows, columns = stack.shape[-2:]
     inner = rows if mode == "complete" else min(rows, columns)
-    q, r = over_stack(lambda matrix: qr_of_matrix(matrix, inner), ((rows, inner), (inner, columns)), stack)
+    q, r = over_stack(lambda one: follow_qr(one, *qr_of_matrix(one, inner)), ((rows, inner), (inner, columns)), stack)
     return r if mode == "r" else QRResult(q, r)

@@ -8,16 +8,17 @@ import numpy as np
 from lanewise.language import routines
 from lanewise.language.arrays.axes import ArrayLike
 from lanewise.language.arrays.making import eye
-from lanewise.language.arrays.primitives import Array, likely, tabulate
+from lanewise.language.arrays.primitives import Array, Shape, likely, tabulate
 from lanewise.language.arrays.reductions import Combine
 from lanewise.language.arrays.registry import implements
 from lanewise.language.arrays.views import matrix_transpose
 from lanewise.language.constants import Const
 from lanewise.language.hints import Number
-from lanewise.language.intrinsics import select
+from lanewise.language.intrinsics import graft, select
 
 from .householder import column_length, qr_of_matrix
 from .matrices import matrices, over_stack, square_matrices, unit_of
+from .slopes import follow_eigh, follow_svd
 
 _MOST_SWEEPS = 60
 """Convergence is quadratic, so a side of 16 takes about ten."""
@@ -77,7 +78,11 @@ def _sort_columns(values: Array, precedes: Combine, *arrays: Array) -> None:
 def eigh_of_matrix(a: Array) -> tuple[Array, Array]:
     """Reads the lower triangle."""
     side, eps = len(a), np.finfo(a.dtype).eps
-    work = tabulate((side, side), lambda index: a[max(index), min(index)])
+
+    def element(index: Shape) -> Number:
+        return a[max(index), min(index)]
+
+    work = tabulate((side, side), lambda index: graft(element(index), 0))
     unit = _rescale(work, "Eigenvalues did not converge")
     vectors = eye(side, dtype=a.dtype)
     for _ in range(_MOST_SWEEPS):
@@ -99,7 +104,7 @@ def eigh_of_matrix(a: Array) -> tuple[Array, Array]:
             break
     values = tabulate((side,), lambda index: work[index[0], index[0]] * unit)
     _sort_columns(values, operator.lt, vectors)
-    return values, vectors
+    return follow_eigh(element, values, vectors)
 
 
 def _make_columns_orthogonal(a: Array) -> Array:
@@ -128,7 +133,11 @@ def svd_of_matrix(a: Array, full_matrices: bool) -> tuple[Array, Array, Array]:
     """Works on the matrix or its transpose, whichever is tall."""
     rows, columns = a.shape
     is_tall, long, short = likely(rows >= columns), max(rows, columns), min(rows, columns)
-    work = tabulate((long, short), lambda index: a[index] if is_tall else a[index[::-1]])
+
+    def element(index: Shape) -> Number:
+        return a[index] if is_tall else a[index[::-1]]
+
+    work = tabulate((long, short), lambda index: graft(element(index), 0))
     unit = _rescale(work, "SVD did not converge")
     right = _make_columns_orthogonal(work)
     lengths = tabulate((short,), lambda index: column_length(work, index[0]))
@@ -138,10 +147,11 @@ def svd_of_matrix(a: Array, full_matrices: bool) -> tuple[Array, Array, Array]:
     for k in range(short):
         for row in range(long):
             left[row, k] = select(triangle[k, k] < 0, -left[row, k], left[row, k])
+    left, values, right = follow_svd(element, left, tabulate((short,), lambda index: lengths[index] * unit), right)
     u_shape, vh_shape = _shapes_of_vectors(rows, columns, full_matrices)
     return (
         tabulate(u_shape, lambda index: left[index] if is_tall else right[index]),
-        tabulate((short,), lambda index: lengths[index] * unit),
+        values,
         tabulate(vh_shape, lambda index: right[index[::-1]] if is_tall else left[index[::-1]]),
     )
 

@@ -13,7 +13,7 @@ from lanewise.errors import GradientError
 from lanewise.language.hints import Number
 from lanewise.targets.debug.running import call
 
-from .tape import Partials, differentiated, plain
+from .tape import Partials, Traced, differentiated, plain
 
 _LN2, _LN10, _ROOT_PI = math.log(2), math.log(10), math.sqrt(math.pi)
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)
@@ -34,6 +34,12 @@ def partials_of(name: str) -> Partials:
         raise GradientError(f"`{name}` has no derivative: give it lw.stop_gradient of its argument")
 
     return PARTIALS.get(_ALIASES.get(name, name), missing)
+
+
+def last_slope(x: Number) -> tuple[float]:
+    if type(x) is Traced:
+        raise GradientError("np.linalg's eigh, qr and svd have no second derivative: work out the first by its formula")
+    return (1.0,)
 
 
 def _scipy(name: str, x: Number) -> Number:

@@ -10,6 +10,7 @@ and its transpose is the same rule.
 import functools
 import itertools
 import operator
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -63,7 +64,10 @@ class _CustomStep(NamedTuple):
 
 
 class Tape:
+    alive: "weakref.WeakSet[Tape]" = weakref.WeakSet()
+
     def __init__(self) -> None:
+        self.alive.add(self)
         self.level = next(_levels)
         self._steps: list[_Step | _CustomStep] = []
 
