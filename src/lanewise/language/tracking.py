@@ -3,13 +3,17 @@
 Each hook starts with `if TRACES`, so it costs next to nothing at any other time.
 """
 
+import functools
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, ParamSpec, Protocol, TypeVar, cast
 
 from numpy.typing import DTypeLike
 
 from .structures import leaves
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
 
 
 class TrackedNumber:
@@ -59,6 +63,25 @@ def watching() -> tuple[Trace, ...]:
 def is_tracked(*values: object) -> bool:
     """Whether any is a tracked array or number, or a tuple, list, dict or record that holds one."""
     return any(trace.tracks(leaf) for trace in watching() for leaf in leaves(values))
+
+
+def followed(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """A call with a tracked argument goes to the rule of the same name, which gets the function first."""
+
+    @functools.wraps(function)
+    def call(*args: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
+        if TRACES and is_tracked(args, keywords):
+            return cast(_Result, getattr(Rules.load(), function.__name__)(function, *args, **keywords))
+        return function(*args, **keywords)
+
+    return call
+
+
+def refuse_tracked(values: object) -> None:
+    """Comes before they go to PyTorch or JAX."""
+    if TRACES and is_tracked(values):
+        remedy = "pass lw.asarray(...) of its arrays, or take the gradient with that library"
+        Rules.load().refuse("This gives a tracked value to an operation of another library", remedy)
 
 
 def plain_number(value: object) -> Any:

@@ -3,25 +3,88 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import cast
+from typing import NamedTuple
 
 from lanewise.errors import ArgumentTypeError, LaunchError
-from lanewise.ir.forms import Form, Group, Leaf
+from lanewise.ir.forms import Group, Leaf
 from lanewise.runtime.binding.adoption import device_for
 from lanewise.runtime.binding.sizes import launch_axes
 from lanewise.runtime.device import Device, DeviceChoice
-from lanewise.runtime.job import job_on, outline_on
-from lanewise.runtime.kernel.wrapping import unwrap
+from lanewise.runtime.job import Job, job_on, outline_on
+from lanewise.runtime.kernel.definition import Kernel
+from lanewise.runtime.kernel.wrapping import Wrappers, unwrap
 from lanewise.runtime.schedule.queue import Queue
 
 from .arguments import Dtype, Operand, check_output
-from .combiners import host_leaves, host_value, plan_reduction
+from .combiners import Reduction, host_leaves, host_value, plan_reduction
 from .folds import ALWAYS_ALIKE, Operator
 from .forms import fit_form
 from .kernels import readers
 from .kernels.readers import Axis
 from .kernels.values import Numbers
 from .passes import Passes, plan_passes, run_passes
+
+
+class Returns(NamedTuple):
+    """A launch, and what its items return."""
+
+    wrappers: Wrappers
+    asker: Kernel
+    function: Callable[..., object]
+    size: object
+    args: tuple[object, ...]
+    group_size: object
+    form: Leaf | Group
+    home: Device
+    has_groups: bool
+    cost: float | None
+    axes: tuple[Axis, ...]
+    items: int
+
+    @staticmethod
+    def of(
+        kernel: object,
+        size: object,
+        args: tuple[object, ...],
+        group_size: object,
+        device: DeviceChoice,
+        queue: Queue | None,
+        into: object,
+    ) -> "Returns":
+        if into is None and queue is not None:
+            raise LaunchError("A queue does not wait for a result: pass into=, an array to hold it, or use lw.launch.")
+        if into is not None and queue is None:
+            device = device_for((*args, into), device)
+        wrappers, function, args = unwrap(kernel, args)
+        asker = wrappers.kernel(readers.announce_returned, True, True)
+        form, home, has_groups, cost = outline_on(queue, device, asker, size, (function, *args), group_size)
+        axes, items = ((size,), size) if type(size) is int else _axes_of(size)
+        fit = form if type(form) is Leaf else fit_form(form, function, "reduce= combines")
+        return Returns(wrappers, asker, function, size, args, group_size, fit, home, has_groups, cost, axes, items)
+
+    def targets(self, job: Job, into: object) -> tuple[Operand, ...] | None:
+        return None if into is None else tuple(job.adopt("into", each) for each in host_leaves(into, self.form, "into"))
+
+    def passes(
+        self, op: Operator, targets: tuple[Operand, ...] | None, read: Callable[..., Numbers], cost: float | None
+    ) -> Passes:
+        plan = _kept_plan if type(op) in ALWAYS_ALIKE else _plan
+        passes = plan(self.home, op, self.form, targets[0].dtype if targets else None, read, cost)
+        if targets is not None:
+            _check_cells(targets, passes.reduction.results)
+        return passes
+
+    def keeping(self, reduction: Reduction, values: tuple[Operand, ...]) -> tuple[Kernel, object, tuple[object, ...]]:
+        """The launch that stores the items' values, an array for each leaf."""
+        own = reduction.combiner, values, (self.function, self.axes)
+        return self.wrappers.kernel(readers.keep_returned, True), self.size, own + self.args
+
+    def run_apart(self, job: Job, passes: Passes, results: tuple[Operand, ...], start: Numbers | None) -> object:
+        """The items run as they are, and then the passes, which read totals."""
+        values = tuple(job.empty((*shape, self.items), dtype) for dtype, shape in passes.reduction.carried)
+        keep, size, args = self.keeping(passes.reduction, values)
+        job.launch(keep, size, *args, group_size=self.group_size)
+        return run_passes(job, passes, results, start, self.items, (values,))
 
 
 def launch_and_reduce(
@@ -36,47 +99,28 @@ def launch_and_reduce(
     into: object = None,
 ) -> object:
     """Gives the result; or None with `into`; or on a queue, an event."""
-    if into is None and queue is not None:
-        raise LaunchError("A queue does not wait for a result: pass into=, an array to hold it, or use lw.launch.")
-    if into is not None and queue is None:
-        device = device_for((*args, into), device)
-    wrappers, function, args = unwrap(kernel, args)
-    asker = wrappers.kernel(readers.announce_returned, True, True)
-    form, home, has_groups, cost = outline_on(queue, device, asker, size, (function, *args), group_size)
-    axes, count = ((size,), size) if type(size) is int else _axes_of(size)
+    call = Returns.of(kernel, size, args, group_size, device, queue, into)
+    home, axes = call.home, call.axes
     job = job_on(queue, home)
-    results = None if into is None else tuple(job.adopt("into", each) for each in _cells_in(into, form, function))
-    read: Callable[..., Numbers]
-    if has_groups or not axes or home.backend == "debug":  # Which runs the items as they are, so that it sees races.
-        read, cost = readers.read_totals, 0
+    results = call.targets(job, into)
+    if is_apart := call.has_groups or not axes or home.backend == "debug":  # Which has to see the items' races.
+        passes = call.passes(reduce, results, readers.read_totals, 0)
     else:
         read = readers.read_items_in_gangs if len(axes) > 1 and home.backend == "cpu" else readers.read_items
-    passes = (_kept_plan if type(reduce) in ALWAYS_ALIKE else _plan)(
-        home, reduce, _fit(form, function), results[0].dtype if results else None, read, cost
-    )
-    reduction = passes.reduction
-    start = reduction.start(initial)
+        passes = call.passes(reduce, results, read, call.cost)
+    start = passes.reduction.start(initial)
     if results is None:
-        results, views = job.cells(reduction.results)
+        results, views = job.cells(passes.reduction.results)
+    if is_apart:
+        event = call.run_apart(job, passes, results, start)
     else:
-        _check_cells(results, reduction.results)
-
-    if read is readers.read_totals:
-        values = tuple(job.empty((*shape, count), dtype) for dtype, shape in reduction.carried)
-        keep = wrappers.kernel(readers.keep_returned, True)
-        job.launch(keep, size, reduction.combiner, values, (function, axes), *args, group_size=group_size)
-        event = run_passes(job, passes, results, start, count, (values,))
-    else:
-        source = ((function, axes), *args)
-        event = run_passes(job, passes, results, start, count, source, wrappers.in_place_of)
+        source = ((call.function, axes), *call.args)
+        event = run_passes(job, passes, results, start, call.items, source, call.wrappers.in_place_of)
     job.finish()
     if into is not None:
         return queue and event
-    return (
-        views[0].copy()[()]
-        if type(form) is Leaf
-        else host_value((view.copy()[()] for view in views), cast(Group, form))
-    )
+    values = (view.copy()[()] for view in views)
+    return next(values) if isinstance(call.form, Leaf) else host_value(values, call.form)
 
 
 def _axes_of(size: object) -> tuple[tuple[Axis, ...], int]:
@@ -97,14 +141,6 @@ def _plan(
 
 
 _kept_plan = functools.lru_cache(_plan)
-
-
-def _cells_in(into: object, form: Form, function: Callable[..., object]) -> list[object]:
-    return list(host_leaves(into, _fit(form, function), "into"))
-
-
-def _fit(form: Form, function: Callable[..., object]) -> Leaf | Group:
-    return form if type(form) is Leaf else fit_form(form, function, "reduce= combines")
 
 
 def _check_cells(cells: tuple[Operand, ...], leaves: tuple[Leaf, ...]) -> None:

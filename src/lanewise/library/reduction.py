@@ -10,6 +10,7 @@ import numpy.typing as npt
 
 from lanewise.errors import LaunchError
 from lanewise.ir.forms import Leaf
+from lanewise.language.tracking import followed
 from lanewise.runtime.device import Device
 from lanewise.runtime.interop.outlines import outline_of_vector
 from lanewise.runtime.job import Job, begin, check_has_values, job_on
@@ -26,6 +27,7 @@ from .passes import Passes, plan_passes, run_passes
 _NAMES = ("x", "out")
 
 
+@followed
 def reduce(
     x: object,
     op: Operator = operator.add,

@@ -17,6 +17,7 @@ import numpy.typing as npt
 from lanewise import language as lw
 from lanewise.errors import LaunchError
 from lanewise.ir.elements import number_class
+from lanewise.language.tracking import followed
 from lanewise.runtime.device import Device
 from lanewise.runtime.job import Job, begin
 from lanewise.runtime.kernel.definition import Kernel, kernel
@@ -55,6 +56,7 @@ class Plan:
     last_pass: Kernel
 
 
+@followed
 def scan(
     x: object,
     op: Operator = operator.add,

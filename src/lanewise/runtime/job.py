@@ -14,6 +14,7 @@ import numpy as np
 from lanewise.drivers.host.device import CpuBackend
 from lanewise.errors import LaunchError
 from lanewise.ir.forms import Leaf
+from lanewise.language.tracking import is_tracked
 from lanewise.runtime.binding.adoption import device_for
 from lanewise.runtime.binding.objects import is_never_an_array
 from lanewise.runtime.binding.outline import Outline, outline_of
@@ -134,7 +135,7 @@ class Job:
             if cupy is not None and isinstance(value, cupy.ndarray):
                 with value.device:
                     return cupy.empty(shape, dtype, order)
-        if not (kinds := {value.memory for value in inputs if isinstance(value, Array)}):
+        if not (kinds := {value.memory for value in inputs if isinstance(value, Array)}) and not is_tracked(inputs):
             return np.empty(shape, dtype, cast(Literal["C", "F"], order))
         return empty(shape, dtype, device=self.device, memory="shared" if "shared" in kinds else "device", order=order)
 

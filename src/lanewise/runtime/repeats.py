@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from lanewise.drivers.host.launcher import Description, Steps, follower
+from lanewise.language.tracking import TRACES
 
 from .kernel.definition import Kernel
 from .memory.view import NumpyArray, address_of
@@ -41,7 +42,7 @@ class Repeats:
 
     def run(self, key: Hashable, inputs: tuple[object, ...]) -> Any:
         """The call's result, with a scalar for an array without axes; None if no such call is remembered."""
-        if found := self._find(key, inputs, None, None, None):
+        if not TRACES and (found := self._find(key, inputs, None, None, None)):  # A gradient has to see each launch.
             kernel, size, args, group_size, result = found
             if kernel._follow(size, args, group_size, None, None) is True:
                 return result if type(result) is tuple or result.ndim else result[()]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.errors import LaunchError
+from lanewise.language.tracking import followed
 from lanewise.library.arguments import Dtype, check_output, scalar
 from lanewise.runtime.device import Device, DeviceChoice
 from lanewise.runtime.device import device as find_device
@@ -39,6 +40,7 @@ def backends(device: DeviceChoice = None) -> list[str]:
     return list(names_on(find_device(device)))
 
 
+@followed
 def gemm(
     a: object,
     b: object,

@@ -8,6 +8,7 @@ from typing import Any, overload
 
 from lanewise.errors import Error, LaunchError
 from lanewise.frameworks.libraries import framework_of, is_dynamo_tracing, library_of
+from lanewise.language.tracking import TRACES, Rules, is_tracked, refuse_tracked
 from lanewise.library.kernels.helpers import as_helper
 from lanewise.runtime.device import DeviceChoice
 from lanewise.runtime.kernel.definition import Kernel, kernel
@@ -56,12 +57,15 @@ class Vectorized:
                 return result
             spelling = self._spelling(len(args), names)
             if (framework := framework_of(library_of(given))) is not None and out is None:
+                refuse_tracked(given)
                 if is_plain:
                     return apply_in(framework, spelling, given)
                 return run_for(framework, spelling, given, device, queue)
             job, result = run(spelling, given, out, device, queue)
             if is_plain and (self._signature is None or self._signature.settles_results):
                 job.offer(self._repeats, names, given, result)
+            if TRACES and out is None and library_of(given) is None and is_tracked(given):
+                return Rules.load().numbers_in(result)
             return result if out is not None else with_scalars(job, result)
         except Error as error:
             hide_own_frames(error)

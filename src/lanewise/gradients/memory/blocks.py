@@ -1,0 +1,95 @@
+"""Scratch memory. It is used again, since fresh pages cost the host more than most kernels' work on them."""
+
+from collections import defaultdict
+from collections.abc import MutableMapping
+
+import numpy as np
+
+from lanewise.runtime.memory.allocation import Allocation
+from lanewise.runtime.memory.array import Array
+from lanewise.runtime.memory.layout import DType, Shape, dense_strides
+
+from . import moves
+from .stores import Layout, Room, Shadow
+
+_MOST_VIEWS = 16
+
+
+class Block:
+    __slots__ = ("_views", "_words", "allocation", "room")
+
+    def __init__(self, allocation: Allocation, room: Room) -> None:
+        self.allocation, self.room = allocation, room
+        self._views: dict[Layout, Array] = {}
+        self._words: Array | None = None
+
+    def view(self, layout: Layout) -> Array:
+        view = self._views.get(layout)
+        if view is None:
+            if len(self._views) == _MOST_VIEWS:
+                self._views.clear()
+            view = self._views[layout] = Array._over(self.allocation, *layout, False)
+        return view
+
+    @property
+    def words(self) -> Array:
+        if self._words is None:
+            self._words = moves.words(self.allocation, 0, self.room.nbytes)
+        return self._words
+
+    def dense(self, shape: Shape, dtype: DType) -> Array:
+        return self.view(Layout(0, shape, dense_strides(shape, dtype.itemsize), dtype))
+
+
+class Pool:
+    def __init__(self) -> None:
+        self._idle: defaultdict[Room, list[Block]] = defaultdict(list)
+        self._idle_bytes = 0
+        self._used: set[Room] = set()
+
+    def take(self, room: Room, most_idle: float = np.inf) -> Block:
+        """With undefined contents. Before it allocates, it frees idle blocks until they are within `most_idle`."""
+        if blocks := self._idle.get(room):
+            self._idle_bytes -= room.nbytes
+            return blocks.pop()
+        if self._idle_bytes > most_idle:
+            self.trim(most_idle)
+        return Block(Allocation.new(*room), room)
+
+    def zeros(self, room: Room) -> Block:
+        moves.zero((block := self.take(room)).words)
+        return block
+
+    def give(self, block: Block) -> None:
+        self._idle[block.room].append(block)
+        self._used.add(block.room)
+        self._idle_bytes += block.room.nbytes
+
+    def settled(self) -> "Pool":
+        """With only the sizes that it was given since the last time."""
+        for room in self._idle.keys() - self._used:
+            self._idle_bytes -= len(self._idle.pop(room)) * room.nbytes
+        self._used.clear()
+        return self
+
+    def trim(self, most_idle: float) -> None:
+        """The sizes that it met first go first."""
+        for room, blocks in list(self._idle.items()):
+            while blocks and self._idle_bytes > most_idle:
+                self._idle_bytes -= blocks.pop().room.nbytes
+            if not blocks:
+                del self._idle[room]
+
+
+class Shadows:
+    """The memory of shadows, which starts as zeros."""
+
+    def __init__(self, blocks: MutableMapping[Shadow, Block], pool: Pool) -> None:
+        self.blocks, self.pool = blocks, pool
+
+    def view(self, shadow: Shadow | None, layout: Layout) -> Array:
+        assert shadow is not None
+        block = self.blocks.get(shadow)
+        if block is None:
+            block = self.blocks[shadow] = self.pool.zeros(shadow.room)
+        return block.view(layout)

@@ -1,0 +1,79 @@
+"""Takes cotangents back through recorded steps, one at a time."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from lanewise.gradients.memory import moves
+from lanewise.gradients.memory.blocks import Block, Pool, Shadows
+from lanewise.gradients.memory.stores import Room, Store
+from lanewise.gradients.operations.base import Node, Numbers, Operation
+from lanewise.runtime.memory.array import Array
+
+from .versions import Step, Version
+
+
+class Sweep:
+    """Implements `operations.base.Cotangents`. It changes nothing that was kept, so a record can be swept again."""
+
+    def __init__(self, pool: Pool) -> None:
+        self.pool, self.shadows = pool, Shadows({}, pool)
+        self.notes: dict[Hashable, Any] = {}
+        self._sums: dict[Node, float] = {}
+        self._parts: dict[Node, dict[Hashable, tuple[Block, Array]]] = {}
+
+    def add(self, node: Node, cotangent: float) -> None:
+        self._sums[node] = self._sums.get(node, 0.0) + cotangent
+
+    def parts(self, node: Node, key: Hashable, room: Room, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+        own = self._parts.setdefault(node, {})
+        if key not in own:
+            block = self.pool.zeros(room)
+            own[key] = block, block.dense(shape, dtype)
+        return own[key][1]
+
+    def reaches(self, node: Node) -> bool:
+        return node in self._sums or node in self._parts
+
+    def take(self, node: Node) -> float:
+        total = self._sums.pop(node, 0.0)
+        for block, parts in self._parts.pop(node, {}).values():
+            total += moves.total(parts)
+            self.pool.give(block)
+        return total
+
+    def pull_all(self, steps: Iterable[Step]) -> None:
+        for operation, numbers, versions in steps:
+            self.pull(operation, numbers, versions)
+
+    def pull(self, operation: Operation, numbers: Numbers, versions: Sequence[Version]) -> None:
+        blocks = self.shadows.blocks
+        if operation.is_plain or (operation.outputs and blocks.keys().isdisjoint(operation.outputs)):
+            return  # No cotangent has come this far.
+        windows = operation.windows
+        scratch = self._spoilable(operation, versions) if operation.spoils else {}
+        if scratch:
+            versions = [scratch.get(windows[k].store, own) for k, own in zip(operation.needs, versions, strict=True)]
+        pairs = zip(operation.needs, versions)  # noqa: B905 - the check would cost time
+        operation.pull(self, [version.view(windows[index].layout) for index, version in pairs], numbers)
+        for version in scratch.values():
+            self.pool.give(version.block)
+        for shadow in operation.changes.values():
+            if shadow is not None and shadow in blocks:
+                self.pool.give(blocks.pop(shadow))
+
+    def _spoilable(self, operation: Operation, versions: Sequence[Version]) -> dict[Store, Version]:
+        copies = {}
+        for index, version in zip(operation.needs, versions, strict=True):
+            store = operation.windows[index].store
+            if index in operation.spoils and store not in copies:
+                copy = copies[store] = Version(self.pool.take(version.block.room), version.low, version.high, False)
+                copy.base = version.base
+                moves.copy_words(copy.block.words, version.block.words)
+        return copies
+
+    def clear(self) -> None:
+        """A traceback may hold it."""
+        for table in (self.shadows.blocks, self.notes, self._sums, self._parts):
+            table.clear()

@@ -1,0 +1,132 @@
+"""Copies, fills, and the host's reads and stores of elements."""
+
+from typing import Any, cast
+
+from lanewise.errors import LaunchError
+from lanewise.gradients.memory import moves
+from lanewise.gradients.operations.base import Node
+from lanewise.gradients.operations.copies import Copy, Fill, Graft
+from lanewise.gradients.operations.numbers import Element
+from lanewise.gradients.refusals import OWN_ARRAY, STOP, refuse
+from lanewise.gradients.scalars import node_of
+from lanewise.gradients.trace import Trace, hidden
+from lanewise.language.structures import mapped
+from lanewise.language.tracking import TrackedNumber
+from lanewise.runtime.launch import launch
+from lanewise.runtime.memory.array import Array
+from lanewise.runtime.memory.copies import Number, as_element, copy_task, fill_task
+from lanewise.runtime.memory.creation import asarray, empty_like
+from lanewise.runtime.memory.view import Operand, View, overlap
+from lanewise.runtime.schedule.event import Event
+from lanewise.runtime.schedule.queue import Queue, blocking_queue
+
+from .choice import trace_for, trace_of
+
+
+def copy(queue: Queue, destination: Operand, source: Operand, stops: bool = False) -> Event:
+    """If it `stops`, the destination gets no derivative."""
+    device, timeline, arrays = queue._device, queue._timeline, (destination, source)
+    task = hidden(copy_task, device, timeline, *arrays)
+    is_ours = isinstance(destination, View) and destination._allocation.is_ours
+    if not is_ours and trace_of([source]):
+        refuse(
+            "This takes a tracked array's values to memory that another library owns or was given",
+            f"keep them in an lw.Array ({OWN_ARRAY}), or {STOP}",
+        )
+    trace = trace_for(arrays, [destination], queue) if is_ours else None
+    if trace is None:
+        return timeline.submit(task)
+    home = cast(View, destination).device
+    operation = Copy(trace.window(destination, home), trace.window(source, home), stops)
+    return cast(Event, trace.follow(operation, arrays, (), lambda: timeline.submit(task), queue))
+
+
+def fill(queue: Queue, array: Operand, value: Number) -> Event:
+    task = hidden(fill_task, queue._device, queue._timeline, array, value)
+    if (trace := trace_for((array, value), [array], queue)) is None:
+        return queue._timeline.submit(task)
+    window, numbers = trace.window(array, queue._device), (as_element(value, array.dtype),)
+    if window.store.is_foreign and node_of(value):
+        graft(trace, array, value)  # Which refuses, before anything is written.
+    event = trace.follow(Fill(window), [array], numbers, lambda: queue._timeline.submit(task), queue)
+    graft(trace, array, value)
+    return cast(Event, event)
+
+
+def graft(trace: Trace, array: Operand, number: object) -> None:
+    """Adds the number's derivative to each element's."""
+    if (node := node_of(number)) is not None and array.dtype.kind in "fc":
+        home = array.device if isinstance(array, View) else cast(Any, None)
+        trace.follow(Graft(trace.window(array, home)), [array], (node,))
+
+
+def element(array: Array) -> Any:
+    """Of an array with no axes."""
+    trace = trace_of([array])
+    if trace is None:
+        return array[()]
+    if array.dtype.kind == "c":
+        refuse("This reads a complex number of a tracked array on the host", f"take its parts in a kernel, or {STOP}")
+    operation, value = Element(trace.window(array, array.device)), hidden(array.__getitem__, ())
+    trace.follow(operation, [array], (node := Node(),))
+    return trace.number(value, node)
+
+
+def numbers_in(results: object) -> object:
+    """With a number for each array that has no axes."""
+    return mapped(lambda array: array if array.ndim else element(array), results)
+
+
+def assign(target: Array, value: object) -> None:
+    """`target[...] = value`, which is tracked or holds something tracked."""
+    queue = blocking_queue(target.device)
+    if isinstance(value, TrackedNumber):
+        queue.fill(target, cast(Number, value)).wait()
+    elif isinstance(value, Array):
+        _assign_array(target, value)
+    elif isinstance(value, tuple | list) and target.ndim:
+        _assign_items(target, value)
+    else:
+        raise LaunchError(f"A {type(value).__name__} does not fit an array of shape {target.shape}.")
+
+
+def _assign_array(target: Array, source: Array) -> None:
+    if (source.shape, source.dtype) == (target.shape, target.dtype):
+        return blocking_queue(target.device).copy(target, source).wait()
+    while source.ndim > target.ndim and len(source) == 1:
+        source = source[0, ...]
+    _check_fit(target, source.shape)
+    if source.device is not target.device or overlap(target, source):
+        source = asarray(source, device=target.device, copy=True)
+    launch(moves.assign_elements, target.shape, target, moves.broadcast(source, target.shape))
+
+
+def _assign_items(target: Array, items: tuple[object, ...] | list[object]) -> None:
+    """They are all read before any is stored."""
+    _check_fit(target, shape := _shape_of(items))
+    whole = Array._new(shape, target.dtype, target.device)
+    for index, item in enumerate(items):
+        whole[index] = item
+    _assign_array(target, whole)
+
+
+def _shape_of(value: object) -> tuple[int, ...]:
+    if isinstance(value, tuple | list):
+        return (len(value), *(_shape_of(value[0]) if value else ()))
+    return tuple(getattr(value, "shape", ()))
+
+
+def _check_fit(target: Array, shape: tuple[int, ...]) -> None:
+    pairs = zip(reversed(shape), reversed(target.shape), strict=False)
+    if len(shape) > target.ndim or any(own not in (1, length) for own, length in pairs):
+        raise LaunchError(f"The value has shape {shape}, which does not fit {target.dtype} of shape {target.shape}.")
+
+
+def stopped(value: object) -> object:
+    """A plain number, or a plain copy: what is tracked is the memory."""
+    if isinstance(value, TrackedNumber):
+        return value._value
+    if not isinstance(value, Array) or trace_of([value]) is None:
+        return value
+    copy(blocking_queue(value.device), plain := empty_like(value), value, stops=True).wait()
+    return plain
