@@ -26,9 +26,9 @@ from lanewise.language.intrinsics import graft, select
 from .jacobi import svd
 
 
-def root_of_squares(squares: Number) -> Number:
-    """`sqrt`, but its derivative at 0 counts as 0."""
-    return np.sqrt(graft(squares, select(squares == 0, 0, squares)))
+def _flat_at_zero(total: Number) -> Number:
+    """A root's slope is infinite at 0, and a norm's counts as 0."""
+    return graft(total, select(total == 0, 0, total))
 
 
 @implements(np.linalg.norm)
@@ -39,7 +39,7 @@ def norm(
     real, count = real_type(source.dtype), len(axis_numbers(axis, source.ndim))
 
     def length(count: int, item: Item) -> Number:
-        return real.type(root_of_squares(total(count, lambda k: squared_size(item(k)), real)))
+        return real.type(np.sqrt(_flat_at_zero(total(count, lambda k: squared_size(item(k)), real))))
 
     if count not in (1, 2) and (ord is not None or axis is not None):
         raise ValueError("Improper number of dimensions to norm.")
@@ -62,7 +62,7 @@ def _of_vectors(sizes: Array, ord: float | str, axis: Axes, keepdims: bool) -> N
     if ord in (0, 1):
         return sum_of(sizes if ord == 1 else elementwise(np.bool_, sizes), axis, sizes.dtype, keepdims=keepdims)
     powers = sum_of(elementwise(np.power, sizes, float(ord)), axis, keepdims=keepdims)
-    return elementwise(np.power, powers, 1 / float(ord))
+    return elementwise(np.power, elementwise(_flat_at_zero, powers), 1 / float(ord))
 
 
 def _of_matrices(stack: Array, ord: float | str) -> Number:
