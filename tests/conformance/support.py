@@ -44,11 +44,17 @@ def assert_same_bits(actual, expected, explain=lambda index: ""):
     assert not wrong, "\n".join([f"{len(wrong)} of {actual.size} elements differ", *lines])
 
 
+def _atomic_add(kind, array, index, value):
+    assert kind == "add"
+    array[index] += value
+
+
 def run_in_python(function, size, *arguments):
-    """Calls the function, as it stands, once for each item. Only ids and private arrays are supplied."""
+    """Calls the function, as it stands, once for each item. It gets ids, private arrays and atomic addition."""
     size = size if isinstance(size, tuple) else (size,)
     for place in itertools.product(*(axis if isinstance(axis, range) else range(axis) for axis in size)):
-        token = current_item.set(types.SimpleNamespace(global_id=place, global_size=size, private_array=np.zeros))
+        item = types.SimpleNamespace(global_id=place, global_size=size, private_array=np.zeros, atomic=_atomic_add)
+        token = current_item.set(item)
         try:
             with np.errstate(all="ignore"):
                 function(*arguments)

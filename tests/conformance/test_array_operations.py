@@ -176,7 +176,7 @@ def test_it_means_what_numpy_means(backend_device, schedule, body, length):
     np.testing.assert_array_equal(arrays, expected)
 
 
-@pytest.mark.parametrize("length", [5, 20, 32, 100, 1024, 20_011])
+@pytest.mark.parametrize("length", [5, 20, 32, 100, 1024, 20_011, 300_007])
 def test_a_sum_has_the_bits_of_reduce(compiled_device, schedule, length):
     def summed(i, x, y, out):
         out[0] = x.sum()
@@ -186,6 +186,44 @@ def test_a_sum_has_the_bits_of_reduce(compiled_device, schedule, length):
     out = np.zeros((len(x), 2), np.float32)
     lw.launch(each_row, len(x), summed, x, x, out, device=compiled_device)
     assert out.tolist() == [[lw.reduce(row), lw.reduce(row[: length - i])] for i, row in enumerate(x)]
+
+
+@lw.kernel
+def centre_columns(x, sums, peaks, picks):
+    j = lw.global_id(0)
+    sums[j] += x[:, j].sum()
+    peaks[j] = x[:, j].argmax()
+    x[:, j] -= x[picks[j], j]
+
+
+@pytest.mark.parametrize("shape", [(70, 3), (1000, 21), (200_003, 5)])
+def test_columns_that_do_not_fill_their_groups(compiled_device, shape):
+    x = np.random.default_rng(0).standard_normal(shape, np.float32)
+    sums, peaks, picks = np.ones(shape[1], np.float32), np.zeros(shape[1], np.int64), np.full(shape[1], 7)
+    expected = x - x[7], [1 + lw.reduce(column) for column in x.T], x.argmax(axis=0)
+    lw.launch(centre_columns, shape[1], x, sums, peaks, picks, device=compiled_device)
+    for actual, right in zip((x, sums, peaks), expected, strict=True):
+        np.testing.assert_array_equal(actual, right)
+    picks[-1] = len(x)
+    with pytest.raises(IndexError) as caught:
+        lw.launch(centre_columns, shape[1], x, sums, peaks, picks, device=compiled_device)
+    assert caught.value.global_id == (shape[1] - 1,)
+
+
+def test_a_few_very_long_rows_share_temporaries_and_faults(compiled_device):
+    def shuffled(i, x, y, out):
+        doubled = x * 2
+        doubled[i] = doubled.max()
+        out[:] = doubled[y]
+
+    x, y = np.random.default_rng(0).integers(0, 270_000, (2, 3, 270_000), np.int32)
+    out, doubled = np.zeros_like(x), x * 2
+    np.fill_diagonal(doubled, doubled.max(axis=1))
+    lw.launch(each_row, 3, shuffled, x, y, out, device=compiled_device)
+    np.testing.assert_array_equal(out, np.take_along_axis(doubled, y, 1))
+    y[2, 200_000] = 270_000
+    with pytest.raises(IndexError, match="index 270000"):
+        lw.launch(each_row, 3, shuffled, x, y, out, device=compiled_device)
 
 
 @pytest.mark.parametrize("usual", [4, 12, 60])

@@ -78,6 +78,15 @@ def reverse_and_add(x):
     x[i] += x[i, ::-1]
 
 
+def test_a_cluster_of_blocks_shares_each_of_a_few_long_rows():
+    call = testing_devices.call_of(softmax, 8, *matrices(2, 8, 10**6))
+    limits = c.Limits(compute_units=132, cluster=16)
+    kernel = c.generate(call.kernel.function, Specialiser().assume(call.slots), "cuda", limits, Options())
+    assert (kernel.function.team, kernel.cluster) == (16 * 1024, 16)
+    nvrtc = pytest.importorskip("lanewise.drivers.cuda.nvrtc")
+    assert b"barrier.cluster" in nvrtc.compile_source(kernel.source.encode(), kernel.options, "sm_90", output="PTX")
+
+
 def test_scratch_does_not_grow_with_the_launch():
     def scratch(rows):
         kernel = on_a_gpu(reverse_and_add, rows, *matrices(1, rows, 100_000))

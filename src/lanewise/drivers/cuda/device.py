@@ -28,6 +28,15 @@ def usable_devices() -> list["CudaBackend"]:
     return found
 
 
+def _largest_cluster(context: Context) -> int:
+    """A whole H100 or B200 has parts of 16 multiprocessors. A slice of one may have fewer than 8."""
+    units = context.attribute("MULTIPROCESSOR_COUNT")
+    if not context.attribute("CLUSTER_LAUNCH") or units < 64:
+        return 1
+    is_large = context.attribute("COMPUTE_CAPABILITY_MAJOR") in (9, 10) and units >= 128
+    return kernels.PORTABLE_CLUSTER * (2 if is_large else 1)
+
+
 class CudaBackend(CompilingBackend):
     context: Context
 
@@ -41,6 +50,7 @@ class CudaBackend(CompilingBackend):
             max_group_size=attribute("MAX_THREADS_PER_BLOCK"),
             local_memory=attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
             compute_units=attribute("MULTIPROCESSOR_COUNT"),
+            cluster=_largest_cluster(context),
         )
         self.info = DeviceInfo(
             id=name,

@@ -25,6 +25,7 @@ from . import nvrtc
 from .context import Context, Result, checked
 from .stream import CudaStream, driver_library
 
+PORTABLE_CLUSTER = 8
 _ATTRIBUTES = driver.CUfunction_attribute
 _IN_THE_TAIL = {"fault": Tail.fault.offset, "print": Tail.printed.offset}
 _LARGEST_BLOCK = (1024, 1024, 64)
@@ -89,6 +90,10 @@ class CudaVariant(GpuVariant):
         if kernel.dynamic_local_bytes:
             limit = _ATTRIBUTES.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             call(driver.cuFuncSetAttribute, function, limit, kernel.dynamic_local_bytes)
+        if kernel.cluster > PORTABLE_CLUSTER:
+            call(
+                driver.cuFuncSetAttribute, function, _ATTRIBUTES.CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1
+            )
         offsets, tail = [], bytes(Tail(kernel.dynamic_local_bytes))
         for parameter in kernel.parameters:
             if parameter.role in _IN_THE_TAIL:

@@ -1,7 +1,6 @@
 """The `cpu` device."""
 
 import contextlib
-import ctypes
 import functools
 import os
 import platform
@@ -16,6 +15,7 @@ from lanewise.targets.call import Call
 from lanewise.targets.cpu import isa, jit
 
 from . import cores, pool, program
+from .capacity import physical_memory
 from .work import CpuReplay, CpuVariant
 
 _VENDORS = {"GenuineIntel": "Intel", "AuthenticAMD": "AMD"}
@@ -53,7 +53,7 @@ def host_info(threads: int = 1) -> DeviceInfo:
         max_group_size=pool.MAX_GROUP_SIZE,
         sub_group_sizes=(4, 8, 16, 32),
         local_memory=pool.LOCAL_MEMORY,
-        global_memory=_physical_memory(),
+        global_memory=physical_memory(),
     )
 
 
@@ -70,11 +70,3 @@ def _processor() -> tuple[str, str]:
             lines = file.read(4096).partition("\n\n")[0].splitlines()
             facts |= {name.strip(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
     return facts["vendor_id"], facts["model name"]
-
-
-def _physical_memory() -> int:
-    if sys.platform != "win32":
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    status = (ctypes.c_uint64 * 8)(64)  # A MEMORYSTATUSEX starts with its size. The total is its second word.
-    ctypes.CDLL("kernel32").GlobalMemoryStatusEx(status)
-    return int(status[1])

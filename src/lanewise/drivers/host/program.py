@@ -14,6 +14,7 @@ from lanewise.targets.cpu.isa import Isa
 from lanewise.targets.cpu.store import Binary, Store
 from lanewise.transforms.options import Options
 
+from .capacity import physical_memory
 from .native import records
 from .work import plan_for
 
@@ -29,6 +30,8 @@ class LinkedBinary:
     """It is in this process for as long as this object lives."""
 
     def __init__(self, binary: Binary, name: str, ndim: int) -> None:
+        if binary.scratch_bytes > physical_memory():  # A system may grant it, and then end the process.
+            raise _no_room(name, binary.scratch_bytes)
         self._library = jit.load(binary.code, ("plan", "run"))
         report = functools.partial(_report, binary.reports, name, ndim, binary.scratch_bytes)
         plan, run = self._library["plan"], self._library["run"]
@@ -37,6 +40,13 @@ class LinkedBinary:
 
     def accepts(self, cells: bytes) -> bool:
         return plan_for(self.code.plan, cells) is not None
+
+
+def _no_room(name: str, scratch: int) -> DeviceMemoryError:
+    return DeviceMemoryError(
+        f"Kernel {name} needs {scratch:,} bytes on each thread for its private and local arrays, and the host has "
+        "no room for them; use smaller arrays, or a smaller group_size."
+    )
 
 
 def _report(
@@ -49,10 +59,7 @@ def _report(
     count: int,
 ) -> None:
     if index == records.NO_MEMORY:
-        raise DeviceMemoryError(
-            f"Kernel {name} needs {scratch:,} bytes on each thread for its private and local arrays, and the host has "
-            "no room for them; use smaller arrays, or a smaller group_size."
-        )
+        raise _no_room(name, scratch)
     attr, site = reports[index]
     words = list((ctypes.c_uint64 * count).from_address(address))
     if isinstance(attr, Fault):

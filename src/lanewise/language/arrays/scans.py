@@ -24,6 +24,7 @@ _STEPS = (1, 2, 4, 8, 16)
 def _scan(line: Array, combine: Combine, levels: int = 3) -> None:
     """In place. Each row is scanned alone, and then takes the total of all before it."""
     count = len(line)
+    rows = (count + COLUMNS - 1) // COLUMNS
 
     def scan_row(index: Shape) -> None:
         first = index[0] * COLUMNS
@@ -40,22 +41,27 @@ def _scan(line: Array, combine: Combine, levels: int = 3) -> None:
         return total
 
     def carry_through_segment(index: Shape) -> None:
-        first = index[0] * SEGMENT
-        for row in range(max(first, COLUMNS), min(first + SEGMENT, count), COLUMNS):
-            carry = before[index[0] - 1] if row == first else line[row - 1]
-            for k in range(row, min(row + COLUMNS, count)):
-                line[k] = combine(carry, line[k])
+        carry = before[index[0] - 1] if index[0] else line[COLUMNS - 1]
+        for row in range(max(index[0] * COLUMNS, 1), min(index[0] * COLUMNS + COLUMNS, rows)):
+            carries[row] = carry
+            carry = combine(carry, line[min(row * COLUMNS + COLUMNS, count) - 1])
+
+    def take_carry(index: Shape) -> None:
+        place = index[0] + COLUMNS
+        line[place] = combine(carries[place // COLUMNS], line[place])
 
     if levels == 0:  # Only past 2**30 elements.
         for k in range(1, count):
             line[k] = combine(line[k - 1], line[k])
         return
-    each(((count + COLUMNS - 1) // COLUMNS,), scan_row)
+    each((rows,), scan_row)
     if likely(count > COLUMNS):
         before = tabulate(((count - 1) // SEGMENT,), segment_total)
         if likely(count > 2 * SEGMENT):
             _scan(before, combine, levels - 1)
+        carries = np.empty(rows, line.dtype)
         each((len(before) + 1,), carry_through_segment)
+        each((count - COLUMNS,), take_carry)
 
 
 def _cumulative(operation: Callable[[Dtype], Combine], instead_of_nan: int | None = None) -> Function:

@@ -6,7 +6,7 @@ from lanewise.analysis.notes import notes
 from lanewise.analysis.shapes import Neighbours, Shapes, along_axis, run_strides
 from lanewise.analysis.speculation import Assumptions
 from lanewise.errors import LaunchError
-from lanewise.ir import Function
+from lanewise.ir import Block, Function, Op
 from lanewise.transforms.options import Options
 
 from . import parcel
@@ -38,6 +38,8 @@ def generate(function: Function, assumptions: Assumptions, dialect: str, limits:
             f"size {sizes[-1]} takes {count:,} groups, and a GPU runs at most {most:,}: split the launch."
         )
     epilogue = draft.berths and release(optimised, draft.berths, bool(limits.fence))
+    if layout.cluster > 1:  # No block may end while another can use its memory.
+        epilogue = epilogue or Block(ops=[Op("barrier", [], [], None, optimised.body.ops[-1].site)])
     plan = Plan(
         optimised, draft.dialect, limits, layout, draft.width, assumptions.small_size, wide, draft.is_deep, epilogue
     )
@@ -49,6 +51,7 @@ def generate(function: Function, assumptions: Assumptions, dialect: str, limits:
         parameters=tuple(parameter for parameter, _ in printer.memory.parameters),
         plan=parcel.plan(function, assumptions, layout, draft.derive),
         dynamic_local_bytes=printer.memory.dynamic_local_bytes,
+        cluster=layout.cluster,
         reports=tuple(printer.reports),
         function=optimised,
         notes=lambda: notes(optimised, _warp_shapes(optimised)),

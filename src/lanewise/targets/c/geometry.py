@@ -1,8 +1,8 @@
 """How a launch's items are laid out as blocks of threads, on the host and in the kernel.
 
 The launch's last axis is the grid's x, and all but the last two share z. A group is a block of one dimension, whatever
-its shape. A launch with more blocks along some axis than a grid may have is *flat*: its blocks are numbered through,
-and the kernel divides.
+its shape, or a cluster of blocks. A launch with more blocks along some axis than a grid may have is *flat*: its blocks
+are numbered through, and the kernel divides.
 
 The host's formulas have no branch, so that they give code when they are run on `parcel`'s symbols.
 """
@@ -78,10 +78,14 @@ class Layout:
     """The kernel shares any launch out among this many blocks."""
 
     @property
+    def cluster(self) -> int:
+        return self.limits.blocks_of(self.function.group_size)
+
+    @property
     def most_threads(self) -> int:
         function = self.function
         if function.group_size:
-            return math.prod(function.group_size)
+            return math.prod(function.group_size) // self.cluster
         if self.limits.items_in_lanes:  # A block is a task of its thread pool.
             return self.limits.max_group_size
         most = _TILED_THREADS if function.tile else _LOOKUP_THREADS if self._mostly_looks_up else MOST_THREADS
@@ -123,7 +127,7 @@ class Layout:
         z = math.prod(outer)
         threads = larger = self.most_threads
         if self.function.group_size:
-            return (x, y, z), (threads, 1, 1)
+            return (x * self.cluster, y, z), (threads, 1, 1)
         while larger > _FEWEST_THREADS:  # A small launch takes small blocks, to reach more compute units.
             threads = _choose(x * y * z < 2 * larger * self.limits.compute_units, larger // 2, threads)
             larger //= 2
@@ -165,6 +169,7 @@ class Layout:
 
         lines = []
         blocks = {axis: spelled("block", name) for axis, name in axes}
+        blocks[axes[0][0]] += f" / {self.cluster}" * (self.cluster > 1)
         if self.flat:
             x, y = dialect.axes[:2]
             lines.append(f"u64 lw_block = (u64){spelled('block', y)} * {spelled('blocks', x)} + {spelled('block', x)};")

@@ -12,6 +12,7 @@ import math
 from lanewise.ir import BOOL, U32, U64, Block, Function, Type
 from lanewise.ir.operations import SYNCHRONISES
 
+from . import clusters
 from .dialects import Dialect
 from .expressions import Expressions, operand, word_type
 from .limits import Limits
@@ -41,6 +42,7 @@ class Groups:
         self.out = out
         self.items = math.prod(function.group_size or ())
         self.width = width
+        self.blocks = limits.blocks_of(function.group_size)
         self.scratch: dict[str, tuple[Type, int]] = {}
         """The local arrays that emulation has asked for."""
         self._has_one_barrier = not limits.free_barriers and any(op.has(SYNCHRONISES) for op in function.body.walk())
@@ -52,8 +54,10 @@ class Groups:
         if self._has_one_barrier:
             self._resumptions += 1
             self.out.line(f"lw_next = {self._resumptions}; goto lw_barrier; lw_resume{self._resumptions}:;")
+        elif scope and self.width:
+            self.out.line(self.dialect.runs.barrier)
         else:
-            self.out.line(self.dialect.runs.barrier if scope and self.width else self.dialect.barrier)
+            self.out.line(clusters.BARRIER if self.blocks > 1 else self.dialect.barrier)
 
     def start_pass(self, body: Block) -> None:
         """Of a loop in which items meet. PoCL's compiler crashes if a loop that is jumped into can skip the barrier."""
@@ -64,6 +68,10 @@ class Groups:
         """For the group, it is a barrier too."""
         if scope:
             return f"{operand(self.ballot(condition, scope))} != 0"
+        if self.blocks > 1:
+            self.scratch["lw_rows"] = (U32, 2 * self.blocks)
+            vote = self.expressions.helper("bool", "lw_vote", "bool p, u32* votes", *clusters.vote(self.blocks))
+            return f"{vote}({condition}, lw_rows + (lw_rows_turn ^= {self.blocks}))"
         if "any" in self.dialect.operations:
             return self.expressions.builtin("any", BOOL, condition)
         self.scratch["lw_votes"] = (U32, 3)
@@ -121,7 +129,8 @@ class Groups:
         before = [f"{'volatile ' * self._has_one_barrier}u32 {cells}_turn = 0;" for cells in self.scratch]
         first_vote = ["if (lw_item == 0) lw_votes[1] = 0;", self.dialect.barrier] * ("lw_votes" in self.scratch)
         if not self._has_one_barrier:
-            return before + first_vote, []
+            # No block's memory may be used before it has started.
+            return before + first_vote + [clusters.BARRIER] * (self.blocks > 1), []
         cases = [f"    case {number}: goto lw_resume{number};" for number in range(1, self._resumptions + 1)]
         # Volatile, so that the compiler cannot see through the jumps and restore what they replace.
         before += [*self.out.take_declarations("goto lw_barrier;"), *first_vote, "volatile u32 lw_next = 0;"]

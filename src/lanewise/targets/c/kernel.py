@@ -63,6 +63,8 @@ class GpuKernel:
     """What the host runs at each launch; see `parcel`."""
     dynamic_local_bytes: int
     """CUDA only: the launch's dynamic shared memory. If it is not 0, the function must opt in to that much."""
+    cluster: int
+    """CUDA only: the blocks of a group."""
     reports: tuple[Op, ...]
     function: Function
     """The optimised IR, for `explain`."""

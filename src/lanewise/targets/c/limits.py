@@ -1,5 +1,6 @@
 """What code generation needs to know of a device: its sizes, its abilities and its quirks."""
 
+import math
 from dataclasses import dataclass
 
 
@@ -8,6 +9,8 @@ class Limits:
     name: str = "the device"
     """Its id, for messages."""
     max_group_size: int = 1024
+    cluster: int = 1
+    """How many such blocks can run as one group, which only a pass may ask for."""
     local_memory: int = 48 * 1024
     """Bytes for one group. On CUDA, the most that a kernel can opt in to."""
     private_memory: int | None = None
@@ -32,3 +35,6 @@ class Limits:
     @property
     def exact(self) -> bool:
         return self.rounds_division and self.subnormals
+
+    def blocks_of(self, group_size: tuple[int, ...] | None) -> int:
+        return math.ceil(math.prod(group_size or ()) / self.max_group_size)

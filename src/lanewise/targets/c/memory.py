@@ -9,6 +9,7 @@ from lanewise.errors import LocalMemoryError
 from lanewise.ir import I64, U32, U64, Buffer, Space, Type
 from lanewise.ir.operations import ORDERS
 
+from . import clusters
 from .dialects import STATIC_LOCAL_BYTES
 from .expressions import c_type
 from .hazards import may_merge_loads
@@ -85,8 +86,16 @@ class Memory:
 
     def declare_local(self, scratch: dict[str, tuple[Type, int]]) -> list[str]:
         """Declarations of the user's local arrays and of `scratch`, the printer's own."""
+        blocks = self.plan.layout.cluster
         arrays = {name: (b.type, max(b.length, 1)) for b, name in self.arrays.items() if b.space is Space.LOCAL}
-        arrays |= scratch
+        if blocks == 1:
+            return self._declare(arrays | scratch)
+        parts = {f"lw_part{k}": (type, math.ceil(n / blocks)) for k, (type, n) in enumerate(arrays.values())}
+        pairs = zip(arrays, parts.items(), strict=True)
+        wholes = [clusters.whole_array(name, c_type(type), part, n) for name, (part, (type, n)) in pairs]
+        return self._declare(parts | scratch) + wholes
+
+    def _declare(self, arrays: dict[str, tuple[Type, int]]) -> list[str]:
         sizes = {name: math.ceil(type.size * n / VECTOR_BYTES) * VECTOR_BYTES for name, (type, n) in arrays.items()}
         total, limits = sum(sizes.values()), self.plan.limits
         if total > limits.local_memory:

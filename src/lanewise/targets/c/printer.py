@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from lanewise.ir import F64, U64, Block, Callee, Op, Undefined, Value
 from lanewise.transforms.groups.converge import entered_by, holding
 
+from . import clusters
 from .expressions import c_type, operand
 from .hazards import risky_bounds
 from .kernel import Parameter
@@ -48,7 +49,7 @@ class Printer(StatementPrinter):
         self._routines: dict[Callee, tuple[str, list[str]]] = {}
 
     def source(self) -> str:
-        function = self.function
+        function, blocks = self.function, self.layout.cluster
         sizes = [] if function.group_size and not self.layout.flat else range(function.ndim)
         index = "u32" if self.plan.small_size else "u64"
         places = self.layout.places(self.dialect, [self.memory.slot(axis) for axis in sizes], index)
@@ -61,13 +62,19 @@ class Printer(StatementPrinter):
             places += self.expressions.define_zeros(self.memory.slot(0))
         set_up = [*self.memory.declare_local(self.groups.scratch), *self.memory.set_up, *places]
         if function.group_size:
-            set_up.append(f"u32 lw_item = {self.dialect.ids['thread'].format(self.dialect.axes[0])};")
+            first = f"{clusters.rank(blocks)} * {self.layout.most_threads} + " * (blocks > 1)
+            set_up.append(f"u32 lw_item = {first}{self.dialect.ids['thread'].format(self.dialect.axes[0])};")
         set_up += ["bool lw_faulted = false;"] * (self._labels > 0)
         before, after = self.groups.frame()
         parameters = ",".join(f"\n    {declaration}" for _, declaration in self.memory.parameters)
         head = f"{self._attributes()} {self.entry}({parameters or 'void'}) {{"
         kernel = "\n".join([head, *_indented(set_up + before), self.out.text(), *_indented(after), "}"])
-        return "\n\n".join([self._preamble(), *self.expressions.helpers.values(), kernel]) + "\n"
+        return (
+            "\n\n".join(
+                [self._preamble(), *[clusters.SHARED_OUT] * (blocks > 1), *self.expressions.helpers.values(), kernel]
+            )
+            + "\n"
+        )
 
     def _body(self) -> None:
         epilogue = self.plan.epilogue
@@ -82,7 +89,8 @@ class Printer(StatementPrinter):
         entry = self.dialect.roomy_entry if self.plan.has_few_threads else self.dialect.entry
         entry = self.dialect.group_entry if self.function.group_size else entry
         request = self.dialect.runs.request.format(self.groups.width) if self.groups.width else ""
-        return request + entry.format(self.layout.most_threads)
+        cluster = clusters.attribute(self.layout.cluster) * (self.layout.cluster > 1)
+        return request + entry.format(self.layout.most_threads) + cluster
 
     def _preamble(self) -> str:
         ops = list(self.function.body.walk())

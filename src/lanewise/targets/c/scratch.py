@@ -35,7 +35,7 @@ class Berths(NamedTuple):
 
 
 def move_to_scratch(function: Function, limits: Limits) -> tuple[Function, Berths | None]:
-    room = min(_MOST_LOCAL, limits.local_memory - _RESERVED_LOCAL)
+    room = min(_MOST_LOCAL, limits.local_memory - _RESERVED_LOCAL) * limits.blocks_of(function.group_size)
     moved = _overflow(function, Space.PRIVATE, _MOST_PRIVATE)
     moved += _overflow(function, Space.LOCAL, room) if function.team else []
     if not moved:
@@ -43,7 +43,7 @@ def move_to_scratch(function: Function, limits: Limits) -> tuple[Function, Berth
     group_size = function.group_size or (1,) * (function.ndim - 1) + (min(WARP, limits.max_group_size),)
     threads = math.prod(group_size)
     cells = {buffer: buffer.length * (threads if buffer.space is Space.PRIVATE else 1) for buffer in moved}
-    resident = limits.compute_units * (2 if limits.items_in_lanes else max(_THREADS_FOR_EACH_UNIT // threads, 1))
+    resident = limits.compute_units * (2 * threads if limits.items_in_lanes else _THREADS_FOR_EACH_UNIT) // threads
     count = max(min(resident, _MOST_BYTES // sum(n * buffer.type.size for buffer, n in cells.items())), 1)
     berths = Berths(
         Buffer("scratch locks", U32, Space.SCRATCH, count, np.zeros(count, np.uint32)),

@@ -63,14 +63,18 @@ class _Spreader(Expander):
         inner = team.items if team.is_across else team.lanes
         low, high = (pure("mod", thread, inner), pure("floordiv", thread, inner)) if team.items > 1 else (thread, 0)
         self.lane, self.member = map(self.control.value, (high, low) if team.is_across else (low, high))
+        last, self.is_real = function.ndim - 1, self.control.value(True)
+        """False for the teams past the launch's end."""
+        if team.items > 1 and not self.is_multiple(size := self.builder.slot(last), team.items):
+            self.is_real = pure("lt", self._id(last), size)
+            if team.is_across:  # They must come to each meeting, so they follow the last item and do none of its work.
+                self.member = pure(
+                    "min", self.member, pure("add", self.member, pure("sub", pure("sub", size, 1), self._id(last)))
+                )
 
     def run(self) -> Function:
-        last = self.source.ndim - 1
-        is_whole = self.team.items == 1 or self.team.is_across
-        is_real = (
-            self.control.value(True) if is_whole else self.control.pure("lt", self._id(last), self.builder.slot(last))
-        )
-        self.control.when(is_real, lambda: self.inline(self.source.body))
+        takes_part = self.control.value(True) if self.team.is_across else self.is_real
+        self.control.when(takes_part, lambda: self.inline(self.source.body))
         return remove_dead_code(self.builder.function)
 
     def _id(self, axis: int) -> Value:
@@ -109,7 +113,11 @@ class _Spreader(Expander):
         return [undefined(result.type) for result in op.results]
 
     def _first_lane(self, run: Callable[[], Values]) -> None:
-        self.control.when(self.control.pure("eq", self.lane, 0), run)
+        self._working(self.control.pure("eq", self.lane, 0), run)
+
+    def _working(self, condition: Value | bool, run: Callable[[], Values]) -> Values:
+        is_real = self.is_real if self.team.is_across else True
+        return self.control.when(self.control.pure("and", condition, is_real), run)
 
     def _own(self, offset: Value | int, length: int) -> Value:
         """The place in local memory of this team's cell, where each team has `length`."""
@@ -124,7 +132,7 @@ class _Spreader(Expander):
 
         def take(first: Value, carried: Values) -> Values:
             place = control.pure("add", first, self.lane)
-            return control.when(control.pure("or", is_even, control.pure("lt", place, count)), lambda: run(place))
+            return self._working(control.pure("or", is_even, control.pure("lt", place, count)), lambda: run(place))
 
         if isinstance(count, Const) and count.value <= lanes:
             return take(control.value(0), []) if count.value > 0 else []
@@ -157,11 +165,10 @@ class _Spreader(Expander):
     def _fold(self, fold: Fold) -> Values:
         team = self.team
         self.is_apart = True
-        if team.lanes > COLUMNS:
+        if team.lanes > COLUMNS or team.is_across:
             total = self._in_strips(fold)
         else:
-            total = fold.share(self.lane, team.lanes)
-            total = self._through_memory(fold, total) if team.is_across else self._by_shuffles(fold, total, self.lane)
+            total = self._by_shuffles(fold, fold.share(self.lane, team.lanes), self.lane)
         self.is_apart = False
         return fold.or_empty(total)
 
@@ -180,48 +187,50 @@ class _Spreader(Expander):
             total = fold.joined(total, partner.copy, exists)
         return taken(total, const(I64, 0))
 
-    def _handed_on(self, fold: Fold, total: Values, is_last: Value, finish: Callable[[Shelf], Values]) -> Values:
-        """Each lane puts its total in local memory; those for which `is_last` holds finish; all take the result."""
-        team, control = self.team, self.control
+    def _in_strips(self, fold: Fold) -> Values:
+        """Each run of 32 lanes takes a power of two of rows. Totals meet in local memory: a block's first, then all."""
+        team, pure, strips = self.team, self.control.pure, self.team.lanes // COLUMNS
+        column, strip = pure("mod", self.lane, COLUMNS), pure("floordiv", self.lane, COLUMNS)
+        rows = pure("floordiv", pure("sub", pure("max", fold.count, 1), 1), team.lanes)
+        size = pure("shl", COLUMNS, pure("sub", 64, pure("clz", rows)))
+        is_full = pure("eq", pure("mul", size, strips), fold.count) is self.control.value(True)
         totals, result = (Shelf(self.builder, fold.types, n * team.items, Space.LOCAL) for n in (team.lanes, 1))
-        totals.put(self._own(self.lane, team.lanes), total)
-        self._meet()
 
-        def hand_on() -> Values:
-            self._first_lane(functools.partial(result.put, self._own(0, 1), finish(totals)))
+        def tree(first: int, span: int, gap: int) -> Values:
+            """Of every `gap`-th among `span` strips, counted from this lane's."""
+            if span == gap:
+                return totals.get(self._own(pure("add", self.lane, first * COLUMNS), team.lanes))
+            later = first + span // 2
+            exists = fold.has(0 if is_full else pure("add", column, pure("mul", size, pure("add", strip, later))))
+            return fold.joined(tree(first, span // 2, gap), lambda: tree(later, span // 2, gap), exists)
+
+        def put(total: Values) -> Values:
+            return totals.put(self._own(self.lane, team.lanes), total)
+
+        def finish(total: Values) -> Values:
+            self._first_lane(functools.partial(result.put, self._own(0, 1), total))
             return []
 
-        control.when(is_last, hand_on)
+        def by_leaders(span: int, run: Callable[[], Values]) -> None:
+            self._working(pure("eq", pure("mod", strip, span), 0), run)
+            self._meet()
+
+        if strips == 1:
+            total = fold.share(self.lane, COLUMNS)
+        else:
+            start = pure("mul", strip, size)
+            count = size if is_full else pure("min", pure("max", pure("sub", fold.count, start), 0), size)
+            fold.grain = min(fold.grain, size.value if isinstance(size, Const) else COLUMNS)
+            total = fold.column(column, start, count)
+        by_leaders(1, lambda: put(total))
+        gap = strips // team.blocks if team.blocks > 1 else 1
+        if gap > 1:
+            by_leaders(gap, lambda: put(tree(0, gap, 1)))
+        if not team.is_across:
+            by_leaders(strips, lambda: finish(self._by_shuffles(fold, tree(0, strips, gap), column)))
+            return result.get(self._own(0, 1))
+        if strips > 1:
+            by_leaders(strips, lambda: put(tree(0, strips, gap)))
+        self._first_lane(lambda: finish(fold.in_halves(lambda k: totals.get(self._own(k, team.lanes)), COLUMNS)))
         self._meet()
         return result.get(self._own(0, 1))
-
-    def _through_memory(self, fold: Fold, total: Values) -> Values:
-        def finish(totals: Shelf) -> Values:
-            return fold.in_halves(lambda column: totals.get(self._own(column, COLUMNS)), COLUMNS)
-
-        return self._handed_on(fold, total, self.control.pure("eq", self.lane, 0), finish)
-
-    def _in_strips(self, fold: Fold) -> Values:
-        """Each run of 32 lanes takes a power of two of rows."""
-        pure, lanes = self.control.pure, self.team.lanes
-        column, strip = pure("mod", self.lane, COLUMNS), pure("floordiv", self.lane, COLUMNS)
-        rows = pure("floordiv", pure("sub", pure("max", fold.count, 1), 1), lanes)
-        size = pure("shl", COLUMNS, pure("sub", 64, pure("clz", rows)))
-        start = pure("mul", strip, size)
-        is_full = pure("eq", pure("mul", size, lanes // COLUMNS), fold.count) is self.control.value(True)
-        count = size if is_full else pure("min", pure("max", pure("sub", fold.count, start), 0), size)
-        fold.grain = min(fold.grain, size.value if isinstance(size, Const) else COLUMNS)
-
-        def finish(totals: Shelf) -> Values:
-            def tree(first: int, span: int) -> Values:
-                if span == 1:
-                    return totals.get(pure("add", column, first * COLUMNS))
-                later = first + span // 2
-                exists = (
-                    self.control.value(True) if is_full else fold.has(pure("add", column, pure("mul", size, later)))
-                )
-                return fold.joined(tree(first, span // 2), lambda: tree(later, span // 2), exists)
-
-            return self._by_shuffles(fold, tree(0, lanes // COLUMNS), column)
-
-        return self._handed_on(fold, fold.column(column, start, count), pure("eq", strip, 0), finish)

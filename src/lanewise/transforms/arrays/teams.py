@@ -31,6 +31,11 @@ _RAGGED = 2
 _LARGEST_ALONE = 1 << 16
 """Bytes of new arrays. With more for each item, a lane each would hold too many of them at once."""
 _BAND = 4
+_SHARE, _SMALL_SHARE = 16, 4
+"""The elements that each lane of a large team should have, and if lanes would otherwise be idle."""
+_PACKED_SHARE, _PLENTY = 4, 8
+"""Among very many items, a team narrows until each lane has this many elements."""
+_FEWEST_ACROSS, _MOST_ACROSS = 8, 32
 _KNOWN = frozenset({"if", "loop", "each", "fold", "break_if", "load", "store", "clear", "atomic", "check", "print"})
 
 
@@ -43,8 +48,8 @@ class Crew:
     most_lanes: int = COLUMNS
     group_lanes: int = 0
     """Small teams are packed into groups of this many lanes, if any."""
-    share: int = 16
-    """The elements that each lane of a large team should have."""
+    blocks: int = 1
+    """How many sets of `most_lanes` one group may join, if the launch would leave them idle."""
 
 
 @dataclass
@@ -56,6 +61,8 @@ class Team:
     """The loops that are spread, each along this axis of its shape."""
     is_across: bool = False
     """Neighbouring lanes belong to neighbouring items, since that is how the elements lie."""
+    blocks: int = 1
+    """The group's parts, each of which is nearest to its own part of every local array."""
 
 
 def choose_team(function: Function, assumptions: Assumptions, crew: Crew, is_forced: bool) -> Team | None:
@@ -72,36 +79,46 @@ def choose_team(function: Function, assumptions: Assumptions, crew: Crew, is_for
         return None
     width = min(max(1 << (math.ceil(longest) - 1).bit_length(), _NARROWEST), COLUMNS)
     items, axes = prices.items, dict[Op, int]()
+    while crew.group_lanes and width > _NARROWEST and longest < _PACKED_SHARE * width and items >= _PLENTY * crew.units:
+        width //= 2
     alone = prices.in_lanes(function.body, prices.of_items) * math.ceil(items / COLUMNS / crew.units)
     together = prices.shared(function.body, width, axes, is_forced)
     together *= max(items * (width / COLUMNS if crew.group_lanes else 1) / crew.units, 1)
     lies_across = prices.lies_across(axes) and not is_forced
     if lies_across and (across := _across(function, assumptions, crew, prices, longest)):
-        return Team(COLUMNS, across, axes, is_across=True)
+        return _grown(Team(COLUMNS, across, axes, is_across=True), crew, items, longest)
     # On a CPU, each team would read all the cache lines that one gang of those items reads.
     is_cheaper = axes and together < alone and not (lies_across and crew.most_lanes == COLUMNS)
     if not (is_forced or scratch > _LARGEST_ALONE or is_cheaper):
         return None
-    lanes = width
-    while lanes < crew.most_lanes and longest >= 2 * lanes * (
-        crew.share if items * lanes >= crew.units * COLUMNS else 4
-    ):
-        lanes *= 2
-    return Team(lanes, max(crew.group_lanes // lanes, 1) if lanes <= COLUMNS else 1, axes)
+    team = _grown(Team(width, 1, axes), crew, items, longest)
+    team.items = max(crew.group_lanes // team.lanes, 1) if team.lanes <= COLUMNS else 1
+    return team
+
+
+def _grown(team: Team, crew: Crew, items: int, longest: float) -> Team:
+    """With as many lanes as have enough to do."""
+    groups = math.ceil(items / team.items)
+    while True:
+        doubled = 2 * team.lanes * team.items
+        has_room = groups * doubled <= crew.units * COLUMNS
+        fits_a_block = doubled <= crew.most_lanes
+        may_grow = has_room and doubled <= crew.most_lanes * crew.blocks or (fits_a_block and not team.is_across)
+        if not may_grow or longest < 2 * team.lanes * (_SMALL_SHARE if has_room and fits_a_block else _SHARE):
+            return team
+        team.lanes, team.blocks = 2 * team.lanes, max(doubled // crew.most_lanes, 1)
 
 
 def _across(function: Function, assumptions: Assumptions, crew: Crew, prices: "_Prices", longest: float) -> int:
     """The items of a group, where there are too few for a lane each to keep a GPU's memory busy; or 0."""
     size = assumptions.slot(function, function.ndim - 1)
-    if size is None or longest < 2 * COLUMNS or prices.items >= 2 * crew.units * COLUMNS:
+    items = min(_MOST_ACROSS, crew.most_lanes // COLUMNS)
+    if size is None or items < _FEWEST_ACROSS or longest < 2 * COLUMNS or prices.items >= 2 * crew.units * COLUMNS:
         return 0
-    for items in (32, 16, 8):
-        whole = assumptions.quotient(size, items)
-        fills = prices.items / items >= crew.units / COLUMNS or items == 8
-        if whole is not None and fills and items * COLUMNS <= crew.most_lanes:
-            if assumptions.suppose(whole * items - size, wish=True):
-                return items
-    return 0
+    lanes = min(crew.most_lanes * crew.blocks, _MOST_ACROSS * longest / _SHARE)
+    while items > _FEWEST_ACROSS and 2 * math.ceil(prices.items / items) * lanes <= crew.units * COLUMNS:
+        items //= 2
+    return min(items, 1 << max(max(assumptions.values(size)) - 1, 1).bit_length())
 
 
 class _Prices:
