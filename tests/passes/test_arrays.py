@@ -65,7 +65,7 @@ def softmax(x, out):
 
 
 @pytest.mark.parametrize(
-    ("rows", "length", "team", "kept"), [(10**5, 4, 0, 0), (4000, 500, 32, 1), (8, 10**5, 1024, 0)]
+    ("rows", "length", "team", "kept"), [(10**6, 8, 0, 0), (4000, 500, 32, 1), (8, 10**5, 1024, 0)]
 )
 def test_the_team_suits_the_row_and_a_costly_temporary_is_kept_while_it_fits(rows, length, team, kept):
     function = on_a_gpu(softmax, rows, *matrices(2, rows, length)).function

@@ -30,7 +30,7 @@ from .tables import widen_tables
 from .tallies import localise_tallies
 
 _FAST_MEMORY = 1 << 16
-_WARPS_FOR_EACH_UNIT, _PACKED_LANES = 32, 128
+_WARPS_FOR_EACH_UNIT, _PACKED_LANES, _IDLE_WARP = 32, 256, 150
 
 
 def _keep_in_registers(draft: GpuDraft) -> Function:
@@ -119,7 +119,7 @@ def _crew(dialect: Dialect, limits: Limits) -> Crew | None:
     has_warps = bool(dialect.runs.sizes) or (limits.free_barriers and WARP in limits.sub_group_sizes)
     units = limits.compute_units * (1 if limits.items_in_lanes else _WARPS_FOR_EACH_UNIT)
     most = min(limits.max_group_size, 1024 if has_warps else 256)
-    return Crew(units, most, min(_PACKED_LANES, most) * has_warps, limits.cluster)
+    return Crew(units, most, min(_PACKED_LANES, most) * has_warps, _IDLE_WARP * has_warps, limits.cluster)
 
 
 def optimise(

@@ -26,6 +26,8 @@ _NEAR, _FAR = 4, 24
 _NEAR_CELLS = 16
 _MERGE, _MEETING = 4, 4
 """The first is for each halving of a fold."""
+_LONE_STORE = 24
+"""One lane makes it, between two meetings."""
 _RAGGED = 2
 """Lanes whose loops differ in length wait for the longest."""
 _LARGEST_ALONE = 1 << 16
@@ -48,6 +50,8 @@ class Crew:
     most_lanes: int = COLUMNS
     group_lanes: int = 0
     """Small teams are packed into groups of this many lanes, if any."""
+    least: int = 0
+    """The price of a run of 32 lanes that does nothing but wait for its loads."""
     blocks: int = 1
     """How many sets of `most_lanes` one group may join, if the launch would leave them idle."""
 
@@ -81,8 +85,8 @@ def choose_team(function: Function, assumptions: Assumptions, crew: Crew, is_for
     items, axes = prices.items, dict[Op, int]()
     while crew.group_lanes and width > _NARROWEST and longest < _PACKED_SHARE * width and items >= _PLENTY * crew.units:
         width //= 2
-    alone = prices.in_lanes(function.body, prices.of_items) * math.ceil(items / COLUMNS / crew.units)
-    together = prices.shared(function.body, width, axes, is_forced)
+    alone = max(prices.in_lanes(function.body, prices.of_items), crew.least) * math.ceil(items / COLUMNS / crew.units)
+    together = max(prices.shared(function.body, width, axes, is_forced), crew.least)
     together *= max(items * (width / COLUMNS if crew.group_lanes else 1) / crew.units, 1)
     lies_across = prices.lies_across(axes) and not is_forced
     if lies_across and (across := _across(function, assumptions, crew, prices, longest)):
@@ -194,6 +198,7 @@ class _Prices:
             inside: dict[Op, int] = {}
             price = self._passes(op) * sum(self.shared(inner, width, inside, is_forced) for inner in op.blocks)
             price += op.cost * (0.25 if op.is_pure and not op.result.type.is_float else 1) * (not op.blocks)
+            price += _LONE_STORE * (op.code == "store")
             for axis in range(len(op.shape) if op.code in ("each", "fold") else 0):
                 count, slopes = self.count(op.shape[axis]), Slopes(self.function, {op.blocks[0].params[axis]}, op)
                 rounds = self._passes(op) / max(count, 1) * math.ceil(count / width)
