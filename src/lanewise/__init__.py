@@ -56,12 +56,12 @@ from .runtime.schedule.queue import Queue
 
 __all__ = [
     "Array", "BarrierError", "CompileError", "Const", "Device", "DeviceError", "Error", "Event", "GradientError",
-    "Graph", "KernelError", "KernelWarning", "LaunchError", "Module", "Queue", "RaceError", "apply", "asarray",
-    "atomic", "barrier", "bitcast", "blas", "count_leading_zeros", "custom_vjp", "define", "device", "devices", "empty",
-    "empty_like", "explain", "fma", "full", "global_id", "global_size", "grad", "group", "group_count", "group_id",
-    "group_size", "jvp", "kernel", "launch", "local_array", "local_id", "local_linear_id", "mul_high", "out",
-    "private_array", "random", "reduce", "round_up", "scan", "stop_gradient", "sub_group", "value_and_grad",
-    "vectorize", "vjp", "zeros", "zeros_like",
+    "Graph", "KernelError", "KernelWarning", "LaunchError", "Module", "Queue", "RaceError", "apply", "argsort",
+    "asarray", "atomic", "barrier", "bitcast", "blas", "count_leading_zeros", "custom_vjp", "define", "device",
+    "devices", "empty", "empty_like", "explain", "flatnonzero", "fma", "full", "global_id", "global_size", "grad",
+    "group", "group_count", "group_id", "group_size", "jvp", "kernel", "launch", "local_array", "local_id",
+    "local_linear_id", "mul_high", "out", "private_array", "random", "reduce", "round_up", "scan", "sort",
+    "stop_gradient", "sub_group", "value_and_grad", "vectorize", "vjp", "zeros", "zeros_like",
 ]  # fmt: skip
 
 if _typing.TYPE_CHECKING:
@@ -69,8 +69,10 @@ if _typing.TYPE_CHECKING:
     from .frameworks.outputs import out
     from .language import random
     from .library import blas
+    from .library.compaction import flatnonzero
     from .library.reduction import reduce
     from .library.scanning import scan
+    from .library.sorting.interface import argsort, sort
     from .library.vectorizing.interface import vectorize
 else:
     _ON_FIRST_USE = {
@@ -80,6 +82,9 @@ else:
         "blas": "lanewise.library.blas",
         "reduce": "lanewise.library.reduction:reduce",
         "scan": "lanewise.library.scanning:scan",
+        "sort": "lanewise.library.sorting.interface:sort",
+        "argsort": "lanewise.library.sorting.interface:argsort",
+        "flatnonzero": "lanewise.library.compaction:flatnonzero",
         "vectorize": "lanewise.library.vectorizing.interface:vectorize",
     }
 

@@ -101,6 +101,11 @@ def scan(
     return out
 
 
+def add_up(job: Job, counts: Operand, ends: Operand) -> None:
+    """The running totals of a vector, as a step of another call."""
+    _run_passes(job, counts, ends, _kept_plan(job.device, operator.add, counts.dtype, ends.dtype, ends.dtype), None)
+
+
 def _plan(device: Device, op: Operator, source: Dtype, dtype: Dtype | None, out: Dtype | None) -> Plan:
     fold = make_fold(op, source, dtype, out, commutes=False)
     check_result_type(out, fold.dtype)

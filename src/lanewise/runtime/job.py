@@ -62,11 +62,20 @@ _kept = _Kept()
 class Job:
     """With no queue, which is only on the host, each step is over when it returns."""
 
-    __slots__ = ("_queue", "_steps", "_waits", "device", "launch")
+    __slots__ = ("_queue", "_steps", "device", "launch", "waits")
 
     def __init__(self, device: Device, launch: Callable[..., object], queue: Queue | None, waits: bool) -> None:
-        self.device, self.launch, self._queue, self._waits = device, launch, queue, waits
+        self.device, self.launch, self._queue, self.waits = device, launch, queue, waits
         self._steps: list[Launch | None] | None = None
+
+    def noting(self) -> "Job":
+        """This job, as one that can `offer` its steps if they may be repeated."""
+        if self.launch is not launch or self.device.backend != "cpu":
+            return self
+        steps: list[Launch | None] = []
+        job = Job(self.device, functools.partial(_launch_and_note, steps), None, True)
+        job._steps = steps
+        return job
 
     def array_in(self, name: str, value: object) -> Operand | None:
         """The array that NumPy would make of a value; None for what a kernel takes as a constant or a record."""
@@ -102,10 +111,22 @@ class Job:
     def empty(self, shape: Sequence[int], dtype: DType, order: str = "C") -> Array:
         return empty(shape, dtype, device=self.device, order=order)
 
+    def zeros(self, count: int, dtype: DType) -> Operand:
+        if self._queue is None:
+            return np.zeros(count, dtype)
+        self.fill(array := self.empty((count,), dtype), dtype.type(0))
+        return array
+
+    def read(self, array: Operand) -> NumpyArray:
+        """Its values after the steps so far, which a call that waits may ask for."""
+        self.finish()
+        self._forget_steps()
+        return array if isinstance(array, np.ndarray) else array.to_numpy()
+
     def small_scratch(self, role: Hashable, shape: int | tuple[int, ...], dtype: DType) -> Operand:
         if self._queue is None:
             return np.empty(shape, dtype)
-        return (_kept.scratch if self._waits else _new_scratch)(self.device, role, shape, dtype)
+        return (_kept.scratch if self.waits else _new_scratch)(self.device, role, shape, dtype)
 
     def cells(self, leaves: tuple[Leaf, ...]) -> tuple[tuple[Operand, ...], tuple[NumpyArray, ...]]:
         """Arrays for a small result, and views of them that the host may read after `finish`, until its next call."""
@@ -145,7 +166,7 @@ class Job:
             repeats.remember(key, inputs, self._steps[0], result)
 
     def finish(self, must_wait: bool = False) -> None:
-        if self._queue is not None and (self._waits or must_wait):
+        if self._queue is not None and (self.waits or must_wait):
             self._queue.wait()
 
     def _any_queue(self) -> Queue:
@@ -153,10 +174,13 @@ class Job:
 
     def _step(self, method: Callable[..., object], *arguments: object) -> None:
         method(queue := self._any_queue(), *arguments)
-        if self._steps is not None:
-            self._steps.append(None)
+        self._forget_steps()
         if self._queue is None:
             queue.wait()
+
+    def _forget_steps(self) -> None:
+        if self._steps is not None:
+            self._steps.append(None)
 
 
 def begin(queue: Queue | None, names: tuple[str, ...], arrays: tuple[object, ...]) -> tuple[Job, tuple[Operand, ...]]:
@@ -174,18 +198,13 @@ def begin(queue: Queue | None, names: tuple[str, ...], arrays: tuple[object, ...
 
 
 def job_for(queue: Queue | None, device: DeviceChoice, values: Sequence[object]) -> Job:
-    """On that queue or device, else where the arrays among the values live. It notes steps that may be repeated."""
+    """On that queue or device, else where the arrays among the values live."""
     if queue is not None:
         if device is not None and find_device(device).id != _checked(queue)._device.id:
             raise LaunchError(f"device={device!r} is not that of {queue!r}; pass only one of the two.")
         return job_on(queue, None)
     home = device_for(values, device)
-    if device is not None or home.backend != "cpu" or home is not default_device():
-        return job_on(None, home)
-    steps: list[Launch | None] = []
-    job = Job(home, functools.partial(_launch_and_note, steps), None, True)
-    job._steps = steps
-    return job
+    return (device is None and home is default_device() and _default_job(home)) or job_on(None, home)
 
 
 def _launch_and_note(

@@ -105,7 +105,7 @@ def _block_total(step: Pass, row: Row, count: int, batches: int) -> Numbers:
     first = strip * strip_size
     total = _strip_total(step, row, first, min(first + strip_size, count))
     if block.strips > 1:
-        totals = local_arrays(step.combiner.parts, (block.strips, COLUMNS))
+        totals = local_arrays(tuple(part.dtype for part in step.combiner.parts), (block.strips, COLUMNS))
         put(totals, (lw.local_id(0), column), total)
         lw.barrier()
         if lw.local_id(0) == 0:

@@ -1,5 +1,6 @@
 """Takes a value of any form apart into a flat tuple of numbers, which is how the passes carry it."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -98,12 +99,12 @@ def private_arrays(combiner: Combiner, length: int) -> tuple[Elements, ...]:
     return tuple(lw.private_array(length, part.dtype) for part in combiner.parts)
 
 
-def local_arrays(parts: tuple[Part, ...], shape: Index) -> tuple[Elements, ...]:
+def local_arrays(dtypes: tuple[Dtype, ...], shape: Index) -> tuple[Elements, ...]:
     """Each chain of calls has memory of its own."""
-    half = len(parts) // 2
+    half = len(dtypes) // 2
     if not half:
-        return (lw.local_array(shape, parts[0].dtype),)
-    return local_arrays(parts[:half], shape) + local_arrays(parts[half:], shape)
+        return (lw.local_array(shape, dtypes[0]),)
+    return local_arrays(dtypes[:half], shape) + local_arrays(dtypes[half:], shape)
 
 
 def get(arrays: tuple[Elements, ...], index: int | Index) -> Numbers:
@@ -121,3 +122,19 @@ def unravel(place: int, shape: Index) -> Index:
         return (place,) * len(shape)
     outer, last = divmod(np.uint64(place), np.uint64(shape[len(shape) - 1]))
     return (*unravel(int(outer), shape[: len(shape) - 1]), int(last))
+
+
+def line_of(array: Elements, line: int) -> Elements:
+    """Lines lie along the last axis, and are numbered in C order."""
+    return array if array.ndim == 1 else array[unravel(line, array.shape[: array.ndim - 1])]
+
+
+def places_below(count: int, visit: Callable[..., Element], *state: Element) -> Element:
+    """The group shares them out, with a mask only for the last few. `visit` takes any state too, and gives the next."""
+    group = lw.group_size(0)
+    whole = count // group * group
+    for first in range(0, whole, group):
+        state = visit(first + lw.local_id(0), *state) or ()
+    if whole + lw.local_id(0) < count:
+        state = visit(whole + lw.local_id(0), *state) or ()
+    return state

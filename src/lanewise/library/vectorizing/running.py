@@ -27,7 +27,7 @@ def run(
 ) -> tuple[Job, object]:
     """The job, and the call's result."""
     targets = () if out is None else out if isinstance(out, tuple) else (out,)
-    job = job_for(queue, device, (*given, *targets))
+    job = job_for(queue, device, (*given, *targets)).noting()
     values, arrays = _take(job, spelling, given)
     call = spelling.broadcast(values, [None if a is None else Outline(a.dtype, a.shape, a.strides) for a in arrays])
     hides_arrays = any(a is None and _may_hold_arrays(value) for value, a in zip(values, arrays, strict=True))
