@@ -111,8 +111,8 @@ def extreme(dtype: Dtype, is_high: bool) -> Element:
 
 def make_fold(op: Operator, source: Dtype, dtype: Dtype | None, out: Dtype | None, commutes: bool) -> Fold:
     """From the types of x, of `dtype=` and of `out`."""
-    if element_type(source, "The dtype of `x`").names:
-        raise LaunchError(f"x is a structured array; pass one of its fields, such as x[{source.names[0]!r}].")
+    if fields := element_type(source, "The dtype of `x`").names:
+        raise LaunchError(f"x is a structured array; pass one of its fields, such as x[{fields[0]!r}].")
     source = native(source)
     check_callable(op)
     ufunc = op if isinstance(op, np.ufunc) else next((_UFUNCS[known] for known in _UFUNCS if known is op), None)

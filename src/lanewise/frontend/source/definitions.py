@@ -190,6 +190,11 @@ def _node_of(code: CodeType, nodes: list[Definition]) -> Definition | None:
         return nodes[0] if nodes else None
     spans = [((top, left), (bottom, right)) for top, bottom, left, right in code.co_positions() if bottom and right]
     if not spans:
+        for node in nodes:  # Python 3.12 gives no columns to a lambda that only returns a constant.
+            if isinstance(node, ast.Lambda) and any(
+                _same_code(code, fresh, node) for fresh in _constant_lambda(node, code)
+            ):
+                return node
         raise Refusal("Python has no columns to tell this line's lambdas apart: put each on a line of its own.")
     holders = []
     for node in nodes:
@@ -198,6 +203,11 @@ def _node_of(code: CodeType, nodes: list[Definition]) -> Definition | None:
         if all(start <= first and last <= end for first, last in spans):
             holders.append(node)
     return holders[-1] if holders else None
+
+
+def _constant_lambda(node: ast.Lambda, like: CodeType) -> Iterator[CodeType]:
+    if not any(isinstance(part, ast.Name | ast.Lambda) for part in ast.walk(node.body)):
+        yield from _compile([ast.copy_location(ast.Expr(node), node)], like)
 
 
 def _same_code(live: CodeType, fresh: CodeType, node: Definition) -> bool:

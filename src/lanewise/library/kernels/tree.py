@@ -52,12 +52,12 @@ def reduce_blocks(
     start: object,
     count: int,
     batches: int,
-    source: object,
+    x: object,
     *args: object,
 ) -> None:
     """Turns each block into one row."""
     strip, column = lw.global_id()
-    total = _block_total(step, _rows(step, start, source, args), count, batches)
+    total = _block_total(step, _rows(step, start, x, args), count, batches)
     place = strip // step.block.strips * COLUMNS + column
     if strip % step.block.strips == 0 and place < totals[0].shape[totals[0].ndim - 1]:
         store(totals, (place,), step.combiner, total)
@@ -68,12 +68,12 @@ def reduce_last_block(
     results: tuple[Elements, ...],
     start: Numbers | None,
     count: int,
-    source: object,
+    x: object,
     *args: object,
 ) -> None:
     strip, column = lw.local_id()
     batches = 1 << ((count - 1) // step.block.size(1)).bit_length()
-    total = _block_total(step, _rows(step, start, source, args), count, batches)
+    total = _block_total(step, _rows(step, start, x, args), count, batches)
     for half in (16, 8, 4, 2, 1):
         partner = lw.sub_group.shuffle_down(total, half)
         if strip == 0 and column < half and column + half < count:
@@ -86,11 +86,11 @@ def reduce_nothing(combiner: lw.Const[Combiner], results: tuple[Elements, ...], 
     store(results, (), combiner, start)
 
 
-def _rows(step: Pass, start: object, source: object, args: tuple[object, ...]) -> Row:
+def _rows(step: Pass, start: object, x: object, args: tuple[object, ...]) -> Row:
     column, worst = lw.global_id(1), step.combiner.worst
 
     def row(top: int) -> Numbers:
-        numbers = step.read(step.combiner, top, column, source, *args)
+        numbers = step.read(step.combiner, top, column, x, *args)
         if worst is not None and numbers[0] != numbers[0] and (start is not None or top + column > 0):
             return worst
         return numbers
