@@ -35,9 +35,9 @@ _LARGEST_ALONE = 1 << 16
 _BAND = 4
 _SHARE, _SMALL_SHARE = 16, 4
 """The elements that each lane of a large team should have, and if lanes would otherwise be idle."""
-_PACKED_SHARE, _PLENTY = 4, 8
+_PACKED_SHARE, _PLENTY = 8, 8
 """Among very many items, a team narrows until each lane has this many elements."""
-_FEWEST_ACROSS, _MOST_ACROSS = 8, 32
+_FEWEST_ACROSS, _MOST_ACROSS = 16, 32
 _KNOWN = frozenset({"if", "loop", "each", "fold", "break_if", "load", "store", "clear", "atomic", "check", "print"})
 
 
@@ -117,7 +117,7 @@ def _across(function: Function, assumptions: Assumptions, crew: Crew, prices: "_
     """The items of a group, where there are too few for a lane each to keep a GPU's memory busy; or 0."""
     size = assumptions.slot(function, function.ndim - 1)
     items = min(_MOST_ACROSS, crew.most_lanes // COLUMNS)
-    if size is None or items < _FEWEST_ACROSS or longest < 2 * COLUMNS or prices.items >= 2 * crew.units * COLUMNS:
+    if size is None or items < _NARROWEST or longest < 2 * COLUMNS or prices.items >= 2 * crew.units * COLUMNS:
         return 0
     lanes = min(crew.most_lanes * crew.blocks, _MOST_ACROSS * longest / _SHARE)
     while items > _FEWEST_ACROSS and 2 * math.ceil(prices.items / items) * lanes <= crew.units * COLUMNS:
