@@ -116,10 +116,10 @@ def as_kernel_error(
     return error
 
 
-def _new_error(kind: type[BaseException], *args: object) -> KernelError:
+def _new_error(kind: type, *args: object) -> KernelError:
     """The class's own constructor does not run, since it may want other arguments."""
-    built_in = next(base for base in kind.__mro__ if base.__module__ == "builtins")
-    error: KernelError = built_in.__new__(_error_class(kind))
+    built_in: type[BaseException] = next(base for base in kind.__mro__ if base.__module__ == "builtins")
+    error = built_in.__new__(_error_class(kind))
     BaseException.__setattr__(error, "args", args)
     return error
 

@@ -73,6 +73,19 @@ def test_types_that_are_declared_to_numba_are_refused(declares):
     assert tabulate("cpu", lambda x: (helper.py_func(x),), np.full(1, 2.5), width=1, dtype=float) == 2.5
 
 
+@pytest.mark.needs("float64")
+@pytest.mark.parametrize("modules", [None, "math"])
+def test_sympys_functions(backend_device, modules):
+    sympy = pytest.importorskip("sympy")
+    a, b = sympy.symbols("a b")
+    wave = sympy.sin(a + b) ** 2 * sympy.exp(-((a + b) ** 2)) + sympy.erf(a) / 3 + sympy.Max(a, b, 1) * sympy.pi
+    pieces = sympy.Piecewise((a, (a < -1) | (b > 1)), (a * b, (a > 0) & (a < 1)), (0, True)) + sympy.Heaviside(a)
+    formulas = sympy.lambdify((a, b), [wave, wave.diff(a), pieces], modules, cse=True)
+    x, y = (random_values(np.float64, 20, -2, 2, seed) for seed in (0, 1))
+    found = tabulate(backend_device, formulas, x, y, width=3, dtype=float)
+    np.testing.assert_allclose(found, list(map(formulas, x, y)), rtol=1e-13)
+
+
 def test_a_helper_with_a_private_array_runs_in_plain_python():
     def second_of(a, b):
         pair = lw.private_array((2,), np.float32)

@@ -22,6 +22,8 @@ CASES = {
     "LIST.append(1)": "would change a list",
     "t = [1]; t += [2]": "would change a list",
     "t = Colour['GREEN']": "no key 'GREEN'",
+    "match k > 0:\n    case True: pass": "bool(...)",
+    "t = sum(m)": "start=np.zeros(3)",
     "t = {1, k}": "sets",
     "match m[i]:\n    case [a, b, c]: pass": "never matches",
     "match DICT:\n    case {0: a}: pass": "mapping patterns",

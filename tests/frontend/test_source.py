@@ -194,3 +194,12 @@ def test_rebinding_takes_effect(change):
     assert result_of(kernel) == 1 and first.is_current()
     run_text(change, namespace)
     assert result_of(kernel) == 5
+
+
+def test_constant_lambdas_that_share_a_line():
+    def kernel(out, first, second):
+        out[:] = first(0), second(0)
+
+    out = np.zeros(2)
+    lw.launch(lw.kernel(kernel), 1, out, *(lambda: (lambda x: 7, lambda x: -1))())
+    assert out.tolist() == [7, -1]

@@ -23,6 +23,7 @@ OF_A_ROW = {
         "np.isclose(a, b, atol=1)", "np.allclose(a, a)", "np.allclose(a, a, equal_nan=True)", "np.array_equal(a, b)",
         "np.array_equal(a, a, equal_nan=True)", "np.array_equal(a, a[1:])", "np.round(a * 1.25, 1)",
         "np.nan_to_num(a * 1, nan=5)", "np.isposinf(a.real)",
+        "np.select([a != 0, b != 0], [a, 2], 0.5)",
     ],
     "making": [
         "np.zeros(len(a))", "np.ones((2, len(a)), np.int8)", "np.full(3, a[0])", "np.full((2, len(a)), a)",

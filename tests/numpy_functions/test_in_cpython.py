@@ -36,6 +36,8 @@ def assert_like_numpy(calls, **arrays):
         except lw.CompileError:
             assert arrays["a"].dtype.kind == "c", call
             continue
+        if "interp" in call and actual is ValueError and not arrays["a"].size:
+            continue  # So did NumPy before 2.5.
         if isinstance(expected, type) or isinstance(actual, type):
             assert actual is expected, call
         elif any(np.size(x) == 0 for x in (expected, *arrays.values())):

@@ -31,7 +31,7 @@ def test_sizes_that_cannot_be():
     x = np.zeros((8, 3), np.int32)
     fault_of(ValueError, rotate, 8, x, -9, x.copy(), device="cpu")
     with pytest.raises(MemoryError, match="bytes"):
-        lw.launch(rotate, 8, x, 1 << 40, x.copy(), device="cpu")
+        lw.launch(rotate, 8, x, 1 << 50, x.copy(), device="cpu")
 
 
 def test_a_shape_that_differs_between_items_is_refused():

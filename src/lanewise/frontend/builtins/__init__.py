@@ -5,6 +5,7 @@ from collections.abc import Callable
 from lanewise.frontend.values.classes import Term, Variables
 
 from . import (  # noqa: F401 - each registers its own
+    array_functions,
     arrays,
     atomics,
     collectives,
@@ -31,6 +32,7 @@ def handler_for(callee: Term, args: tuple[Term, ...], keywords: Variables) -> Ca
     return (
         arrays.array_form(callee, args, keywords)
         or BUILTINS.get(id(callee))
+        or array_functions.ufunc_method_handler(callee)
         or class_handler(callee)
         or special_handler(callee)
         or derivative_handler(callee)

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import types
 from collections.abc import Callable, Collection, Iterable
 
 import numpy as np
@@ -26,6 +27,12 @@ def name_in_numpy(function: object) -> str:
     if isinstance(owner, np.ufunc):
         return f"np.{owner.__name__}.{name}"
     return f"{getattr(function, '__module__', 'np')}.{name}".replace("numpy", "np", 1).lstrip("_")
+
+
+def ufunc_method_handler(callee: Term) -> Callable[..., Term] | None:
+    """Such a method is a new object at each read, so its id tells nothing."""
+    written = FUNCTIONS.get(callee) if type(callee) is types.BuiltinMethodType else None
+    return None if written is None else functools.partial(call_written, name_in_numpy(callee), written)
 
 
 def call_written(name: str, function: Callable[..., Term], cx: Context, /, *args: Term, **keywords: Term) -> Term:

@@ -53,7 +53,7 @@ def array_form(callee: Term, args: tuple[Term, ...], keywords: Variables) -> Cal
     is_elementwise = (
         is_cast or id(callee) in _ELEMENTWISE or (isinstance(callee, np.ufunc) and callee.signature is None)
     )
-    if has_arrays and is_elementwise:
+    if has_arrays and is_elementwise and callable(callee):
         return functools.partial(_on_each_element, callee)
     if has_arrays and any(map(has_no_axes, args)) and _is_for_python_numbers(callee):
         return lambda cx, /, *args, **keywords: cx.call(callee, *(loaded(cx, arg) for arg in args), **keywords)
@@ -66,7 +66,9 @@ def _is_for_python_numbers(callee: Term) -> bool:
     return is_math or any(callee is function for function in (*WEAK, range, min, max))
 
 
-def _on_each_element(callee: Term, cx: Context, /, *args: Term, out: Term = None, **keywords: Term) -> Term:
+def _on_each_element(
+    callee: Callable[..., Term], cx: Context, /, *args: Term, out: Term = None, **keywords: Term
+) -> Term:
     if isinstance(callee, np.ufunc) and len(args) == callee.nin + 1 and out is None:
         args, out = args[:-1], args[-1]
 
@@ -200,7 +202,7 @@ def _likely(cx: Context, condition: Term) -> Term:
 
 @compiles(primitives.common_length)
 def _common_length(cx: Context, *lengths: Term) -> Term:
-    shapes = ((length,) for length in _lengths(cx, lengths))
+    shapes: list[tuple[Value, ...]] = [(length,) for length in _lengths(cx, lengths)]
     return size_value(functools.reduce(functools.partial(broadcasting.common_shape, cx), shapes)[0])
 
 

@@ -15,7 +15,8 @@ from lanewise.frontend.objects.structure import MISSING
 from lanewise.frontend.refusals import Refusal, Unreachable
 from lanewise.frontend.source.scopes import Scope
 from lanewise.frontend.values import operators
-from lanewise.frontend.values.classes import NOTHING, UNSET, Frame, MaybeUnset, Term, Variables, describe
+from lanewise.frontend.values.arithmetic import Operator
+from lanewise.frontend.values.classes import NOTHING, UNSET, Frame, MaybeUnset, Term, Variables, describe, is_number
 from lanewise.frontend.values.conversions import scalar
 from lanewise.frontend.values.iterables import Consumer, Generator, Mapped, OneShot, Range, opened, series_of
 from lanewise.frontend.values.operators import Condition, negated, truth
@@ -120,16 +121,26 @@ def _go_through(
     return run(MAX_OPERATIONS)
 
 
+def _accumulate(cx: Context, operation: Operator, iterable: Term, start: Term, user: str) -> Term:
+    try:
+        return combine(cx, iterable, partial(operators.binary, cx, operation), user, start)
+    except Refusal as refusal:
+        if not (is_number(start) and str(refusal).startswith(f"The result of {user} is {describe(start)} on one path")):
+            raise
+    raise Refusal(
+        f"With no items, {user} gives its `start`, which is a number here, and its items are not: pass a start of "
+        "their type, such as start=np.zeros(3)."
+    )
+
+
 @compiles(sum)
 def _sum(cx: Context, iterable: Term, /, start: Term = 0) -> Term:
-    step = partial(operators.binary, cx, operator.add)
-    return combine(cx, iterable, step, "sum(), which begins with `start`,", start)
+    return _accumulate(cx, operator.add, iterable, start, "sum()")
 
 
 @compiles(math.prod)
 def _prod(cx: Context, iterable: Term, /, *, start: Term = 1) -> Term:
-    step = partial(operators.binary, cx, operator.mul)
-    return combine(cx, iterable, step, "math.prod(), which begins with `start`,", start)
+    return _accumulate(cx, operator.mul, iterable, start, "math.prod()")
 
 
 @compiles(functools.reduce)

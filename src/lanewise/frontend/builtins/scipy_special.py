@@ -19,7 +19,7 @@ _NAMES = "erf erfc erfinv gamma gammaln digamma expit logit ndtr ndtri xlogy j0 
 def special_name(callee: object) -> str | None:
     """Its name in the math library, if it is one of these functions."""
     module = sys.modules.get("scipy.special") if isinstance(callee, np.ufunc) else None
-    return module and next((name for name in _NAMES if getattr(module, name) is callee), None)
+    return None if module is None else next((name for name in _NAMES if getattr(module, name) is callee), None)
 
 
 def special_handler(callee: Term) -> Callable[..., Term] | None:

@@ -6,12 +6,14 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
+import numpy as np
+
 from lanewise.frontend.context import Context
 from lanewise.frontend.objects.attributes import attribute
 from lanewise.frontend.objects.structure import class_member
 from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.values import operators
-from lanewise.frontend.values.classes import Array, Term, Variables, describe, list_of, sequence_items
+from lanewise.frontend.values.classes import Array, Term, Variables, describe, kind_of, list_of, sequence_items
 from lanewise.frontend.values.iterables import Range
 from lanewise.frontend.values.operators import Condition, any_of, truth
 
@@ -34,6 +36,8 @@ def matches(cx: Context, pattern: ast.pattern, subject: Term, captures: Variable
                 cx.reads.special_methods.add("match")  # `debug` has no hook for it.
             return truth(cx, operators.compare(cx, operator.eq, subject, wanted))
         case ast.MatchSingleton(value=value):
+            if value is not None and kind_of(subject) is np.bool_:
+                raise Refusal(f"In Python a NumPy bool never matches `{value}`: match `bool(...)` of it.")
             return type(value) is cx.call(type, subject) and operators.identical(cx, subject, value)
         case ast.MatchAs(pattern=inner, name=name):
             captures.update({name: subject} if name else {})
@@ -72,6 +76,8 @@ def _is_instance(cx: Context, pattern: ast.MatchClass, subject: Term, captures: 
         raise Refusal(f"A pattern with parentheses needs a class, not {describe(kind)}: name one.")
     if not cx.call(isinstance, subject, kind):
         return False
+    if type(subject) is Array:
+        raise Refusal("A kernel cannot match the class of an array: test `isinstance` and its attributes with `if`.")
     names = class_member(kind, "__match_args__")
     if isinstance(names, tuple):
         values = [attribute(cx, subject, name) for name in names[: len(pattern.patterns)]]

@@ -183,6 +183,8 @@ def _of_record(cx: Context, record: Record, name: str) -> Term:
         return kind
     if kind is list and name in _LIST_CHANGES:
         raise Refusal(f"`{name}` would change a list, which a kernel cannot do: use an array, or make a new list.")
+    if kind is list:
+        return MISSING
     if own_method(kind, ("__getattribute__",)):
         raise Refusal(f"{kind.__name__} has its own `__getattribute__`, so a kernel reads only its fields: use those.")
     if name == "_replace" and issubclass(kind, tuple) and member.__module__ == "collections":

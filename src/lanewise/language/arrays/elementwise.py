@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lanewise.errors import CompileError
 from lanewise.language.constants import Const
 from lanewise.language.hints import Number
 from lanewise.language.scalars import bitcast
@@ -9,7 +10,7 @@ from lanewise.language.scalars import bitcast
 from .axes import ArrayLike, as_array, elementwise
 from .making import copy
 from .primitives import Array
-from .reductions import all_of
+from .reductions import all_of, any_of
 from .registry import implements
 
 
@@ -37,6 +38,28 @@ def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> bool:
 
     a, b = as_array(a1), as_array(a2)
     return a.shape == b.shape and bool(all_of(elementwise(are_equal, a, b)))
+
+
+@implements(np.select)
+def select(condlist: tuple[ArrayLike, ...], choicelist: tuple[ArrayLike, ...], default: ArrayLike = 0) -> Number:
+    """SymPy writes a `Piecewise` with this and the next two."""
+    if len(condlist) != len(choicelist) or len(condlist) == 0:
+        raise CompileError("np.select needs one choice for each of its conditions, and at least one: correct the call.")
+    kind = np.result_type(*choicelist, default).type
+    result = kind(default)
+    for condition, choice in reversed(tuple(zip(condlist, choicelist, strict=True))):
+        result = np.where(condition, kind(choice), result)
+    return result
+
+
+@implements(np.logical_and.reduce)
+def all_along(array: ArrayLike, axis: Const[int | None] = 0) -> Number:
+    return all_of(array, axis)
+
+
+@implements(np.logical_or.reduce)
+def any_along(array: ArrayLike, axis: Const[int | None] = 0) -> Number:
+    return any_of(array, axis)
 
 
 @implements(method="conj")
