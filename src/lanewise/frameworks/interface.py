@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.errors import Error, LaunchError
-from lanewise.runtime.binding.sizes import Size, launch_axes
+from lanewise.runtime.binding.sizes import Size
 from lanewise.runtime.kernel.definition import BoundKernel, Kernel, unbound
 from lanewise.runtime.kernel.parameters import described
 from lanewise.runtime.launch import launch
@@ -19,7 +19,6 @@ from lanewise.runtime.tracebacks import hide_own_frames
 from .libraries import framework_of, is_dynamo_tracing, library_of
 from .outputs import AnyArray, Out, numpy_type
 from .recognition import read_call
-from .symbols import symbolic_axes
 
 
 def apply(kernel: Kernel | BoundKernel, size: Size, *args: object, group_size: Size | None = None) -> Any:
@@ -35,7 +34,7 @@ def apply(kernel: Kernel | BoundKernel, size: Size, *args: object, group_size: S
 
         return dynamo.trace(apply, (kernel, size, *args), {"group_size": group_size})
     try:
-        library = library_of(args) or library_of(read_call(kernel, symbolic_axes(size), args, group_size)[1])
+        library = library_of(args) or library_of(read_call(kernel, size, args, group_size)[1])
         framework = framework_of(library)
         results = (_apply_plainly if framework is None else framework.apply)(kernel, size, args, group_size)
     except Error as error:
@@ -46,7 +45,7 @@ def apply(kernel: Kernel | BoundKernel, size: Size, *args: object, group_size: S
 
 def _apply_plainly(kernel: Kernel, size: Size, args: tuple[object, ...], group_size: Size | None) -> list[AnyArray]:
     """By calls that `lw.grad` can follow."""
-    inputs = read_call(kernel, launch_axes(size), args, group_size)[1]
+    inputs = read_call(kernel, size, args, group_size)[1]
     library_of(inputs)
     new = functools.partial(_new, _model_among(inputs))
     given = [new(value, f"args[{at}]") if type(value) is Out else value for at, value in enumerate(args)]

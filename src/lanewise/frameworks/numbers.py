@@ -11,7 +11,7 @@ from lanewise.runtime.kernel.definition import Kernel, Origin
 from lanewise.runtime.kernel.parameters import Parameter
 from lanewise.runtime.kernel.wrapping import GivenParameters
 
-from .leaves import is_array, is_weak
+from .leaves import is_array
 from .outputs import AnyArray, numpy_type
 
 _Kinds = tuple[type | None, ...]
@@ -56,4 +56,4 @@ def _kind_of(parameter: Parameter, value: AnyArray) -> type | None:
     dtype, wanted = numpy_type(value.dtype, parameter.name), parameter.converts_to or parameter.annotation
     if parameter.converts_to or wanted in _PYTHONS.values():
         return wanted if np.can_cast(dtype, wanted, "same_kind") else None  # type: ignore[arg-type,return-value]
-    return _PYTHONS[dtype.kind] if wanted is Any and is_weak(value) else None
+    return _PYTHONS[dtype.kind] if wanted is Any and getattr(value, "weak_type", False) else None

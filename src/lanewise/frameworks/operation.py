@@ -3,6 +3,7 @@
 import enum
 import functools
 import hashlib
+import operator
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
@@ -50,11 +51,15 @@ class Operation:
         self.zeros, self.copies = self._having(Role.ZEROS), self._having(Role.COPY)
         self.results = self._having(Role.COPY, Role.ZEROS)
         """Each of the five is a list of places among the kernel's leaves."""
-        arrays = self._having(Role.INPUT, Role.COPY, Role.ZEROS)
+        buffers = dict(zip(self._having(Role.INPUT, Role.COPY, Role.ZEROS), typed.function.arguments, strict=True))
         filled = filled_buffers(typed.function)
-        self.filled = {
-            place for place, buffer in zip(arrays, typed.function.arguments, strict=True) if buffer in filled
-        }
+        self.starts = [
+            (p, self.specs[p].dtype if p in self.zeros else None, buffers[p] in filled) for p in self.results
+        ]
+        """Each result's place, its dtype unless it is a copy, and whether the kernel stores it at every item's ids."""
+        given = self.inputs + self.numbers + self.zeros
+        self.arrange = operator.itemgetter(*map(given.index, range(len(roles))), 0)
+        """Puts the inputs, numbers and shapes in their places. One more follows, so that even one gives a tuple."""
         self.group_size, self.reverse = typed.signature.group_size, functools.cache(self._reverse)
 
     def _having(self, *roles: Role) -> list[int]:
@@ -77,36 +82,42 @@ class Operation:
                     "differentiates only real inputs; pass its real and imaginary parts, or stop its gradient."
                 )
         derivatives = derivatives_of(self.typed, tracked)
-        shadows = [
-            _Shadow(
+        steps = [
+            _Preparation(
                 place,
+                self.specs[place].dtype,
                 self.results.index(place) if place in self.results else None,
-                place in derivatives.consumes or place in tracked,
+                place in self.zeros,
                 place in derivatives.reads,
+                place in derivatives.spoils,
+                place in derivatives.shadowed,
+                place in derivatives.consumes or place in tracked,
             )
-            for place in derivatives.shadowed
+            for place in sorted({*derivatives.shadowed, *derivatives.spoils, *self.zeros})
         ]
-        spoiled = [place for place in self.copies if place in derivatives.spoils]
-        return _Reverse(derivatives, shadows, spoiled, list(map(derivatives.shadowed.index, tracked)))
+        return _Reverse(derivatives, steps, [len(self.roles) + derivatives.shadowed.index(p) for p in tracked])
 
 
-class _Shadow(NamedTuple):
+class _Preparation(NamedTuple):
+    """Of one array, for the backward pass."""
+
     place: int
+    dtype: DType
     result: int | None
-    """Whose cotangent it starts as."""
-    is_changed: bool
-    is_leaf_read: bool
+    is_new: bool
+    is_read: bool
+    is_spoiled: bool
+    has_shadow: bool
+    is_shadow_changed: bool
 
 
 class _Reverse(NamedTuple):
     """How to find the gradients of some of the inputs."""
 
     derivatives: Derivatives
-    shadows: list[_Shadow]
-    spoiled: list[int]
-    """The places of the inputs that the backward pass writes."""
+    preparations: list[_Preparation]
     gradients: list[int]
-    """Indexes into `shadows`."""
+    """Places among the backward pass's arguments."""
 
 
 class Call(NamedTuple):
@@ -119,51 +130,42 @@ class Call(NamedTuple):
     numbers: Sequence[object]
 
     def forward(self, machine: Machine, inputs: Sequence[AnyArray]) -> list[AnyArray]:
-        operation, leaves = self.operation, self._leaves(inputs)
-        for place, shape in zip(operation.zeros, self.shapes, strict=True):
-            make = machine.empty if place in operation.filled and shape == self.size else machine.zeros
-            leaves[place] = make(shape, operation.specs[place].dtype)
-        for place in operation.copies:
-            leaves[place] = machine.copy(leaves[place])
-        machine.launch(operation.kernel, self.size, tuple(leaves), operation.group_size)
-        return [leaves[place] for place in operation.results]
+        operation, size, shapes, numbers = self
+        *args, _ = operation.arrange((*inputs, *numbers, *shapes))
+        results = []
+        for place, dtype, is_filled in operation.starts:
+            if dtype is None:
+                result = machine.copy(args[place])
+            else:
+                result = (machine.empty if is_filled and args[place] == size else machine.zeros)(args[place], dtype)
+            args[place] = result
+            results.append(result)
+        machine.launch(operation.kernel, size, tuple(args), operation.group_size)
+        return results
 
     def backward(
         self, machine: Machine, inputs: Sequence[AnyArray], cotangents: Sequence[AnyArray], wanted: Sequence[int]
     ) -> list[AnyArray]:
         """The gradients of the inputs with these indexes. A cotangent of None is zero."""
-        operation, leaves = self.operation, self._leaves(inputs)
-        derivatives, plans, spoiled, gradients = operation.reverse(tuple(wanted))
-        shapes, specs, shadows = dict(zip(operation.zeros, self.shapes, strict=True)), operation.specs, []
-        for place in spoiled:
-            leaves[place] = machine.copy(leaves[place])
-        for place, result, is_changed, is_leaf_read in plans:
-            if result is None or cotangents[result] is None:
-                shadow = machine.zeros(shapes[place] if place in shapes else leaves[place].shape, specs[place].dtype)
-            else:
-                shadow = machine.copy(cotangents[result]) if is_changed else machine.dense(cotangents[result])
-            shadows.append(shadow)
+        operation, size, shapes, numbers = self
+        derivatives, preparations, gradients = operation.reverse(tuple(wanted))
+        *args, _ = operation.arrange((*inputs, *numbers, *shapes))
+        for place, dtype, result, is_new, is_read, is_spoiled, has_shadow, is_shadow_changed in preparations:
+            leaf = args[place]
+            if has_shadow and (result is None or cotangents[result] is None):
+                args.append(machine.zeros(leaf if is_new else leaf.shape, dtype))
+            elif has_shadow and result is not None:
+                args.append((machine.copy if is_shadow_changed else machine.dense)(cotangents[result]))
             # An array and its shadow must have the same strides.
-            if not is_leaf_read:
-                leaves[place] = shadow
-            elif place not in shapes:
-                leaves[place] = machine.dense(leaves[place])
-        for place, shape in shapes.items():
-            if leaves[place] is None:
-                make = machine.zeros if place in derivatives.reads else machine.empty
-                leaves[place] = make(shape, specs[place].dtype)
-        for kernel, size in derivatives.backward(self.size):
-            machine.launch(kernel, size, (*leaves, *shadows), operation.group_size)
-        return [shadows[index] for index in gradients]
-
-    def _leaves(self, inputs: Sequence[AnyArray]) -> list[AnyArray]:
-        operation = self.operation
-        leaves: list[AnyArray] = [None] * len(operation.roles)
-        for place, value in zip(operation.inputs, inputs, strict=True):
-            leaves[place] = value
-        for place, value in zip(operation.numbers, self.numbers, strict=True):
-            leaves[place] = value
-        return leaves
+            if has_shadow and not is_read:
+                args[place] = args[-1]
+            elif is_new:
+                args[place] = (machine.zeros if is_read else machine.empty)(leaf, dtype)
+            else:
+                args[place] = (machine.copy if is_spoiled else machine.dense)(leaf)
+        for kernel, larger in derivatives.backward(size):
+            machine.launch(kernel, larger, tuple(args), operation.group_size)
+        return [args[place] for place in gradients]
 
 
 def stand_in(shape: Shape, dtype: DType) -> NumpyArray:

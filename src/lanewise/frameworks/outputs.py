@@ -31,11 +31,12 @@ class Out:
 
 def out(like: AnyArray | SupportsIndex | Sequence[SupportsIndex], dtype: object = None) -> Out:
     """Marks a result of `lw.apply`: `lw.out(array)` starts as a copy, and `lw.out(shape, dtype)` as zeros."""
-    is_shape = isinstance(like, (tuple, list, int, np.integer)) or not hasattr(like, "dtype")
-    if dtype is None and not is_shape:
-        return Out(tuple(like.shape), like.dtype, like)  # type: ignore[union-attr]
-    shape: tuple[Any, ...] = tuple(like) if isinstance(like, (tuple, list)) else (like,)
-    if dtype is not None and is_shape:
+    given: Any = like
+    shape = tuple(given) if isinstance(given, (tuple, list)) else (given,)
+    if hasattr(given, "dtype") and not isinstance(given, np.integer):
+        if dtype is None:
+            return Out(tuple(given.shape), given.dtype, given)
+    elif dtype is not None:
         for length in shape:
             if not (isinstance(length, int) or hasattr(length, "__index__")) or length < 0:
                 break

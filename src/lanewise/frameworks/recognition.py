@@ -1,71 +1,84 @@
 """Finds the operation that a call of `lw.apply` means. Binding has the rules; a call like an earlier one skips it."""
 
-import functools
-from collections.abc import Callable, Hashable
-from typing import Any, TypeVar, cast
+from collections.abc import Sequence
+from typing import Any, cast
 
 from lanewise.errors import LaunchError
-from lanewise.frontend.objects.keys import is_same_constant
-from lanewise.ir import ArraySpec, ConstSpec, ScalarSpec, Spec
-from lanewise.ir.signature import ObjectSpec
+from lanewise.ir import ArraySpec, Spec
+from lanewise.runtime.binding.adoption import adopt
 from lanewise.runtime.binding.arguments import Binding, bind
 from lanewise.runtime.binding.sizes import kinds_of
-from lanewise.runtime.kernel.annotations import names_values
+from lanewise.runtime.binding.work import Inputs
 from lanewise.runtime.kernel.definition import Kernel
+from lanewise.runtime.kernel.launchable import Launchable
 from lanewise.runtime.kernel.parameters import described
 from lanewise.targets.call import Axes, TypedKernel
 
-from .leaves import Fetch, form_of, is_array, places_in
+from .leaves import Leaf, is_array, leaves_in
 from .numbers import taking_numbers
 from .operation import Call, Operation, Role, stand_in
 from .outputs import AnyArray, Out, numpy_type
-from .symbols import SYMBOLS, constant_for, example_for
+from .symbols import SYMBOLS, constant_for, example_for, symbolic_axes
 
 _Arguments = tuple[object, ...]
-_Kind = TypeVar("_Kind", bound="_Reading")
+Reading = tuple[Call, Sequence[AnyArray]]
+"""A call, and its input arrays."""
 
 _STAND_IN_AXES = {"length": 0, "range": range(0), "stepped": range(0, 0, 2)}
-_MOST_READINGS = 16
 
 
-def read_call(kernel: Kernel, size: Axes, args: _Arguments, group_size: object) -> tuple[Call, list[AnyArray]]:
-    """The call, and its input arrays."""
-    reading, args = _recognise(kernel, size, args, group_size, _CallReading)
-    shapes, numbers = [fetch(args).shape for fetch in reading.zeros], [fetch(args) for fetch in reading.numbers]
-    return Call(reading.operation, size, shapes, numbers), [fetch(args) for fetch in reading.inputs]
+def read_call(kernel: Kernel, size: object, args: _Arguments, group_size: object) -> Reading:
+    return known_call(kernel, size, args, group_size) or _read(kernel, Inputs(size, args, group_size, None, None))
 
 
-def translation_for(kernel: Kernel, args: _Arguments) -> TypedKernel:
-    """For one item. An `Out` may stand for any array."""
-    return _recognise(kernel, (1,), args, None, _Reading)[0].typed
+def known_call(kernel: Kernel, size: object, args: _Arguments, group_size: object) -> Reading | None:
+    known = kernel._applications
+    return known and known._follow(size, args, group_size, None, None) or None  # type: ignore[return-value]
 
 
-def _recognise(
-    kernel: Kernel, size: Axes, args: _Arguments, group_size: object, kind: type[_Kind]
-) -> tuple[_Kind, _Arguments]:
-    kernel = kernel._stand_in()
-    parameters, args = kernel._parameters.match(args)
-    known: dict[Hashable, list[_Kind]] = kernel.__dict__.setdefault("_readings", {})
-    forms = [None if parameter.is_const else form_of(value) for parameter, value in zip(parameters, args, strict=True)]
-    key = kind, len(size), kinds_of(size), repr(group_size), *forms
-    for reading in known.get(key, ()):
-        if reading.holds(args):
-            return reading, args
-    kernel = taking_numbers(kernel, parameters, args)
-    reading = kind(kernel, _bind(kernel, size, args, group_size), args)
-    if reading.may_repeat:
-        known[key] = [reading, *known.get(key, [])[: _MOST_READINGS - 1]]
-    return reading, args
+def _read(kernel: Kernel, inputs: Inputs) -> Reading:
+    if (other := kernel._stand_in()) is not kernel and (known := known_call(other, *inputs[:3])):
+        return known
+    size, (parameters, args) = symbolic_axes(inputs.size), other._parameters.match(inputs.args)
+    binding = bind_outlines(taking_numbers(other, parameters, args), size, args, inputs.group_size)
+    typed = cast(TypedKernel, binding.kernel)
+    leaves = list(leaves_in(typed.signature.arguments, args))
+    operation, values = _operation(other, typed, leaves), [leaf.value for leaf in leaves]
+    is_plain = all(example_for(part) is part for part in (size, inputs.group_size, args))
+    if is_plain and all(_can_describe(value, spec) for value, spec, _ in leaves):
+        _remember(other, inputs, binding._replace(axes=size), operation)
+    shapes = [values[at].shape for at in operation.zeros]
+    numbers = [_number(values[at], operation.names[at], binding) for at in operation.numbers]
+    arrays = [values[at].source if at in operation.copies else values[at] for at in operation.inputs]
+    return Call(operation, size, shapes, numbers), arrays
 
 
-def _bind(kernel: Kernel, size: Axes, args: _Arguments, group_size: object) -> Binding:
-    """With stand-ins for the size, the arrays and the symbols, since a trace knows little more than their types."""
+def _can_describe(value: object, spec: Spec) -> bool:
+    if not isinstance(spec, ArraySpec):
+        return type(value) not in SYMBOLS
+    return not spec.fields and (type(value) is Out or is_array(value))
+
+
+def _remember(kernel: Kernel, inputs: Inputs, binding: Binding, operation: Operation) -> None:
+    from lanewise.drivers.host.launcher import follower
+
+    from .description import CallDescriber  # They need LLVM, which `import lanewise` does not load.
+
+    kernel._applications = known = kernel._applications or Launchable()
+    known._remember(CallDescriber(kernel, inputs, binding).call(operation), follower)
+
+
+def bind_outlines(kernel: Kernel, size: Axes, args: _Arguments, group_size: object) -> Binding:
+    """With stand-ins for the size, the arrays and the symbols, since a trace knows little more than their types.
+
+    An `Out` may stand for any array.
+    """
 
     def outline(value: Any, name: str) -> Any:
         if type(value) in SYMBOLS:
             return example_for(value)
         if type(value) is not Out and not is_array(value):
-            return None
+            return adopt(None, None, value, name)
         shape = [int(n) if (name, axis) in kernel._constant_axes else 1 for axis, n in enumerate(value.shape)]
         return stand_in(tuple(shape), numpy_type(value.dtype, name))
 
@@ -77,71 +90,20 @@ def _bind(kernel: Kernel, size: Axes, args: _Arguments, group_size: object) -> B
     return bind(kernel, least, plain, constant_for(group_size), outline)
 
 
-class _Reading:
-    """A translation, and what must hold of the arguments that it suits, beside their forms."""
-
-    def __init__(self, kernel: Kernel, binding: Binding, args: _Arguments) -> None:
-        self.typed = cast(TypedKernel, binding.kernel)
-        places = list(places_in(self.typed.signature.arguments))
-        self._leaves = [place for place in places if isinstance(place[1], ScalarSpec | ArraySpec)]
-        self._tests = [(fetch, test) for fetch, spec, holder in places for test in _tests(fetch(args), spec, holder)]
-        has_symbols = any(type(fetch(args)) in SYMBOLS for fetch, _, _ in self._leaves)
-        annotations = [each.parameter.annotation for each in binding.arguments if not isinstance(each.spec, ArraySpec)]
-        self.may_repeat = not has_symbols and not any(map(names_values, annotations))
-
-    def holds(self, args: _Arguments) -> bool:
-        try:
-            for fetch, test in self._tests:
-                if not test(fetch(args)):
-                    return False
-        except Exception:  # Binding meets it again, and explains it.
-            return False
-        return self.typed.is_current()
+def _number(value: object, name: str, binding: Binding) -> object:
+    """As its parameter's annotation converts it."""
+    converted = (argument.converted for argument in binding.arguments if argument.parameter.name == name)
+    return value if type(value) in SYMBOLS else next(converted, value)
 
 
-class _CallReading(_Reading):
-    """Where an operation finds its values among the arguments."""
-
-    def __init__(self, kernel: Kernel, binding: Binding, args: _Arguments) -> None:
-        super().__init__(kernel, binding, args)
-        self.operation = operation = _operation(kernel, self.typed, leaves := self._leaves, args)
-        self.zeros = [leaves[at][0] for at in operation.zeros]
-        self.inputs = [_input(leaves[at][0], operation.roles[at]) for at in operation.inputs]
-        self.numbers = [_number(leaves[at][0], operation.names[at], binding) for at in operation.numbers]
-
-
-def _tests(value: object, spec: Spec, holder: Spec | None) -> list[Callable[[Any], bool]]:
-    if isinstance(spec, ConstSpec):
-        return [functools.partial(is_same_constant, spec.value)]
-    form, lengths = form_of(value), spec.lengths if isinstance(spec, ArraySpec) else ()
-    tests: list[Callable[[Any], bool]] = [lambda new: form_of(new) == form] * isinstance(holder, ObjectSpec)
-    return tests + [lambda new: all(new.shape[axis] == n for axis, n in lengths)] * bool(lengths)
-
-
-def _input(fetch: Fetch, role: Role) -> Fetch:
-    return fetch if role is Role.INPUT else lambda args: fetch(args).source
-
-
-def _number(fetch: Fetch, name: str, binding: Binding) -> Fetch:
-    for parameter, *_ in binding.arguments:
-        if parameter.name == name and parameter.converts_to is not None:
-            convert = parameter.convert
-            break
-    else:
-        return fetch
-    return lambda args: value if type(value := fetch(args)) in SYMBOLS else convert(value)
-
-
-def _operation(
-    kernel: Kernel, typed: TypedKernel, leaves: list[tuple[Fetch, Any, Spec | None]], args: _Arguments
-) -> Operation:
+def _operation(kernel: Kernel, typed: TypedKernel, leaves: list[Leaf]) -> Operation:
     uses, roles = iter(typed.arrays), []
-    for fetch, spec, holder in leaves:
-        value, use = fetch(args), next(uses) if isinstance(spec, ArraySpec) else None
+    for value, spec, is_nested in leaves:
+        use = next(uses) if isinstance(spec, ArraySpec) else None
         if use is None:
             roles.append(Role.NUMBER)
         elif type(value) is Out:
-            if holder is not None:
+            if is_nested:
                 raise LaunchError(f"`{use.name}` is an lw.out inside an argument; pass it as an argument of its own.")
             roles.append(Role.ZEROS if value.source is None else Role.COPY)
         elif use.written:

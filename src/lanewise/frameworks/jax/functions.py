@@ -16,7 +16,6 @@ from lanewise.frameworks.operation import Call
 from lanewise.frameworks.outputs import AnyArray, Out, numpy_type
 from lanewise.frameworks.recognition import read_call
 from lanewise.frontend.objects.keys import constant_key
-from lanewise.runtime.binding.sizes import launch_axes
 from lanewise.runtime.device import Device
 from lanewise.runtime.device import device as find_device
 from lanewise.runtime.kernel.definition import Kernel
@@ -28,7 +27,7 @@ from_dlpack = jnp.from_dlpack
 
 def apply(kernel: Kernel, size: object, args: tuple[object, ...], group_size: object) -> Sequence[jax.Array]:
     args = tuple(_narrowed(value, f"args[{at}]") if type(value) is Out else value for at, value in enumerate(args))
-    call, inputs = read_call(kernel, launch_axes(size), args, group_size)
+    call, inputs = read_call(kernel, size, args, group_size)
     library_of(inputs)
     device = _likely_device(f"Kernel {kernel.__name__}", inputs)
     if device._gpu is not None:
@@ -48,7 +47,11 @@ def _narrowed(marked: Out, name: str) -> Out:
 
 def _as_operand(array: AnyArray) -> AnyArray:
     """A NumPy array goes as its bytes, which JAX neither narrows nor refuses."""
-    return array[..., None].copy().view(np.uint8) if isinstance(array, np.ndarray) else array
+    if library_of([array]):
+        return array
+    if (array := np.asarray(array)).dtype.names:
+        raise LaunchError("JAX has no structured arrays; pass each field as an array of its own.")
+    return array[..., None].copy().view(np.uint8)
 
 
 def _likely_device(title: str, inputs: Sequence[AnyArray]) -> Device:

@@ -1,5 +1,6 @@
 """`lw.apply` on tensors. Where nothing traces it, it saves the operators' dispatch, which costs more than the rest."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,14 +12,13 @@ from lanewise.errors import GradientError, LaunchError
 from lanewise.frameworks.libraries import library_of
 from lanewise.frameworks.operation import Call
 from lanewise.frameworks.recognition import read_call
-from lanewise.frameworks.symbols import symbolic_axes
-from lanewise.runtime.binding.sizes import launch_axes
 from lanewise.runtime.device import Device
 from lanewise.runtime.kernel.definition import Kernel
 
 from . import machine, operators
 
 _PLAIN = (Tensor, torch.nn.Parameter)
+_count_modes = torch._C._len_torch_dispatch_stack  # PyTorch has no public way to ask.
 
 from_dlpack = torch.from_dlpack
 
@@ -26,30 +26,26 @@ from_dlpack = torch.from_dlpack
 def apply(kernel: Kernel, size: object, args: tuple[object, ...], group_size: object) -> Sequence[Tensor]:
     if torch._C._is_tracing():
         raise LaunchError(f"torch.jit.trace cannot record kernel {kernel.__name__}; use torch.compile.")
-    is_eager = _is_eager()
-    call, inputs = read_call(kernel, launch_axes(size) if is_eager else symbolic_axes(size), args, group_size)
-    needs_grad = False
-    for index, array in enumerate(inputs):
+    call, inputs = read_call(kernel, size, args, group_size)
+    is_eager, needs_grad = not _count_modes(), False
+    for array in inputs:
         if type(array) not in _PLAIN:
             library_of(inputs)
-            array = inputs[index] = array if isinstance(array, Tensor) else torch.from_numpy(np.array(array))
-            is_eager = is_eager and type(array) in _PLAIN
+            inputs = [x if isinstance(x, Tensor) else torch.from_numpy(np.array(x)) for x in inputs]
+            is_eager = is_eager and all(type(x) in _PLAIN for x in inputs)
+            needs_grad = any(x.requires_grad for x in inputs)
+            break
         needs_grad = needs_grad or array.requires_grad
     _refuse_other_transformations(kernel, inputs)
     if not is_eager:
         return operators.forward(call, inputs)
     if needs_grad and torch.is_grad_enabled():
-        return _Apply.apply(call, *inputs)  # type: ignore[no-any-return]
+        return _record(call, *inputs)  # type: ignore[no-any-return]
     return machine.forward(call, inputs)
 
 
 def lives_on(values: Sequence[object], device: Device) -> bool:
     return all(str(value.device) == device.id for value in values if isinstance(value, Tensor))
-
-
-def _is_eager() -> bool:
-    """PyTorch has no public way to ask for its modes."""
-    return not torch._C._len_torch_dispatch_stack()
 
 
 def _refuse_other_transformations(kernel: Kernel, inputs: Sequence[Tensor]) -> None:
@@ -74,8 +70,18 @@ class _Apply(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def backward(context: operators.Context, *cotangents: Tensor | None) -> tuple[Tensor | None, ...]:
-        needs = context.needs_input_grad[1:]
-        wanted = [index for index, is_needed in enumerate(needs) if is_needed]
-        run = machine.backward if _is_eager() and not torch.is_grad_enabled() else operators.backward
-        gradients = iter(run(context.call, context.saved_tensors, cotangents, wanted))
-        return None, *[next(gradients) if is_needed else None for is_needed in needs]
+        needs = context.needs_input_grad
+        wanted = _wanted(needs)
+        run = operators.backward if _count_modes() or torch.is_grad_enabled() else machine.backward
+        gradients: list[Tensor | None] = [None] * len(needs)
+        for index, gradient in zip(wanted, run(context.call, context.saved_tensors, cotangents, wanted), strict=True):
+            gradients[index + 1] = gradient
+        return tuple(gradients)
+
+
+@functools.cache
+def _wanted(needs: tuple[bool, ...]) -> tuple[int, ...]:
+    return tuple(index for index, is_needed in enumerate(needs[1:]) if is_needed)
+
+
+_record = super(torch.autograd.Function, _Apply).apply  # `Function.apply` adds only what torch.func needs.

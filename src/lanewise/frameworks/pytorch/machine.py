@@ -17,14 +17,13 @@ from lanewise.targets.call import Axes
 
 
 def forward(call: Call, inputs: Sequence[Tensor]) -> list[Tensor]:
-    return call.forward(_machine_on(place_of(call.operation, inputs)), list(map(_plain, inputs)))
+    return call.forward(_machine_on(place_of(call.operation, inputs)), _plain(inputs))
 
 
 def backward(
     call: Call, inputs: Sequence[Tensor], cotangents: Sequence[Tensor | None], wanted: Sequence[int]
 ) -> list[Tensor]:
-    given = [None if x is None or x._is_zerotensor() else _plain(x) for x in cotangents]
-    return call.backward(_machine_on(inputs[0].device), list(map(_plain, inputs)), given, wanted)
+    return call.backward(_machine_on(inputs[0].device), _plain(inputs), _plain(cotangents), wanted)
 
 
 def place_of(operation: Operation, inputs: Sequence[Tensor]) -> torch.device:
@@ -43,11 +42,17 @@ def torch_type(dtype: DType) -> torch.dtype:
     return getattr(torch, dtype.name)
 
 
-def _plain(tensor: Tensor) -> Tensor:
+def _plain(tensors: Sequence[Tensor | None]) -> list[Tensor | None]:
     """Without what a launch refuses."""
-    if tensor.requires_grad:
-        tensor = tensor.detach()
-    return tensor.resolve_conj().resolve_neg() if tensor.is_conj() or tensor.is_neg() else tensor
+    found = []
+    for tensor in tensors:
+        if tensor is not None:
+            if tensor.requires_grad:
+                tensor = tensor.detach()
+            if tensor.is_conj() or tensor.is_neg() or tensor._is_zerotensor():
+                tensor = torch.empty_like(tensor).copy_(tensor)
+        found.append(tensor)
+    return found
 
 
 class _Machine:

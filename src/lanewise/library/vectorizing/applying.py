@@ -5,15 +5,15 @@ import itertools
 import math
 from collections.abc import Sequence
 from types import ModuleType
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from lanewise.frameworks.libraries import library_of
 from lanewise.frameworks.outputs import AnyArray, Out, numpy_type
-from lanewise.frameworks.recognition import translation_for
-from lanewise.frameworks.symbols import SYMBOLS
-from lanewise.ir.forms import Group, Leaf, Unfit
+from lanewise.frameworks.recognition import bind_outlines, known_call
+from lanewise.frameworks.symbols import SYMBOLS, constant_for
+from lanewise.ir.forms import Group, Unfit
 from lanewise.library.nests import Nest
 from lanewise.runtime.device import DeviceChoice, device
 from lanewise.runtime.job import job_for, job_on
@@ -25,14 +25,14 @@ from lanewise.targets.call import TypedKernel
 from .planning import Call, Outline, Plan, Spelling, is_number, leaves_of
 from .running import run
 
-_Made = TypeVar("_Made")
 _Kinds = tuple[tuple[object, Shape] | bool, ...]
 """Each array's dtype and shape, and of any other value whether it is a number."""
 
 
 class _Application(NamedTuple):
     plan: Plan
-    outs: Sequence[Out]
+    leading: tuple[object, ...]
+    """The arguments before the inputs."""
     shapes: Sequence[Shape]
     """Of the results."""
     is_tuple: bool
@@ -40,16 +40,21 @@ class _Application(NamedTuple):
 
 def apply_in(framework: ModuleType, spelling: Spelling, given: tuple[object, ...]) -> AnyArray:
     values, kinds = zip(*map(_take, spelling.names, given, spelling.are_constants), strict=True)
-    call, samples = _remembered(_broadcast, spelling, kinds)
-    mapping = spelling.mapping(tuple([None if sample is None else () for sample in samples]))
-    typed = translation_for(spelling.asker, (mapping, *[s or value for s, value in zip(samples, values, strict=True)]))
-    if (application := _remembered(_applied, spelling, kinds, typed)) is None:
-        fixed = call._replace(cores=[tuple(map(int, core)) for core in call.cores], lengths=dict(call.lengths))
-        application = _application(call, spelling.results(fixed, values, "cpu")[0])
-    plan, outs, shapes, is_tuple = application
-    args = (*plan.constants, *outs, *map(_reshaped, values, plan.input_shapes))
-    results = tuple(map(_reshaped, framework.apply(plan.kernel, plan.size, args, None), shapes))
-    return results if is_tuple else results[0]
+    try:
+        latest = _latest(spelling, kinds)
+    except TypeError:  # A length is a symbol.
+        latest = []
+    for plan, leading, shapes, is_tuple in latest:  # noqa: B007
+        # If its kernel knows these arguments, then nothing has changed that the results' types depend on.
+        if known_call(plan.kernel, plan.size, args := (*leading, *map(_reshaped, values, plan.input_shapes)), None):
+            break
+    else:
+        application, may_repeat = _plan(spelling, values, kinds)
+        latest[:] = [application] * may_repeat
+        plan, leading, shapes, is_tuple = application
+        args = (*leading, *map(_reshaped, values, plan.input_shapes))
+    results = framework.apply(plan.kernel, plan.size, args, None)
+    return tuple(map(_reshaped, results, shapes)) if is_tuple else _reshaped(results[0], shapes[0])
 
 
 def run_for(
@@ -65,49 +70,37 @@ def run_for(
 
 
 def _take(name: str, value: AnyArray, is_constant: bool) -> tuple[object, tuple[object, Shape] | bool]:
-    if is_number(value) or type(value) in SYMBOLS:
-        return value, True
-    if is_constant:
-        return value, False
-    if not library_of((value,)):
+    if is_constant or not library_of((value,)):
+        if (is_one := is_number(value) or type(value) in SYMBOLS) or is_constant:
+            return value, is_one
         if (array := job_on(None, device("cpu")).array_in(name, value)) is None:
             return value, False
         value = np.asarray(array)
     return value, (value.dtype, value.shape)
 
 
-def _remembered(function: "functools._lru_cache_wrapper[_Made]", *args: object) -> _Made:
-    try:
-        hash(args)
-    except TypeError:  # A length is a symbol.
-        return function.__wrapped__(*args)
-    return function(*args)
-
-
 @functools.lru_cache(maxsize=256)
-def _broadcast(spelling: Spelling, kinds: _Kinds) -> tuple[Call, list[Out | None]]:
-    """The call, and for each array what stands for one of its elements."""
+def _latest(spelling: Spelling, kinds: _Kinds) -> list[_Application]:
+    return []
+
+
+def _plan(spelling: Spelling, values: Sequence[object], kinds: _Kinds) -> tuple[_Application, bool]:
+    """And whether it suits calls with other numbers."""
     arrays = [
         None if isinstance(kind, bool) else Outline(numpy_type(kind[0], name), tuple(kind[1]), ())
         for name, kind in zip(spelling.names, kinds, strict=True)
     ]
     call = spelling.broadcast([0 if kind is True else None for kind in kinds], arrays)
-    return call, [array and Out((1, *core), array.dtype) for array, core in zip(arrays, call.cores, strict=True)]
-
-
-@functools.lru_cache(maxsize=256)
-def _applied(spelling: Spelling, kinds: _Kinds, typed: TypedKernel) -> _Application | None:
-    """None if it takes the call's numbers to tell the results' shapes."""
-    call = _remembered(_broadcast, spelling, kinds)[0]
-    form = spelling.declared(call, typed.announced or Unfit("nothing"))
-    return None if form is None else _application(call, form)
-
-
-def _application(call: Call, form: Leaf | Group) -> _Application:
+    mapping = spelling.mapping(tuple(array and () for array in arrays))
+    samples = (Out((1, *core), a.dtype) if a else x for x, a, core in zip(values, arrays, call.cores, strict=True))
+    typed = cast(TypedKernel, bind_outlines(spelling.asker, (1,), (mapping, *samples), None).kernel)
+    declared = spelling.declared(call, typed.announced or Unfit("nothing"))
+    form = declared or spelling.results(call._replace(cores=constant_for(call.cores)), values, "cpu")[0]
     leaves = leaves_of(form)
-    plan = call.spelling.plan_over(_dense_nest(call), call, leaves)
-    outs = [Out(shape, leaf.dtype) for shape, leaf in zip(plan.result_shapes, leaves, strict=True)]
-    return _Application(plan, outs, [call.shape + leaf.shape for leaf in leaves], isinstance(form, Group))
+    plan = spelling.plan_over(_dense_nest(call), call, leaves)
+    outs = (Out(shape, leaf.dtype) for shape, leaf in zip(plan.result_shapes, leaves, strict=True))
+    shapes = [call.shape + leaf.shape for leaf in leaves]
+    return _Application(plan, (*plan.constants, *outs), shapes, isinstance(form, Group)), declared is not None
 
 
 def _dense_nest(call: Call) -> Nest:

@@ -15,6 +15,8 @@ class Launchable:
     _descriptions: list[Description] | tuple[()] = ()
     _flattenings: "Launchable | None" = None
     """Has the descriptions by which a gradient takes its launches apart."""
+    _applications: "Launchable | None" = None
+    """Has those by which `lw.apply` does."""
 
     def _follow(self, size: object, args: tuple[object, ...], group: object, device: object, line: object) -> Followed:
         """Native code takes its place once there is a description."""
@@ -25,5 +27,5 @@ class Launchable:
         vars(self).update(_descriptions=descriptions, _follow=follower(descriptions))
 
     def _forget(self) -> None:
-        for name in ("_descriptions", "_follow", "_flattenings"):
+        for name in ("_descriptions", "_follow", "_flattenings", "_applications"):
             vars(self).pop(name, None)
