@@ -57,6 +57,15 @@ def test_records_and_constants_are_read_at_each_call():
         np.testing.assert_allclose(evaluated(points, *arguments), plainly_evaluated(points, *arguments))
 
 
+def test_structured_arrays_are_results_too():
+    @lw.kernel
+    def advance(particles):
+        particles[lw.global_id(0)]["x"] += particles["v"][lw.global_id(0)]
+
+    particles = np.ones(2, [("x", "f4"), ("v", "f4")])
+    assert lw.apply(advance, 2, lw.out(particles)).tolist() == [(2, 1)] * 2 and particles.tolist() == [(1, 1)] * 2
+
+
 X, ORDER = np.zeros(4), np.arange(4)
 MISTAKES = {
     r"writes to `v`.*pass lw.out\(v\)": lambda: lw.apply(push, 4, lw.out(X), X, 0.5),

@@ -160,6 +160,10 @@ def test_other_transformations_are_refused():
         jax.grad(lambda x: jax.grad(lambda x: blurred(x).sum())(x).sum())(x)
     with pytest.raises(lw.LaunchError, match="both JAX and Lanewise"):
         taken(x, lw.asarray(np.arange(2)))
+    with pytest.raises(lw.CompileError, match="`factor` is traced"):
+        jax.grad(lambda factor: lw.vectorize(lambda value: value * factor)(x).sum())(2.0)
+    with pytest.raises(lw.GradientError):
+        lw.grad(lambda dt: float(pushed(x, x, dt)[0][0]))(0.5)
     with pytest.raises(lw.LaunchError, match="in a trace, use lw.apply"):
         jax.jit(lambda x: lw.launch(lw.kernel(lambda x: None), 1, x))(x)
 

@@ -219,8 +219,20 @@ def test_a_compiled_function_takes_every_kind_of_argument(where, backend):
             assert_close(compiled(*inputs), model(*inputs, plainly_evaluated, own.plainly))
 
 
+def test_a_kernel_may_be_made_in_a_compiled_function(where):
+    def scaled(x, factor):
+        return lw.vectorize(lambda value: value * factor)(x)
+
+    x = leaf(3, where=where)
+    assert_close(torch.compile(scaled, backend="eager")(x, 2.0), 2 * x)
+    with pytest.raises(lw.CompileError, match="`factor` is traced or requires grad"):
+        scaled(x, x[0])
+
+
 def test_other_transformations_are_refused(where):
     x = leaf(5, where=where)
+    with pytest.raises(lw.GradientError, match="vectorize=False"):
+        torch.autograd.functional.jacobian(blurred, x, vectorize=True)
     (slope,) = torch.autograd.grad((blurred(x) + x**3).sum(), x, create_graph=True)
     with pytest.raises(lw.GradientError, match="no second derivative"):
         slope.sum().backward()

@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 
 from lanewise.errors import Error, LaunchError
+from lanewise.language.tracking import refuse_tracked
 from lanewise.runtime.binding.sizes import Size
 from lanewise.runtime.kernel.definition import BoundKernel, Kernel, unbound
+from lanewise.runtime.kernel.dynamo import is_dynamo_tracing
 from lanewise.runtime.kernel.parameters import described
 from lanewise.runtime.launch import launch
 from lanewise.runtime.memory.array import Array
 from lanewise.runtime.memory.creation import asarray, zeros
 from lanewise.runtime.tracebacks import hide_own_frames
 
-from .libraries import framework_of, is_dynamo_tracing, library_of
+from .libraries import framework_of, library_of
 from .outputs import AnyArray, Out, numpy_type
 from .recognition import read_call
 
@@ -36,6 +38,8 @@ def apply(kernel: Kernel | BoundKernel, size: Size, *args: object, group_size: S
     try:
         library = library_of(args) or library_of(read_call(kernel, size, args, group_size)[1])
         framework = framework_of(library)
+        if framework is not None:
+            refuse_tracked(args)
         results = (_apply_plainly if framework is None else framework.apply)(kernel, size, args, group_size)
     except Error as error:
         hide_own_frames(error)

@@ -42,11 +42,6 @@ def _library_of_type(kind: type) -> str | None:
     return "cupy" if cupy and issubclass(kind, cupy.ndarray) else "lanewise" if issubclass(kind, View) else None
 
 
-def is_dynamo_tracing() -> bool:
-    """Whether `torch.compile` is reading the caller's bytecode."""
-    return "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
-
-
 @functools.cache
 def framework_of(library: str | None) -> ModuleType | None:
     if library not in _FRAMEWORKS:

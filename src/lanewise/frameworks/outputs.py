@@ -33,7 +33,7 @@ def out(like: AnyArray | SupportsIndex | Sequence[SupportsIndex], dtype: object 
     """Marks a result of `lw.apply`: `lw.out(array)` starts as a copy, and `lw.out(shape, dtype)` as zeros."""
     given: Any = like
     shape = tuple(given) if isinstance(given, (tuple, list)) else (given,)
-    if hasattr(given, "dtype") and not isinstance(given, np.integer):
+    if not isinstance(given, (tuple, int, np.integer)) and hasattr(given, "dtype"):
         if dtype is None:
             return Out(tuple(given.shape), given.dtype, given)
     elif dtype is not None:

@@ -15,6 +15,7 @@ import numpy as np
 import torch
 
 from lanewise.frameworks.outputs import Out
+from lanewise.runtime.kernel.dynamo import untraced
 
 from .operators import Held
 
@@ -29,7 +30,6 @@ _MODULES_OWN = frozenset(vars(torch.nn.Module())) - {"training", "_parameters", 
 _DEEPEST = 12
 
 _rebuilders: list[_Rebuild] = []
-untraced = torch.compiler.disable
 
 
 class _Unseen:
@@ -41,7 +41,7 @@ def trace(function: Callable[..., object], args: tuple[object, ...], keywords: d
     tensors: list[object] = []
     outline = _outline((function, args, keywords), leaves, tensors, _DEEPEST)
     if not tensors:
-        return untraced(function)(*args, **keywords)
+        return untraced(function, "Pass a tensor.")(*args, **keywords)
     return _call(_register(outline), *leaves)
 
 

@@ -74,7 +74,13 @@ class _Apply(torch.autograd.Function):  # type: ignore[misc]
         wanted = _wanted(needs)
         run = operators.backward if _count_modes() or torch.is_grad_enabled() else machine.backward
         gradients: list[Tensor | None] = [None] * len(needs)
-        for index, gradient in zip(wanted, run(context.call, context.saved_tensors, cotangents, wanted), strict=True):
+        try:
+            found = run(context.call, context.saved_tensors, cotangents, wanted)
+        except LaunchError:
+            if any(x is not None and torch._C._functorch.is_legacy_batchedtensor(x) for x in cotangents):
+                raise GradientError("A kernel takes one cotangent at a time; pass vectorize=False.") from None
+            raise
+        for index, gradient in zip(wanted, found, strict=True):
             gradients[index + 1] = gradient
         return tuple(gradients)
 

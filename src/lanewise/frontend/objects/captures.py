@@ -4,7 +4,7 @@ import collections
 import enum
 import types
 from collections.abc import Callable, Hashable, Mapping
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -77,10 +77,18 @@ def ask_python(cx: Context, title: str, function: Callable[..., object], *args: 
     return lift(cx, observe(cx, title, function, *args), title)
 
 
+def _is_followed(value: object) -> bool:
+    """Whether it is an array that PyTorch or JAX may differentiate."""
+    bases = {(base.__module__.partition(".")[0], base.__name__) for base in type(value).__mro__}
+    return ("jax", "Tracer") in bases or (("torch", "Tensor") in bases and cast(Any, value).requires_grad)
+
+
 def _lift_contents(cx: Context, value: object, name: str) -> Term:
     kind = type(value)
     if isinstance(value, np.ndarray):
         return lift_table(cx, value, name)
+    if _is_followed(value):
+        raise Refusal(f"`{name}` is traced or requires grad, so it cannot be a constant: pass it as a plain argument.")
     if type(value) is tuple:
         if KINDS.keys() >= set(map(type, value)):
             return value

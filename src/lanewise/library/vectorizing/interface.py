@@ -7,11 +7,12 @@ from collections.abc import Callable
 from typing import Any, overload
 
 from lanewise.errors import Error, LaunchError
-from lanewise.frameworks.libraries import framework_of, is_dynamo_tracing, library_of
+from lanewise.frameworks.libraries import framework_of, library_of
 from lanewise.language.tracking import TRACES, Rules, is_tracked, refuse_tracked
 from lanewise.library.kernels.helpers import as_helper
 from lanewise.runtime.device import DeviceChoice
 from lanewise.runtime.kernel.definition import Kernel, kernel
+from lanewise.runtime.kernel.dynamo import is_dynamo_tracing, untraced
 from lanewise.runtime.kernel.parameters import described
 from lanewise.runtime.kernel.wrapping import constant_parameters
 from lanewise.runtime.repeats import Repeats
@@ -49,7 +50,8 @@ class Vectorized:
 
             if out is None and device is None and queue is None:
                 return dynamo.trace(Vectorized.__call__, (self, *args), keywords)
-            return dynamo.untraced(Vectorized.__call__)(self, *args, out=out, device=device, queue=queue, **keywords)
+            call = untraced(Vectorized.__call__, "Leave out device=, queue= and out=.")
+            return call(self, *args, out=out, device=device, queue=queue, **keywords)
         names, given = (tuple(keywords), (*args, *keywords.values())) if keywords else ((), args)
         try:
             is_plain = out is None and device is None and queue is None

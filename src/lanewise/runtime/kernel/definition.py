@@ -20,6 +20,7 @@ from lanewise.targets.call import TypedKernel
 from .annotations import enclosing_names, written_annotations
 from .axes import read_group
 from .changes import Recompiles, follow_reloads
+from .dynamo import is_dynamo_tracing, untraced
 from .launchable import Followed, Launchable
 from .likeness import are_alike, have_same_entries
 from .parameters import Parameters, described
@@ -35,6 +36,8 @@ MAX_SIGNATURES = 256
 _MOST_DEFINITIONS, _MOST_OF_ONE_DEFINITION = 64, 16
 _MOST_BORROWED_LAUNCHES = 4096
 """By then, comparing a kernel with its stand-in has cost as much as translating it."""
+
+_MAKE_OUTSIDE = "Make the kernel, with its options, outside the compiled function."
 
 _recent: dict[int, deque["Kernel"]] = {}
 """Kernels that were defined inside a function, by the `id` of their code. They stand in for later ones like them."""
@@ -96,6 +99,8 @@ class Kernel(Launchable):
     def options(self, **changes: bool | GroupSize) -> "Kernel":
         """This kernel with other values of `checked`, `fast_math`, `sub_group_size` or `group_size`."""
         options, copies = self._options.changed({**changes}), self._origin.copies
+        if options not in copies and is_dynamo_tracing():
+            return untraced(Kernel.options, _MAKE_OUTSIDE)(self, **changes)  # type: ignore[no-any-return]
         return copies.get(options) or copies.setdefault(options, Kernel(self._origin, options))
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
@@ -237,6 +242,8 @@ def kernel(function: object = None, /, **changes: bool | GroupSize) -> object:
     `checked=False` drops the run-time checks. `fast_math=True` allows fusing, reassociation and approximate functions.
     `group_size` is that of every launch.
     """
+    if is_dynamo_tracing():
+        return untraced(kernel, _MAKE_OUTSIDE)(function, **changes)
     options = _USUAL.changed({**changes}) if changes else _USUAL
     if function is None:
         return functools.partial(kernel, **changes)
