@@ -1,5 +1,6 @@
 """Scratch memory. It is used again, since fresh pages cost the host more than most kernels' work on them."""
 
+import sys
 from collections import defaultdict
 from collections.abc import MutableMapping
 
@@ -13,6 +14,8 @@ from . import moves
 from .stores import Layout, Room, Shadow
 
 _MOST_VIEWS = 16
+_UNSHARED = 2
+"""What `getrefcount` gives for an attribute that nothing else refers to."""
 
 
 class Block:
@@ -36,6 +39,12 @@ class Block:
         if self._words is None:
             self._words = moves.words(self.allocation, 0, self.room.nbytes)
         return self._words
+
+    def is_shared(self) -> bool:
+        """Whether anything else refers to its memory."""
+        self._words = None
+        self._views.clear()
+        return sys.getrefcount(self.allocation) > _UNSHARED
 
     def dense(self, shape: Shape, dtype: DType) -> Array:
         return self.view(Layout(0, shape, dense_strides(shape, dtype.itemsize), dtype))

@@ -33,6 +33,8 @@ class Store:
     is_foreign: bool = False
     is_replayable: bool = False
     """The recorded work says what it holds."""
+    is_new: bool = False
+    """It was made during the call, so to keep it costs memory."""
     shadow: Shadow | None = None
     watch: object = None
     """A weak reference, which forgets it when the allocation goes."""

@@ -3,7 +3,6 @@
 When that passes the cap, it gives up all that running again could bring back, and from then on keeps only the rest.
 """
 
-import sys
 import weakref
 from collections.abc import Sequence
 
@@ -27,8 +26,6 @@ _FEW_BYTES = 1 << 16
 """Up to this, the host compares two arrays sooner than a kernel does."""
 _MOST_EXCESS = 1 << 28
 """Under a cap that is too small it goes on this far, to learn the whole need."""
-_UNSHARED = 2
-"""What `getrefcount` gives for an attribute that nothing else refers to."""
 
 
 class Tape(Trace):
@@ -45,16 +42,18 @@ class Tape(Trace):
         self.has_all = True
         """Whether each step has the versions that it needs."""
         self._current: dict[Store, Version] = {}
-        self._made: dict[int, object] = {}
-        """The allocations made during the call, by `id`."""
+        self._made: weakref.WeakSet[Allocation] = weakref.WeakSet()
+        self._homes: dict[Store, Block] = {}
+        """The user's arrays in which versions have been. It lets go of them before the user gets more memory."""
 
     def clear(self) -> None:
         super().clear()
         self.steps, self.versions, self.pool, self._current = [], [], Pool(), {}
-        self._made.clear()
+        self._homes.clear()
 
     def note_new(self, allocation: Allocation) -> None:
-        self._made[id(allocation)] = weakref.ref(allocation)
+        self._homes.clear()
+        self._made.add(allocation)
         self._store(allocation).is_replayable = True  # Its contents are undefined.
 
     def forget(self, allocation: Allocation) -> None:
@@ -100,16 +99,20 @@ class Tape(Trace):
         store, _, low, high = window
         version = self._current.get(store)
         if version is None:
-            assert isinstance(array, View)
-            allocation = array._allocation
-            version = self._current[store] = Version(Block(allocation, store.room), low, high, is_pinned)
+            home = self._homes.get(store) or self._home(store, array)
+            version = self._current[store] = Version(home, low, high, is_pinned)
             self.versions.append(version)
-            if (made := self._made.get(id(allocation))) is not None and made() is allocation:  # type: ignore[operator]
-                version.counted = allocation.nbytes
-                self.kept += allocation.nbytes
+            if store.is_new:
+                version.counted = store.room.nbytes
+                self.kept += version.counted
         elif low < version.low or high > version.high:
             version.low, version.high = min(low, version.low), max(high, version.high)
         return version
+
+    def _home(self, store: Store, array: Operand) -> Block:
+        assert isinstance(array, View)
+        store.is_new = array._allocation in self._made
+        return self._homes.setdefault(store, Block(array._allocation, store.room))
 
     def _pin(self, operation: Operation, index: int, array: Operand, queue: Queue | None) -> None:
         """Keeps contents that came from outside, if the work could not run again without them."""
@@ -141,7 +144,8 @@ class Tape(Trace):
         version.block = self._take(home.room if count == nbytes else Room(device, kind, count))
         version.base, version.is_copy = base, True
         line = queue if queue is not None and queue._device is device else None
-        moves.copy_words(version.block.words, moves.words(home.allocation, base, count), line)
+        source = home.words if count == nbytes else moves.words(home.allocation, base, count)
+        moves.copy_words(version.block.words, source, line)
 
     def _take(self, room: Room) -> Block:
         self.kept += room.nbytes
@@ -185,7 +189,8 @@ class Tape(Trace):
     def detach(self) -> None:
         """Once the call is over, moves all that it needs out of the arrays that the user could still change."""
         self._current.clear()
-        exposed = [v for v in self.versions if not v.is_copy and sys.getrefcount(v.block.allocation) > _UNSHARED]
+        self._homes.clear()
+        exposed = [version for version in self.versions if not version.is_copy and version.block.is_shared()]
         needed = {version for _, _, versions in self.steps for version in versions}
         cost = sum(v.high - v.low + v.low % _ALIGNMENT - v.counted for v in exposed if v in needed)
         if self.has_all and self.kept + cost <= self.cap:
