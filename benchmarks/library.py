@@ -158,9 +158,11 @@ def main(
     """Speed is the peer's time over Lanewise's. Exits 1 if results disagree."""
     if device not in SETTLE_SECONDS:
         raise typer.BadParameter(f"--device must be {' or '.join(SETTLE_SECONDS)}, not {device}")
-    name = lw.device(device).name
     timer = Timer(repeats, SETTLE_SECONDS[device] / shrink)
-    rows = list((cpu_rows if device == "cpu" else cuda_rows)(timer, shrink))
+    report(lw.device(device).name, list((cpu_rows if device == "cpu" else cuda_rows)(timer, shrink)), as_json)
+
+
+def report(name: str, rows: list[Row], as_json: bool, note: str = "") -> None:
     if as_json:
         print(json.dumps({"device": name, "rows": [dataclasses.asdict(row) | {"ratio": row.ratio} for row in rows]}))
     else:
@@ -169,7 +171,7 @@ def main(
             + (f"{row.ratio:.2f}x" if row.agrees else "DISAGREES",)
             for row in rows
         ]
-        print_table(f"{name}: best times in ms", ("Call", "Lanewise", "Peer", "Its time", "Speed"), cells)
+        print_table(f"{name}: best times in ms{note}", ("Call", "Lanewise", "Peer", "Its time", "Speed"), cells)
     if not all(row.agrees for row in rows):
         raise typer.Exit(1)
 

@@ -1,5 +1,6 @@
 """What `reduce` and `scan` share: the operator, the types that it works in, and the value that it starts from."""
 
+import functools
 import math
 import operator
 import types
@@ -54,9 +55,15 @@ class Fold:
             raise no_identity(needed_by, self.op)
         return self.identity
 
-    def with_checks(self, kernel: Kernel) -> Kernel:
-        """`kernel` with the checks that it needs: none for our own indexes, and all for a user's function."""
-        return kernel.options(checked=False) if self.op in _SIMPLE else kernel
+
+def with_checks(kernel: Kernel, op: Operator) -> Kernel:
+    """`kernel` with the checks that it needs: none for our own indexes, and all for a user's function."""
+    return _unchecked(kernel) if op in _SIMPLE else kernel
+
+
+@functools.cache
+def _unchecked(kernel: Kernel) -> Kernel:
+    return kernel.options(checked=False)
 
 
 def no_identity(needed_by: str, op: Operator) -> LaunchError:

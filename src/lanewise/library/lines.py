@@ -38,16 +38,12 @@ def transposed(x: Operand, axes: Sequence[int]) -> Operand:
     return x._view(0, tuple(x.shape[axis] for axis in axes), tuple(x.strides[axis] for axis in axes))
 
 
-def merged(x: Operand, kept: int = 0) -> Operand:
-    """A view with the fewest axes, but for the last `kept`."""
-    count = x.ndim - kept
-    lengths = (length for length, _ in merge_axes(x.shape[:count], x.strides[:count]))
-    return x.reshape((*lengths, *x.shape[count:]))
-
-
-def lines_along(x: Operand, axis: int) -> Operand:
-    """A view with that axis last, and the others merged where they can be."""
-    return x if x.ndim == 1 else merged(transposed(x, (*range(axis), *range(axis + 1, x.ndim), axis)), kept=1)
+def lines_of_both(x: Operand, out: Operand, axis: int) -> tuple[Operand, Operand]:
+    """Views with that axis last. The others are in the order of the memory of `x`, and merged where both allow."""
+    others = sorted((*range(axis), *range(axis + 1, x.ndim)), key=lambda other: -abs(x.strides[other]))
+    x, out = transposed(x, (*others, axis)), transposed(out, (*others, axis))
+    shape = (*(length for length, _ in merge_axes(x.shape[:-1], x.strides[:-1], out.strides[:-1])), x.shape[-1])
+    return x.reshape(shape), out.reshape(shape)
 
 
 def has_one_stride(shape: Shape, strides: Shape) -> bool:

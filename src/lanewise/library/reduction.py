@@ -1,7 +1,6 @@
 """`lw.reduce`."""
 
 import functools
-import itertools
 import operator
 from typing import Any, cast
 
@@ -13,18 +12,23 @@ from lanewise.ir.forms import Leaf
 from lanewise.language.tracking import followed
 from lanewise.runtime.device import Device
 from lanewise.runtime.interop.outlines import outline_of_vector
-from lanewise.runtime.job import Job, begin, check_has_values, job_on
+from lanewise.runtime.job import begin, check_has_values, job_on
 from lanewise.runtime.memory.array import Array
+from lanewise.runtime.memory.layout import Shape
 from lanewise.runtime.memory.view import element_type
+from lanewise.runtime.repeats import Repeats
 from lanewise.runtime.schedule.queue import Queue
 
 from .arguments import Dtype, Operand, check_output
 from .combiners import plan_reduction
 from .folds import ALWAYS_ALIKE, Operator, check_result_type
 from .kernels.readers import read_vector
+from .line_passes import reduce_lines
+from .lines import axis_numbers, flattened, has_one_stride
 from .passes import Passes, plan_passes, run_passes
 
 _NAMES = ("x", "out")
+_REPEATS = Repeats()
 
 
 @followed
@@ -32,21 +36,27 @@ def reduce(
     x: object,
     op: Operator = operator.add,
     *,
+    axis: int | tuple[int, ...] | None = None,
+    keepdims: bool = False,
     initial: complex | np.generic | None = None,
     dtype: npt.DTypeLike | None = None,
     out: object = None,
     queue: Queue | None = None,
 ) -> Any:
-    """Combines all the elements of `x` with an associative and commutative `op`, in one order on every device.
+    """Combines the elements of `x`, or those along `axis`, with an associative and commutative `op`.
 
-    Gives a NumPy scalar, or `out`, an array of one element. With both `out` and `queue`, it does not wait.
+    The order is the same on every device. Gives `out`, a new array, or a NumPy scalar, for which it always waits.
     """
-    if type(x) is not np.ndarray and type(x) is not Array and out is None and (outline := outline_of_vector(x)):
+    is_whole = axis is None and not keepdims
+    is_plain = is_whole and initial is dtype is out is queue is None and type(op) in ALWAYS_ALIKE
+    if is_plain and (total := _REPEATS.run(op, (x,))) is not None:
+        return total
+    if is_whole and out is None and type(x) not in (np.ndarray, Array) and (outline := outline_of_vector(x)):
         home, source_type, size = outline
         job, source, target = job_on(queue, home), cast(Operand, x), None  # Importing it would cost more than the rest.
     else:
         job, arrays = begin(queue, _NAMES, (x,) if out is None else (x, out))
-        source, target = arrays[0], None if out is None else arrays[1]
+        job, source, target = job.noting(), arrays[0], None if out is None else arrays[1]
         source_type, size = source.dtype, source.size
     passes = (_kept_plan if type(op) in ALWAYS_ALIKE else _plan)(
         job.device,
@@ -56,20 +66,41 @@ def reduce(
         None if target is None else target.dtype,
     )
     reduction = passes.reduction
-    start = reduction.identity if initial is None else reduction.start(initial)
-    if target is None:
-        check_has_values(source)
-        results, views = job.cells(reduction.results)
-    elif target.size != 1:
-        raise LaunchError(f"out has shape {target.shape}, but must have exactly one element.")
-    else:
+    start = reduction.start(initial)
+    axes, shape = ((), ()) if is_whole else _result_shape(source.shape, axis, keepdims)
+    if not is_whole and any(source.shape[each] == 0 for each in axes):
+        reduction.needed(start)
+    if target is not None:
+        if target.shape != shape and (shape or target.size != 1):
+            wanted = f"the shape {shape}" if shape else "exactly one element"
+            raise LaunchError(f"out has shape {target.shape}, but must have {wanted}.")
         check_output(_NAMES, arrays)
-        results = (target,)
-    if source.ndim != 1 and size:
-        source = _flattened(job, source, reduction.carried[0].dtype.kind in "biu")
-    run_passes(job, passes, results, start, size, (source,))
+    elif shape:
+        target = out = job.new_output(shape, reduction.results[0].dtype, x, x)
+    else:
+        check_has_values(source)
+        (target,), views = job.cells(reduction.results)
+
+    if not shape or target.size == 1:
+        if source.ndim != 1 and size:
+            is_exact = reduction.carried[0].dtype.kind in "biu"
+            may_turn = is_exact and has_one_stride(source.shape[::-1], source.strides[::-1])
+            source = flattened(job, source.T if may_turn else source)
+        run_passes(job, passes, (target,), start, size, (source,))
+    elif size:
+        reduce_lines(job, reduction, target.reshape(_result_shape(source.shape, axes, False)[1]), start, source, axes)
+    elif target.size:
+        job.fill(target, target.dtype.type(reduction.needed(start)[0]))
     job.finish(out is None)
+    if is_plain:
+        job.offer(_REPEATS, op, (x,), target)
     return views[0][()] if out is None else out
+
+
+def _result_shape(shape: Shape, axis: object, keepdims: bool) -> tuple[Shape, Shape]:
+    """The axes that are reduced, and what is left."""
+    axes = axis_numbers(axis, len(shape))
+    return axes, tuple(1 if k in axes else length for k, length in enumerate(shape) if keepdims or k not in axes)
 
 
 def _plan(device: Device, op: Operator, source: Dtype, dtype: Dtype | None, out: Dtype | None) -> Passes:
@@ -79,21 +110,3 @@ def _plan(device: Device, op: Operator, source: Dtype, dtype: Dtype | None, out:
 
 
 _kept_plan = functools.lru_cache(_plan)
-
-
-def _flattened(job: Job, x: Operand, is_exact: bool) -> Operand:
-    """The elements in C order: a view if one stride can step through them, else a copy."""
-    if x.ndim == 1:
-        return x
-    if _has_one_stride(x):
-        return x.reshape(x.size)
-    if is_exact and _has_one_stride(x.T):
-        return x.T.reshape(x.size)
-    copy = job.empty(x.shape, x.dtype)
-    job.copy(copy, x)
-    return copy.reshape(x.size)
-
-
-def _has_one_stride(x: Operand) -> bool:
-    axes = [(extent, stride) for extent, stride in zip(x.shape, x.strides, strict=True) if extent != 1]
-    return all(outer == extent * inner for (_, outer), (extent, inner) in itertools.pairwise(axes))

@@ -1,45 +1,36 @@
-"""`lw.scan`.
-
-The order is the same on every device, and keeps left operands on the left. A sub-group takes a segment of
-`SEGMENT_ROWS` rows, scans each row of `COLUMNS` neighbours with `lw.sub_group.scan`, and carries the total from row to
-row. One pass finds each segment's total, those are scanned in the same way, and a last pass starts each segment from
-the total of those before it. So no group waits for another, and memory is read twice and written once.
-"""
+"""`lw.scan`. Its order is set out in `kernels/scans.py`."""
 
 import functools
 import operator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from lanewise import language as lw
 from lanewise.errors import LaunchError
-from lanewise.ir.elements import number_class
+from lanewise.language.arrays.primitives import COLUMNS
+from lanewise.language.arrays.scans import SEGMENT
 from lanewise.language.tracking import followed
 from lanewise.runtime.device import Device
 from lanewise.runtime.job import Job, begin
 from lanewise.runtime.kernel.definition import Kernel, kernel
 from lanewise.runtime.memory.view import element_type
+from lanewise.runtime.repeats import Repeats
 from lanewise.runtime.schedule.queue import Queue
 
-from .arguments import Dtype, Element, Elements, Operand, check_output, scalar
-from .folds import ALWAYS_ALIKE, Fold, Operator, check_result_type, combine, element, make_fold, rows_at_once
+from .arguments import Dtype, Operand, check_output, scalar
+from .folds import ALWAYS_ALIKE, Fold, Operator, check_result_type, make_fold, rows_at_once, with_checks
+from .kernels import scans
+from .kernels.scans import Schedule
+from .lines import axis_number, lines_of_both
 
 _NAMES = ("x", "out")
-COLUMNS = 32
-SEGMENT_ROWS = 32
-SEGMENT = SEGMENT_ROWS * COLUMNS
-"""Part of the order: another size gives other bits."""
-
-
-class Schedule(NamedTuple):
-    """How many rows an item loads at once, and how many segments a group takes. They leave the bits alone."""
-
-    rows: int
-    per_group: int
-
+_REPEATS = Repeats()
+_FEWEST_SIDE_BY_SIDE, _ROWS_OF_A_SHORT_LINE = 16, 4
+_ALONG = tuple(kernel(each, sub_group_size=COLUMNS) for each in (scans.total_segments, scans.scan_segments))
+_ACROSS = kernel(scans.total_segments_across), kernel(scans.scan_segments_across)
 
 SCHEDULES = {"cuda": Schedule(rows=32, per_group=4)}
 """By back end."""
@@ -52,8 +43,9 @@ class Plan:
 
     fold: Fold
     schedule: Schedule
-    first_pass: Kernel
-    last_pass: Kernel
+    along: tuple[Kernel, ...]
+    across: tuple[Kernel, ...]
+    """Each has a first pass and a last."""
 
 
 @followed
@@ -61,20 +53,25 @@ def scan(
     x: object,
     op: Operator = operator.add,
     *,
+    axis: int | None = None,
     initial: complex | np.generic | None = None,
     exclusive: bool = False,
     dtype: npt.DTypeLike | None = None,
     out: object = None,
     queue: Queue | None = None,
 ) -> Any:
-    """The running totals of the 1-D array `x` under an associative `op`, in one order on every device.
+    """The running totals of the vector `x`, or along `axis`, under an associative `op`, in one order on every device.
 
     Element i covers `initial` and `x[:i + 1]`, or `x[:i]` if `exclusive`. Gives `out`; with `queue`, it does not wait.
     """
+    is_plain = axis is initial is dtype is out is queue is None and not exclusive and type(op) in ALWAYS_ALIKE
+    if is_plain and (result := _REPEATS.run(op, (x,))) is not None:
+        return result
     job, arrays = begin(queue, _NAMES, (x,) if out is None else (x, out))
-    source, target = arrays[0], None if out is None else arrays[1]
-    if source.ndim != 1:
-        raise LaunchError(f"x has shape {source.shape}, but scan takes a 1-D array; reshape it.")
+    job, source, target = job.noting(), arrays[0], None if out is None else arrays[1]
+    if axis is None and source.ndim != 1:
+        raise LaunchError(f"x has shape {source.shape}, but scan takes a 1-D array; reshape it, or pass axis=.")
+    along = 0 if axis is None else axis_number(axis, source.ndim)
     plan = (_kept_plan if type(op) in ALWAYS_ALIKE else _plan)(
         job.device,
         op,
@@ -90,14 +87,18 @@ def scan(
     else:
         check_output(_NAMES, arrays)
 
+    if source.ndim > 1:
+        source, target = lines_of_both(source, target, along)
     if exclusive:
         head = plan.fold.needed_identity("An exclusive scan") if start is None else start
         # Shifting the inclusive scan keeps the bits of the two alike.
-        _run_passes(job, source[:-1], target[1:], plan, start)
-        job.fill(target[:1], head)
+        _run_passes(job, source[..., :-1], target[..., 1:], plan, start)
+        job.fill(target[..., :1], head)
     else:
         _run_passes(job, source, target, plan, start)
     job.finish()
+    if is_plain:
+        job.offer(_REPEATS, op, (x,), out)
     return out
 
 
@@ -111,7 +112,8 @@ def _plan(device: Device, op: Operator, source: Dtype, dtype: Dtype | None, out:
     check_result_type(out, fold.dtype)
     rows, per_group = SCHEDULES.get(device.backend, DEFAULT_SCHEDULE)
     schedule = _one_schedule(rows_at_once(fold.op, rows), per_group)
-    return Plan(fold, schedule, fold.with_checks(total_segments), fold.with_checks(scan_segments))
+    along, across = (tuple(with_checks(each, fold.op) for each in pair) for pair in (_ALONG, _ACROSS))
+    return Plan(fold, schedule, along, across)
 
 
 _kept_plan = functools.lru_cache(_plan)
@@ -119,68 +121,28 @@ _one_schedule = functools.cache(Schedule)  # A launch knows a constant soonest i
 
 
 def _run_passes(job: Job, x: Operand, out: Operand, plan: Plan, start: np.generic | None) -> None:
-    fold, schedule = plan.fold, plan.schedule
-    earlier, group = (x.size - 1) // SEGMENT, schedule.per_group * COLUMNS
-    if earlier < 0:
+    if not x.size:
         return
-    before = job.small_scratch("before", earlier, fold.accumulator)
+    fold, schedule, lead, length = plan.fold, plan.schedule, x.shape[:-1], x.shape[-1]
+    earlier, lines = (length - 1) // SEGMENT, x.size // length
+    is_across = lead and (
+        length <= COLUMNS or (lead[-1] >= _FEWEST_SIDE_BY_SIDE and abs(x.strides[-2]) < abs(x.strides[-1]))
+    )
+    if lead and length <= SEGMENT // 2:
+        schedule = _one_schedule(min(schedule.rows, _ROWS_OF_A_SHORT_LINE), schedule.per_group)
+
+    def launch(which: int, segments: int, *arrays: Operand) -> None:
+        if is_across:
+            size, width = (lines // lead[-1], segments, lead[-1]), min(1 << (length - 1).bit_length(), COLUMNS)
+            job.launch(plan.across[which], size, fold.op, width, start, *arrays, x)
+        else:
+            group = schedule.per_group * COLUMNS
+            items = lw.round_up(lines * segments * COLUMNS, group)
+            job.launch(plan.along[which], items, fold.op, schedule, start, *arrays, x, group_size=group)
+
+    before = job.small_scratch("before", (*lead, earlier), fold.accumulator)
     if earlier:
-        totals = job.small_scratch("totals", earlier, fold.accumulator)
-        size = lw.round_up(earlier * COLUMNS, group)
-        job.launch(plan.first_pass, size, x, totals, start, fold.op, schedule, group_size=group)
+        totals = job.small_scratch("totals", (*lead, earlier), fold.accumulator)
+        launch(0, earlier, totals)
         _run_passes(job, totals, before, plan, None)
-    size = (earlier // schedule.per_group + 1) * group
-    job.launch(plan.last_pass, size, x, out, before, start, fold.op, schedule, group_size=group)
-
-
-@kernel(sub_group_size=COLUMNS)
-def total_segments(
-    x: Elements, totals: Elements, start: Element, op: lw.Const[Operator], schedule: lw.Const[Schedule]
-) -> None:
-    segment = _segment(schedule)
-    if segment >= totals.size:
-        return
-    dtype, column = totals.dtype, lw.sub_group.lane()
-    total, has_total = number_class(dtype)(0), False
-    for batch in range(SEGMENT_ROWS // schedule.rows):
-        first = segment * SEGMENT + batch * schedule.rows * COLUMNS + column
-        values = tuple(element(x, first + row * COLUMNS, op, dtype, start) for row in range(schedule.rows))
-        for value in values:
-            row_total = lw.sub_group.reduce(value, lambda a, b: combine(op, a, b, dtype))
-            total = combine(op, total, row_total, dtype) if has_total else row_total
-            has_total = True
-    if column == 0:
-        totals[segment] = total
-
-
-@kernel(sub_group_size=COLUMNS)
-def scan_segments(
-    x: Elements, out: Elements, before: Elements, start: Element, op: lw.Const[Operator], schedule: lw.Const[Schedule]
-) -> None:
-    """`before[i]` is the total of segments 0 to i."""
-    segment = _segment(schedule)
-    if segment > before.size:
-        return
-    dtype, column = before.dtype, lw.sub_group.lane()
-    carry, has_carry = (before[segment - 1], True) if segment > 0 else (number_class(dtype)(0), False)
-    if start is not None:
-        carry, has_carry = combine(op, start, carry, dtype) if has_carry else start, True
-    # Lanes past the end repeat a real element, so that `op` meets no value that is not the caller's.
-    last = element(x, x.size - 1, op, dtype, start)
-    for first in range(segment * SEGMENT, min((segment + 1) * SEGMENT, x.size), schedule.rows * COLUMNS):
-        places = tuple(first + row * COLUMNS + column for row in range(schedule.rows))
-        values = tuple(element(x, place, op, dtype, start) if place < x.size else last for place in places)
-        for place, value in zip(places, values):  # noqa: B905 - both have one entry a row
-            running = lw.sub_group.scan(value, lambda a, b: combine(op, a, b, dtype))
-            if has_carry:
-                running = combine(op, carry, running, dtype)
-            if place < x.size:
-                out[place] = running
-            carry, has_carry = lw.sub_group.broadcast(running, COLUMNS - 1), True
-
-
-def _segment(schedule: Schedule) -> int:
-    """This sub-group's segment. Alone in its group, it needs no vote where sub-groups are emulated."""
-    if schedule.per_group == 1:
-        return lw.group_id(0)
-    return lw.group_id(0) * schedule.per_group + lw.sub_group.id()
+    launch(1, earlier + 1, before, out)

@@ -54,7 +54,8 @@ class Repeats:
         is_new = all(type(a) is np.ndarray and a.ndim for a in result) if type(result) is tuple else _has_arrays(result)
         if not is_new or not all(map(_stands_for, launch.args[own:], inputs)):
             return
-        seen = self._seen(key, launch.kernel, tuple(a.shape if type(a) is np.ndarray else type(a) for a in inputs))
+        kinds: Hashable = tuple(a.shape if type(a) is np.ndarray else type(a) for a in inputs)
+        seen = self._seen(key, launch.kernel, kinds)
         if not seen:
             seen.add(True)
         elif (description := _Writer().describe(key, inputs, launch, result)) is not None:

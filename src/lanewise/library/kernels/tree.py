@@ -87,15 +87,15 @@ def reduce_nothing(combiner: lw.Const[Combiner], results: tuple[Elements, ...], 
 
 
 def _rows(step: Pass, start: object, x: object, args: tuple[object, ...]) -> Row:
-    column, worst = lw.global_id(1), step.combiner.worst
+    combiner, column = step.combiner, lw.global_id(1)
+    return lambda top: passed_over(combiner, step.read(combiner, top, column, x, *args), start, top + column > 0)
 
-    def row(top: int) -> Numbers:
-        numbers = step.read(step.combiner, top, column, x, *args)
-        if worst is not None and numbers[0] != numbers[0] and (start is not None or top + column > 0):
-            return worst
-        return numbers
 
-    return row
+def passed_over(combiner: Combiner, numbers: Numbers, start: object, follows_others: bool) -> Numbers:
+    """Python's `min` and `max` keep a NaN only if it comes first."""
+    if combiner.worst is not None and numbers[0] != numbers[0] and (start is not None or follows_others):
+        return combiner.worst
+    return numbers
 
 
 def _block_total(step: Pass, row: Row, count: int, batches: int) -> Numbers:

@@ -6,7 +6,7 @@ import numpy as np
 
 from lanewise.errors import ArgumentTypeError, LaunchError
 from lanewise.library.arguments import check_output, may_overlap
-from lanewise.library.lines import axis_number, dense_copy, flattened, lines_along
+from lanewise.library.lines import axis_number, dense_copy, flattened, lines_of_both
 from lanewise.runtime.job import begin
 from lanewise.runtime.repeats import Repeats
 from lanewise.runtime.schedule.queue import Queue
@@ -55,7 +55,8 @@ def _sort(x: object, axis: int | None, out: object, queue: Queue | None, gives_p
         check_output(_NAMES[1:], (target,))
         source = dense_copy(job, source) if may_overlap(target, source) else source
     if source.size:
-        source, target = lines_along(source, along), lines_along(target, along)
+        if source.ndim > 1:
+            source, target = lines_of_both(source, target, along)
         if network := plan_network(job.device, coding, gives_places, source.shape[-1]):
             run_network(job, network, source, target)
         else:
