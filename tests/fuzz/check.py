@@ -16,6 +16,7 @@ from conformance.support import differences
 import lanewise as lw
 from fuzz.arrays import check as arrays
 from fuzz.data import Data
+from fuzz.elements import check as elements
 from fuzz.failures import Failure, compare_memory
 from fuzz.gradients import check as gradients
 from fuzz.oracle import Oracle
@@ -67,7 +68,12 @@ def check(source, target):
         with warnings.catch_warnings(action="ignore"), mock.patch.object(Backend, "options", Options(*target[1:])):
             module = load(source)
             kernel = lw.kernel(**module.OPTIONS)(module.kernel) if hasattr(module, "kernel") else None
-            checks = {"scalars": _compare, "arrays": arrays.compare, "gradients": gradients.compare}
+            checks = {
+                "scalars": _compare,
+                "arrays": arrays.compare,
+                "elements": elements.compare,
+                "gradients": gradients.compare,
+            }
             compare = checks[getattr(module, "KIND", "scalars")]
             failures = (compare(module, kernel, *launch, target.device) for launch in module.LAUNCHES)
             with testing_devices.compiled_as_if(module.AS_IF):

@@ -6,6 +6,7 @@ import random
 from fuzz import generator as scalars
 from fuzz.arrays import generator as arrays
 from fuzz.arrays.helpers import call_on_arrays
+from fuzz.elements import generator as elements
 from fuzz.gradients import chains, kernels
 from fuzz.python_forms import FORMS
 
@@ -14,6 +15,7 @@ _SINGLE = {
     "arrays": arrays.generate,
     "both": functools.partial(scalars.generate, more={call_on_arrays: 1.5}),
     "python": functools.partial(scalars.generate, more=FORMS),
+    "elements": elements.generate,
     "derivatives": kernels.with_derivatives,
     "gradients": kernels.differentiated,
     "chains": chains.generate,

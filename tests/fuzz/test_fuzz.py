@@ -7,6 +7,7 @@ import pytest
 import testing_devices
 
 from fuzz.check import Target, target_for
+from fuzz.elements import generator as elements
 from fuzz.generator import generate
 from fuzz.shrink import shrink
 from fuzz.workers import Worker
@@ -49,6 +50,14 @@ def test_random_kernels_agree_with_cpython(compiled_device, worker, request):
     for seed in range(KERNELS[compiled_device.backend]):
         target = target_for(seed, names_like(compiled_device, request))
         failure = worker.check(str(generate(seed)), target)
+        assert not failure, f"seed {seed} on {target}: {failure.details}"
+
+
+@pytest.mark.needs("float64", "exact")
+def test_random_structures_agree_with_numpy(compiled_device, worker, request):
+    for seed in range(3):
+        target = target_for(seed, names_like(compiled_device, request))
+        failure = worker.check(str(elements.generate(seed, brief=True)), target)
         assert not failure, f"seed {seed} on {target}: {failure.details}"
 
 
