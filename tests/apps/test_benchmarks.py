@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from benchmarks import contenders, ispc, vectors
+from benchmarks import arguments, contenders, ispc, vectors
 from benchmarks.cases import c_arguments
 from benchmarks.suites import CASES
 
@@ -88,6 +88,16 @@ def test_the_forms_with_scalars_and_with_arrays_agree(name):
     result[...] = 0
     with_arrays()
     assert expected.any() and np.isclose(result.to_numpy(), expected, atol=0.01).mean() > 0.99
+
+
+def test_a_method_and_records_do_the_work_of_plain_arguments():
+    body, records = arguments.Particles(9, np.asarray), np.ones(9, arguments.LAYOUTS["packed"])
+    arrays = np.ones((5, 9), np.float32)
+    lw.launch(arguments.step_arrays, 9, *arrays, arguments.DT)
+    lw.launch(arguments.step_records, 9, records, arguments.DT)
+    lw.launch(body.step, 9)
+    for (name, _), expected in zip(arguments.FIELDS, arrays, strict=True):
+        assert (records[name] == expected).all() and (getattr(body, name) == expected).all()
 
 
 def test_numba_runs_a_function_with_helpers_and_a_private_array():
