@@ -13,8 +13,8 @@ from .arrays.structured import made
 from .context import Context
 from .objects.captures import lift
 from .objects.instances import as_callable
-from .objects.parts import OwnMethod
-from .values.classes import Array, Bound, Instance, Record, Scalar, Term
+from .objects.parts import HeldList, OwnMethod
+from .values.classes import Array, Bound, Instance, Record, Scalar, Term, list_of
 from .values.kinds import DTYPES, PART_TYPE, WEAK, kind_of_dtype, part_count
 
 
@@ -38,6 +38,8 @@ class Arguments:
             return as_callable(self._instance(name, spec))
         if isinstance(spec, RecordSpec):
             fields = tuple(self._value(title, inner) for title, inner in spec.titled(name))
+            if spec.kind is HeldList:
+                return list_of(fields)
             return fields if spec.kind is tuple else Record(spec.kind, spec.names, fields)
         if isinstance(spec, ArraySpec):
             whole, *views = self._views(spec)

@@ -55,12 +55,14 @@ class RecordSpec:
 
 
 class Part(NamedTuple):
-    """Something that a kernel reads of an object: an attribute, the item of a string key, or whether it has that."""
+    """What a kernel reads of an object: an attribute, a string key's item, whether it has that, or all its keys."""
 
-    way: Literal["attribute", "item", "contains"]
+    way: Literal["attribute", "item", "contains", "keys"]
     name: str
 
     def title(self, holder: str) -> str:
+        if self.way == "keys":
+            return f"{holder}.keys()"
         return f"{holder}.{self.name}" if self.way == "attribute" else f"{holder}[{self.name!r}]"
 
 

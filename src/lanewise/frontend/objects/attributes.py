@@ -97,10 +97,19 @@ def attribute(cx: Context, holder: Term, name: str) -> Term:
 
 
 @compiles(getattr)
-def _getattr(cx: Context, holder: Term, name: Term, /) -> Term:
+def _getattr(cx: Context, holder: Term, name: Term, default: Term = MISSING, /) -> Term:
     if not isinstance(name, str):
         raise Refusal(f"An attribute's name must be a constant string, not {describe(name)}: index a record instead.")
-    return attribute(cx, holder, name)
+    if default is MISSING:
+        return attribute(cx, holder, name)
+    if type(holder) is not Instance:
+        raise Refusal(f"A kernel cannot test {describe(holder)} for an attribute, only an object that is an argument.")
+    return default if (value := attribute_of(holder, name)) is MISSING else value
+
+
+@compiles(hasattr)
+def _hasattr(cx: Context, holder: Term, name: Term, /) -> bool:
+    return _getattr(cx, holder, name, absent := object()) is not absent
 
 
 @compiles(super)

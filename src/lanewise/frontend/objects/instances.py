@@ -2,7 +2,8 @@
 
 import functools
 import types
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from typing import TypeGuard
 
 from lanewise.frontend.context import Context
 from lanewise.frontend.refusals import Refusal
@@ -10,6 +11,7 @@ from lanewise.frontend.source.definitions import is_foreign_file
 from lanewise.frontend.values.classes import Bound, Handler, Instance, Term, describe
 from lanewise.ir.signature import Part
 
+from .parts import DICTS, KEYS
 from .structure import MISSING, class_member
 from .watching import read_member
 
@@ -21,10 +23,31 @@ def attribute_of(instance: Instance, name: str) -> Term:
     member = class_member(instance.kind, name)
     if any(member is getter for getter in _STOCK_GETTERS):
         return Bound(Handler(_get), (instance,))
+    if is_dict_argument(instance) and name in ("keys", "values", "items"):
+        return Bound(Handler(functools.partial(_view, name)), (instance,))
     if isinstance(member, types.MethodDescriptorType | types.WrapperDescriptorType):
         advice = "read its keys one by one" if issubclass(instance.kind, Mapping) else "pass what it gives"
         raise Refusal(f"`{instance.name}.{name}` is not written in Python, so a kernel cannot call it: {advice}.")
     return instance.read(Part("attribute", name))
+
+
+def is_dict_argument(value: Term) -> TypeGuard[Instance]:
+    return type(value) is Instance and value.kind in DICTS
+
+
+def argument_keys(instance: Instance) -> tuple[str, ...]:
+    keys = instance.read(KEYS)
+    if type(keys) is not tuple or any(type(key) is not str for key in keys):
+        raise Refusal(f"A kernel goes through `{instance.name}` only if its keys are strings: pass a tuple instead.")
+    return keys
+
+
+def argument_entries(instance: Instance) -> dict[Hashable, Term]:
+    return {key: instance.read(Part("item", key)) for key in argument_keys(instance)}
+
+
+def _view(name: str, cx: Context, instance: Instance) -> Term:
+    return argument_keys(instance) if name == "keys" else tuple(getattr(argument_entries(instance), name)())
 
 
 def special_method(
@@ -38,6 +61,8 @@ def special_method(
             f"A kernel cannot rebind an item of `{instance.name}`: keep the value in an array, and store to its "
             "elements."
         )
+    if name == "__len__" and is_dict_argument(instance):
+        return Handler(lambda cx, instance: len(argument_keys(instance)))
     if name == "__bool__" and all(read_member(cx, instance.kind, n) is MISSING for n in (name, "__len__")):
         return Handler(lambda cx, instance: True)
     return written

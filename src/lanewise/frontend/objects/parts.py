@@ -1,10 +1,11 @@
 """Reads one part of an object that is an argument, as each launch does."""
 
+import collections
 import functools
 import operator
 import types
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from lanewise.ir.signature import Part
 
@@ -17,7 +18,18 @@ READERS: dict[str, Callable[[Any, str], object]] = {
     "attribute": getattr,
     "item": operator.getitem,
     "contains": operator.contains,
+    "keys": lambda holder, _: tuple(holder) if type(holder) in DICTS else None,
 }
+KEYS = Part("keys", "")
+DICTS: tuple[type, ...] = (dict, collections.OrderedDict)
+"""A kernel may go through all the entries of these."""
+_LONGEST_LIST = 64
+
+
+class HeldList(tuple[object, ...]):
+    """The items that a list in an object has at a launch. Each is an argument of its own."""
+
+    __slots__ = ()
 
 
 class OwnMethod(NamedTuple):
@@ -39,4 +51,9 @@ def read_part(holder: object, part: Part) -> object:
     is_method = isinstance(class_member(type(value), "__func__"), types.MemberDescriptorType)
     if is_method and getattr(value, "__self__", None) is holder:
         return OwnMethod(value.__func__)  # type: ignore[attr-defined]
-    return value
+    return _held(value)
+
+
+def _held(value: object, depth: int = 3) -> object:
+    is_short_list = type(value) is list and len(value) <= _LONGEST_LIST
+    return HeldList(_held(item, depth - 1) for item in cast(list[object], value)) if is_short_list and depth else value

@@ -11,6 +11,7 @@ from lanewise.frontend.arrays.indexes import ONE, ZERO, constant_length, index_v
 from lanewise.frontend.context import Context
 from lanewise.frontend.control.flow import Exit, Flow, Way
 from lanewise.frontend.objects.captures import lift
+from lanewise.frontend.objects.instances import argument_keys, is_dict_argument
 from lanewise.frontend.objects.records import method_of
 from lanewise.frontend.refusals import Refusal, Unreachable
 from lanewise.ir import I64, Block, Const, Value, const
@@ -100,6 +101,8 @@ def opened(cx: Context, value: Term) -> Term:
         return lift(cx, tuple(value), value.__name__)
     if is_mapping(value):
         return keys_of(cx, value)
+    if is_dict_argument(value):
+        return argument_keys(value)
     if type(value) is not tuple and (method := method_of(cx, value, "__iter__")):
         return opened(cx, cx.call(method, value))
     return value if (items := sequence_items(value)) is None else items

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable
 from lanewise.frontend.context import FALSE, Context
 from lanewise.frontend.control.flow import choose
 from lanewise.frontend.objects.captures import MAPPINGS, contents_of, lift
+from lanewise.frontend.objects.instances import argument_entries, is_dict_argument
 from lanewise.frontend.objects.structure import MISSING
 from lanewise.frontend.objects.watching import read_global
 from lanewise.frontend.refusals import Refusal, fold
@@ -37,8 +38,10 @@ def is_mapping(value: Term) -> bool:
 def entries_of(cx: Context, mapping: Term) -> dict[Hashable, Term]:
     if type(mapping) is Entries:
         return mapping.values
+    if is_dict_argument(mapping):
+        return argument_entries(mapping)
     if not is_mapping(mapping):
-        raise Refusal(f"`**` needs a dict that is a constant, not {describe(mapping)}: name each item.")
+        raise Refusal(f"`**` needs a dict, not {describe(mapping)}: name each item.")
     return {key: lift(cx, value, f"the item {key!r}") for key, value in contents_of(cx, mapping).items()}
 
 

@@ -198,7 +198,7 @@ class _Leaves:
             value, title = objects.take_once(self.taken, self.localise, holder, name, part), part.title(name)
             if value is MISSING:
                 return ConstSpec(None, MISSING)
-            if type(value) is OwnMethod or part.way == "contains":
+            if type(value) is OwnMethod or part.way in ("contains", "keys"):
                 return _constant(value, title)
             return (self.add_object if objects.has_state(value) else self.add)(value, title)
 

@@ -17,7 +17,7 @@ from lanewise.drivers.base import Variant
 from lanewise.drivers.host.launcher import Description, Steps
 from lanewise.drivers.host.launcher import follower as follower
 from lanewise.frontend.objects.keys import MutableError, constant_key
-from lanewise.frontend.objects.parts import READERS, OwnMethod
+from lanewise.frontend.objects.parts import READERS, HeldList, OwnMethod
 from lanewise.frontend.objects.structure import MISSING, NUMBER, field_names, is_frozen_dataclass, parts_of
 from lanewise.ir import I64, ArraySpec, ConstSpec, RecordSpec, ScalarSpec, Spec, storage_type
 from lanewise.ir.elements import is_time, members_of
@@ -265,7 +265,7 @@ class Describer:
 
     def _add_part(self, holder: int, part: Part, spec: Spec, value: object) -> None:
         steps = self._steps
-        if value is MISSING or self._localise is not None:
+        if value is MISSING or type(value) is HeldList or self._localise is not None:
             source = steps.call(functools.partial(objects.take, self._localise), holder, steps.constant(part))
         elif part.way != "attribute":
             source = steps.call(READERS[part.way], holder, steps.constant(part.name))

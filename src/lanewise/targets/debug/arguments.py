@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.frontend.objects.keys import is_same_constant
+from lanewise.frontend.objects.parts import HeldList
 from lanewise.frontend.objects.structure import NUMBER, class_member, declared_count, parts_of
 from lanewise.ir import ArraySpec, ConstSpec, RecordSpec, ScalarSpec, Spec
 from lanewise.ir.signature import ObjectSpec
@@ -78,6 +79,8 @@ def _member(kind: type[enum.Enum], parts: list[object]) -> enum.Enum:
 
 
 def _record(kind: Any, names: tuple[str, ...], parts: list[object]) -> object:
+    if kind is HeldList:
+        return parts
     count = declared_count(kind, names)
     if names[:1] == (NUMBER,):
         record = class_member(type(parts[0]), "__new__")(kind, parts[0])

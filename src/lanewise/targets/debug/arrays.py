@@ -55,7 +55,7 @@ class KernelArray(Operand):
         return int(convert(np.int64, np.asarray(self)[()]))
 
     def __index__(self) -> int:
-        return operator.index(np.asarray(self)[()])
+        return operator.index(np.asarray(self).item())
 
     def __contains__(self, value: object) -> bool:
         return bool(np.asarray(self == value).any())

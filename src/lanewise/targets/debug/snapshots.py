@@ -3,9 +3,9 @@
 import functools
 import types
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, cast
 
-from lanewise.frontend.objects.parts import OwnMethod
+from lanewise.frontend.objects.parts import KEYS, OwnMethod
 from lanewise.frontend.objects.structure import MISSING
 from lanewise.ir.signature import Part
 
@@ -43,7 +43,9 @@ class Snapshot:
         return _by_key(self, Part("contains", key), "__contains__")  # type: ignore[arg-type]
 
 
-def snapshot(kind: type, parts: dict[Part, object], runnable: Runnable) -> Snapshot:
+def snapshot(kind: type, parts: dict[Part, object], runnable: Runnable) -> object:
+    if parts.get(KEYS) is not None:  # It is a plain dict, all of whose keys are known.
+        return kind((key, parts.get(Part("item", key))) for key in cast(tuple[str, ...], parts[KEYS]))
     members = {name: member for base in reversed(kind.__mro__) for name, member in vars(base).items()}
     special = (name for name in members if name.startswith("__") and name not in _NOT_INHERITED)
     written = tuple((name, members[name]) for name in special if isinstance(members[name], types.FunctionType))
