@@ -3,7 +3,7 @@
 import numpy as np
 
 from lanewise import language as lw
-from lanewise.library.arguments import Dtype, Elements, Operand
+from lanewise.library.arguments import Dtype, Element, Elements, Operand
 from lanewise.library.kernels.values import line_of, unravel
 from lanewise.library.scanning import add_up
 from lanewise.runtime.device import Device
@@ -44,12 +44,14 @@ class Tiles:
 def _count(coding: lw.Const[Coding], rows: lw.Const[int], digit: int, counts: Elements, lines: Elements) -> None:
     line, tile = unravel(lw.group_id(0), (counts.shape[0], counts.shape[2]))
     keys, own, tally = line_of(lines, line), lw.local_id(0), lw.local_array(256, np.int32)
-    first = tile * rows * _GROUP + own
-    values = tuple(keys[min(first + row * _GROUP, len(keys) - 1)] for row in range(rows))
+    top = tile * rows * _GROUP
+    count = np.int32(min(len(keys) - top, rows * _GROUP))
+    mine = tuple(np.int32(row * _GROUP + own) for row in range(rows))
+    values = _loaded(keys, top, mine, count)
     tally[own] = 0
     lw.barrier()
-    for row, value in enumerate(values):
-        if first + row * _GROUP < len(keys):
+    for k, value in zip(mine, values, strict=True):
+        if k < count:
             lw.atomic.add(tally, digit_of(value, coding, digit), 1)
     lw.barrier()
     counts[line, own, tile] = tally[own]
@@ -74,7 +76,7 @@ def _move(
     staged_places = None if to_places is None else lw.local_array(rows * _GROUP, ends.dtype)
 
     mine = tuple(np.int32((team * rows + row) * _LANES + lw.sub_group.lane()) for row in range(rows))
-    values = tuple(keys[top + min(k, count - 1)] for k in mine)
+    values = _loaded(keys, top, mine, count)
     end = ends[line, own, tile] - index(line * len(keys))
     for other in range(_TEAMS):
         counters[other, own] = 0
@@ -82,6 +84,9 @@ def _move(
     # What lies past the end has the last digit, and so is ranked last.
     digits = tuple(digit_of(values[r], coding, digit) if mine[r] < count else np.uint32(255) for r in range(rows))
     ranks = tuple(_rank(counters[team], each) for each in digits)
+    origins = (
+        tuple(index(top + k) for k in mine) if places is None else _loaded(line_of(places, line), top, mine, count)
+    )
     lw.barrier()
 
     tallies = tuple(counters[other, own] for other in range(_TEAMS))
@@ -92,7 +97,6 @@ def _move(
         counters[other, own] = start
         start += tally
     lw.barrier()
-    origins = tuple(index(top + k) if places is None else line_of(places, line)[top + min(k, count - 1)] for k in mine)
     for value, origin, each, rank in zip(values, origins, digits, ranks, strict=True):
         staged[counters[team, each] + rank] = value
         if staged_places is not None:
@@ -106,6 +110,13 @@ def _move(
                 line_of(to_keys, line)[place] = staged[k]
             if to_places is not None and staged_places is not None:
                 line_of(to_places, line)[place] = staged_places[k]
+
+
+def _loaded(line: Elements, top: int, places: tuple[np.int32, ...], count: np.int32) -> tuple[Element, ...]:
+    """Past the end it repeats the last."""
+    if count == len(places) * _GROUP:
+        return tuple(line[top + k] for k in places)
+    return tuple(line[top + min(k, count - 1)] for k in places)
 
 
 def _rank(counters: Elements, digit: np.uint32) -> np.int32:
