@@ -215,6 +215,8 @@ class Buffer:
     """An argument's `u16` cells are not `float16`s, if they hold derivatives."""
     is_unaligned: bool = False
     """An argument's numbers lie across several cells, so an `update` only marks where one is updated plainly."""
+    is_stack: bool = False
+    """Whether it is filled in order and read back once, so that it need not fit the nearest cache."""
 
     @property
     def is_new_array(self) -> bool:

@@ -18,11 +18,10 @@ from lanewise.compiling import compile_work
 from lanewise.frontend import Trap
 from lanewise.ir import Buffer, Function, Signature
 from lanewise.targets.call import Axes, Derived, TypedKernel
+from lanewise.transforms.autodiff.launches.gather import Gather, margins
 from lanewise.transforms.autodiff.launches.marking import (
     Backward,
     Forward,
-    Gather,
-    margins,
     with_signature,
     without_prints,
 )

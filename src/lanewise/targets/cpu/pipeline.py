@@ -103,7 +103,13 @@ _GROUPS: list[Step[Groups]] = [
 def optimise(function: Function, assumptions: Assumptions, isa: Isa, options: Options) -> RowDraft | Groups:
     emulated = set() if isa.has("avx512f") else {"scale"}
     emulated |= set() if isa.has("fma") or isa.has("neon") else {"fma", "from_half", "to_half"}
-    abilities = Abilities(isa.has("avx512f"), frozenset(emulated), most_growth=1500, crew=Crew(os.cpu_count() or 1))
+    abilities = Abilities(
+        isa.has("avx512f"),
+        frozenset(emulated),
+        most_growth=1500,
+        crew=Crew(os.cpu_count() or 1),
+        checkpoint_room=1 << 15,
+    )
     function = run(COMMON, Draft(function, assumptions, abilities, options)).function
     if function.group_size:
         return run(_GROUPS, Groups(function, assumptions, abilities, options, isa))

@@ -128,7 +128,9 @@ class Pricer:
                 room = min(room, 2)
             # A wider gang also waits longer for its slowest lane.
             vectors = 4 if room >= 4 and (pressure <= 5 or not shapes.divergent_loops) else 2 if room >= 1.3 else 1
-        private = sum(buffer.length * buffer.type.size for buffer in function.buffers(Space.PRIVATE))
+        private = sum(
+            buffer.length * buffer.type.size for buffer in function.buffers(Space.PRIVATE) if not buffer.is_stack
+        )
         # Going down columns, a gang needs whole cache lines more than it needs room.
         looped = (inner for op in function.body.walk() if op.code == "loop" for inner in op.blocks[0].ops)
         walks = any(op.code == "load" and is_span(shapes, op) and shapes[op.args[0]] == 1 for op in looped)

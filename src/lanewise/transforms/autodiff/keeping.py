@@ -158,7 +158,9 @@ class Keeper:
         kept.is_bounded = not size or self._has_room(loop, kept.base**kept.digits)
         is_exact = kept.digits == 1 and isinstance(self.passes.get(loop), int)
         slots = length if is_exact else kept.base * kept.digits
-        kept.variables = {p: Buffer(f"kept {p.name}", type, Space.PRIVATE, slots, ndim=1) for p, type in cells.items()}
+        kept.variables = {
+            p: Buffer(f"kept {p.name}", type, Space.PRIVATE, slots, ndim=1, is_stack=True) for p, type in cells.items()
+        }
         kept.arrays = {buffer: like(buffer, "kept", slots) for buffer in state}
 
 

@@ -64,7 +64,7 @@ def _is_fixed(value: Value, axes: list[Shapes]) -> bool:
 
 
 def _unclamped(value: Value, axes: list[Shapes]) -> Value:
-    while value.op is not None and value.op.code in ("min", "max"):
+    while value.op is not None and value.op.code in ("min", "max", "mod"):
         moving = [arg for arg in value.op.args if not _is_fixed(arg, axes)]
         if len(moving) != 1:
             break

@@ -12,7 +12,7 @@ from lanewise.transforms.scalar.folding import FoldingRewriter
 
 from .cells import indexes_of
 from .plan import Plan
-from .stencils import Window
+from .stencils import Window, unclamped, unwrapped
 
 
 def with_signature(function: Function, signature: Signature, role: str) -> Function:
@@ -34,13 +34,7 @@ def without_prints(function: Function) -> Function:
     return Muter(function).run()
 
 
-def margins(plan: Plan) -> list[range]:
-    """The offsets that the gather covers along each axis."""
-    axes = zip(*(window.spans for window in plan.stencils.values()), strict=True)
-    return [range(min(span.low for span in spans), max(span.high for span in spans) + 1) for spans in axes]
-
-
-class _Marker(FoldingRewriter):
+class Marker(FoldingRewriter):
     role: str
     token: Value
 
@@ -86,19 +80,28 @@ class _Marker(FoldingRewriter):
     def stopped(self, load: Op) -> Value:
         return self.builder.pure("graft", *self.copy(load), const(load.result.type, 0))
 
-    def distances(self, load: Op, window: Window) -> list[Value]:
-        """From the item's ids to the load's indexes."""
-        indexes = self.news(indexes_of(load) or ())
-        return [self.builder.pure("sub", indexes[own], self.id_along(axis)) for axis, own in enumerate(window.axes)]
+    def aim(self, load: Op, window: Window, axis: int, id: Value, size: Value) -> tuple[Value, Value]:
+        """How far from the `id` the load would be with no clamp or wrap-around, and whether those are as expected.
 
-    def id_along(self, axis: int) -> Value:
-        return self.builder.visible_id(axis)
+        That is, whether it wraps at the launch's `size`, or the `id` itself would not be clamped.
+        """
+        index, pure = (indexes_of(load) or [])[window.axes[axis]], self.control.pure
+        if window.wraps[axis] and (parts := unwrapped(index)):
+            dividend, constant, period = parts
+            distance = pure("sub", pure("add", self.new(dividend), constant), id)
+            return distance, pure("likely", pure("eq", self.new(period), size))
+        index, floors, ceilings = unclamped(index)
+        pairs = [*((self.new(floor), id) for floor in floors), *((id, self.new(ceiling)) for ceiling in ceilings)]
+        return pure("sub", self.new(index), id), self.all_of([pure("likely", pure("le", *pair)) for pair in pairs])
+
+    def is_among(self, value: Value, low: Value | int, high: Value | int) -> Value:
+        return self.all_of([self.control.pure("le", low, value), self.control.pure("le", value, high)])
 
     def all_of(self, conditions: Sequence[Value]) -> Value:
-        return functools.reduce(functools.partial(self.builder.pure, "and"), conditions)
+        return functools.reduce(functools.partial(self.builder.pure, "and"), conditions, const(BOOL, True))
 
 
-class _WithScalars(_Marker):
+class _WithScalars(Marker):
     scalars: dict[int, Value]
     """What stands for each tracked slot."""
 
@@ -144,61 +147,13 @@ class Backward(_WithScalars):
         if (window := self.plan.stencils.get(op)) is None:
             return super().rewrite(op)
         pure, value, offset = self.control.pure, self.stopped(op), self.new(op.args[0])
-        pairs = zip(self.distances(op, window), window.spans, strict=True)
-        is_gathered = self.all_of([_is_among(self.control, distance, s.low, s.high) for distance, s in pairs])
+        tests = []
+        for axis, span in enumerate(window.spans):
+            distance, is_regular = self.aim(op, window, axis, self.builder.visible_id(axis), self.builder.slot(axis))
+            tests += [is_regular, pure("likely", self.is_among(distance, span.low, span.high))]
+        is_gathered = self.all_of(tests)
         return self.control.when(
             pure("not", is_gathered),
             lambda: [self.source_of(self.shadow_of[op.buffer], offset, value)],
             lambda: [value],
         )
-
-
-class Gather(_Marker):
-    """For each offset, an item runs the backward pass of the neighbour that reads its cell so, for that load alone."""
-
-    role = " gather"
-
-    def emit(self) -> None:
-        b, pure, spans = self.builder, self.control.pure, margins(self.plan)
-        self.sizes = [pure("sub", b.slot(axis), len(span) - 1) for axis, span in enumerate(spans)]
-        for offset in sorted({offset for window in self.plan.stencils.values() for offset in window.offsets()}):
-            self.offset = offset
-            self.shifts = [span.start - step for span, step in zip(spans, self.offset, strict=True)]
-            self.places = [pure("add", b.global_id(axis), shift) for axis, shift in enumerate(self.shifts)]
-            lower = [pure("le", 0, place) for place in self.places]
-            upper = [pure("lt", *pair) for pair in zip(self.places, self.sizes, strict=True)]
-            self.control.when(self.all_of(lower + upper), self._run_neighbour)
-
-    def _run_neighbour(self) -> list[Value]:
-        written = [buffer for buffer in self.shadow_of if buffer in self.plan.written]
-        self.watch(written, written)
-        self.sweep_back()
-        return []
-
-    def id_along(self, axis: int) -> Value:
-        return self.control.pure("add", super().id_along(axis), self.shifts[axis])
-
-    def rewrite(self, op: Op) -> Sequence[Value]:
-        if op.code == "global_id":
-            return [self.places[op.axis]]
-        if op.code == "slot" and op.slot < len(self.sizes):
-            return [self.sizes[op.slot]]
-        if op.code != "load" or op.buffer not in self.shadow_of:
-            return self.copy(op)
-        pure, value, window = self.control.pure, self.stopped(op), self.plan.stencils.get(op)
-        if window is None or self.offset not in window.offsets():
-            return [value]
-        *indexes, cell = self.news(indexes_of(op) or ())
-        for axis, own in enumerate(window.axes):
-            indexes[own] = pure("add", self.id_along(axis), self.offset[axis])
-        offset = pure("add", self.builder.pure("element", *indexes, attr=op.buffer), cell)
-        is_own = self.all_of([pure("eq", *pair) for pair in zip(self.distances(op, window), self.offset, strict=True)])
-        return self.control.when(
-            is_own, lambda: [self.source_of(self.shadow_of[op.buffer], offset, value)], lambda: [value]
-        )
-
-
-def _is_among(control: Control, value: Value, low: int, high: int) -> Value:
-    if low == high:
-        return control.pure("eq", value, low)
-    return control.pure("and", control.pure("le", low, value), control.pure("le", value, high))

@@ -9,15 +9,15 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from lanewise.ir import Buffer, Const, Op, Value
+from lanewise.ir import I64, Buffer, Const, Op, Value, const
 from lanewise.ir.algebra import number, operands, split_constant
 from lanewise.ir.operations import ARRAY_LOOPS
 from lanewise.transforms.autodiff.levels import running
 
 from .cells import Cells, counters_of, indexes_of
 
-_MOST_OFFSETS, _FARTHEST = 64, 1 << 16
-"""Each offset is a copy of the kernel, and the farthest makes the launch that much larger."""
+_MOST_OFFSETS, _FARTHEST = 256, 1 << 16
+"""Each offset is another run of the kernel, and the farthest makes the launch that much larger."""
 _DEEPEST = 12
 
 
@@ -29,15 +29,53 @@ class Span(NamedTuple):
     high: int
 
 
+class Step(NamedTuple):
+    length: int
+    wraps: bool
+
+
 class Window(NamedTuple):
-    """For each axis of the launch: the array's axis that its id indexes, and the offsets there."""
+    """For each axis of the launch: the array's axis that its id indexes, the offsets there, and whether they wrap."""
 
     axes: tuple[int, ...]
     spans: tuple[Span, ...]
+    wraps: tuple[bool, ...]
     is_exact: bool
 
-    def offsets(self) -> Iterator[tuple[int, ...]]:
-        return itertools.product(*(range(span.low, span.high + 1) for span in self.spans))
+    def offsets(self) -> Iterator[tuple[Step, ...]]:
+        axes = zip(self.spans, self.wraps, strict=True)
+        return itertools.product(*([Step(n, w and n != 0) for n in range(s.low, s.high + 1)] for s, w in axes))
+
+
+def unclamped(index: Value) -> tuple[Value, list[Value], list[Value]]:
+    """An index without its clamps, the floors of those, and their ceilings."""
+    parts = operands(index, "max") or operands(index, "min")
+    if len(moving := list(filter(_has_id, parts))) != 1:
+        return index, [], []
+    (inner, floors, ceilings), limit = unclamped(moving[0]), parts[parts[0] is moving[0]]
+    (floors if operands(index, "max") else ceilings).append(limit)
+    return inner, floors, ceilings
+
+
+def _has_id(value: Value, depth: int = _DEEPEST) -> bool:
+    op = value.op
+    return op is not None and depth > 0 and (op.code == "global_id" or any(_has_id(arg, depth - 1) for arg in op.args))
+
+
+def unwrapped(index: Value) -> tuple[Value, int, Value] | None:
+    """An index as `(a + constant) % period`, with no period left in `a`."""
+    mask = operands(index, "and")
+    if mask and isinstance(mask[1], Const) and mask[1].value > 0 and (mask[1].value + 1).bit_count() == 1:
+        dividend, period = mask[0], const(I64, mask[1].value + 1)
+    elif parts := operands(index, "mod"):
+        dividend, period = parts  # type: ignore[assignment]
+    else:
+        return None
+    base, constant = split_constant(dividend)
+    if isinstance(period, Const) and period.value > 0:
+        constant = (constant + period.value // 2) % period.value - period.value // 2
+    terms = operands(base, "add")
+    return terms[terms[0] is period] if period in terms else base, constant, period
 
 
 def find_stencils(cells: Cells, shadowed: Collection[Buffer]) -> dict[Op, Window]:
@@ -76,7 +114,7 @@ class _Finder:
 
     def _window(self, access: Op) -> Window | None:
         indexes = indexes_of(access) or []
-        spans = [self._span(index, _DEEPEST, False) for index in indexes]
+        spans = [self._wrapping(index) or self._clamping(index) for index in indexes]
         found = {span.axis: (place, span) for place, span in enumerate(spans) if span and span.axis is not None}
         if len(found) < self.function.ndim:
             return None
@@ -85,7 +123,23 @@ class _Finder:
             max(-s.low, s.high) > _FARTHEST for s in own
         ):
             return None
-        return Window(axes, own, all(self._is_id(split_constant(indexes[place])[0]) for place in axes))
+        wraps = tuple(self._wrapping(indexes[place]) is not None for place in axes)
+        return Window(axes, own, wraps, all(self._is_id(split_constant(indexes[place])[0]) for place in axes))
+
+    def _clamping(self, index: Value) -> Span | None:
+        """At a border, a clamp goes as far as the item's own cell."""
+        inner, floors, ceilings = unclamped(index)
+        if (span := self._span(inner, _DEEPEST, False)) is None:
+            return None
+        return Span(span.axis, min(span.low, 0) if ceilings else span.low, max(span.high, 0) if floors else span.high)
+
+    def _wrapping(self, index: Value) -> Span | None:
+        """Before the remainder, along an axis whose ids start at 0."""
+        if (parts := unwrapped(index)) is None or (span := self._span(parts[0], _DEEPEST, False)) is None:
+            return None
+        kinds = self.function.signature.axes
+        is_plain = span.axis is not None and (kinds is None or kinds[span.axis] == "length")
+        return Span(span.axis, span.low + parts[1], span.high + parts[1]) if is_plain else None
 
     def _is_id(self, value: Value) -> bool:
         codes = [part.op and part.op.code for part in operands(value, "add") or [value]]
@@ -132,7 +186,8 @@ def _combined(code: str, spans: list[Span | None]) -> Span | None:
     if code in ("min", "max", "select", "if") and known:
         axis = next((span.axis for span in known if span.axis is not None), None)
         alike = [span for span in known if span.axis == axis]
-        return Span(axis, min(span.low for span in alike), max(span.high for span in alike))
+        own = [0] * (axis is not None and len(alike) < len(spans))  # The other choice is likely to be a border.
+        return Span(axis, min(own + [span.low for span in alike]), max(own + [span.high for span in alike]))
     if code in ("mod", "and", "cast"):
         return spans[0] if code == "cast" or (spans[0] and spans[0].axis is not None) else None
     if code not in ("add", "sub") or len(known) < 2:
