@@ -1,0 +1,147 @@
+"""What a gradient keeps, checkpoints under a cap, Ctrl-C, and what a second call costs."""
+
+import gc
+import operator
+import re
+import signal
+import tracemalloc
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from lanewise.gradients.operations.launches import Launch
+from lanewise.language.tracking import THREAD, TRACES
+from lanewise.runtime.binding import path
+
+
+@lw.kernel
+def advance(speed, now, before, after):
+    i = lw.global_id(0)
+    after[i] = 2 * now[i] - before[i] + speed[i] ** 2 * (now[i - 1] - 2 * now[i] + now[i + 1])
+
+
+@lw.kernel
+def squares(x):
+    return x[lw.global_id(0)] ** 2
+
+
+def in_place(speed, start, steps):
+    now, other = lw.asarray(start, copy=True), lw.asarray(start, copy=True)
+    with lw.Queue(now.device) as queue:
+        for _ in range(steps):
+            queue.launch(advance, range(1, len(now) - 1), speed, now, other, other)
+            now, other = other, now
+    return lw.launch(squares, len(now), now, reduce=operator.add)
+
+
+def with_new_arrays(speed, start, steps):
+    now = before = start
+    for _ in range(steps):
+        now, before = lw.apply(advance, range(1, len(now) - 1), speed, now, before, lw.out(start)), now
+    return lw.launch(squares, len(now), now, reduce=operator.add)
+
+
+def in_rows(speed, start, steps, rows=3):
+    field = lw.zeros((rows, len(start)), start.dtype, device=start.device)
+    for row in range(rows):
+        field[row] = start
+    for t in range(steps):
+        lw.launch(advance, range(1, len(start) - 1), speed, *(field[(t + k) % rows] for k in (1, 0, 2)))
+    return lw.launch(squares, len(start), field[(steps + 1) % rows], reduce=operator.add)
+
+
+def inputs(length, device="cpu"):
+    speed, start = np.random.default_rng(0).uniform(0.2, 0.7, (2, length)).astype(np.float32)
+    return lw.asarray(speed, device=device, copy=True), lw.asarray(start, device=device, copy=True)
+
+
+def peak_of(call):
+    """The most bytes that it has at once, and those that it leaves."""
+    gc.collect()
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[::-1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("wave", [in_place, with_new_arrays, in_rows])
+def test_checkpoints_give_the_same_bits_and_a_small_cap_names_the_need(wave, backend_device):
+    speed, start = inputs(8, backend_device)
+    steps = 12 if backend_device.backend == "debug" else 70
+    expected = lw.grad(in_place)(speed, start, steps).to_numpy()
+    with pytest.raises(MemoryError) as refusal:
+        lw.grad(wave, memory=16)(speed, start, steps)
+    need = int(re.search(r"memory=(\d+)", str(refusal.value))[1])
+    assert isinstance(refusal.value, lw.Error) and need < 16 * speed.nbytes
+    found = [lw.grad(wave, memory=cap)(speed, start, steps).to_numpy() for cap in (None, need, 2 * need)]
+    np.testing.assert_allclose(found[0], expected, rtol=1e-3, atol=1e-5)
+    assert found[0].tobytes() == found[1].tobytes() == found[2].tobytes()
+
+    pullback = lw.vjp(lambda speed: wave(speed, start, steps), speed, memory=2 * need)[1]
+    speed[...] = start[...] = 0
+    assert pullback(1.0)[0].to_numpy().tobytes() == pullback(1.0)[0].to_numpy().tobytes() == found[0].tobytes()
+
+
+@pytest.mark.parametrize("wave", [in_place, with_new_arrays])
+def test_a_cap_holds_and_steps_run_again_only_a_few_times(wave):
+    speed, start = inputs(2**16)
+    lw.grad(wave, memory=10 * speed.nbytes)(speed, start, 20)
+    with mock.patch.object(Launch, "again", autospec=True, side_effect=Launch.again) as again:
+        lw.grad(wave, memory=30 * speed.nbytes)(speed, start, 300)
+    assert 300 < again.call_count < 900
+    del again
+    peak, left = peak_of(lambda: lw.grad(wave, memory=30 * speed.nbytes)(speed, start, 300))
+    assert peak < 42 * speed.nbytes and left < speed.nbytes  # The rest are the argument, shadows and the record.
+
+
+def test_only_what_is_overwritten_and_needed_is_copied():
+    speed, start = inputs(2**16)
+    calls = [
+        (10, lambda: lw.grad(in_place, 1)(speed, start, 100)),  # The steps are linear in the field.
+        (2 * 52 + 8, lambda: lw.grad(in_rows)(speed, start, 50, 52)),  # The rows, and their shadow.
+    ]
+    for states, call in calls:
+        call()
+        assert peak_of(call)[0] < states * speed.nbytes
+
+
+def test_a_numpy_array_that_stays_as_it_is_is_copied_once():
+    speed, start = inputs(2**16)
+    theirs = speed.to_numpy()
+    found = lw.grad(in_place, 1, memory=5 * speed.nbytes)(theirs, start, 50)
+    assert found.to_numpy().tobytes() == lw.grad(in_place, 1)(speed, start, 50).to_numpy().tobytes()
+
+
+@pytest.mark.posix(reason="it sets a timer")
+def test_ctrl_c_at_any_time_leaves_nothing_behind():
+    speed, start = inputs(2**14)
+    slope, errors = lw.value_and_grad(in_place, memory=40 * speed.nbytes), []
+    expected = slope(speed, start, 400)[1].to_numpy()
+
+    def interrupted():
+        for delay in np.geomspace(1e-4, 0.05, 30):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, delay)
+                while True:
+                    slope(speed, start, 400)
+            except KeyboardInterrupt as error:
+                errors.append(error)
+            assert not TRACES and not THREAD.is_hidden
+
+    earlier = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        assert peak_of(interrupted)[1] < 30 * 6 * speed.nbytes + 40 * speed.nbytes  # Tracebacks hold the user's arrays.
+    finally:
+        signal.signal(signal.SIGALRM, earlier)
+    assert slope(speed, start, 400)[1].to_numpy().tobytes() == expected.tobytes()
+
+
+def test_a_second_call_binds_and_compiles_nothing(compiled_device):
+    speed, start = inputs(8, compiled_device)
+    lw.grad(in_place)(speed, start, 5)
+    with mock.patch.object(path, "bind", side_effect=AssertionError):
+        lw.grad(in_place)(speed, start, 9)
