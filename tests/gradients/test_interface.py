@@ -102,7 +102,7 @@ def test_comparing_printing_and_rounding_are_fine():
         left_over.extend([x, v])
         return v * lw.stop_gradient(v) + 0 * np.sqrt(v - 2.5) + sum(x)
 
-    assert lw.grad(f, 1)(X, 2.5) == 2.5
+    assert lw.grad(f, (0, 1))(X, 2.5)[1] == 2.5
     assert float(left_over[1]) == 2.5 and type(left_over[1] * 2) is float and np.asarray(left_over[0]).sum() == 6
 
 

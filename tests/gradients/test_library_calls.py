@@ -60,6 +60,17 @@ def products_in_jax(a, b, s):
     return s * b.T @ a.T + s * s * a @ b, a.T @ a, 2 * jnp.ones((2, 3)) @ a
 
 
+def along_axes(a, b, s):
+    lw.sort(b, axis=0, out=b)
+    totals = lw.reduce(a, axis=0), lw.reduce(a, axis=1, keepdims=True, initial=s), lw.scan(a, axis=1, exclusive=True)
+    return *totals, lw.reduce(a, np.maximum, axis=1), b, lw.sort(a.T, axis=None), a[lw.argsort(a[:, 0])[0]]
+
+
+def along_axes_in_jax(a, b, s):
+    totals = a.sum(0), a.sum(1, keepdims=True) + s, a.cumsum(1) - a
+    return *totals, a.max(1), jnp.sort(b, 0), jnp.sort(a, None), a[a[:, 0].argmin()]
+
+
 @lw.vectorize
 def blend(a, b):
     return np.sin(a) * b
@@ -76,9 +87,9 @@ def pure_calls_in_jax(a, b, s):
 STEPS = np.arange(4, dtype=np.float32)
 
 
-@pytest.mark.parametrize("f", [sums, operators, products, pure_calls], ids=lambda f: f.__name__)
+@pytest.mark.parametrize("f", [sums, operators, products, along_axes, pure_calls], ids=lambda f: f.__name__)
 def test_both_modes_agree_with_jax(f, backend_device):
-    if f is operators and backend_device.backend == "opencl":
+    if f in (operators, along_axes) and backend_device.backend == "opencl":
         pytest.skip("PoCL takes long to compile the passes' derivatives")
     rng, twin = np.random.default_rng(0), globals()[f"{f.__name__}_in_jax"]
     primals, tangents = (

@@ -105,6 +105,8 @@ ESCAPES = [
     lambda x, v: lw.launch(through_object, 1, types.SimpleNamespace(out=np.zeros(2), v=v)),
     lambda x, v: [times_attribute(ONES, types.SimpleNamespace(v=each)) for each in (1.0, 1.0, 1.0, v)],
     lambda x, v: lw.launch(scale_by_constant, 1, x, v),
+    lambda x, v: x.view(np.int64)[0],
+    lambda x, v: lw.launch(scale, 2, lw.zeros(2, np.float32), x.view(np.float32), 1),
     lambda x, v: lw.reduce(x, out=np.zeros(1)),
     lambda x, v: lw.reduce(x, max, initial=v),
     lambda x, v: lw.blas.gemm(x[None], x[:, None], np.zeros((1, 1))),

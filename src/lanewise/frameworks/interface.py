@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from lanewise.errors import Error, LaunchError
-from lanewise.language.tracking import refuse_tracked
+from lanewise.language.tracking import is_tracked, refuse_tracked
+from lanewise.runtime.binding.adoption import device_for
 from lanewise.runtime.binding.sizes import Size
 from lanewise.runtime.kernel.definition import BoundKernel, Kernel, unbound
 from lanewise.runtime.kernel.dynamo import is_dynamo_tracing
@@ -51,7 +52,10 @@ def _apply_plainly(kernel: Kernel, size: Size, args: tuple[object, ...], group_s
     """By calls that `lw.grad` can follow."""
     inputs = read_call(kernel, size, args, group_size)[1]
     library_of(inputs)
-    new = functools.partial(_new, _model_among(inputs))
+    model = _model_among(inputs)
+    if is_tracked(args) and not isinstance(model, Array):  # Only an lw.Array can hold a derivative.
+        model = zeros((), bool, device=device_for(inputs))
+    new = functools.partial(_new, model)
     given = [new(value, f"args[{at}]") if type(value) is Out else value for at, value in enumerate(args)]
     launch(kernel, size, *given, group_size=group_size)
     return [array for array, value in zip(given, args, strict=True) if type(value) is Out]

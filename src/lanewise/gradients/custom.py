@@ -39,6 +39,8 @@ def call(rule: CustomVjp[..., Any], args: tuple[object, ...], keywords: dict[str
         refuse("A lw.custom_vjp uses a tracked value that is not among its positional arguments", "pass it as one")
     kept, parts, givers = mapped(_unchanging, outcome[1]), list[Part](), list[Any]()
 
+    new: list[Array] = []
+
     def track(leaf: object) -> object:
         if is_float(leaf):
             parts.append(node := Node())
@@ -49,11 +51,15 @@ def call(rule: CustomVjp[..., Any], args: tuple[object, ...], keywords: dict[str
             return leaf
         parts.append(trace.window(own := hidden(own_copy, array, device), device))
         givers.append(kind_of(leaf))
+        new.append(own)
         return own
 
     result, structure = mapped(track, outcome[0]), mapped(lambda _: None, outcome[0], constructs=False)
     inputs = [node_of(leaf) or (trace.window(leaf, device) if trace.tracks(leaf) else None) for leaf in leaves(args)]
     outline = mapped(lambda _: None, args, constructs=False)
+
+    arrays = new + [leaf for leaf in leaves(args) if isinstance(leaf, Array) and trace.tracks(leaf)]
+    held = sum(array.nbytes for array in map(array_in, leaves(kept)) if array is not None)
 
     def pullback(cotangents: list[Derivative]) -> list[Derivative]:
         rest = iter(cotangents)
@@ -62,7 +68,7 @@ def call(rule: CustomVjp[..., Any], args: tuple[object, ...], keywords: dict[str
         gradients = paired(outline, hidden(backward, kept, cotangent, is_hidden=False), _WHAT)
         return [_checked(part, found) for part, (_, found) in zip(inputs, gradients, strict=True) if part is not None]
 
-    trace.follow(Custom([part for part in inputs if part is not None], parts, pullback), ())
+    trace.follow(Custom([part for part in inputs if part is not None], parts, pullback, held), arrays)
     return result
 
 

@@ -8,7 +8,7 @@ from lanewise.ir.refusals import gradient_error
 
 STOP = "use lw.stop_gradient(...) of it, if no derivative should flow this way"
 OWN_ARRAY = "write to an array from lw.zeros, lw.empty or lw.asarray(..., copy=True) that no other library has seen"
-_NOT_THE_USERS = ("lanewise", "numpy", "contextlib", "copy", "functools")
+_NOT_THE_USERS = ("lanewise", "numpy", "scipy", "contextlib", "copy", "functools")
 
 
 def refuse(problem: str, remedy: str = STOP) -> NoReturn:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from lanewise import language as lw
+from lanewise.language.tracking import followed
 from lanewise.runtime.job import begin, check_has_values
 from lanewise.runtime.kernel.definition import kernel
 from lanewise.runtime.memory.view import element_type
@@ -19,6 +20,7 @@ _GROUPS = {"cpu": _LANES, "gpu": 4 * _LANES}
 _INDEX = np.dtype(np.int64)
 
 
+@followed
 def flatnonzero(x: object) -> Any:
     """The `int64` places, in C order, of the elements of `x` that are not zero. It waits, to learn their number."""
     job, (source,) = begin(None, ("x",), (x,))

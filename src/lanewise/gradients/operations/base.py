@@ -49,6 +49,8 @@ class Operation:
 
     is_repeatable = True
     """Whether running it again gives the same results, but for the order of atomic additions."""
+    holds = 0
+    """The bytes that it keeps by itself."""
     spoils: Collection[int] = ()
     """Those of `needs` that `pull` writes."""
 

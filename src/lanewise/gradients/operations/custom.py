@@ -23,12 +23,14 @@ class Custom(Operation):
         inputs: Sequence[Part],
         results: Sequence[Part],
         pullback: Callable[[list[Derivative]], Sequence[Derivative]],
+        holds: int,
     ) -> None:
         """`pullback` takes a cotangent for each result, and gives one for each input."""
         parts = [*results, *inputs]
         self._indexes = {at: k for k, at in enumerate(at for at, part in enumerate(parts) if isinstance(part, Window))}
         new = [index for at, index in self._indexes.items() if at < len(results)]
         super().__init__([part for part in parts if isinstance(part, Window)], tracks=new)
+        self.holds = holds
         self._parts, self._count, self._pullback, self.is_plain = parts, len(results), pullback, False
 
     def pull(self, sweep: Cotangents, needed: Sequence[Array], numbers: Numbers) -> None:

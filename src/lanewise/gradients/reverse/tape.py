@@ -85,6 +85,7 @@ class Tape(Trace):
             store.is_replayable = not store.is_foreign
             if store.is_foreign:
                 current.pop(store, None)
+        self.kept += operation.holds
         if self.kept > self.cap:
             self._stay_under_cap()
         return result

@@ -4,8 +4,9 @@ from lanewise.gradients.refusals import refuse
 
 from .arrays import assign, copy, element, fill, numbers_in
 from .launches import launch
-from .library import gemm, reduce, scan
+from .library import argsort, flatnonzero, gemm, reduce, scan, sort
 
 __all__ = [
-    "assign", "copy", "element", "fill", "gemm", "launch", "numbers_in", "reduce", "refuse", "scan",
+    "argsort", "assign", "copy", "element", "fill", "flatnonzero", "gemm", "launch", "numbers_in", "reduce", "refuse",
+    "scan", "sort",
 ]  # fmt: skip

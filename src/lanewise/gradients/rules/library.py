@@ -8,23 +8,25 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
-
-from lanewise.errors import AxisError
 from lanewise.gradients.memory import moves
 from lanewise.gradients.operations.library import Product, Sums
 from lanewise.gradients.refusals import STOP, refuse
 from lanewise.gradients.scalars import node_of
+from lanewise.language.constants import Const
+from lanewise.language.ids import global_id
 from lanewise.language.tracking import plain_number
 from lanewise.library.folds import Operator, make_fold
 from lanewise.library.gemm.product import sides_of
+from lanewise.library.lines import axis_number, axis_numbers, flattened
+from lanewise.library.sorting import interface as sorting
 from lanewise.runtime.job import begin
+from lanewise.runtime.kernel.definition import kernel
 from lanewise.runtime.memory.array import Array
 from lanewise.runtime.memory.layout import Shape
-from lanewise.runtime.memory.view import element_type
+from lanewise.runtime.memory.view import NumpyArray, element_type
 from lanewise.runtime.schedule.queue import Queue, blocking_queue
 
-from .arrays import element, graft
+from .arrays import element, graft, stopped
 from .choice import trace_for
 from .launches import SUMS, refuse_initial
 
@@ -33,8 +35,7 @@ Function = Callable[..., Any]
 
 def reduce(function: Function, x: object, op: Operator = operator.add, **options: Any) -> object:
     def outline(shape: Shape) -> tuple[Shape, Callable[[Array], Array]]:
-        axis = options.get("axis")
-        axes = range(len(shape)) if axis is None else _checked(normalize_axis_tuple, axis, len(shape))
+        axes = axis_numbers(options.get("axis"), len(shape))
         kept = tuple(1 if own in axes else length for own, length in enumerate(shape))
         rest = tuple(length for own, length in enumerate(shape) if own not in axes)
         spread = lambda cotangent: moves.broadcast(cotangent.reshape(kept), shape)  # noqa: E731
@@ -46,19 +47,12 @@ def reduce(function: Function, x: object, op: Operator = operator.add, **options
 
 def scan(function: Function, x: object, op: Operator = operator.add, **options: Any) -> object:
     def outline(shape: Shape) -> tuple[Shape, Callable[[Array], Array]]:
-        axis = _checked(normalize_axis_index, options.get("axis") or 0, len(shape))
+        axis = axis_number(options.get("axis") or 0, len(shape))
         own = {name: options[name] for name in ("axis", "exclusive") if name in options}
         backwards = (*[slice(None)] * axis, slice(None, None, -1))
         return shape, lambda cotangent: function(cotangent[backwards], **own)[backwards]
 
     return _fold(function, x, op, outline, False, **options)
-
-
-def _checked(normalize: Function, axis: object, ndim: int) -> Any:
-    try:
-        return normalize(axis, ndim)
-    except (ValueError, TypeError) as error:
-        raise AxisError(f"axis={axis!r} does not suit an array of {ndim} axes: {error}.") from None
 
 
 def _fold(
@@ -130,3 +124,30 @@ def gemm(
 
     trace.follow(operation, arrays, (alpha, beta), perform, queue)
     return target if c is None else c
+
+
+@kernel(checked=False)
+def _take_along(out: NumpyArray, x: NumpyArray, order: NumpyArray, axis: Const[int]) -> None:
+    own = tuple(global_id(k) for k in range(x.ndim))
+    out[own] = x[(*own[:axis], order[own], *own[axis + 1 :])]
+
+
+def sort(
+    function: Function, x: object, axis: int | None = -1, *, out: object = None, queue: Queue | None = None
+) -> object:
+    """A gather in the order of `argsort`."""
+    job, (source, *given) = begin(queue, ("x", "out"), (x,) if out is None else (x, out))
+    source = flattened(job, source) if axis is None else source
+    along, result = axis_number(0 if axis is None else axis, source.ndim), job.empty(source.shape, source.dtype)
+    job.launch(_take_along, source.shape, result, source, sorting.argsort(source, along, queue=queue), along)
+    for target in given:
+        job.copy(target, result)
+    job.finish()
+    return result if out is None else out
+
+
+def argsort(function: Function, x: object, *args: object, **options: object) -> object:
+    return function(stopped(x), *args, **options)
+
+
+flatnonzero = argsort
