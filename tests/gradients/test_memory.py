@@ -16,10 +16,17 @@ from lanewise.language.tracking import THREAD, TRACES
 from lanewise.runtime.binding import path
 
 
-@lw.kernel
-def advance(speed, now, before, after):
+def leapfrog(speed, now, before, after):
     i = lw.global_id(0)
     after[i] = 2 * now[i] - before[i] + speed[i] ** 2 * (now[i - 1] - 2 * now[i] + now[i + 1])
+
+
+advance = lw.kernel(leapfrog)
+
+
+@lw.kernel
+def advance_in_place(speed, now, other):
+    leapfrog(speed, now, other, other)
 
 
 @lw.kernel
@@ -31,7 +38,7 @@ def in_place(speed, start, steps):
     now, other = lw.asarray(start, copy=True), lw.asarray(start, copy=True)
     with lw.Queue(now.device) as queue:
         for _ in range(steps):
-            queue.launch(advance, range(1, len(now) - 1), speed, now, other, other)
+            queue.launch(advance_in_place, range(1, len(now) - 1), speed, now, other)
             now, other = other, now
     return lw.launch(squares, len(now), now, reduce=operator.add)
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.errors import ArgumentTypeError, LaunchError
+from lanewise.language.tracking import followed
 from lanewise.library.arguments import check_output, may_overlap
 from lanewise.library.lines import axis_number, dense_copy, flattened, lines_of_both
 from lanewise.runtime.job import begin
@@ -19,6 +20,7 @@ _NAMES = ("x", "out")
 _REPEATS = Repeats(), Repeats()
 
 
+@followed
 def sort(x: object, axis: int | None = -1, *, out: object = None, queue: Queue | None = None) -> Any:
     """`x` in rising order along `axis`, as by NumPy's stable sort: NaN comes last.
 
@@ -27,6 +29,7 @@ def sort(x: object, axis: int | None = -1, *, out: object = None, queue: Queue |
     return _sort(x, axis, out, queue, False)
 
 
+@followed
 def argsort(x: object, axis: int | None = -1, *, out: object = None, queue: Queue | None = None) -> Any:
     """The `int64` indexes that sort `x` along `axis`. Equal elements keep their order, and NaN comes last.
 
