@@ -9,6 +9,7 @@ import testing_devices
 from fuzz.check import Target, target_for
 from fuzz.elements import generator as elements
 from fuzz.generator import generate
+from fuzz.python_forms import FORMS
 from fuzz.shrink import shrink
 from fuzz.workers import Worker
 
@@ -59,6 +60,13 @@ def test_random_structures_agree_with_numpy(compiled_device, worker, request):
         target = target_for(seed, names_like(compiled_device, request))
         failure = worker.check(str(elements.generate(seed, brief=True)), target)
         assert not failure, f"seed {seed} on {target}: {failure.details}"
+
+
+def test_random_generators_and_patterns_agree_with_cpython(worker):
+    target = Target(testing_devices.names_in("cpu")[0])
+    for seed in range(6):
+        failure = worker.check(str(generate(seed, brief=True, more=FORMS)), target)
+        assert not failure, f"seed {seed}: {failure.details}"
 
 
 @pytest.mark.parametrize("path", REGRESSIONS, ids=lambda path: path.stem)

@@ -14,7 +14,7 @@ from lanewise.frontend.values.classes import Term, describe, with_article
 
 _REMEDIES: dict[tuple[type[ast.AST], ...], str] = {
     (ast.Set, ast.SetComp): "sets: use a tuple",
-    (ast.Yield, ast.YieldFrom): "value of a `yield`: make it a statement of its own",
+    (ast.Yield, ast.YieldFrom): "`yield` inside an expression: make it a statement of its own",
     (ast.Await, ast.AsyncFunctionDef, ast.AsyncFor, ast.AsyncWith): "`async` or `await`: use a plain `def`",
     (ast.Try, ast.TryStar): "`try`: test for the problem with `if`, or catch the error around the launch",
     (ast.With,): "`with`: move it around the launch",
