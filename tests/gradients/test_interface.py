@@ -112,6 +112,7 @@ def test_stores_convert_and_broadcast(backend_device):
         table[0] = x
         table[0, 1:] = table[0, :-1]
         table[1, :2] = [table[1, 1] * x[2], 4]
+        table[...] = lw.asarray([table[0], list(table[1])]).astype(np.float16)
         wide = lw.zeros((2, 2, 3), np.float16, device=backend_device)
         wide[...] = table
         x[...] = 0

@@ -85,7 +85,6 @@ ESCAPES = [
     lambda x, v: ctypes.c_double(v),
     lambda x, v: functools.cache(abs)(v),
     lambda x, v: pickle.dumps(v),
-    lambda x, v: lw.asarray([v, 1.0]),
     lambda x, v: np.asarray(x),
     lambda x, v: np.sum(x[1:]),
     lambda x, v: ONES * x,

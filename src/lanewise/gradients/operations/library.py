@@ -59,7 +59,8 @@ class Product(Operation):
     def __init__(self, c: Window, a: Window, b: Window, alpha: object, beta: object, backend: str | None) -> None:
         has_a, has_b, has_alpha = a.store.shadow is not None, b.store.shadow is not None, node_of(alpha) is not None
         needs = [0] * (node_of(beta) is not None) + [1] * (has_b or has_alpha) + [2] * (has_a or has_alpha)
-        super().__init__([c, a, b], [0, 1, 2][beta == 0 :], [0], needs, tracks=[0], fills=beta == 0 and 0 not in needs)
+        reads = [0, 1, 2] if beta or 0 in needs else [1, 2]
+        super().__init__([c, a, b], reads, [0], needs, tracks=[0], fills=0 not in reads)
         self._has, self._backend = (has_a, has_b), backend
 
     def _gemm(self, a: Operand, b: Operand, c: Array | None, alpha: object, beta: object) -> Array:

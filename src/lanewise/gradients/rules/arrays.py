@@ -2,6 +2,8 @@
 
 from typing import Any, cast
 
+import numpy as np
+
 from lanewise.errors import LaunchError
 from lanewise.gradients.memory import moves
 from lanewise.gradients.operations.base import Node
@@ -10,12 +12,14 @@ from lanewise.gradients.operations.numbers import Element
 from lanewise.gradients.refusals import OWN_ARRAY, STOP, refuse
 from lanewise.gradients.scalars import node_of
 from lanewise.gradients.trace import Trace, hidden
-from lanewise.language.structures import mapped
-from lanewise.language.tracking import TrackedNumber
+from lanewise.language.structures import leaves, mapped
+from lanewise.language.tracking import TrackedNumber, plain_number
+from lanewise.runtime.binding.adoption import device_for
+from lanewise.runtime.device import Device
 from lanewise.runtime.launch import launch
 from lanewise.runtime.memory.array import Array
 from lanewise.runtime.memory.copies import Number, as_element, copy_task, fill_task
-from lanewise.runtime.memory.creation import asarray, empty_like
+from lanewise.runtime.memory.creation import asarray, empty, empty_like
 from lanewise.runtime.memory.view import Operand, View, overlap
 from lanewise.runtime.schedule.event import Event
 from lanewise.runtime.schedule.queue import Queue, blocking_queue
@@ -82,12 +86,8 @@ def assign(target: Array, value: object) -> None:
     queue = blocking_queue(target.device)
     if isinstance(value, TrackedNumber):
         queue.fill(target, cast(Number, value)).wait()
-    elif isinstance(value, Array):
-        _assign_array(target, value)
-    elif isinstance(value, tuple | list) and target.ndim:
-        _assign_items(target, value)
     else:
-        raise LaunchError(f"A {type(value).__name__} does not fit an array of shape {target.shape}.")
+        _assign_array(target, value if isinstance(value, Array) else stack(value, target.device))
 
 
 def _assign_array(target: Array, source: Array) -> None:
@@ -101,19 +101,17 @@ def _assign_array(target: Array, source: Array) -> None:
     launch(moves.assign_elements, target.shape, target, moves.broadcast(source, target.shape))
 
 
-def _assign_items(target: Array, items: tuple[object, ...] | list[object]) -> None:
-    """They are all read before any is stored."""
-    _check_fit(target, shape := _shape_of(items))
-    whole = Array._new(shape, target.dtype, target.device)
-    for index, item in enumerate(items):
+def stack(value: object, device: Device | None = None) -> Array:
+    """The array that NumPy would make of a number, or of nested lists of numbers and arrays."""
+
+    def blank(leaf: object) -> object:
+        return np.broadcast_to(np.zeros((), leaf.dtype), leaf.shape) if isinstance(leaf, Array) else plain_number(leaf)
+
+    model = asarray(mapped(blank, value), device="cpu")
+    whole = empty(model.shape, model.dtype, device=device_for(leaves(value), device))
+    for index, item in enumerate(value) if isinstance(value, tuple | list) else [(..., value)]:
         whole[index] = item
-    _assign_array(target, whole)
-
-
-def _shape_of(value: object) -> tuple[int, ...]:
-    if isinstance(value, tuple | list):
-        return (len(value), *(_shape_of(value[0]) if value else ()))
-    return tuple(getattr(value, "shape", ()))
+    return whole
 
 
 def _check_fit(target: Array, shape: tuple[int, ...]) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from lanewise.errors import ArgumentTypeError, CompileError, LaunchError
 from lanewise.ir.forms import Form, Group, Leaf, OpenLeaf, ends_of
+from lanewise.language.tracking import TrackedNumber
 from lanewise.library.forms import fit_form
 from lanewise.library.kernels.elements import Mapping, announce_element, map_elements
 from lanewise.library.nests import Nest, nest_of, size_of
@@ -180,7 +181,7 @@ class Call(NamedTuple):
 
 
 def is_number(value: object) -> bool:
-    return isinstance(value, int | float | complex | np.generic) and not isinstance(value, str)
+    return isinstance(value, int | float | complex | np.generic | TrackedNumber) and not isinstance(value, str)
 
 
 def leaves_of(form: Leaf | Group) -> tuple[Leaf, ...]:

@@ -1,7 +1,7 @@
 """The functions that make an `lw.Array`."""
 
 from collections.abc import Sequence
-from typing import SupportsIndex, get_args
+from typing import SupportsIndex, cast, get_args
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -140,6 +140,8 @@ def asarray(
 def _adopted(obj: object, name: str) -> Operand | None:
     if isinstance(obj, View):
         return obj
+    if TRACES and is_tracked(obj):
+        return cast(Array, Rules.load().stack(obj))
     if (home := imports.gpu_of(obj, name)) is not None:
         queue = blocking_queue(home)
         array = queue._adopt(obj, name)
@@ -150,8 +152,6 @@ def _adopted(obj: object, name: str) -> Operand | None:
 
 
 def _converted(obj: object, name: str, dtype: DTypeLike | None = None) -> NumpyArray:
-    if TRACES and is_tracked(obj):
-        Rules.load().refuse("This makes an array from tracked values", "store them in one, as in a[i] = v")
     try:
         return np.array(obj, dtype)
     except (TypeError, ValueError, OverflowError) as error:
