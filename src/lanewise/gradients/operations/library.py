@@ -61,7 +61,7 @@ class Product(Operation):
         needs = [0] * (node_of(beta) is not None) + [1] * (has_b or has_alpha) + [2] * (has_a or has_alpha)
         reads = [0, 1, 2] if beta or 0 in needs else [1, 2]
         super().__init__([c, a, b], reads, [0], needs, tracks=[0], fills=0 not in reads)
-        self._has, self._backend = (has_a, has_b), backend
+        self._has, self._nodes, self._backend = (has_a, has_b), (node_of(alpha), node_of(beta)), backend
 
     def _gemm(self, a: Operand, b: Operand, c: Array | None, alpha: object, beta: object) -> Array:
         product: Array = gemm(a, b, c, alpha=plain_number(alpha), beta=plain_number(beta), backend=self._backend)
@@ -77,17 +77,17 @@ class Product(Operation):
             self._gemm(own, arrays[2].T, self.shadow(sweep.shadows, 1), alpha, 1)
         if self._has[1]:
             self._gemm(arrays[1].T, own, self.shadow(sweep.shadows, 2), alpha, 1)
-        if node := node_of(alpha):
+        if node := self._nodes[0]:
             product = self._gemm(arrays[1], arrays[2], None, 1, 0)
             sweep.add(node, float(launch(_products, own.shape, own, product, reduce=np.add)))
-        if node := node_of(beta):
+        if node := self._nodes[1]:
             sweep.add(node, float(launch(_products, own.shape, own, arrays[0], reduce=np.add)))
         if not self.changes:
             launch(_scale_and_add, own.shape, own, own.dtype.type(plain_number(beta)), own, own.dtype.type(0))
 
     def push_before(self, tangents: Shadows, arrays: Sequence[Operand], numbers: Numbers) -> None:
         (c, a, b), (alpha, beta), own = arrays, numbers, self.shadow(tangents, 0)
-        of_alpha, of_beta = (node.tangent if node else 0.0 for node in map(node_of, numbers))
+        of_alpha, of_beta = (node.tangent if node else 0.0 for node in self._nodes)
         launch(_scale_and_add, own.shape, own, own.dtype.type(plain_number(beta)), c, own.dtype.type(of_beta))
         self._gemm(a, b, own, of_alpha, 1)
         if self._has[0]:
