@@ -19,11 +19,12 @@ def special_values(x):
 
 
 @pytest.mark.needs("exact")
-def test_scipy_special_has_scipys_values_and_the_same_bits_everywhere(device):
+def test_scipy_special_has_scipys_values_and_the_same_bits_everywhere(backend_device):
     x = np.append(random_values(np.float32, 12, 0, 1), np.float32([0, 1, -2.5, 7.25, np.nan]))
     expected = np.array([special_values(value) for value in x])
     found, on_cpu = (
-        tabulate(place, special_values, x, width=expected.shape[1], dtype=np.float32) for place in (device, "cpu")
+        tabulate(place, special_values, x, width=expected.shape[1], dtype=np.float32)
+        for place in (backend_device, "cpu")
     )
     np.testing.assert_allclose(found, expected, rtol=2e-6)
     assert_same_bits(found, on_cpu)
@@ -38,7 +39,7 @@ def test_what_scipy_special_lacks(function, message):
         tabulate("cpu", function, np.ones(1), width=1, dtype=float)
 
 
-def test_helpers_under_numba(device):
+def test_helpers_under_numba(backend_device):
     numba = pytest.importorskip("numba")
 
     @numba.njit(inline="always")
@@ -58,7 +59,7 @@ def test_helpers_under_numba(device):
         out[i] = finish(energy(x[i], scale=4))
 
     x, out = random_values(np.int8, (RAGGED, 5), 0, 9).astype(np.float32), np.zeros(RAGGED, np.float32)
-    lw.launch(energies, RAGGED, x, out, square, device=device)
+    lw.launch(energies, RAGGED, x, out, square, device=backend_device)
     assert_same_bits(out, (4 * x * x).sum(1) ** 2)
     assert not energy.signatures
 
@@ -95,7 +96,7 @@ def test_a_helper_with_a_private_array_runs_in_plain_python():
     assert second_of(2, 3) == 6 and type(second_of(2, 3)) is np.float32
 
 
-def test_generated_code(device):
+def test_generated_code(backend_device):
     text = "\ufeffdef polynomial(é):\r\n\treturn " + " + ".join(f"{k} * é**{k}" for k in range(4)) + " + SHIFT\r\n"
     names = {"SHIFT": 7, "lw": lw}
     polynomial = lw.define(text, names)["polynomial"]
@@ -104,9 +105,9 @@ def test_generated_code(device):
     def evaluate(x, out):
         out[lw.global_id(0)] = polynomial(x[lw.global_id(0)])
 
-    assert_like_python(device, evaluate, RAGGED, random_values(np.int32), np.zeros(RAGGED, np.int32))
+    assert_like_python(backend_device, evaluate, RAGGED, random_values(np.int32), np.zeros(RAGGED, np.int32))
     module = lw.define("import lanewise as lw\n@lw.kernel\ndef far(out):\n    out[9] = 1")
-    fault = fault_of(IndexError, module["far"], 1, np.zeros(2), device=device)
+    fault = fault_of(IndexError, module["far"], 1, np.zeros(2), device=backend_device)
     assert fault.lineno == 4 and "out[9] = 1" in str(fault)
 
 
