@@ -242,10 +242,6 @@ class Sweep:
         return loads
 
     def _add_sum(self, load: Op, finders: list[Op], total: Value) -> None:
-        """A load that never ran may be out of bounds, and then its total is zero."""
-        b = self.builder
-        with b.inside(Block()) as block:
-            self.runs.inline(Block(ops=finders))
-            b.site = load.site
-            shadows.add(b, self.shadows[load.buffer], self.runs.new(load.args[0]), total)
-        b.branch(b.pure("ne", total, zero_for(total)), block, Block())
+        self.runs.inline(Block(ops=finders))
+        self.builder.site = load.site
+        shadows.add_unless_zero(self.builder, self.shadows[load.buffer], self.runs.new(load.args[0]), total)

@@ -65,6 +65,13 @@ def add(b: Builder, shadow: Buffer, offset: Value, derivative: Value) -> None:
         b.emit("update", [offset], attr=shadow, blocks=[block])
 
 
+def add_unless_zero(b: Builder, shadow: Buffer, offset: Value, total: Value) -> None:
+    """The cell of a load that never ran may be out of bounds, and then its total is zero."""
+    with b.inside(Block()) as block:
+        add(b, shadow, offset, total)
+    b.branch(b.pure("ne", total, const(total.type, 0)), block, Block())
+
+
 def _from_cell(b: Builder, shadow: Buffer, cell: Value) -> Value:
     if shadow.is_bfloat16:
         return from_bfloat16(b, cell)

@@ -16,6 +16,7 @@ from lanewise.transforms.scalar.promote import promote
 from lanewise.transforms.scalar.simplify import Simplifier
 
 from .activity import Activity
+from .columns import sum_columns
 from .cotangents import Sweep
 from .folds import FoldFollower
 from .keeping import Keeper
@@ -45,6 +46,7 @@ def differentiate(function: Function, assumptions: Assumptions, room: int) -> Fu
         function = _Differentiator(function, assumptions, room).run()
     function = _Finisher(promote(unroll(function))).run()
     if launch is not None:
+        function = function if levels[0].is_forward else sum_columns(function, assumptions)
         unread = {buffer for place, buffer in enumerate(function.arguments) if place in launch.unread}
         assert unread.isdisjoint(read_buffers(function)), "a backward pass reads what the host was told not to keep"
     return function
