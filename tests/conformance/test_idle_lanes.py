@@ -112,3 +112,15 @@ def test_each_item_runs_once_and_none_outside(device, sizes):
         lw.launch(visit, size, visits, total, device=device)
         assert (visits[tuple(map(slice, size))] == 1).all()
         assert visits.sum() == total[0] == np.prod(size)
+
+
+def test_a_masked_load_stays_before_a_store_to_its_cell(device):
+    @lw.kernel
+    def drain(x, totals):
+        i, j = lw.global_id()
+        value, x[i, j] = x[i, j], 0
+        totals[i] += value
+
+    x, totals = np.ones((3, 19), np.float32), np.zeros(3, np.float32)
+    lw.launch(drain, x.shape, x, totals, device=device)
+    assert totals.tolist() == [19] * 3 and not x.any()

@@ -66,7 +66,9 @@ def _load(gang: Gang, type: Type, size: int, pointer: str, mask: str | None) -> 
         lanes = size // len(pieces)
         return join(gang.asm, scalar_type(type), lanes, [_load(gang, type, lanes, *piece[1:]) for piece in pieces])
     arguments = (f"ptr align {type.size} {pointer}", f"<{size} x i1> {mask}", f"{vector} zeroinitializer")
-    return gang.asm.call(vector, f"llvm.masked.load.{suffix(vector)}.p0", *arguments)
+    loaded = gang.asm.call(vector, f"llvm.masked.load.{suffix(vector)}.p0", *arguments)
+    # LLVM 22 would merge it with a select on the same mask, at the select's place, past any store in between.
+    return gang.asm.let(f"freeze {vector} {loaded}")
 
 
 def _pieces(gang: Gang, type: Type, size: int, pointer: str, mask: str) -> list[tuple[range, str, str]]:
