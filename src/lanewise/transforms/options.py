@@ -21,6 +21,7 @@ SCHEDULES = (
     "jam",
     "deep",
     "registers",
+    "columns",
 )
 """The choices that only some kernels get, and that any can be made to take."""
 

@@ -11,6 +11,7 @@ from lanewise.ir import Function, verify
 
 from .arrays.lowering import has_arrays, prepare_arrays, to_loops
 from .arrays.teams import Crew
+from .autodiff.columns import sum_columns
 from .autodiff.step import differentiate, settle_rules
 from .loops.counting import count_from_zero
 from .loops.unroll import unroll
@@ -39,6 +40,8 @@ class Abilities:
     crew: Crew | None = None
     checkpoint_room: int = 1 << 12
     """The bytes that one item may keep of a loop for its gradient, before running passes again is cheaper."""
+    has_slow_sums: bool = True
+    """Whether many items adding to one cell cost more than working their terms out again."""
 
 
 @dataclass
@@ -70,6 +73,14 @@ def _prepare_arrays(draft: Draft) -> Function | None:
     return prepare_arrays(draft.function, draft.assumptions, draft.abilities.fast_memory, fuses)
 
 
+def _differentiate(draft: Draft) -> Function | None:
+    function = differentiate(draft.function, draft.assumptions, draft.abilities.checkpoint_room)
+    is_forced = "columns" in draft.options.forced
+    if function is None or not (is_forced or draft.abilities.has_slow_sums):
+        return function
+    return sum_columns(function, draft.assumptions, is_forced)
+
+
 def _expand_arrays(draft: Draft) -> Function | None:
     if not has_arrays(draft.function):
         return None
@@ -83,7 +94,7 @@ COMMON: list[Step[Draft]] = [
     ("flatten", lambda draft: flatten_indexes(draft.function)),
     ("layout", lambda draft: specialise_layout(draft.function, draft.assumptions)),
     ("arrays", _prepare_arrays),
-    ("derivatives", lambda draft: differentiate(draft.function, draft.assumptions, draft.abilities.checkpoint_room)),
+    ("derivatives", _differentiate),
     ("updates", lambda draft: settle_updates(draft.function, draft.assumptions, draft.abilities.widest_atomic)),
     ("array loops", _expand_arrays),
     ("unroll", lambda draft: unroll(draft.function)),

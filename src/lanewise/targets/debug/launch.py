@@ -14,6 +14,7 @@ from lanewise.compiling import default_float_mode
 from lanewise.errors import KernelError, LaunchError
 from lanewise.frontend import translate
 from lanewise.targets.call import Call, TypedKernel
+from lanewise.transforms.autodiff.step import refuse_losses
 
 from .arguments import leaves_of, rebuilt, watched
 from .arrays import KernelArray
@@ -32,6 +33,7 @@ class Program:
         function = kernel.python_function
         assert isinstance(function, types.FunctionType)
         translation = translate(function, kernel.signature)
+        refuse_losses(translation.function)
         reads = translation.reads
         self.from_end = translation.from_end
         self.hooks = Hooks(reads)

@@ -31,14 +31,16 @@ class _Column(NamedTuple):
     """All that their terms need, and whatever holds those."""
 
 
-def sum_columns(function: Function, assumptions: Assumptions) -> Function:
-    """Of a backward pass, whose loops count down and whose updates all add."""
+def sum_columns(function: Function, assumptions: Assumptions, is_forced: bool) -> Function:
+    """Of a backward pass, whose loops count down."""
     columns = [] if function.group_size or function.ndim > 1 else list(_Finder(function).columns())
     if not columns or (size := assumptions.slot(function, 0)) is None:
         return function
     passes, large = Ranges(function, assumptions).passes, is_large(function, assumptions)
     bounded = (column for column in columns if column.loop in passes)
-    chosen = [c for c in bounded if assumptions.worthwhile(passes[c.loop] * _MOST_ITEMS_FOR_A_PASS - size, large)]
+    chosen = [
+        c for c in bounded if is_forced or assumptions.worthwhile(passes[c.loop] * _MOST_ITEMS_FOR_A_PASS - size, large)
+    ]
     return promote(remove_dead_code(_Turner(function, chosen).run())) if chosen else function
 
 
@@ -76,8 +78,10 @@ class _Finder:
                 yield _Column(loop, list(found), set().union(*found.values()))
 
     def _is_blind(self, update: Op) -> bool:
-        """Whether nothing but other updates can see when it happens."""
-        return update.buffer.type.is_float and self.function.memory_of(update.buffer) not in self.watched
+        """Whether it adds, and nothing but other updates can see when it happens."""
+        block = update.blocks[0]
+        adds = update.buffer.type.is_float and block.params[0] in operands(block.yields[0], "add")
+        return adds and self.function.memory_of(update.buffer) not in self.watched
 
     def _needed(self, update: Op, loop: Op, counter: Value) -> set[Op] | None:
         """None if the term takes more than arithmetic on memory that does not change."""
@@ -144,7 +148,9 @@ class _Summer(FoldingRewriter):
     def _computed(self, value: Value) -> Value:
         if value.op is None:
             return self.new(value)
-        return self.builder.pure(value.op.code, *map(self._computed, value.op.args), type=value.type, attr=value.op.attr)
+        return self.builder.pure(
+            value.op.code, *map(self._computed, value.op.args), type=value.type, attr=value.op.attr
+        )
 
     def _add_terms(self, item: Value, carried: Values) -> Values:
         self.item = item

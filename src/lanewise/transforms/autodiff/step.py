@@ -16,7 +16,6 @@ from lanewise.transforms.scalar.promote import promote
 from lanewise.transforms.scalar.simplify import Simplifier
 
 from .activity import Activity
-from .columns import sum_columns
 from .cotangents import Sweep
 from .folds import FoldFollower
 from .keeping import Keeper
@@ -34,6 +33,12 @@ def settle_rules(function: Function) -> Function | None:
     return _Finisher(function).run() if codes & {"followed", "graft", "sweeping"} else None
 
 
+def refuse_losses(function: Function) -> None:
+    """For a device that takes its derivatives in another way."""
+    for level in levels_of(function):
+        Activity(level.ops, (), token=level.token).refuse_losses(function, level.is_forward)
+
+
 def differentiate(function: Function, assumptions: Assumptions, room: int) -> Function | None:
     """Indexes must be flat, and new arrays sized. `room` is the bytes that an item can spare for checkpoints."""
     if not (levels := list(levels_of(function))):
@@ -46,7 +51,6 @@ def differentiate(function: Function, assumptions: Assumptions, room: int) -> Fu
         function = _Differentiator(function, assumptions, room).run()
     function = _Finisher(promote(unroll(function))).run()
     if launch is not None:
-        function = function if levels[0].is_forward else sum_columns(function, assumptions)
         unread = {buffer for place, buffer in enumerate(function.arguments) if place in launch.unread}
         assert unread.isdisjoint(read_buffers(function)), "a backward pass reads what the host was told not to keep"
     return function
