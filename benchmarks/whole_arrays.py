@@ -39,9 +39,10 @@ def leaky(x, y):
 def torch_rows(timer: Timer, device: str, shrink: int) -> Iterator[Row]:
     import torch
 
-    side, queue = 8192 // shrink, lw.Queue(device) if device == "cuda" else None
+    queue = lw.Queue(device) if device == "cuda" else None
+    side = (16384 if queue else 8192) // shrink
     x, y = torch.randn(2, side * side, device=device)
-    mask, keys = x > 0, x[: side * side // (1 if queue else 8)]
+    mask, keys = x > 0, x[: side * side // (4 if queue else 8)]
     if queue:
         timer.wait = lambda: (queue.wait(), torch.cuda.synchronize())
         torch.cuda.synchronize()
@@ -53,7 +54,7 @@ def torch_rows(timer: Timer, device: str, shrink: int) -> Iterator[Row]:
         return cell
 
     def row(name: str, ours: Call, theirs: Call) -> Row:
-        times, found, expected = timer.best(ours, theirs, count=5 if queue else 1), ours(), theirs()
+        times, found, expected = timer.best(ours, theirs, count=10 if queue else 1), ours(), theirs()
         timer.wait()
         found = torch.from_dlpack(found)
         agrees = close(found, expected) if found.is_floating_point() else torch.equal(found, expected)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.library.sorting import network, radix
+from lanewise.library.sorting import network, radix, tiles
 from lanewise.library.sorting.keys import coding_of
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -65,7 +65,8 @@ def test_every_type(backend_device, dtype):
 
 def test_a_gpus_kernels_agree_on_the_cpu(monkeypatch):
     monkeypatch.setattr(radix, "fit_tiles", lambda device: True)
-    x = keys(4, (2, 33_000), np.int8)
+    x = keys(4, (2, 1_100_000), np.int8)
+    monkeypatch.setattr(tiles, "_MOST_FOR_A_SUB_GROUP", 512)  # Which then takes several turns.
     assert_same(lw.argsort(x), np.argsort(x, kind="stable"))
     plan = network.plan_network(lw.device("cpu"), coding_of(x.dtype), False, 1000)._replace(teams=4)
     monkeypatch.setattr("lanewise.library.sorting.interface.plan_network", lambda *_: plan)

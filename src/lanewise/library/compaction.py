@@ -1,10 +1,11 @@
-"""`lw.flatnonzero`: a sub-group votes on each row of its segment, and after a scan it stores the places."""
+"""`lw.flatnonzero`: a sub-group votes on each row of its share, and after the host has added up, stores the places."""
 
 from typing import Any
 
 import numpy as np
 
 from lanewise import language as lw
+from lanewise.ir.forms import Leaf
 from lanewise.language.tracking import followed
 from lanewise.runtime.job import begin, check_has_values
 from lanewise.runtime.kernel.definition import kernel
@@ -12,11 +13,11 @@ from lanewise.runtime.memory.view import element_type
 
 from .arguments import Elements
 from .lines import flattened
-from .scanning import add_up
 
 _LANES = 32
 _SEGMENT = _LANES * _LANES
 _GROUPS = {"cpu": _LANES, "gpu": 4 * _LANES}
+_SHARES_OF_A_UNIT = {"cpu": 8, "gpu": 32}
 _INDEX = np.dtype(np.int64)
 
 
@@ -28,44 +29,59 @@ def flatnonzero(x: object) -> Any:
     check_has_values(source)
     if not source.size:
         return job.new_output((0,), _INDEX, x, x)
-    segments, group = -(-source.size // _SEGMENT), _GROUPS[job.device.kind]
-    size = lw.round_up(segments * _LANES, group)
-    votes = job.empty((size,), np.dtype(np.uint32))
-    counts, ends = (job.small_scratch(role, size // _LANES, _INDEX) for role in ("counts", "ends"))
-    job.launch(_vote, size, flattened(job, source), votes, counts, group_size=group)
-    add_up(job, counts, ends)
-    places = job.new_output((int(job.read(ends[-1:])[0]),), _INDEX, x, x)
-    job.launch(_store_places, size, votes, ends, places, group_size=group)
+    group, most = _GROUPS[job.device.kind], _SHARES_OF_A_UNIT[job.device.kind] * job.device.compute_units
+    segments = -(-source.size // _SEGMENT)
+    length = -(-segments // most)
+    size = lw.round_up(-(-segments // length) * _LANES, group)
+    votes = job.empty((size * length,), np.dtype(np.uint32))
+    (cells,), (counts,) = job.cells((Leaf(_INDEX, (most + 1,)),))
+    job.launch(_vote, size, length, flattened(job, source), votes, cells, group_size=group)
+    job.finish()
+    counts[0] = 0
+    starts = np.add.accumulate(counts[: size // _LANES + 1], out=counts[: size // _LANES + 1])
+    places = job.new_output((int(starts[-1]),), _INDEX, x, x)
+    job.launch(_store_places, size, length, votes, cells, places, group_size=group)
     job.finish()
     return places
 
 
-def _segment() -> int:
+def _share() -> int:
     return lw.group_id(0) * (lw.group_size(0) // _LANES) + (lw.sub_group.id() if lw.group_size(0) > _LANES else 0)
 
 
 @kernel(sub_group_size=_LANES, checked=False)
-def _vote(x: Elements, votes: Elements, counts: Elements) -> None:
-    """Each lane keeps the vote on one row."""
-    lane, first, own = lw.sub_group.lane(), _segment() * _SEGMENT, np.uint32(0)
-    for top in range(0, _LANES, 16):
-        places = tuple(first + (top + row) * _LANES + lane for row in range(16))
-        for row, is_set in enumerate(tuple(place < len(x) and bool(x[place]) for place in places)):
+def _vote(length: int, x: Elements, votes: Elements, counts: Elements) -> None:
+    """A share has `length` segments. Each lane keeps the vote on one row of each."""
+    lane, count = lw.sub_group.lane(), 0
+    for segment in range(_share() * length, (_share() + 1) * length):
+        first = segment * _SEGMENT
+        own = _vote_on(x, first, True) if first + _SEGMENT <= len(x) else _vote_on(x, first, False)
+        votes[segment * _LANES + lane] = own
+        count += int(own.bit_count())
+    count = lw.sub_group.reduce(count)
+    if lane == 0:
+        counts[_share() + 1] = count
+
+
+def _vote_on(x: Elements, first: int, is_whole: bool) -> np.uint32:
+    lane, own, rows = lw.sub_group.lane(), np.uint32(0), _LANES if is_whole else 1
+    for top in range(0, _LANES, rows):
+        places = tuple(first + (top + row) * _LANES + lane for row in range(rows))
+        for row, is_set in enumerate(tuple((is_whole or place < len(x)) and bool(x[place]) for place in places)):
             vote = lw.sub_group.ballot(is_set)
             own = vote if lane == top + row else own
-    votes[lw.global_id(0)] = own
-    count = lw.sub_group.reduce(np.int32(own.bit_count()))
-    if lane == 0:
-        counts[_segment()] = count
+    return own
 
 
 @kernel(sub_group_size=_LANES, checked=False)
-def _store_places(votes: Elements, ends: Elements, places: Elements) -> None:
-    segment, lane = _segment(), lw.sub_group.lane()
-    own, bit = votes[lw.global_id(0)], np.uint32(1) << np.uint32(lane)
-    start = ends[segment - 1] if segment else np.int64(0)
-    for row in range(_LANES):
-        vote = lw.sub_group.broadcast(own, row)
-        if vote & bit:
-            places[start + (vote & bit - 1).bit_count()] = segment * _SEGMENT + row * _LANES + lane
-        start += vote.bit_count()
+def _store_places(length: int, votes: Elements, starts: Elements, places: Elements) -> None:
+    lane, start = lw.sub_group.lane(), starts[_share()]
+    bit = np.uint32(1) << np.uint32(lane)
+    for segment in range(_share() * length, (_share() + 1) * length):
+        own = votes[segment * _LANES + lane]
+        if lw.sub_group.any(own != 0):
+            for row in range(_LANES):
+                vote = lw.sub_group.broadcast(own, row)
+                if vote & bit:
+                    places[start + (vote & bit - 1).bit_count()] = segment * _SEGMENT + row * _LANES + lane
+                start += vote.bit_count()

@@ -1,5 +1,6 @@
 """Views of an array as lines along some of its axes."""
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import SupportsIndex, cast
@@ -11,6 +12,9 @@ from lanewise.runtime.job import Job
 from lanewise.runtime.memory.layout import Shape, merge_axes
 
 from .arguments import Operand
+
+Groups = tuple[Shape, ...]
+"""Each of an array's axes is in one."""
 
 
 def axis_number(axis: object, ndim: int) -> int:
@@ -26,7 +30,9 @@ def axis_numbers(axes: object, ndim: int) -> Shape:
     """In rising order; all of them for None."""
     if axes is None:
         return tuple(range(ndim))
-    numbers = sorted(axis_number(axis, ndim) for axis in (axes if isinstance(axes, tuple) else (axes,)))
+    if not isinstance(axes, tuple):
+        return (axis_number(axes, ndim),)
+    numbers = sorted(axis_number(axis, ndim) for axis in axes)
     if len(set(numbers)) < len(numbers):
         raise LaunchError(f"axis={axes!r} names an axis twice; name each once.")
     return tuple(numbers)
@@ -38,12 +44,47 @@ def transposed(x: Operand, axes: Sequence[int]) -> Operand:
     return x._view(0, tuple(x.shape[axis] for axis in axes), tuple(x.strides[axis] for axis in axes))
 
 
+def grouped(x: Operand, groups: Groups) -> Operand | None:
+    """A view with one axis for each group, or None if that needs a copy. `x` must have elements."""
+    if (found := _grouping(x.shape, x.strides, groups)) is None:
+        return None
+    order, shape, strides = found
+    return x.transpose(order).reshape(shape) if isinstance(x, np.ndarray) else x._view(0, shape, strides)
+
+
+@functools.lru_cache(maxsize=256)
+def _grouping(shape: Shape, strides: Shape, groups: Groups) -> tuple[Shape, Shape, Shape] | None:
+    runs = [merge_axes(_picked(shape, group), _picked(strides, group)) or [(1, (0,))] for group in groups]
+    if any(len(each) > 1 for each in runs):
+        return None
+    return sum(groups, ()), tuple(each[0][0] for each in runs), tuple(each[0][1][0] for each in runs)
+
+
+def _picked(numbers: Shape, axes: Shape) -> Shape:
+    return tuple(numbers[axis] for axis in axes)
+
+
+def others_in_memory(strides: Shape, axes: Shape) -> Shape:
+    """The axes that are not among these, from the longest stride."""
+    return tuple(sorted((axis for axis in range(len(strides)) if axis not in axes), key=lambda k: -abs(strides[k])))
+
+
 def lines_of_both(x: Operand, out: Operand, axis: int) -> tuple[Operand, Operand]:
     """Views with that axis last. The others are in the order of the memory of `x`, and merged where both allow."""
-    others = sorted((*range(axis), *range(axis + 1, x.ndim)), key=lambda other: -abs(x.strides[other]))
-    x, out = transposed(x, (*others, axis)), transposed(out, (*others, axis))
-    shape = (*(length for length, _ in merge_axes(x.shape[:-1], x.strides[:-1], out.strides[:-1])), x.shape[-1])
-    return x.reshape(shape), out.reshape(shape)
+    groups = _lines_of_both(x.shape, x.strides, out.strides, axis)
+    return cast(Operand, grouped(x, groups)), cast(Operand, grouped(out, groups))
+
+
+@functools.lru_cache(maxsize=256)
+def _lines_of_both(shape: Shape, strides: Shape, out_strides: Shape, axis: int) -> Groups:
+    others = others_in_memory(strides, (axis,))
+    groups: list[Shape] = []
+    for other in (other for other in others if shape[other] > 1):
+        if groups and all(each[groups[-1][-1]] == each[other] * shape[other] for each in (strides, out_strides)):
+            groups[-1] += (other,)
+        else:
+            groups.append((other,))
+    return *groups, (*(other for other in others if shape[other] == 1), axis)
 
 
 def has_one_stride(shape: Shape, strides: Shape) -> bool:

@@ -67,8 +67,9 @@ def reduce(
     )
     reduction = passes.reduction
     start = reduction.start(initial)
-    axes, shape = ((), ()) if is_whole else _result_shape(source.shape, axis, keepdims)
-    if not is_whole and any(source.shape[each] == 0 for each in axes):
+    axes = () if is_whole else axis_numbers(axis, source.ndim)
+    shape = () if is_whole else _result_shape(source.shape, axes, bool(keepdims))
+    if not size and any(source.shape[each] == 0 for each in axes):
         reduction.needed(start)
     if target is not None:
         if target.shape != shape and (shape or target.size != 1):
@@ -88,7 +89,7 @@ def reduce(
             source = flattened(job, source.T if may_turn else source)
         run_passes(job, passes, (target,), start, size, (source,))
     elif size:
-        reduce_lines(job, reduction, target.reshape(_result_shape(source.shape, axes, False)[1]), start, source, axes)
+        reduce_lines(job, reduction, target, start, source, axes)
     elif target.size:
         job.fill(target, target.dtype.type(reduction.needed(start)[0]))
     job.finish(out is None)
@@ -97,10 +98,9 @@ def reduce(
     return views[0][()] if out is None else out
 
 
-def _result_shape(shape: Shape, axis: object, keepdims: bool) -> tuple[Shape, Shape]:
-    """The axes that are reduced, and what is left."""
-    axes = axis_numbers(axis, len(shape))
-    return axes, tuple(1 if k in axes else length for k, length in enumerate(shape) if keepdims or k not in axes)
+@functools.lru_cache
+def _result_shape(shape: Shape, axes: Shape, keepdims: bool) -> Shape:
+    return tuple(1 if k in axes else length for k, length in enumerate(shape) if keepdims or k not in axes)
 
 
 def _plan(device: Device, op: Operator, source: Dtype, dtype: Dtype | None, out: Dtype | None) -> Passes:

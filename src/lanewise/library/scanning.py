@@ -87,7 +87,7 @@ def scan(
     else:
         check_output(_NAMES, arrays)
 
-    if source.ndim > 1:
+    if source.ndim > 1 and source.size:
         source, target = lines_of_both(source, target, along)
     if exclusive:
         head = plan.fold.needed_identity("An exclusive scan") if start is None else start
@@ -100,11 +100,6 @@ def scan(
     if is_plain:
         job.offer(_REPEATS, op, (x,), out)
     return out
-
-
-def add_up(job: Job, counts: Operand, ends: Operand) -> None:
-    """The running totals of a vector, as a step of another call."""
-    _run_passes(job, counts, ends, _kept_plan(job.device, operator.add, counts.dtype, ends.dtype, ends.dtype), None)
 
 
 def _plan(device: Device, op: Operator, source: Dtype, dtype: Dtype | None, out: Dtype | None) -> Plan:

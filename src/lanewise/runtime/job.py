@@ -24,7 +24,6 @@ from lanewise.runtime.device import Device, DeviceChoice, default_device
 from lanewise.runtime.device import device as find_device
 from lanewise.runtime.kernel.definition import Kernel
 from lanewise.runtime.launch import launch
-from lanewise.runtime.memory.allocation import Kind
 from lanewise.runtime.memory.array import Array
 from lanewise.runtime.memory.creation import _converted, asarray, empty
 from lanewise.runtime.memory.view import DType, NumpyArray, Uses, View
@@ -48,7 +47,7 @@ class _Kept(threading.local):
 
 
 def _new_scratch(device: Device, role: Hashable, shape: int | tuple[int, ...], dtype: DType) -> Array:
-    return empty(shape, dtype, device=device)
+    return Array._new((shape,) if isinstance(shape, int) else shape, dtype, device)
 
 
 def _new_cells(device: Device, leaves: tuple[Leaf, ...]) -> tuple[tuple[Array, ...], tuple[NumpyArray, ...]]:
@@ -109,7 +108,7 @@ class Job:
         self._step(Queue._run_native, work, uses)
 
     def empty(self, shape: Sequence[int], dtype: DType, order: str = "C") -> Array:
-        return empty(shape, dtype, device=self.device, order=order)
+        return Array._new(tuple(shape), dtype, self.device, "device", order)
 
     def zeros(self, count: int, dtype: DType) -> Operand:
         if self._queue is None:
@@ -145,9 +144,10 @@ class Job:
         """An array of the kind of these inputs."""
         if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
             return np.empty(shape, dtype)
-        is_shared = any(isinstance(value, Array) and value.memory == "shared" for value in (first, second))
-        kind: Kind = "shared" if is_shared else "device"
-        return empty(shape, dtype, device=self.device, memory=kind)
+        for value in (first, second):
+            if isinstance(value, Array) and value.memory == "shared":
+                return Array._new(shape, dtype, self.device, "shared")
+        return Array._new(shape, dtype, self.device)
 
     def new_result(self, shape: tuple[int, ...], dtype: DType, inputs: Sequence[object], order: str) -> object:
         """An array of the inputs' library."""

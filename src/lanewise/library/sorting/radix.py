@@ -26,7 +26,7 @@ def run_radix(job: Job, coding: Coding, gives_places: bool, x: Operand, out: Ope
     if not digits:
         job.launch(_leave_in_order, (lines, length), gives_places, out, x)
         return
-    index = np.dtype(np.int32 if x.size < 2**31 else np.int64)
+    index = np.dtype(np.int32 if length < 2**31 else np.int64)
     mover = (Tiles if fit_tiles(job.device) else Strips)(job, coding, x, index)
     shape = x.shape if x.ndim == 1 else (lines, length)
     targets: list[tuple[Operand | None, Operand | None]]

@@ -5,7 +5,6 @@ import numpy as np
 from lanewise import language as lw
 from lanewise.library.arguments import Dtype, Element, Elements, Operand
 from lanewise.library.kernels.values import line_of, unravel
-from lanewise.library.scanning import add_up
 from lanewise.runtime.device import Device
 from lanewise.runtime.job import Job
 from lanewise.runtime.kernel.definition import kernel
@@ -15,6 +14,7 @@ from .keys import Coding, digit_of
 _GROUP, _LANES = 256, 32
 """A group has an item for each digit."""
 _TEAMS = _GROUP // _LANES
+_MOST_FOR_A_SUB_GROUP, _ADDED_AT_ONCE = 256, 8
 _MOST_ROWS, _COUNTERS_BYTES = 16, 12 * 1024
 
 
@@ -29,15 +29,16 @@ class Tiles:
         self._job, self._coding, self._rows = job, coding, min(room, _MOST_ROWS)
         tiles = -(-length // (self._rows * _GROUP))
         self._size = lines * tiles * _GROUP
-        self._counts, self._ends = (job.empty((lines, 256, tiles), index) for _ in range(2))
+        self._counts, self._digits = job.empty((lines, 256, tiles), index), lines * 256
+        self._adders = _LANES if tiles <= _MOST_FOR_A_SUB_GROUP else _GROUP
 
     def move(
         self, digit: int, keys: Operand, places: Operand | None, to_keys: Operand | None, to_places: Operand | None
     ) -> None:
         job, common = self._job, (self._size, self._coding, self._rows, digit)
         job.launch(_count, *common, self._counts, keys, group_size=_GROUP)
-        add_up(job, self._counts.reshape(-1), self._ends.reshape(-1))
-        job.launch(_move, *common, self._ends, keys, places, to_keys, to_places, group_size=_GROUP)
+        job.launch(_add_up, self._digits * self._adders, self._counts, group_size=self._adders)
+        job.launch(_move, *common, self._counts, keys, places, to_keys, to_places, group_size=_GROUP)
 
 
 @kernel(checked=False)
@@ -55,6 +56,21 @@ def _count(coding: lw.Const[Coding], rows: lw.Const[int], digit: int, counts: El
             lw.atomic.add(tally, digit_of(value, coding, digit), 1)
     lw.barrier()
     counts[line, own, tile] = tally[own]
+
+
+@kernel(checked=False)
+def _add_up(all_counts: Elements) -> None:
+    """A group turns one digit's counts into running totals."""
+    counts, carry = line_of(all_counts, lw.group_id(0)), all_counts.dtype.type(0)
+    for top in range(0, len(counts), _ADDED_AT_ONCE * lw.group_size(0)):
+        first = top + _ADDED_AT_ONCE * lw.local_id(0)
+        own = tuple(counts[first + k] if first + k < len(counts) else 0 for k in range(_ADDED_AT_ONCE))
+        running = carry + lw.group.scan(sum(own), exclusive=True)
+        for k, count in enumerate(own):
+            running += count
+            if first + k < len(counts):
+                counts[first + k] = running
+        carry = lw.group.broadcast(running, lw.group_size(0) - 1)
 
 
 @kernel(sub_group_size=_LANES, checked=False)
@@ -77,7 +93,7 @@ def _move(
 
     mine = tuple(np.int32((team * rows + row) * _LANES + lw.sub_group.lane()) for row in range(rows))
     values = _loaded(keys, top, mine, count)
-    end = ends[line, own, tile] - index(line * len(keys))
+    end, whole = ends[line, own, tile], ends[line, own, ends.shape[2] - 1]
     for other in range(_TEAMS):
         counters[other, own] = 0
     lw.barrier()
@@ -92,7 +108,7 @@ def _move(
     tallies = tuple(counters[other, own] for other in range(_TEAMS))
     total = sum(tallies)
     start = lw.group.scan(total, exclusive=True)
-    offsets[own] = end - (count if own == 255 else start + total)
+    offsets[own] = lw.group.scan(whole, exclusive=True) + end - (count if own == 255 else start + total)
     for other, tally in enumerate(tallies):
         counters[other, own] = start
         start += tally
