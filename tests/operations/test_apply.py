@@ -92,7 +92,7 @@ def test_a_mistake_is_explained(message):
 def test_an_old_framework_is_refused(monkeypatch):
     monkeypatch.setitem(sys.modules, "jax", types.SimpleNamespace(__version__="0.4.30"))
     with pytest.raises(lw.LaunchError, match="this is 0.4.30; run pip install --upgrade jax"):
-        libraries.framework_of.__wrapped__("jax")
+        libraries.framework_of("jax")
 
 
 def test_no_framework_is_imported_before_its_arrays_arrive():

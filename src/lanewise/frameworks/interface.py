@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.errors import Error, LaunchError
-from lanewise.language.tracking import is_tracked, refuse_tracked
+from lanewise.language.tracking import TRACES, is_tracked, refuse_tracked
 from lanewise.runtime.binding.adoption import device_for
 from lanewise.runtime.binding.sizes import Size
 from lanewise.runtime.kernel.definition import BoundKernel, Kernel, unbound
@@ -19,7 +19,7 @@ from lanewise.runtime.memory.array import Array
 from lanewise.runtime.memory.creation import asarray, zeros
 from lanewise.runtime.tracebacks import hide_own_frames
 
-from .libraries import framework_of, library_of
+from .libraries import framework_among, library_of
 from .outputs import AnyArray, Out, numpy_type
 from .recognition import read_call
 
@@ -29,7 +29,8 @@ def apply(kernel: Kernel | BoundKernel, size: Size, *args: object, group_size: S
 
     On PyTorch's and JAX's arrays it is an operation of theirs, which they can compile and differentiate.
     """
-    kernel, args = unbound(kernel, args)
+    if type(kernel) is BoundKernel:
+        kernel, args = unbound(kernel, args)
     if not isinstance(kernel, Kernel):
         raise LaunchError(f"The kernel to apply is {described(kernel)}: pass a function under @lw.kernel first.")
     if is_dynamo_tracing():
@@ -37,9 +38,8 @@ def apply(kernel: Kernel | BoundKernel, size: Size, *args: object, group_size: S
 
         return dynamo.trace(apply, (kernel, size, *args), {"group_size": group_size})
     try:
-        library = library_of(args) or library_of(read_call(kernel, size, args, group_size)[1])
-        framework = framework_of(library)
-        if framework is not None:
+        framework = framework_among(args) or framework_among(read_call(kernel, size, args, group_size)[1])
+        if TRACES and framework is not None:
             refuse_tracked(args)
         results = (_apply_plainly if framework is None else framework.apply)(kernel, size, args, group_size)
     except Error as error:

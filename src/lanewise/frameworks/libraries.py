@@ -42,7 +42,19 @@ def _library_of_type(kind: type) -> str | None:
     return "cupy" if cupy and issubclass(kind, cupy.ndarray) else "lanewise" if issubclass(kind, View) else None
 
 
-@functools.cache
+def framework_among(values: Iterable[object]) -> ModuleType | None:
+    """The file for the first one that has an array among them. It refuses those of any other library."""
+    for value in values:
+        if framework := _framework_of_type(type(value.source if type(value) is Out else value)):  # type: ignore[arg-type]
+            return framework
+    return None
+
+
+@functools.lru_cache(maxsize=256)
+def _framework_of_type(kind: type) -> ModuleType | None:
+    return framework_of(_library_of_type(kind))
+
+
 def framework_of(library: str | None) -> ModuleType | None:
     if library not in _FRAMEWORKS:
         return None

@@ -8,7 +8,7 @@ import ctypes
 import enum
 import functools
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,8 @@ _CONSTANTS = (
 )
 _MODULES_OWN = frozenset(vars(torch.nn.Module())) - {"training", "_parameters", "_buffers", "_modules"}
 _DEEPEST = 12
+_CAN_LIST = torch.__version__ >= "2.13"
+"""Whether the tracer can go through an object's `__dict__`, and so notices a new attribute."""
 
 _rebuilders: list[_Rebuild] = []
 
@@ -72,9 +74,11 @@ def _outline(value: Any, leaves: list[object], tensors: list[object], depth: int
         return "dict", tuple((key, inner(item)) for key, item in value.items() if isinstance(key, str))
     if _has_no_leaves(kind):
         return "same", id(value)
-    if hasattr(value, "__dict__"):
-        return "object", kind, tuple((key, inner(x)) for key, x in value.__dict__.items() if key not in _MODULES_OWN)
-    return "object", kind, tuple((name, inner(getattr(value, name))) for name in _slots(kind) if hasattr(value, name))
+    listed: Sequence[str] = ()
+    if hasattr(value, "__dict__") and (_CAN_LIST or not hasattr(kind, "__dataclass_fields__")):
+        listed = [name for name in value.__dict__] if _CAN_LIST else _own_names(id(value))
+    names = [name for name in (*listed, *_declared_names(kind)) if name not in _MODULES_OWN and hasattr(value, name)]
+    return "object", kind, tuple((name, inner(getattr(value, name))) for name in names)
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
@@ -83,9 +87,21 @@ def _has_no_leaves(kind: type) -> bool:
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def _slots(kind: type) -> tuple[str, ...]:
+def _own_names(address: int) -> tuple[str, ...]:
+    return tuple(vars(_object_at(address)))
+
+
+def _object_at(address: int) -> object:
+    """The tracer holds the object meanwhile, and its graph runs only for the very same one."""
+    return ctypes.cast(address, ctypes.py_object).value
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _declared_names(kind: type) -> tuple[str, ...]:
+    """Those of its slots and fields."""
     members = (member for base in kind.__mro__ for member in vars(base).values())
-    return tuple(member.__name__ for member in members if isinstance(member, types.MemberDescriptorType))
+    slots = (member.__name__ for member in members if isinstance(member, types.MemberDescriptorType))
+    return (*slots, *getattr(kind, "__dataclass_fields__", ()))
 
 
 def _rebuilder(outline: Outline) -> _Rebuild:
@@ -106,8 +122,8 @@ def _rebuilder(outline: Outline) -> _Rebuild:
         case "object", kind, items:
             attributes = _rebuilder(("dict", items))
             return lambda leaves: _instance(kind, attributes(leaves))
-        case "same", address:  # The tracer holds the object meanwhile, and its graph runs only for the very same one.
-            return _rebuilder(("constant", ctypes.cast(address, ctypes.py_object).value))
+        case "same", address:
+            return _rebuilder(("constant", _object_at(address)))
         case ("unreadable",):
             return lambda leaves: _Unseen()
     return lambda leaves: outline[1]

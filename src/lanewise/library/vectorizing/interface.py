@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, overload
 
 from lanewise.errors import Error, LaunchError
-from lanewise.frameworks.libraries import framework_of, library_of
+from lanewise.frameworks.libraries import framework_among, library_of
 from lanewise.language.tracking import TRACES, Rules, is_tracked, refuse_tracked
 from lanewise.library.kernels.helpers import as_helper
 from lanewise.runtime.device import DeviceChoice
@@ -34,6 +34,7 @@ class Vectorized:
     def __init__(self, element: Kernel, signature: Signature | None) -> None:
         functools.update_wrapper(self, _helper(element, signature), updated=())  # Kernels call `__wrapped__`.
         self._kernel, self._signature, self._repeats = element, signature, Repeats()
+        self._is_method = element._is_method
         self._spelling = functools.cache(functools.partial(Spelling, element, signature))
 
     def __call__(
@@ -58,8 +59,9 @@ class Vectorized:
             if is_plain and (result := self._repeats.run(names, given)) is not None:
                 return result
             spelling = self._spelling(len(args), names)
-            if (framework := framework_of(library_of(given))) is not None and out is None:
-                refuse_tracked(given)
+            if (framework := framework_among(given)) is not None and out is None:
+                if TRACES:
+                    refuse_tracked(given)
                 if is_plain:
                     return apply_in(framework, spelling, given)
                 return run_for(framework, spelling, given, device, queue)
@@ -74,7 +76,7 @@ class Vectorized:
             raise
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        if instance is None or not self._kernel._is_method:
+        if instance is None or not self._is_method:
             return self
         return functools.partial(self, instance) if is_dynamo_tracing() else types.MethodType(self, instance)
 
