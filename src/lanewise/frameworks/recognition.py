@@ -28,7 +28,9 @@ _STAND_IN_AXES = {"length": 0, "range": range(0), "stepped": range(0, 0, 2)}
 
 
 def read_call(kernel: Kernel, size: object, args: _Arguments, group_size: object) -> Reading:
-    return known_call(kernel, size, args, group_size) or _read(kernel, Inputs(size, args, group_size, None, None))
+    known = kernel._applications
+    found = known and known._follow(size, args, group_size, None, None)
+    return found or _read(kernel, Inputs(size, args, group_size, None, None))  # type: ignore[return-value]
 
 
 def known_call(kernel: Kernel, size: object, args: _Arguments, group_size: object) -> Reading | None:

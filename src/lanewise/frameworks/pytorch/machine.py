@@ -16,14 +16,8 @@ from lanewise.runtime.memory.layout import DType, Shape
 from lanewise.targets.call import Axes
 
 
-def forward(call: Call, inputs: Sequence[Tensor]) -> list[Tensor]:
-    return call.forward(_machine_on(place_of(call.operation, inputs)), _plain(inputs))
-
-
-def backward(
-    call: Call, inputs: Sequence[Tensor], cotangents: Sequence[Tensor | None], wanted: Sequence[int]
-) -> list[Tensor]:
-    return call.backward(_machine_on(inputs[0].device), _plain(inputs), _plain(cotangents), wanted)
+def machine_for(call: Call, inputs: Sequence[Tensor]) -> "Machine":
+    return _machine_on(inputs[0].device if len(inputs) == 1 else place_of(call.operation, inputs))
 
 
 def place_of(operation: Operation, inputs: Sequence[Tensor]) -> torch.device:
@@ -42,43 +36,43 @@ def torch_type(dtype: DType) -> torch.dtype:
     return getattr(torch, dtype.name)
 
 
-def _plain(tensors: Sequence[Tensor | None]) -> list[Tensor | None]:
-    """Without what a launch refuses."""
-    found = []
-    for tensor in tensors:
-        if tensor is not None:
-            if tensor.requires_grad:
-                tensor = tensor.detach()
-            if tensor.is_conj() or tensor.is_neg() or tensor._is_zerotensor():
-                tensor = torch.empty_like(tensor).copy_(tensor)
-        found.append(tensor)
-    return found
-
-
-class _Machine:
+class Machine:
     def __init__(self, place: torch.device) -> None:
         if place.type not in ("cpu", "cuda"):
             raise LaunchError(f"These tensors are on {place}, and Lanewise takes those on the CPU or CUDA; move them.")
         self._device, self._place = find_device("cpu" if place.type == "cpu" else str(place)), place
 
     def empty(self, shape: Shape, dtype: DType) -> Tensor:
-        return torch.empty(shape, dtype=torch_type(dtype), device=self._place)
+        return torch.empty(size=shape, dtype=torch_type(dtype), device=self._place)
 
     def zeros(self, shape: Shape, dtype: DType) -> Tensor:
-        return torch.zeros(shape, dtype=torch_type(dtype), device=self._place)
+        return torch.zeros(size=shape, dtype=torch_type(dtype), device=self._place)
 
-    def copy(self, array: Tensor) -> Tensor:
-        return array.clone(memory_format=torch.contiguous_format)
-
-    def dense(self, array: Tensor) -> Tensor:
-        return array.contiguous()
+    copy = staticmethod(functools.partial(Tensor.clone, memory_format=torch.contiguous_format))
+    dense = staticmethod(Tensor.contiguous)
 
     def launch(self, kernel: Kernel, size: Axes, args: tuple[object, ...], group_size: Shape | None) -> None:
-        if self._device._gpu is None:
-            launch(kernel, size, *args, group_size=group_size, device=self._device)
-        else:
-            handle = torch._C._cuda_getCurrentRawStream(self._place.index)  # The public way takes 10 times as long.
-            guest_on(self._device, handle).launch(kernel, size, args, group_size)
+        try:
+            if self._device._gpu is not None:
+                handle = torch._C._cuda_getCurrentRawStream(self._place.index)  # The public way is 10 times as slow.
+                guest_on(self._device, handle).launch(kernel, size, args, group_size)
+            elif kernel._follow(size, args, group_size, self._device, None) is not True:
+                launch(kernel, size, *args, group_size=group_size, device=self._device)
+        except LaunchError:
+            if not any(map(_is_lazy, args)):
+                raise
+            self.launch(
+                kernel, size, tuple(torch.empty_like(x).copy_(x) if _is_lazy(x) else x for x in args), group_size
+            )
 
 
-_machine_on = functools.cache(_Machine)
+def _is_lazy(value: object) -> bool:
+    """Whether it is a tensor whose values are not those in its memory. No result is."""
+    return isinstance(value, Tensor) and (value.is_conj() or value.is_neg() or value._is_zerotensor())
+
+
+def detached(tensors: Sequence[Tensor | None]) -> list[Tensor | None]:
+    return [x.detach() if x is not None and x.requires_grad else x for x in tensors]
+
+
+_machine_on = functools.cache(Machine)

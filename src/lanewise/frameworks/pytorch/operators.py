@@ -93,14 +93,16 @@ def _number(spec: ScalarSpec, number: object, held: Tensor | None) -> object:
 
 @torch.library.custom_op("lanewise::apply", mutates_args=(), schema=f"({_PACKED}) -> Tensor[]")  # type: ignore[untyped-decorator]
 def _forward(*args: Any) -> list[Tensor]:
-    return machine.forward(_Packed(*args[:-1]).call(), args[-1])
+    call, inputs = _Packed(*args[:-1]).call(), machine.detached(args[-1])
+    return call.forward(machine.machine_for(call, inputs), inputs)
 
 
 @torch.library.custom_op(  # type: ignore[untyped-decorator]
     "lanewise::backward", mutates_args=(), schema=f"({_PACKED}, Tensor?[] cotangents, int[] wanted) -> Tensor[]"
 )
 def _backward(*args: Any) -> list[Tensor]:
-    return machine.backward(_Packed(*args[:-3]).call(), *args[-3:])
+    call, (inputs, cotangents) = _Packed(*args[:-3]).call(), map(machine.detached, args[-3:-1])
+    return call.backward(machine.machine_for(call, inputs), inputs, cotangents, args[-1])
 
 
 def _fake_forward(*args: Any) -> list[Tensor]:

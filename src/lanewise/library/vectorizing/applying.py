@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import operator
 from collections.abc import Sequence
 from types import ModuleType
 from typing import NamedTuple, cast
@@ -33,28 +34,32 @@ class _Application(NamedTuple):
     plan: Plan
     leading: tuple[object, ...]
     """The arguments before the inputs."""
+    reshapings: Sequence[Shape | None]
     shapes: Sequence[Shape]
-    """Of the results."""
+    """For the inputs, and for the results. Each is empty if it would change nothing."""
     is_tuple: bool
 
 
-def apply_in(framework: ModuleType, spelling: Spelling, given: tuple[object, ...]) -> AnyArray:
-    values, kinds = zip(*map(_take, spelling.names, given, spelling.are_constants), strict=True)
+def apply_in(framework: ModuleType, spelling: Spelling, given: tuple[AnyArray, ...]) -> AnyArray:
+    """If a plan's kernel knows the arguments, then nothing has changed that the results' types depend on."""
+    forms = [(kind, x.dtype, x.shape) if hasattr(kind := type(x), "__dlpack__") else kind for x in given]
     try:
-        latest = _latest(spelling, kinds)
+        latest = _latest(spelling, *forms)
     except TypeError:  # A length is a symbol.
         latest = []
-    for plan, leading, shapes, is_tuple in latest:  # noqa: B007
-        # If its kernel knows these arguments, then nothing has changed that the results' types depend on.
-        if known_call(plan.kernel, plan.size, args := (*leading, *map(_reshaped, values, plan.input_shapes)), None):
-            break
-    else:
-        application, may_repeat = _plan(spelling, values, kinds)
-        latest[:] = [application] * may_repeat
-        plan, leading, shapes, is_tuple = application
-        args = (*leading, *map(_reshaped, values, plan.input_shapes))
+    if latest:
+        plan, leading, reshapings, shapes, is_tuple = latest[0]
+        args = leading + (tuple(map(_reshaped, given, reshapings)) if reshapings else given)
+    if not (latest and known_call(plan.kernel, plan.size, args, None)):
+        values, kinds = zip(*map(_take, spelling.names, given, spelling.are_constants), strict=True)
+        application, is_settled = _plan(spelling, values, kinds)
+        latest[:] = [application] * (is_settled and all(map(operator.is_, values, given)))
+        plan, leading, _, shapes, is_tuple = application
+        args = leading + tuple(map(_reshaped, values, plan.input_shapes))
     results = framework.apply(plan.kernel, plan.size, args, None)
-    return tuple(map(_reshaped, results, shapes)) if is_tuple else _reshaped(results[0], shapes[0])
+    if shapes:
+        results = list(map(_reshaped, results, shapes))
+    return tuple(results) if is_tuple else results[0]
 
 
 def run_for(
@@ -73,6 +78,8 @@ def _take(name: str, value: AnyArray, is_constant: bool) -> tuple[object, tuple[
     if is_constant or not library_of((value,)):
         if (is_one := is_number(value) or type(value) in SYMBOLS) or is_constant:
             return value, is_one
+        if type(value) is np.ndarray:
+            return value, (value.dtype, value.shape)
         if (array := job_on(None, device("cpu")).array_in(name, value)) is None:
             return value, False
         value = np.asarray(array)
@@ -80,7 +87,7 @@ def _take(name: str, value: AnyArray, is_constant: bool) -> tuple[object, tuple[
 
 
 @functools.lru_cache(maxsize=256)
-def _latest(spelling: Spelling, kinds: _Kinds) -> list[_Application]:
+def _latest(spelling: Spelling, *forms: object) -> list[_Application]:
     return []
 
 
@@ -100,7 +107,9 @@ def _plan(spelling: Spelling, values: Sequence[object], kinds: _Kinds) -> tuple[
     plan = spelling.plan_over(_dense_nest(call), call, leaves)
     outs = (Out(shape, leaf.dtype) for shape, leaf in zip(plan.result_shapes, leaves, strict=True))
     shapes = [call.shape + leaf.shape for leaf in leaves]
-    return _Application(plan, (*plan.constants, *outs), shapes, isinstance(form, Group)), declared is not None
+    reshapings = () if all(map(_is_same, (a and a.shape for a in arrays), plan.input_shapes)) else plan.input_shapes
+    shapes *= not all(map(_is_same, shapes, plan.result_shapes))
+    return _Application(plan, (*plan.constants, *outs), reshapings, shapes, type(form) is Group), declared is not None
 
 
 def _dense_nest(call: Call) -> Nest:
@@ -117,4 +126,9 @@ def _dense_nest(call: Call) -> Nest:
 
 
 def _reshaped(array: AnyArray, shape: Shape | None) -> AnyArray:
-    return array if shape is None or (array.ndim == len(shape) and array.shape == shape) else array.reshape(shape)
+    return array if shape is None or _is_same(array.shape, shape) else array.reshape(shape)
+
+
+def _is_same(a: Shape | None, b: Shape | None) -> bool:
+    """Comparing symbols would make a trace depend on the answer, so the numbers of axes come first."""
+    return len(a or ()) == len(b or ()) and a == b
