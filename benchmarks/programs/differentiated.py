@@ -59,9 +59,9 @@ def wave(side: int, steps: int = 300) -> Loss:
 
         return loss
 
-    y, x = np.indices((side - 2, side - 2)) - side / 2
-    start = np.pad(np.exp(-(x * x + y * y) / (side / 16) ** 2), 1).astype(np.float32)
-    return Loss(ours, twin, (_uniform(0, 0.3, 0.5, side, side), start, start.T * np.float32(0.5)), (0,))
+    # No field is tiny anywhere, since JAX flushes subnormal numbers to zero, and so would do other arithmetic.
+    start, seen = (np.pad(_uniform(seed, -1, 1, side - 2, side - 2), 1) for seed in (1, 2))
+    return Loss(ours, twin, (_uniform(0, 0.3, 0.5, side, side), start, seen), (0,))
 
 
 @lw.kernel

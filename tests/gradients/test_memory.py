@@ -147,6 +147,15 @@ def test_ctrl_c_at_any_time_leaves_nothing_behind():
     assert slope(speed, start, 400)[1].to_numpy().tobytes() == expected.tobytes()
 
 
+def test_memory_is_used_again_only_once_the_user_has_let_go_of_it():
+    slope = lw.grad(lambda x: (lw.launch(squares, len(x), x, reduce=operator.add), x), has_aux=True)
+    given = [kind(np.full(2**16, k, np.float32)) for k in range(4) for kind in (np.asarray, lw.asarray)]
+    kept = [[part[5:] for part in slope(x)] for x in given]
+    assert [[part[0] for part in pair] for pair in kept] == [[2 * x[0], x[0]] for x in given]
+    del kept
+    assert peak_of(lambda: slope(given[1]))[0] < given[1].nbytes
+
+
 def test_a_second_call_binds_and_compiles_nothing(compiled_device):
     speed, start = inputs(8, compiled_device)
     lw.grad(in_place)(speed, start, 5)

@@ -14,6 +14,7 @@ from lanewise.runtime.memory.array import Array
 from lanewise.runtime.memory.view import Operand
 
 from .conversions import array_in, is_float, kind_of, own_copy
+from .memory.blocks import Pool
 from .memory.stores import Layout, Shadow
 from .operations.base import Node
 from .refusals import refuse, refuse_nesting
@@ -51,10 +52,10 @@ class Ends:
 
 
 class Call:
-    def __init__(self, trace: Trace, primals: tuple[object, ...]) -> None:
+    def __init__(self, trace: Trace, primals: tuple[object, ...], pool: Pool | None = None) -> None:
         if is_tracked(primals):
             refuse_nesting()
-        self.trace, self._primals = trace, primals
+        self.trace, self._primals, self._pool = trace, primals, pool
         self._models: list[object] = []
         """The inputs that are arrays."""
         ends: list[Number | Floats | None] = []
@@ -74,7 +75,7 @@ class Call:
         if array is None or array.dtype.kind != "f":
             ends.append(None)
             return leaf
-        own = hidden(own_copy, array)
+        own = hidden(own_copy, array, None, self._pool)
         self._models.append(value)
         ends.append(Floats(self.trace.track(own), _layout(own), kind_of(value)))
         return own

@@ -15,6 +15,7 @@ from lanewise.runtime.device import Device
 from lanewise.runtime.interop import exports
 from lanewise.runtime.kernel.parameters import described
 from lanewise.runtime.memory import layout
+from lanewise.runtime.memory.allocation import Kind
 from lanewise.runtime.memory.array import Array
 from lanewise.runtime.memory.creation import asarray
 from lanewise.runtime.memory.layout import DType, Shape
@@ -22,9 +23,9 @@ from lanewise.runtime.memory.view import Operand
 from lanewise.runtime.schedule.queue import blocking_queue
 
 from .memory import moves
-from .memory.blocks import Block
+from .memory.blocks import Pool
 from .memory.foreign import words_of
-from .memory.stores import Room
+from .memory.stores import Layout, Room
 from .refusals import refuse
 
 _LARGE = 1 << 18
@@ -44,19 +45,20 @@ def array_in(value: object) -> Operand | None:
     return blocking_queue(device_for([value]))._adopt(value, "of the gradient")
 
 
-def own_copy(array: Operand, device: Device | None = None) -> Array:
-    """Where it lives; a NumPy array goes to `device`, else to `lw.device()`."""
-    if isinstance(array, np.ndarray) or array._allocation.lender is not None and array._allocation.host is not None:
-        home, kind = device_for((), device), "device"
+def own_copy(array: Operand, device: Device | None = None, pool: Pool | None = None) -> Array:
+    """Where it lives; another library's array on the host goes to `device`, else to `lw.device()`."""
+    kind: Kind = "device"
+    if isinstance(array, np.ndarray) or (array._allocation.lender is not None and array._allocation.host is not None):
+        home = device_for((), device)
     else:
         home, kind = array.device, array.memory
     if home.backend != "cpu" or array.nbytes < _LARGE or not (layout.is_packed(array) and array.dtype.isnative):
-        return asarray(array, device=home, memory=kind, copy=True)  # type: ignore[arg-type]
-    made, source = Array._new(array.shape, array.dtype, home, kind, exports.order_of(array)), words_of(array)  # type: ignore[arg-type]
-    moves.copy_words(
-        Block(made._allocation, Room(home, made.memory, made.nbytes)).dense(source.shape, source.dtype), source
-    )
-    return made
+        return asarray(array, device=home, memory=kind, copy=True)
+    pool, source = pool or Pool(), words_of(array)
+    pool.lend(block := pool.take(Room(home, kind, array.nbytes)))
+    moves.copy_words(block.dense(source.shape, source.dtype), source)
+    strides = layout.dense_strides(array.shape, array.dtype.itemsize, exports.order_of(array))
+    return block.view(Layout(0, array.shape, strides, array.dtype))
 
 
 def kind_of(model: object) -> Callable[[Array], object]:

@@ -56,7 +56,7 @@ def gradient(gradient: Gradient, args: tuple[object, ...], keywords: dict[str, o
     primals = tuple(args[place] for place in chosen)
     states, shadows = _take_spare()
     with _closing(tape := Tape(_cap(gradient.memory, args), states)):
-        call = Call(tape, primals)
+        call = Call(tape, primals, shadows)
         _check_floats(call, chosen, primals)
         result = call.run(function)
         slopes = dict(

@@ -3,10 +3,11 @@
 import sys
 from collections import defaultdict
 from collections.abc import MutableMapping
+from typing import cast
 
 import numpy as np
 
-from lanewise.runtime.memory.allocation import Allocation
+from lanewise.runtime.memory.allocation import Allocation, Bytes
 from lanewise.runtime.memory.array import Array
 from lanewise.runtime.memory.layout import DType, Shape, dense_strides
 
@@ -53,8 +54,10 @@ class Block:
 class Pool:
     def __init__(self) -> None:
         self._idle: defaultdict[Room, list[Block]] = defaultdict(list)
-        self._idle_bytes = 0
+        self._idle_bytes = self._loans = 0
         self._used: set[Room] = set()
+        self._lent: defaultdict[Room, list[Bytes]] = defaultdict(list)
+        """Host memory that the user was given."""
 
     def take(self, room: Room, most_idle: float = np.inf) -> Block:
         """With undefined contents. Before it allocates, it frees idle blocks until they are within `most_idle`."""
@@ -63,7 +66,20 @@ class Pool:
             return blocks.pop()
         if self._idle_bytes > most_idle:
             self.trim(most_idle)
+        lent = self._lent.get(room, [])
+        for index in range(len(lent)):
+            if sys.getrefcount(lent[index]) == sys.getrefcount(lent[index].base) == _UNSHARED:
+                allocation = Allocation(*room, host=lent.pop(index))
+                allocation.is_ours = True
+                return Block(allocation, room)
         return Block(Allocation.new(*room), room)
+
+    def lend(self, block: Block) -> None:
+        """It goes to the user, and may be taken again once nothing refers to it. A GPU has a pool for that."""
+        if block.room.device._gpu is None and block.room.kind != "shared":
+            self._lent[block.room].append(cast(Bytes, block.allocation.host))
+            self._used.add(block.room)
+            self._loans += 1
 
     def zeros(self, room: Room) -> Block:
         moves.zero((block := self.take(room)).words)
@@ -75,10 +91,15 @@ class Pool:
         self._idle_bytes += block.room.nbytes
 
     def settled(self) -> "Pool":
-        """With only the sizes that it was given since the last time."""
+        """With only the sizes that it has met since the last time, and about two such times' loans."""
         for room in self._idle.keys() - self._used:
             self._idle_bytes -= len(self._idle.pop(room)) * room.nbytes
+        for room, lent in list(self._lent.items()):
+            del lent[: -2 * self._loans if room in self._used and self._loans else None]
+            if not lent:
+                del self._lent[room]
         self._used.clear()
+        self._loans = 0
         return self
 
     def trim(self, most_idle: float) -> None:

@@ -1,12 +1,13 @@
 """A finished record, which takes cotangents of the results to gradients of the inputs."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 from lanewise.gradients.calls import Ends, Floats, Number
 from lanewise.gradients.conversions import as_array, as_number, paired
 from lanewise.gradients.memory import moves
 from lanewise.gradients.memory.blocks import Pool
+from lanewise.gradients.memory.stores import Shadow
 from lanewise.gradients.refusals import refuse_nesting
 from lanewise.gradients.trace import hidden
 from lanewise.language.tracking import is_tracked
@@ -61,7 +62,9 @@ def _seed(sweep: Sweep, end: Number | Floats, given: object) -> None:
 
 def _gradient(sweep: Sweep, end: Number | Floats) -> Any:
     if isinstance(end, Floats):
-        return sweep.shadows.view(end.shadow, end.layout)
+        gradient = sweep.shadows.view(end.shadow, end.layout)
+        sweep.pool.lend(sweep.shadows.blocks[cast(Shadow, end.shadow)])
+        return gradient
     assert end.node is not None
     return sweep.take(end.node)
 
