@@ -11,7 +11,6 @@ from derivatives.launching import backward
 
 import lanewise as lw
 from lanewise.drivers.base import Backend
-from lanewise.runtime.kernel.derived import derivatives_of
 from lanewise.transforms.options import Options
 
 pytestmark = pytest.mark.needs("float64")
@@ -185,9 +184,19 @@ def test_refusals_inside_a_kernel(line, device):
     assert ", line " in str(caught.value)
 
 
-def test_explain_shows_a_gradients_kernels():
-    x, out = np.zeros((11, 2)), np.zeros(11)
-    derivatives = derivatives_of(testing_devices.call_of(pairs, 11, x, out).kernel, (0,))
-    ((kernel, size),) = derivatives.backward(11)
-    text = str(lw.explain(kernel, size, x, out, x.copy(), out.copy(), device="cpu"))
-    assert text.startswith("pairs backward on cpu") and "atomic update of shadow of x" in text
+def test_explain_shows_the_backward_kernels_of_tracked_arguments():
+    @lw.kernel
+    def smooth(x, gain, out):
+        i = lw.global_id(0)
+        out[i] = gain * (x[i] + x[i + 1]) * x[0]
+
+    def loss(x, gain):
+        shown.append(lw.explain(smooth, 7, x, gain, lw.zeros(7, float, device="cpu"), device="cpu"))
+        return gain
+
+    shown = []
+    lw.grad(loss, (0, 1))(lw.zeros(8, float, device="cpu"), 2.0)
+    for text in (str(shown[0]), shown[0]._repr_html_()):
+        assert text.index("smooth on cpu") < text.index("smooth gather on cpu") < text.index("smooth backward on cpu")
+        assert "atomic update of shadow of x" in text
+    assert "kernel smooth_backward(" in shown[0].ir

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from lanewise.drivers.base import GpuBackend
 from lanewise.errors import Error
 from lanewise.ir import Function, Site, show
+from lanewise.language.tracking import TRACES, Rules, is_tracked
 from lanewise.targets.call import Call
 
 from .binding.path import preview
@@ -40,20 +41,21 @@ class Explanation:
         self._excerpts = list(_excerpts(function.site, notes))
         self._source = source
         self._assembly = functools.cache(assembly)
+        self._following: list[Explanation] = []
 
     @property
     def ir(self) -> str:
         """Lanewise's own form of the kernel, after its passes."""
-        return show(self._function)
+        return "\n".join(show(part._function) for part in (self, *self._following))
 
     @property
     def source(self) -> str:
         """What the device's compiler is given: LLVM IR, CUDA C or OpenCL C."""
-        return self._source
+        return "\n".join(part._source for part in (self, *self._following))
 
     @property
     def assembly(self) -> str:
-        return self._assembly()
+        return "\n".join(part._assembly() for part in (self, *self._following))
 
     def __repr__(self) -> str:
         rows = [self._title]
@@ -62,7 +64,7 @@ class Explanation:
             rows += ["", filename]
             for number, text, notes in lines:
                 rows.append(f"{number:>5}  {text:<{width}}  <- {notes}" if notes else f"{number:>5}  {text}".rstrip())
-        return "\n".join(rows)
+        return "\n\n".join(["\n".join(rows), *map(repr, self._following)])
 
     def _repr_html_(self) -> str:
         # Its colours are translucent or inherited, to suit light and dark notebooks alike.
@@ -75,7 +77,8 @@ class Explanation:
                 cells = _cell(number or " ", f"{code};opacity:.6;text-align:right"), _cell(text, code)
                 rows.append(_row(*cells, _cell(notes, f"{tint}font-style:italic")))
         table = f'<table style="border-collapse:collapse;margin:0;table-layout:auto">{"".join(rows)}</table>'
-        return f"<div><strong>{html.escape(self._title)}</strong>{table}</div>"
+        following = "".join(part._repr_html_() for part in self._following)
+        return f"<div><strong>{html.escape(self._title)}</strong>{table}</div>{following}"
 
 
 def _row(*cells: str) -> str:
@@ -90,9 +93,17 @@ def _cell(text: str, style: str, columns: int = 1) -> str:
 def explain(
     kernel: Kernel | BoundKernel, size: Size, *args: object, group_size: Size | None = None, device: DeviceChoice = None
 ) -> Explanation:
-    """Compiles a launch without running it, and gives the kernel's source with notes on how each line will run."""
+    """Compiles a launch without running it, and gives the kernel's source with notes on how each line will run.
+
+    With arguments that a gradient tracks, the kernels of the backward pass follow.
+    """
     try:
-        return _explanation(*preview(kernel, size, args, group_size, device))
+        launches = [(kernel, size, args)]
+        if TRACES and is_tracked(args):
+            launches += Rules.load().backward_launches(kernel, size, args, group_size, device)
+        first, *rest = (_explanation(*preview(*launch, group_size, device)) for launch in launches)
+        first._following = rest
+        return first
     except Error as error:
         hide_own_frames(error)
         raise

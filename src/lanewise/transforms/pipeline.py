@@ -40,8 +40,6 @@ class Abilities:
     crew: Crew | None = None
     checkpoint_room: int = 1 << 12
     """The bytes that one item may keep of a loop for its gradient, before running passes again is cheaper."""
-    has_slow_sums: bool = True
-    """Whether many items adding to one cell cost more than working their terms out again."""
 
 
 @dataclass
@@ -75,10 +73,7 @@ def _prepare_arrays(draft: Draft) -> Function | None:
 
 def _differentiate(draft: Draft) -> Function | None:
     function = differentiate(draft.function, draft.assumptions, draft.abilities.checkpoint_room)
-    is_forced = "columns" in draft.options.forced
-    if function is None or not (is_forced or draft.abilities.has_slow_sums):
-        return function
-    return sum_columns(function, draft.assumptions, is_forced)
+    return function and sum_columns(function, draft.assumptions, "columns" in draft.options.forced)
 
 
 def _expand_arrays(draft: Draft) -> Function | None:

@@ -3,10 +3,10 @@
 from lanewise.gradients.refusals import refuse
 
 from .arrays import assign, copy, element, fill, numbers_in, stack
-from .launches import launch
+from .launches import backward_launches, launch
 from .library import argsort, flatnonzero, gemm, reduce, scan, sort
 
 __all__ = [
-    "argsort", "assign", "copy", "element", "fill", "flatnonzero", "gemm", "launch", "numbers_in", "reduce", "refuse",
-    "scan", "sort", "stack",
+    "argsort", "assign", "backward_launches", "copy", "element", "fill", "flatnonzero", "gemm", "launch", "numbers_in",
+    "reduce", "refuse", "scan", "sort", "stack",
 ]  # fmt: skip

@@ -19,10 +19,11 @@ from lanewise.library.combiners import host_value
 from lanewise.library.kernels import readers
 from lanewise.library.launches import Returns, launch_and_reduce
 from lanewise.runtime.binding.flattening import flatten
-from lanewise.runtime.binding.sizes import launch_axes
+from lanewise.runtime.binding.sizes import launch_axes, lengths_of
 from lanewise.runtime.device import Device, DeviceChoice
 from lanewise.runtime.job import job_on
 from lanewise.runtime.kernel.definition import BoundKernel, Kernel, unbound
+from lanewise.runtime.kernel.derived import derivatives_of
 from lanewise.runtime.memory.array import Array
 from lanewise.runtime.memory.view import View
 from lanewise.runtime.reducing import Reducing, asks_to_reduce
@@ -79,6 +80,22 @@ def launch(
 
 
 _PLAIN_AXES = {int, range}
+
+
+def backward_launches(
+    kernel: Any, size: Any, args: tuple[object, ...], group: object, device: DeviceChoice
+) -> list[tuple[Kernel, Any, tuple[object, ...]]]:
+    """For `lw.explain`: each kernel, with its size and with arguments that are only good for compiling it."""
+    kernel, args = unbound(kernel, args)
+    (typed, home), leaves = flatten(kernel, size, args, group, device, None)
+    found = derivatives_of(typed, tuple(place for place, leaf in enumerate(leaves) if is_tracked(leaf)))
+    shape, dtypes = lengths_of(launch_axes(size)), leaves_of(typed).dtypes
+    shadows = (
+        Array._new(shape, dtypes[place], home) if isinstance(leaves[place], TrackedFloat) else leaves[place]
+        for place in found.shadowed
+    )
+    flat = *map(plain_number, leaves), *shadows
+    return [(derived, own_size, flat) for derived, own_size in found.backward(size)]
 
 
 def _launch_and_reduce(

@@ -109,7 +109,6 @@ def optimise(function: Function, assumptions: Assumptions, isa: Isa, options: Op
         most_growth=1500,
         crew=Crew(os.cpu_count() or 1),
         checkpoint_room=1 << 15,
-        has_slow_sums=False,
     )
     function = run(COMMON, Draft(function, assumptions, abilities, options)).function
     if function.group_size:
