@@ -80,7 +80,7 @@ def unwrapped(index: Value) -> tuple[Value, int, Value] | None:
 
 def find_stencils(cells: Cells, shadowed: Collection[Buffer]) -> dict[Op, Window]:
     function = cells.function
-    written = [buffer for buffer in shadowed if cells.writes_to(buffer)]
+    written = [buffer for buffer in shadowed if any(write.buffer is buffer for write in cells.writes_to(buffer))]
     if function.group_size or "stepped" in (function.signature.axes or ()) or not all(map(cells.can_spare, written)):
         return {}
     if any(cells.seen_by(load) for buffer in written for load in cells.loads_of(buffer)):
