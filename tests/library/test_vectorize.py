@@ -152,6 +152,9 @@ def test_a_repeated_call_sees_every_change(monkeypatch):
         results = [scaled(x, y) for _ in range(4)]
         assert not np.shares_memory(*results[2:])
         assert_same(results[-1], x * 2 + y)
+    assert [quotient(a, 2).sum() for _ in range(4)] == [6] * 4
+    with pytest.raises(ZeroDivisionError):
+        quotient(a, 0)
     monkeypatch.setitem(globals(), "SCALE", 0.5)
     assert_same(scaled(a[0], 1), a[0] * 0.5 + 1)
     assert_same(scaled(a, 1), a * 0.5 + 1)

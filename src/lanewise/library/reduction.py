@@ -49,7 +49,7 @@ def reduce(
     """
     is_whole = axis is None and not keepdims
     is_plain = is_whole and initial is dtype is out is queue is None and type(op) in ALWAYS_ALIKE
-    if is_plain and (total := _REPEATS.run(op, (x,))) is not None:
+    if is_plain and (total := _REPEATS.run(op, (x,), None, None, None)) is not False:
         return total
     if is_whole and out is None and type(x) not in (np.ndarray, Array) and (outline := outline_of_vector(x)):
         home, source_type, size = outline

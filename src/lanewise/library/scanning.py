@@ -65,7 +65,7 @@ def scan(
     Element i covers `initial` and `x[:i + 1]`, or `x[:i]` if `exclusive`. Gives `out`; with `queue`, it does not wait.
     """
     is_plain = axis is initial is dtype is out is queue is None and not exclusive and type(op) in ALWAYS_ALIKE
-    if is_plain and (result := _REPEATS.run(op, (x,))) is not None:
+    if is_plain and (result := _REPEATS.run(op, (x,), None, None, None)) is not False:
         return result
     job, arrays = begin(queue, _NAMES, (x,) if out is None else (x, out))
     job, source, target = job.noting(), arrays[0], None if out is None else arrays[1]

@@ -16,7 +16,6 @@ from .memory.view import NumpyArray, address_of
 _KEY, _INPUTS = range(2)
 _MOST_CALLS = 16
 _MOST_ELEMENTS = 2**17
-_itself = operator.itemgetter(slice(None))
 
 
 class Launch(NamedTuple):
@@ -33,20 +32,16 @@ class Repeats:
     key, the inputs' types and the arrays' layouts.
     """
 
-    __slots__ = ("_descriptions", "_find", "_seen")
+    __slots__ = ("_descriptions", "_seen", "run")
 
     def __init__(self) -> None:
         self._descriptions: list[Description] = []
-        self._find: Callable[..., Any] = lambda *_: False
-        self._seen = functools.lru_cache(_MOST_CALLS)(lambda *_: set[bool]())
+        self.run: Callable[[Hashable, tuple[object, ...], None, None, None], Any] = lambda *_: False
+        """Takes the key and the inputs. Gives the result, with a scalar for an array without axes; or else False.
 
-    def run(self, key: Hashable, inputs: tuple[object, ...]) -> Any:
-        """The call's result, with a scalar for an array without axes; None if no such call is remembered."""
-        if not TRACES and (found := self._find(key, inputs, None, None, None)):  # A gradient has to see each launch.
-            kernel, size, args, group_size, result = found
-            if kernel._follow(size, args, group_size, None, None) is True:
-                return result if type(result) is tuple or result.ndim else result[()]
-        return None
+        The caller then makes the call in full, which also raises any fault.
+        """
+        self._seen = functools.lru_cache(_MOST_CALLS)(lambda *_: set[bool]())
 
     def remember(self, key: Hashable, inputs: tuple[object, ...], launch: Launch, result: object) -> None:
         """`result` is a new array or a tuple of them. Only a call that comes twice is worth describing."""
@@ -60,7 +55,7 @@ class Repeats:
             seen.add(True)
         elif (description := _Writer().describe(key, inputs, launch, result)) is not None:
             self._descriptions = [description, *self._descriptions[: _MOST_CALLS - 1]]
-            self._find = follower(self._descriptions)
+            self.run = follower(self._descriptions)
 
 
 def _stands_for(argument: object, given: object) -> bool:
@@ -83,14 +78,19 @@ class _Writer:
 
     def describe(self, key: Hashable, inputs: tuple[object, ...], launch: Launch, result: object) -> Description | None:
         steps, own = self._steps, len(launch.args) - len(inputs)
+        steps.expect_answer(False, operator.truth, steps.constant(TRACES))  # A gradient has to see each launch.
         steps.expect_equal(_KEY, key)
         sources = steps.items(_INPUTS, len(inputs))
         for source, given in zip(sources, inputs, strict=True):
             self._expect_like(source, given)
         passed = map(self._reshaped, sources, inputs, launch.args[own:])
         args = steps.tuple_of([*map(self._new, launch.args[:own]), *passed])
-        kernel, size, group_size = map(steps.constant, (launch.kernel, launch.size, launch.group_size))
-        description = steps.finish(_itself, steps.tuple_of([kernel, size, args, group_size, self._new(result)]))
+        kernel, size, group_size, none = map(steps.constant, (launch.kernel, launch.size, launch.group_size, None))
+        steps.expect_answer(True, operator.call, steps.attribute(kernel, "_follow"), size, args, group_size, none, none)
+        if isinstance(result, np.ndarray) and not result.ndim:
+            description = steps.finish(operator.itemgetter(()), self._new(result))
+        else:
+            description = steps.finish(operator.itemgetter(0), steps.tuple_of([self._new(result)]))
         return description if self._is_faithful else None
 
     def _expect_like(self, source: int, given: object) -> None:

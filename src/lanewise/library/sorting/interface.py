@@ -40,7 +40,7 @@ def argsort(x: object, axis: int | None = -1, *, out: object = None, queue: Queu
 
 def _sort(x: object, axis: int | None, out: object, queue: Queue | None, gives_places: bool) -> object:
     is_plain = out is None and queue is None and type(axis) is int
-    if is_plain and (result := _REPEATS[gives_places].run(axis, (x,))) is not None:
+    if is_plain and (result := _REPEATS[gives_places].run(axis, (x,), None, None, None)) is not False:
         return result
     job, arrays = begin(queue, _NAMES, (x,) if out is None else (x, out))
     job, source = job.noting(), arrays[0]

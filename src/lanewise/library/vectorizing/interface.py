@@ -56,7 +56,7 @@ class Vectorized:
         names, given = (tuple(keywords), (*args, *keywords.values())) if keywords else ((), args)
         try:
             is_plain = out is None and device is None and queue is None
-            if is_plain and (result := self._repeats.run(names, given)) is not None:
+            if is_plain and (result := self._repeats.run(names, given, None, None, None)) is not False:
                 return result
             spelling = self._spelling(len(args), names)
             if (framework := framework_among(given)) is not None and out is None:
