@@ -68,7 +68,7 @@ def test_a_gpus_kernels_agree_on_the_cpu(monkeypatch):
     x = keys(4, (2, 1_100_000), np.int8)
     monkeypatch.setattr(tiles, "_MOST_FOR_A_SUB_GROUP", 512)  # Which then takes several turns.
     assert_same(lw.argsort(x), np.argsort(x, kind="stable"))
-    plan = network.plan_network(lw.device("cpu"), coding_of(x.dtype), False, 1000)._replace(teams=4)
+    plan = network.plan_network(lw.device("cpu"), None, coding_of(x.dtype), False, 1000)._replace(teams=4)
     monkeypatch.setattr("lanewise.library.sorting.interface.plan_network", lambda *_: plan)
     assert_same(lw.sort(x[:, :1000]), np.sort(x[:, :1000]))
 

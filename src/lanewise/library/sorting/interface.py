@@ -60,7 +60,8 @@ def _sort(x: object, axis: int | None, out: object, queue: Queue | None, gives_p
     if source.size:
         if source.ndim > 1:
             source, target = lines_of_both(source, target, along)
-        if network := plan_network(job.device, coding, gives_places, source.shape[-1]):
+        isa = job.isa if job.device.backend == "cpu" else None
+        if network := plan_network(job.device, isa, coding, gives_places, source.shape[-1]):
             run_network(job, network, source, target)
         else:
             run_radix(job, coding, gives_places, source, target)

@@ -1,7 +1,7 @@
 """Sorts a line in one group's local memory, by a bitonic network.
 
-The keys lie in rows of `LANES`, and end in order down each column in turn. So nearly all comparisons are between two
-whole rows, and only the last four merges have any between lanes.
+The keys lie in rows as long as a sub-group, and end in order down each column in turn. So nearly all comparisons
+are between two whole rows, and only the last few merges have any between lanes.
 """
 
 import functools
@@ -16,10 +16,11 @@ from lanewise.library.kernels.values import get, line_of, local_arrays, places_b
 from lanewise.runtime.device import Device
 from lanewise.runtime.job import Job, Operand
 from lanewise.runtime.kernel.definition import kernel
+from lanewise.targets.cpu.isa import Isa
 
 from .keys import Coding, Words, bits_of, descends, key_of, precedes, words_of
 
-LANES = 16
+_FEWEST_LANES, _MOST_LANES = 4, 16
 _FEWEST_LEVELS = 3
 """An item holds eight rows at once."""
 _LONGEST = {"cpu": 2**15, "gpu": 2**13}
@@ -37,6 +38,7 @@ class Network(NamedTuple):
     """Whether an entry is a key and its place, which share a word if they fit. If not, it is the value itself."""
     padding: Words
     """The entry that comes after all others."""
+    lanes: int
     most_levels: int
     """There are up to `2**most_levels` rows."""
     teams: int
@@ -47,18 +49,22 @@ _one_network = functools.cache(Network)  # A launch knows a constant soonest if 
 
 
 @functools.lru_cache
-def plan_network(device: Device, coding: Coding, gives_places: bool, length: int) -> Network | None:
+def plan_network(device: Device, isa: Isa | None, coding: Coding, gives_places: bool, length: int) -> Network | None:
     """None if such a line is too long."""
     has_places = gives_places or coding.kind in "cmM" or (coding.kind == "f" and not device.exact)
     padding = _padding(coding, has_places)
-    room = device.local_memory * 7 // 8 // sum(word.itemsize for word in padding)
-    most_levels, levels = (min(room, _LONGEST[device.kind]) // LANES).bit_length() - 1, _levels(length)
+    entry_bytes = sum(word.itemsize for word in padding)
+    # Eight rows are to take half the registers.
+    lanes = _MOST_LANES if isa is None else isa.registers * isa.vector_bits // 8 // 16 // entry_bytes
+    lanes = min(1 << max(lanes, _FEWEST_LANES).bit_length() - 1, _MOST_LANES)
+    room = device.local_memory * 7 // 8 // entry_bytes
+    most_levels, levels = (min(room, _LONGEST[device.kind]) // lanes).bit_length() - 1, _levels(length, lanes)
     if levels > most_levels:
         return None
     if device.kind == "cpu":
-        return _one_network(coding, gives_places, has_places, padding, most_levels, 1)
-    teams = min(1 << levels - _FEWEST_LEVELS, _MOST_TEAMS, device.max_group_size // LANES)
-    return _one_network(coding, gives_places, has_places, padding, levels, teams)
+        return _one_network(coding, gives_places, has_places, padding, lanes, most_levels, 1)
+    teams = min(1 << levels - _FEWEST_LEVELS, _MOST_TEAMS, device.max_group_size // lanes)
+    return _one_network(coding, gives_places, has_places, padding, lanes, levels, teams)
 
 
 def _padding(coding: Coding, has_places: bool) -> Words:
@@ -70,16 +76,17 @@ def _padding(coding: Coding, has_places: bool) -> Words:
 
 
 def run_network(job: Job, network: Network, x: Operand, out: Operand) -> None:
-    length, group = x.shape[-1], network.teams * LANES
+    length, group = x.shape[-1], network.teams * network.lanes
     lines = x.size // length
     if length <= _LONGEST_FOR_AN_ITEM and x.ndim > 1 and network.coding.kind != "c":
         job.launch(_sort_short_lines, lines, network, out, x)
     else:
-        job.launch(_sort_lines, lines * group, network, _levels(length), out, x, group_size=group)
+        levels = _levels(length, network.lanes)
+        job.launch(_KERNELS[network.lanes], lines * group, network, levels, out, x, group_size=group)
 
 
-def _levels(length: int) -> int:
-    return max(((length - 1) // LANES).bit_length(), _FEWEST_LEVELS)
+def _levels(length: int, lanes: int) -> int:
+    return max(((length - 1) // lanes).bit_length(), _FEWEST_LEVELS)
 
 
 @kernel(checked=False)
@@ -93,11 +100,10 @@ def _sort_short_lines(network: lw.Const[Network], outs: Elements, lines: Element
         out[rank] = k if network.gives_places else x[k]
 
 
-@kernel(sub_group_size=LANES, checked=False)
 def _sort_lines(network: lw.Const[Network], given_levels: int, outs: Elements, lines: Elements) -> None:
     x, out = line_of(lines, lw.group_id(0)), line_of(outs, lw.group_id(0))
     levels, coding = min(max(given_levels, _FEWEST_LEVELS), network.most_levels), network.coding
-    table = local_arrays(tuple(word.dtype for word in network.padding), (LANES << network.most_levels,))
+    table = local_arrays(tuple(word.dtype for word in network.padding), (network.lanes << network.most_levels,))
     restores = coding.kind == "f" and not network.has_places
 
     def leave(place: int) -> None:
@@ -108,25 +114,28 @@ def _sort_lines(network: lw.Const[Network], given_levels: int, outs: Elements, l
         return (is_odd | (restores and (x[place] != x[place]) | (bits_of(x[place], coding) == coding.top)),)
 
     def unload(place: int) -> None:
-        entry = get(table, (place & (1 << levels) - 1) * LANES + (place >> levels))
+        entry = get(table, (place & (1 << levels) - 1) * network.lanes + (place >> levels))
         if network.has_places:
             origin = np.uint32(entry[len(entry) - 1])
             out[place] = origin if network.gives_places else x[origin]
         else:
             out[place] = x.dtype.type(entry[0])
 
-    if not lw.group.any(descends(x[: 2 * LANES + 1], coding)) and not lw.group.any(descends(x, coding)):
+    if not lw.group.any(descends(x[: 2 * _MOST_LANES + 1], coding)) and not lw.group.any(descends(x, coding)):
         places_below(len(x), leave)
         return
     (is_odd,) = places_below(len(x), load, False)
-    places_below((LANES << levels) - len(x), lambda k: put(table, len(x) + k, network.padding))
+    places_below((network.lanes << levels) - len(x), lambda k: put(table, len(x) + k, network.padding))
     lw.barrier()
-    _sort_table(network, table, levels)
+    _sort_table(network, table, levels, (len(x) - 1) // network.lanes + 1)
     places_below(len(x), unload)
     if restores and lw.group.any(is_odd):
         lw.barrier()
         if lw.local_id(0) == 0:
             _restore_zeros_and_nans(x, out, coding)
+
+
+_KERNELS = {lanes: kernel(_sort_lines, sub_group_size=lanes, checked=False) for lanes in (4, 8, 16)}
 
 
 def _entry(network: Network, value: Element, place: int) -> Words:
@@ -152,37 +161,43 @@ def _restore_zeros_and_nans(x: Elements, out: Elements, coding: Coding) -> None:
             nan += 1
 
 
-def _sort_table(network: Network, table: Table, levels: int) -> None:
+def _sort_table(network: Network, table: Table, levels: int, used: int) -> None:
     """Merge k joins sorted runs into ones of `2**k`. It compares each entry with its mirror image, and then halves."""
     lane = lw.sub_group.lane()
-    for turn in range((1 << levels - 3) // network.teams):
-        places = tuple((_task(network, turn) * 8 + k) * LANES + lane for k in range(8))
+    for turn in range(_turns(network, used, 0)):
+        places = tuple((_task(network, turn) * 8 + k) * network.lanes + lane for k in range(8))
         rows = _compared(_compared(_compared(tuple(get(table, place) for place in places), 1), 3), 1)
         _put_rows(table, places, _compared(_compared(_compared(rows, 7), 2), 1))
-    for merge in range(4, levels + 5):
+    for merge in range(4, levels + network.lanes.bit_length()):
         lw.barrier()
         if merge > levels:
             _compare_lanes(network, table, levels, merge - levels)
         else:
-            _compare_rows(network, table, levels, merge - 3, 3, True)
+            _compare_rows(network, table, used, merge - 3, 3, True)
         for left in range(levels if merge > levels else merge - 3, 0, -3):
             lw.barrier()
-            _compare_rows(network, table, levels, max(left - 3, 0), left, False)
+            _compare_rows(network, table, 1 << levels if merge > levels else used, max(left - 3, 0), left, False)
     lw.barrier()
+
+
+def _turns(network: Network, used: int, shift: int) -> int:
+    """Rows past those that are used hold padding, which stays there until lanes are compared."""
+    tasks = ((used - 1 >> shift + 3) + 1) << shift
+    return (tasks - 1) // network.teams + 1
 
 
 def _task(network: Network, turn: int) -> int:
     return turn if network.teams == 1 else turn * network.teams + lw.sub_group.id()
 
 
-def _compare_rows(network: Network, table: Table, levels: int, shift: int, steps: int, mirrors: bool) -> None:
+def _compare_rows(network: Network, table: Table, used: int, shift: int, steps: int, mirrors: bool) -> None:
     """Up to three steps, of which the last compares rows that are `2**shift` apart."""
     lane, below = lw.sub_group.lane(), (1 << shift) - 1
-    for turn in range((1 << levels - 3) // network.teams):
+    for turn in range(_turns(network, used, shift)):
         task = _task(network, turn)
         low = (task & ~below) << 3 | task & below
-        firsts = (low * LANES + lane, (low ^ below if mirrors else low) * LANES + lane)
-        places = tuple(firsts[k // 4] + k * (LANES << shift) for k in range(8))
+        firsts = (low * network.lanes + lane, (low ^ below if mirrors else low) * network.lanes + lane)
+        places = tuple(firsts[k // 4] + k * (network.lanes << shift) for k in range(8))
         rows = tuple(get(table, place) for place in places)
         if mirrors:
             rows = _compared(rows, 7)
@@ -195,11 +210,11 @@ def _compare_rows(network: Network, table: Table, levels: int, shift: int, steps
 
 def _compare_lanes(network: Network, table: Table, levels: int, steps: int) -> None:
     lane = lw.sub_group.lane()
-    for count in (1, 2, 3, 4):
+    for count in (1, 2, 3, 4)[: network.lanes.bit_length() - 1]:
         if steps == count:
             for turn in range((1 << levels - 1) // network.teams):
                 row = _task(network, turn)
-                places = (row * LANES + lane, ((1 << levels) - 1 - row) * LANES + lane)
+                places = (row * network.lanes + lane, ((1 << levels) - 1 - row) * network.lanes + lane)
                 upper, lower = get(table, places[0]), lw.sub_group.shuffle_xor(get(table, places[1]), 2**count - 1)
                 small, large = _in_order(upper, lower)
                 is_high = lane & 2 ** (count - 1) != 0
