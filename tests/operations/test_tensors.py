@@ -249,7 +249,7 @@ def test_arrays_from_elsewhere_are_refused(where):
     with pytest.raises(lw.LaunchError, match="both PyTorch and Lanewise"):
         taken(x, lw.asarray(order))
     with pytest.raises(lw.LaunchError, match="both PyTorch and Lanewise"):
-        swing(x, lw.asarray(order))
+        swing(x, lw.asarray(np.float32(order)))
     with pytest.raises(lw.LaunchError, match=f"`x` on {where}, `order` on meta; move them"):
         taken(x, torch.arange(4, device="meta"))
     with pytest.raises(lw.LaunchError, match="use lw.apply"):
@@ -284,6 +284,20 @@ def test_it_runs_on_the_current_stream_with_no_wait(where):
         found = with_gradients(blurred, x * 2)
         assert not stream.query()
         assert_close(found, expected)
+
+
+@on_cuda_alone
+def test_a_short_reduction_waits_for_the_current_stream(where):
+    x = torch.ones(1000, device=where)
+    for stream in (torch.cuda.current_stream(), torch.cuda.Stream()):
+        with torch.cuda.stream(stream):
+            for value in (2, 3):
+                torch.cuda._sleep(10**7)
+                assert (lw.reduce(x.fill_(value)), lw.reduce(x[::2]), lw.reduce(x, max)) == (
+                    1000 * value,
+                    500 * value,
+                    value,
+                )
 
 
 @on_cuda_alone

@@ -260,6 +260,10 @@ class Stream(ABC):
     def mark(self) -> Marker:
         """A marker behind all the work so far, which will be done without any further call."""
 
+    def end(self) -> Marker:
+        """Like `mark`, but only for the host to wait for, and it may cover later work too."""
+        return self.mark()
+
     @abstractmethod
     def wait_for(self, marker: Marker) -> None:
         """Holds later work until a `Marker` of the same device is done."""

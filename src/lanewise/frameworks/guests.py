@@ -8,7 +8,6 @@ from lanewise.runtime.binding.path import bind_and_follow
 from lanewise.runtime.binding.work import Inputs
 from lanewise.runtime.device import Device
 from lanewise.runtime.kernel.definition import Kernel
-from lanewise.runtime.schedule.task import Task
 from lanewise.runtime.schedule.timeline import Timeline
 
 if TYPE_CHECKING:
@@ -22,7 +21,7 @@ _launched: set[Kernel] = set()
 class Guest:
     def __init__(self, device: Device, handle: int) -> None:
         self._mailbox = mailbox_of(device)
-        stream = self._mailbox.stream(handle)
+        self._stream = stream = self._mailbox.stream(handle)
         self._device, self._turn = device, Turn(stream)
         self._timeline = Timeline(device.id, device._gpu, stream)  # It tells binding the stream, and gets no task.
 
@@ -32,7 +31,12 @@ class Guest:
         if task is False:
             task = bind_and_follow(kernel, Inputs(size, args, group_size, self._device, self._timeline))
         _launched.add(kernel)
-        cast(Task, task).run(self._turn)
+        task.run(self._turn)  # type: ignore[union-attr]
+
+    def wait(self) -> None:
+        """As in the framework's own waits, no signal ends it."""
+        self._stream.block()
+        self._mailbox.deliver()
 
 
 guest_on = functools.lru_cache(maxsize=256)(Guest)

@@ -20,6 +20,7 @@ from lanewise.runtime.repeats import Repeats
 from lanewise.runtime.schedule.queue import Queue
 
 from .arguments import Dtype, Operand, check_output
+from .brief_reductions import BriefReductions
 from .combiners import plan_reduction
 from .folds import ALWAYS_ALIKE, Operator, check_result_type
 from .kernels.readers import read_vector
@@ -50,6 +51,8 @@ def reduce(
     is_whole = axis is None and not keepdims
     is_plain = is_whole and initial is dtype is out is queue is None and type(op) in ALWAYS_ALIKE
     if is_plain and (total := _REPEATS.run(op, (x,), None, None, None)) is not False:
+        return total
+    if is_plain and (total := _BRIEF.run(x, op)) is not None:
         return total
     if is_whole and out is None and type(x) not in (np.ndarray, Array) and (outline := outline_of_vector(x)):
         home, source_type, size = outline
@@ -110,3 +113,4 @@ def _plan(device: Device, op: Operator, source: Dtype, dtype: Dtype | None, out:
 
 
 _kept_plan = functools.lru_cache(_plan)
+_BRIEF = BriefReductions(_kept_plan)

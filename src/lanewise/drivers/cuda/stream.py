@@ -66,6 +66,21 @@ class CudaMarker(Marker):
             self._spares.append(self.event)
 
 
+class _End(Marker):
+    """Of a stream that has a handle of its own. It saves an event."""
+
+    def __init__(self, stream: "CudaStream") -> None:
+        self._stream = stream
+
+    def is_done(self) -> bool:
+        if (result := _stream_query()(self._stream.handle)) not in (0, _NOT_READY):
+            checked(self._stream._context.device_id, (Result(result),))
+        return not result
+
+    def block(self) -> None:
+        self._stream.block()
+
+
 class Clock:
     """A device's time. The driver gives only a `float32` of the milliseconds between two markers, so each is measured
     from the one that was read before it.
@@ -152,6 +167,12 @@ class CudaStream(Stream):
     def mark(self) -> CudaMarker:
         return CudaMarker(self._context, self._spares, self._stream)
 
+    def end(self) -> Marker:
+        return _End(self)
+
+    def block(self) -> None:
+        self._call(driver.cuStreamSynchronize, self._stream)
+
     def timed_marker(self) -> CudaMarker:
         return CudaMarker(self._context, self._spares, self._stream, timed=True)
 
@@ -166,8 +187,7 @@ class CudaStream(Stream):
     @functools.cached_property
     def _query(self) -> Callable[[int], int] | None:
         """It gives 0 for an idle stream. With several GPUs, a default stream's handle does not say whose that is."""
-        query = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)(("cuStreamQuery", driver_library()))
-        return query if checked(self._context.device_id, driver.cuDeviceGetCount()) == 1 else None
+        return _stream_query() if checked(self._context.device_id, driver.cuDeviceGetCount()) == 1 else None
 
     def timed(self, work: Callable[[], object]) -> Callable[[], tuple[int, int]]:
         clock = self._spares.clock = self._spares.clock or Clock(CudaStream(self._context, self._spares))
@@ -191,7 +211,7 @@ class CudaStream(Stream):
 
         if not self._staged(source, through):
             self._call(driver.cuMemcpyHtoDAsync, _address(destination), source.ctypes.data, source.size, self._stream)
-            self._call(driver.cuStreamSynchronize, self._stream)
+            self.block()
 
     def download(self, destination: Bytes, source: Place) -> None:
         def through(stage: Memory, start: int, part: Bytes) -> None:
@@ -202,7 +222,7 @@ class CudaStream(Stream):
         if not self._staged(destination, through):
             size = destination.size
             self._call(driver.cuMemcpyDtoHAsync, destination.ctypes.data, _address(source), size, self._stream)
-            self._call(driver.cuStreamSynchronize, self._stream)
+            self.block()
 
     def _staged(self, array: Bytes, through: Callable[[Memory, int, Bytes], None]) -> bool:
         """Moves a large, pageable array in parts, each through a page-locked stage. False if it is left to the driver.
@@ -237,6 +257,11 @@ class CudaStream(Stream):
 def driver_library() -> ctypes.CDLL:
     """For the calls of every launch, which take a third longer through `cuda.bindings`."""
     return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+
+
+@functools.cache
+def _stream_query() -> Callable[[int], int]:
+    return ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)(("cuStreamQuery", driver_library()))
 
 
 def _attempt(context: Context, function: Callable[..., tuple[driver.CUresult]], *args: object) -> None:

@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Sequence
 from types import ModuleType
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class _Application(NamedTuple):
 
 def apply_in(framework: ModuleType, spelling: Spelling, given: tuple[AnyArray, ...]) -> AnyArray:
     """If a plan's kernel knows the arguments, then nothing has changed that the results' types depend on."""
-    forms = [(kind, x.dtype, x.shape) if hasattr(kind := type(x), "__dlpack__") else kind for x in given]
+    forms: list[Any] = [(kind, x.dtype, x.shape) if hasattr(kind := type(x), "__dlpack__") else kind for x in given]
     try:
         latest = _latest(spelling, *forms)
     except TypeError:  # A length is a symbol.

@@ -104,13 +104,15 @@ class Progress:
         if self.flight is not None and self.finished < self.issued:
             self.flight.mark(self.issued)
 
-    def marker(self, ticket: int) -> tuple[int, Marker | None]:
+    def marker(self, ticket: int, is_for_host: bool = False) -> tuple[int, Marker | None]:
         """The first marker behind a ticket, once that is issued, and how far it reaches. None if the ticket is over."""
         if self.issued < ticket:
             self.wait_until_issued(ticket)
         with ORDER:
             if self.flight is None or self.finished >= ticket:
                 return self.finished, None
+            if is_for_host and self.is_private and ticket == self.submitted:  # Its thread adds nothing meanwhile.
+                return ticket, self.flight.stream.end()
             return self.flight.marker(ticket, self.issued)
 
     def hold_back(self, stream: Stream, backend: Backend | None, ticket: int) -> None:
@@ -122,7 +124,7 @@ class Progress:
 
     def wait(self, ticket: int) -> None:
         if self.finished < ticket:
-            reached, marker = self.marker(ticket)
+            reached, marker = self.marker(ticket, is_for_host=True)
             if marker is not None:
                 marker.wait()
                 self._retire(reached)
