@@ -7,7 +7,7 @@ import typer
 
 import lanewise as lw
 
-STEPS, BATCH, WIDTH = 512, 16, 32
+STEPS, BATCH, WIDTH = 1024, 8, 32
 
 
 @lw.kernel
