@@ -6,7 +6,6 @@ import warnings
 
 import numpy as np
 import pytest
-from conformance.support import run_in_python
 from frontend.kernels import run_text
 
 import lanewise as lw
@@ -240,42 +239,3 @@ def test_an_equal_value_needs_no_new_translation():
             run_text("K = (float('0.5'), Vec(1.5, 2.5))", names)
             check(names, "cpu")
     assert len(caught) == 1
-
-
-def test_lists_and_whole_dicts_in_an_object_are_taken_at_each_launch(backend_device):
-    class Scale:
-        def __init__(self, by):
-            self.by = by
-
-    def shifted(x, up=0, down=0):
-        return x + up - down
-
-    class Model:
-        def __init__(self):
-            self.layers, self.rows, self.out = [Scale(2.0)], [[1, 2], [3, 4]], np.zeros(4)
-            self.columns, self.options = {"a": np.arange(4.0)}, {"up": 1}
-
-        def apply(self):
-            i = lw.global_id(0)
-            total = self.rows[1][i % 2] + len(self.columns) + getattr(self, "bias", 0) + hasattr(self, "flag")
-            for name, column in self.columns.items():
-                total = total * 2 + column[i] * (name == "a") + sum(self.columns[key][0] for key in self.columns)
-            for layer in self.layers:
-                total *= layer.by
-            self.out[i] = shifted(total, **self.options) + (self.rows[0] == [1, 2])
-
-    model, kernel = Model(), lw.kernel(Model.apply)
-    for change in (
-        lambda: None,
-        lambda: model.rows[1].reverse(),
-        lambda: model.layers.append(Scale(3.0)),
-        lambda: setattr(model.layers[0], "by", 5.0),
-        lambda: model.columns.update(b=np.ones(4)),
-        lambda: model.columns.update(a=model.columns.pop("a")),
-        lambda: vars(model).update(bias=7, flag=None, options={"down": 2}),
-    ):
-        change()
-        run_in_python(Model.apply, 4, model)
-        expected, model.out = model.out, np.zeros(4)
-        lw.launch(kernel, 4, model, device=backend_device)
-        assert model.out.tolist() == expected.tolist()

@@ -42,9 +42,11 @@ class ElementData(Data):
 
 def compare(module, kernel, size, seed, device):
     actual, expected = ElementData(seed, size), ElementData(seed, size)
+    outer, start, step = module.IDS
+    axes = (*[1] * outer, range(start, start + step * size[0], step) if start else size[0])
     with np.errstate(all="ignore"):
-        run_in_python(module.kernel, size, *module.arguments(expected))
-        lw.launch(kernel, size, *module.arguments(actual), device=testing_devices.open_device(device))
+        run_in_python(module.kernel, axes, *module.arguments(expected))
+        lw.launch(kernel, axes, *module.arguments(actual), device=testing_devices.open_device(device))
     for name in actual.arrays:
         found, wanted = (_fields_of(data.arrays[name], name) for data in (actual, expected))
         for title in found:

@@ -46,7 +46,10 @@ def generate(seed, brief=False):
     launches = [((rng.choice([1, 5, 16, 37, 70]),), rng.randrange(10**6)) for _ in range(1 if brief else 2)]
     program = Program(launches, None, as_if=rng.choice(["small", "large", "large"]), settings={"KIND": "elements"})
     writer = _Writer(rng, program)
-    program.body.children += [statement("i = lw.global_id(0)")]
+    start, step = rng.choice([(0, 1), (0, 1), (1, 1), (-40, 3), (2**33, -2)])
+    outer = rng.choice([0, 0, 0, 1, 4, 7])
+    program.settings["IDS"] = outer, start, step
+    program.body.children += [statement(f"i = (lw.global_id({outer}) - {start}) // {step}")]
     program.body.children += [writer.statement() for _ in range(rng.randint(2, 4 if brief else 9))]
     return program
 

@@ -100,9 +100,8 @@ class Things:
         if depth == 0:
             leaves = (self.number, self.number, self.flag, self.memory, self.table, self.pair, self.collection)
             return self.choice(leaves)()
-        return self.choice((self.instance, self.record, self.record, self.function, self.sequence))(
-            self.thing(depth - 1)
-        )
+        holders = self.instance, self.record, self.record, self.function, self.sequence, self.entries
+        return self.choice(holders)(self.thing(depth - 1))
 
     def define(self, text):
         """`$` in the text stands for the new name, which is returned."""
@@ -292,3 +291,10 @@ class Things:
 
     def sequence(self, inner):
         return self.holder(inner, *self.choice([("({0}, 1)", "{0}[0]"), ("(None, ({0},))", "{0}[-1][0]")]))
+
+    def entries(self, inner):
+        if self.random.random() < 0.4:
+            changes = "{0}.a[-1] = {1}", "{0}.a.append({1})", "{0}.a.reverse()"
+            return self.holder(inner, "types.SimpleNamespace(a=[{0}])", "{0}.a[-1]", *changes)
+        read = self.choice(("{0}['a']", "{0}.get('a')", "tuple({0}.values())[-1]", "{0}[tuple({0})[-1]]"))
+        return self.holder(inner, "dict(a={0})", "{0}['a']", "{0}['a'] = {1}", "{0}['b'] = {1}", read=read)
