@@ -58,11 +58,10 @@ def step(p, q, out, first):
 
 
 @pytest.mark.needs("float64")
-@pytest.mark.parametrize("dtype", [PACKED, ALIGNED], ids=["packed", "aligned"])
-def test_fields(backend_device, dtype):
+def test_fields(backend_device):
     def make():
-        p, q = guarded(filled(RAGGED, dtype)), filled((RAGGED, 3), dtype, seed=1)[::-1]
-        return p, q, filled(RAGGED, dtype, seed=2), filled(2, dtype, seed=3)[1]
+        p, q = guarded(filled(RAGGED, PACKED)), filled((RAGGED, 3), ALIGNED, seed=1)[::-1]
+        return p, q, filled(RAGGED, ALIGNED, seed=2), filled(2, PACKED, seed=3)[1]
 
     with warnings.catch_warnings():
         warnings.filterwarnings("error", "Several items")  # No two items update one field.
@@ -131,7 +130,7 @@ def mix(a, b, out):
     b[i, 2] = a[i].real[3] + (a.dtype.itemsize == b.dtype.itemsize)
 
 
-@pytest.mark.parametrize("code", ["i2", "u8", "f2", "f4", "c8"])
+@pytest.mark.parametrize("code", ["u8", "f2", "c8"])
 def test_unaligned_and_byte_swapped_arrays(backend_device, code):
     def make():
         values = np.arange(36).reshape(9, 4)

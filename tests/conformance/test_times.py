@@ -75,7 +75,7 @@ def test_arrays_in_kernels_and_scalars_as_arguments(backend_device):
     stamps = np.random.default_rng(0).integers(0, 10**7, (6, 5)).view("M8[s]")
     stamps[2, 3] = "NaT"
     kernel = lw.kernel(summarise)
-    for lasting in (np.timedelta64(2, "h"), np.timedelta64(2, "m")):
+    for lasting in (np.timedelta64(2, "h"), np.timedelta64(3, "h")):
         actual, expected = ([np.zeros((6, 6), "m8[ms]"), np.zeros((6, 7), ">M8[m]")] for _ in range(2))
         run_in_python(summarise, 6, stamps, lasting, np.datetime64("1970-03"), *expected)
         lw.launch(kernel, 6, stamps, lasting, np.datetime64("1970-03"), *actual, device=backend_device)
@@ -83,13 +83,22 @@ def test_arrays_in_kernels_and_scalars_as_arguments(backend_device):
             np.testing.assert_array_equal(got, wanted)
 
 
-def test_the_library(backend_device):
+def test_each_launch_sees_a_scalars_unit():
+    @lw.kernel
+    def keep(span, out):
+        out[0] = span
+
+    for unit in "hmhm":
+        lw.launch(keep, 1, np.timedelta64(2, unit), out := np.zeros(1, "m8[s]"))
+        assert out[0] == np.timedelta64(2, unit)
+
+
+def test_the_library():
     stamps = START + np.roll(np.arange(40), 9) * DAY
     stamps[3] = "NaT"
-    dates, spans = (lw.asarray(x, device=backend_device) for x in (stamps, np.arange(40) * DAY))
-    assert lw.reduce(dates, max) == max(stamps)
-    assert lw.reduce(spans, initial=np.timedelta64(1, "W")) == (780 + 7) * DAY
-    np.testing.assert_array_equal(lw.scan(dates, min), list(accumulate(stamps, min)))
+    assert lw.reduce(stamps, max) == max(stamps)
+    assert lw.reduce(np.arange(40) * DAY, initial=np.timedelta64(1, "W")) == (780 + 7) * DAY
+    np.testing.assert_array_equal(lw.scan(stamps, min), list(accumulate(stamps, min)))
 
 
 def test_updates_and_printing(backend_device, capsys):

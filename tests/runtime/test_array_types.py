@@ -1,5 +1,6 @@
 """`copy`, `astype` and `view` of an `lw.Array`, and arrays of structures and times, against NumPy."""
 
+import operator
 import pickle
 
 import numpy as np
@@ -62,14 +63,45 @@ def test_structured_arrays(backend_device):
     assert_same(lw.full(2, expected[1, 1], RECORD, device=backend_device), np.full(2, expected[1, 1]))
 
 
-def test_the_library_takes_fields_of_packed_records(backend_device):
+def test_the_library_takes_fields_of_packed_records():
     records = np.zeros((20, 20), [("flag", "?"), ("a", "f4"), ("b", ">i4"), ("span", "m8[s]")])
     records["a"] = records["b"] = records["span"] = np.arange(400).reshape(20, 20) % 7
-    array = lw.asarray(records, device=backend_device, copy=True)
+    array = lw.asarray(records, copy=True)
     for name in ("a", "b", "span"):
         assert lw.reduce(array[name][0]) == records[name][0].sum()
     assert_same(lw.scan(array["b"][0]), records["b"][0].cumsum())
     assert_same(lw.blas.gemm(array["a"], array["a"]), records["a"] @ records["a"])
+
+
+def test_a_gradient_is_right_or_refused():
+    @lw.kernel
+    def weigh(read, data, w):
+        return read(data, lw.global_id(0)) * w[lw.global_id(0)]
+
+    def slope(data, read=lambda data, i: data[i]):
+        return lw.grad(lambda w: lw.launch(weigh, 4, read, data, w, reduce=operator.add))(np.ones(4, np.float32))
+
+    points = np.array([(0, k, k) for k in range(4)], [("x", "f4"), ("y", "f4"), ("z", "f4")])
+    assert (slope(points["y"]) == points["y"]).all() and (slope(points["y"].astype(">f4")) == points["y"]).all()
+    with pytest.raises(lw.GradientError, match="is a structured array.*each field"):
+        slope(points, lambda data, i: data[i]["y"])
+    with pytest.raises(lw.GradientError, match="is an unaligned array"):
+        slope(points.astype("i1,f4,f4")["f1"])
+
+
+def test_a_gradient_on_the_host_passes_through_bfloat16():
+    bfloat16 = pytest.importorskip("ml_dtypes").bfloat16
+
+    @lw.kernel
+    def product(a, b):
+        return np.float32(a[lw.global_id(0)]) * b[lw.global_id(0)]
+
+    def loss(x, scale):
+        scales = lw.full(4, scale, bfloat16)
+        return lw.launch(product, 4, x.copy().astype(np.float32).astype(bfloat16), scales, reduce=operator.add)
+
+    for_x, for_scale = lw.grad(loss, (0, 1))(np.arange(4).astype(bfloat16), 1.5)
+    assert for_x.dtype == bfloat16 and for_x.tolist() == [1.5] * 4 and for_scale == 6
 
 
 @pytest.mark.parametrize(

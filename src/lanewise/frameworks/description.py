@@ -39,14 +39,14 @@ class CallDescriber(Describer):
     def _convert(self, source: int, given: object, spec: ScalarSpec) -> bool:
         return False
 
-    def _add_leaf(self, source: int, spec: ArraySpec, value: AnyArray) -> int:
+    def _add_leaves(self, source: int, spec: ArraySpec, value: AnyArray) -> list[int]:
         steps = self._steps
         steps.expect_equal(steps.attribute(source, "dtype"), value.dtype)
         steps.expect_equal(steps.call(len, shape := steps.attribute(source, "shape")), spec.ndim)
         self._add_lengths(source, spec)
         if type(value) is Out:
             steps.expect_type(start := steps.attribute(source, "source"), type(value.source))
-            return shape if value.source is None else start
+            return [shape if value.source is None else start]
         if not spec.ndim and hasattr(value, "weak_type"):
             steps.expect_equal(steps.attribute(source, "weak_type"), value.weak_type)
-        return source
+        return [source]

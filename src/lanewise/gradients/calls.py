@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lanewise.ir.elements import is_inexact
 from lanewise.language.structures import leaves, mapped
 from lanewise.language.tracking import is_tracked, plain_number
 from lanewise.runtime.kernel.parameters import described
@@ -67,12 +68,12 @@ class Call:
         array = array_in(value)
         if isinstance(value, complex | np.complexfloating) or (array is not None and array.dtype.kind == "c"):
             refuse("A chosen argument is complex", "pass its real and imaginary parts as two")
-        if array is not None and array.dtype.kind == "V":
-            refuse(f"A chosen argument has dtype {array.dtype}", "pass arrays of float16, float32 or float64")
+        if array is not None and array.dtype.kind == "V" and not is_inexact(array.dtype):
+            refuse(f"A chosen argument has dtype {array.dtype}", "pass arrays of floats, such as its fields")
         if is_float(value):
-            ends.append(Number(node := Node(), type(value) if isinstance(value, np.floating) else float))
-            return self.trace.number(value if isinstance(value, np.floating) else float(value), node)
-        if array is None or array.dtype.kind != "f":
+            ends.append(Number(node := Node(), type(value) if isinstance(value, np.generic) else float))
+            return self.trace.number(value if isinstance(value, np.generic) else float(value), node)
+        if array is None or not is_inexact(array.dtype):
             ends.append(None)
             return leaf
         own = hidden(own_copy, array, None, self._pool)
@@ -98,7 +99,7 @@ class Call:
                     "give numbers and arrays, or tuples, lists, dicts or dataclasses of them",
                 )
             return None
-        if array.dtype.kind not in "fc":
+        if not is_inexact(array.dtype):
             return None
         if not isinstance(leaf, Array):
             return Floats(None, _layout(array), kind_of(leaf))

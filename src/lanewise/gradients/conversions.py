@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.ir.elements import is_float_scalar
 from lanewise.language.structures import leaves, members
 from lanewise.language.tracking import plain_number
 from lanewise.runtime.binding.adoption import device_for
@@ -33,7 +34,7 @@ _LARGE = 1 << 18
 
 
 def is_float(value: object) -> bool:
-    return isinstance(plain_number(value), float | np.floating)
+    return is_float_scalar(plain_number(value))
 
 
 def array_in(value: object) -> Operand | None:

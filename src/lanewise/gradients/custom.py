@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.ir.elements import is_inexact
 from lanewise.language.derivatives import CustomVjp
 from lanewise.language.structures import leaves, mapped
 from lanewise.language.tracking import is_tracked, plain_number
@@ -46,7 +47,7 @@ def call(rule: CustomVjp[..., Any], args: tuple[object, ...], keywords: dict[str
             parts.append(node := Node())
             givers.append(type(leaf))
             return trace.number(plain_number(leaf), node)
-        if (array := array_in(leaf)) is None or array.dtype.kind not in "fc":
+        if (array := array_in(leaf)) is None or not is_inexact(array.dtype):
             givers.append(None)
             return leaf
         parts.append(trace.window(own := hidden(own_copy, array, device), device))

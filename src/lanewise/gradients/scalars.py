@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from lanewise.errors import GradientError
+from lanewise.ir.elements import is_float_scalar
 from lanewise.language.tracking import TrackedNumber, plain_number
 from lanewise.targets.debug.derivatives.partials import partials_of
 
@@ -39,7 +40,7 @@ def _applied(function: Callable[..., Any], name: str, *operands: Any) -> Any:
         return result
     if len(traces) > 1:
         refuse_nesting()
-    if not isinstance(parts[0], float | np.floating):
+    if not is_float_scalar(parts[0]):
         kind, remedy = ("an array", "lw.vectorize") if np.ndim(parts[0]) else ("a complex number", "a kernel")
         refuse(f"This makes {kind} from a tracked number on the host", f"compute it with {remedy}, or {STOP}")
     try:

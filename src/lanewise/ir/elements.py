@@ -15,6 +15,14 @@ def is_float(dtype: np.dtype) -> bool:
     return dtype.kind == "f" or is_bfloat16(dtype)
 
 
+def is_float_scalar(value: object) -> bool:
+    return isinstance(value, float) or (isinstance(value, np.generic) and is_float(value.dtype))
+
+
+def is_inexact(dtype: np.dtype) -> bool:
+    return is_float(dtype) or dtype.kind == "c"
+
+
 def is_time(dtype: np.dtype) -> bool:
     return dtype.kind in "mM"
 

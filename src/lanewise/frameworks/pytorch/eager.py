@@ -33,7 +33,7 @@ def apply(kernel: Kernel, size: object, args: tuple[object, ...], group_size: ob
     is_eager = not _count_modes()
     if not _PLAIN.issuperset(map(type, inputs)):
         library_of(inputs)
-        inputs = [x if isinstance(x, Tensor) else torch.from_numpy(np.array(x)) for x in inputs]
+        inputs = [x if isinstance(x, Tensor) else _as_tensor(x) for x in inputs]
         is_eager = is_eager and _PLAIN.issuperset(map(type, inputs))
     if _is_jit_tracing() or _is_in_functorch() or forward_ad._current_level >= 0:
         _refuse_other_transformations(kernel, inputs)
@@ -95,3 +95,12 @@ def _selection(needs: tuple[bool, ...]) -> tuple[tuple[int, ...], Callable[[tupl
 
 
 _record = super(torch.autograd.Function, _Apply).apply  # `Function.apply` adds only what torch.func needs.
+
+
+def _as_tensor(array: object) -> Tensor:
+    try:
+        return torch.from_numpy(copy := np.array(array))
+    except (TypeError, ValueError):
+        raise LaunchError(
+            f"An input has dtype {copy.dtype}, which PyTorch cannot take from NumPy; pass it as tensors of numbers."
+        ) from None

@@ -8,6 +8,7 @@ import numpy as np
 from lanewise.gradients.memory.blocks import Pool, Shadows
 from lanewise.gradients.memory.stores import Room, Shadow, Store, Window
 from lanewise.gradients.refusals import OWN_ARRAY, refuse
+from lanewise.language.arrays.dtypes import real_type
 from lanewise.runtime.memory.array import Array
 from lanewise.runtime.memory.view import Operand
 from lanewise.runtime.schedule.queue import Queue
@@ -85,7 +86,7 @@ class Operation:
         if store.is_foreign:
             refuse("This puts a tracked value into memory that another library owns or was given", OWN_ARRAY)
         if store.shadow is None and store not in self.changes:
-            self.changes[store] = Shadow(store.room, np.finfo(window.layout.dtype).dtype)
+            self.changes[store] = Shadow(store.room, real_type(window.layout.dtype))
 
     def shadow(self, shadows: Shadows, index: int) -> Array:
         return shadows.view(self.shadows[index], self.windows[index].layout)

@@ -12,6 +12,7 @@ from lanewise.gradients.operations.numbers import Element
 from lanewise.gradients.refusals import OWN_ARRAY, STOP, refuse
 from lanewise.gradients.scalars import node_of
 from lanewise.gradients.trace import Trace, hidden
+from lanewise.ir.elements import is_inexact
 from lanewise.language.structures import leaves, mapped
 from lanewise.language.tracking import TrackedNumber, plain_number
 from lanewise.runtime.binding.adoption import device_for
@@ -59,7 +60,7 @@ def fill(queue: Queue, array: Operand, value: Number) -> Event:
 
 def graft(trace: Trace, array: Operand, number: object) -> None:
     """Adds the number's derivative to each element's."""
-    if (node := node_of(number)) is not None and array.dtype.kind in "fc":
+    if (node := node_of(number)) is not None and is_inexact(array.dtype):
         home = array.device if isinstance(array, View) else cast(Any, None)
         trace.follow(Graft(trace.window(array, home)), [array], (node,))
 

@@ -240,7 +240,7 @@ class Describer:
             return
         steps.expect_type(source, type(value))
         if isinstance(spec, ArraySpec):
-            self._leaves.append(self._add_leaf(source, spec, value))
+            self._leaves += self._add_leaves(source, spec, value)
         elif isinstance(spec, RecordSpec):
             parts = parts_of(value) or {}
             for part, inner, field in zip(self._parts(source, spec, value), spec.fields, parts.values(), strict=True):
@@ -289,9 +289,11 @@ class Describer:
             return [steps.attribute(source, name) for name in spec.names]
         return steps.items(steps.call(functools.partial(_parts_named, spec.names), source), len(spec.names))
 
-    def _add_leaf(self, source: int, spec: ArraySpec, value: object) -> int:
+    def _add_leaves(self, source: int, spec: ArraySpec, value: object) -> list[int]:
+        """Gives the array, and then its fields."""
+        first = len(self._arrays)
         self._add_array(source, spec, value)
-        return self._arrays[-1].source
+        return [array.source for array in self._arrays[first:]]
 
     def _add_array(self, source: int, spec: ArraySpec, value: object) -> None:
         steps, slot = self._steps, self._steps.next_slot

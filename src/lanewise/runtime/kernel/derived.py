@@ -16,7 +16,8 @@ from typing import Any, Literal, TypeVar
 
 from lanewise.compiling import compile_work
 from lanewise.frontend import Trap
-from lanewise.ir import Buffer, Function, Signature
+from lanewise.ir import ArraySpec, Buffer, Function, Signature
+from lanewise.ir.refusals import gradient_error
 from lanewise.targets.call import Axes, Derived, TypedKernel
 from lanewise.transforms.autodiff.launches.gather import Gather, margins
 from lanewise.transforms.autodiff.launches.marking import (
@@ -68,12 +69,22 @@ class DerivedKernel(Kernel):
 
     @compile_work
     def _translate(self, signature: Signature) -> tuple[TypedKernel, tuple[Trap, ...]]:
+        _refuse_odd_layouts(self._derived.of)
         typed = TypedKernel(self.__wrapped__, self._make(signature), derived=self._derived)
         if self._derived.role == "again" and typed.prints == self._derived.of.prints:
             typed.programs = self._derived.of.programs  # The code is the same.
         uses = ((use, use.name in self._reads, use.name in self._writes) for use in typed.arrays)
         typed.arrays = tuple(dataclasses.replace(use, read=read, written=written) for use, read, written in uses)
         return self._translations.setdefault(signature, typed), ()
+
+
+def _refuse_odd_layouts(typed: TypedKernel) -> None:
+    """These kernels may run on copies, which keep neither a misalignment nor the bond between fields."""
+    for name, spec in typed.signature.leaves():
+        if isinstance(spec, ArraySpec) and (spec.fields or spec.grain):
+            kind, remedy = ("a structured", "a .copy() of each field") if spec.fields else ("an unaligned", "a .copy()")
+            problem = f"Argument `{name}` is {kind} array, and a launch that takes one cannot be differentiated"
+            raise gradient_error(f"{problem}: pass {remedy}.", typed.function.site)
 
 
 def _shadow_name(name: str) -> str:

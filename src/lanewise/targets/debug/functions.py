@@ -148,8 +148,10 @@ _MATH = [
     value for module in (math, cmath) for name, value in vars(module).items() if callable(value) and name[0] != "_"
 ]
 
+_OF_NUMBERS = [*filter(callable, FUNCTIONS), *_MATH, *_OTHERS]
+
 STAND_INS: dict[object, Callable[..., Number]] = {
-    **{function: of_numbers(function) for function in (*FUNCTIONS, *_MATH, *_OTHERS) if function not in _OF_SEQUENCES},
+    **{function: of_numbers(function) for function in _OF_NUMBERS if function not in _OF_SEQUENCES},
     **{kind: on_arrays(functools.partial(make, kind), ARRAYS) for kind in (float, complex)},
     **{getattr(operator, name): on_arrays(_of_plain(getattr(operator, name)), ARRAYS) for name in COMPARISONS},
     math.isclose: _of_plain(math.isclose),

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from lanewise.frontend.limits import MAX_CONSTANT_BITS
-from lanewise.ir.elements import is_float
+from lanewise.ir.elements import is_float_scalar, is_inexact
 from lanewise.language import bitcast, count_leading_zeros, mul_high
 from lanewise.language.hints import Number
 
@@ -29,7 +29,7 @@ def convert(kind: type[Number], value: Number = 0) -> Number:
     if not issubclass(kind, np.integer) or issubclass(kind, np.timedelta64):
         return kind(value)
     limits = np.iinfo(kind)
-    if _is_float(value):
+    if is_float_scalar(value):
         return kind(_saturate(int, value, limits.min, limits.max))
     if isinstance(value, np.generic):
         return value.astype(kind)
@@ -38,10 +38,6 @@ def convert(kind: type[Number], value: Number = 0) -> Number:
         if not limits.min <= value <= limits.max:
             raise OverflowError(f"the Python int {value} does not fit {limits.dtype}")
     return kind(value)
-
-
-def _is_float(value: object) -> bool:
-    return isinstance(value, float) or (isinstance(value, np.generic) and is_float(value.dtype))
 
 
 def _wrap(number: int) -> int:
@@ -56,7 +52,7 @@ def _saturate(whole: Callable[[Number], int], value: Number, lowest: int, highes
 
 def _to_int(whole: Callable[..., Number]) -> Callable[..., Number]:
     def to_int(*arguments: Number) -> Number:
-        if len(arguments) == 1 and _is_float(arguments[0]):
+        if len(arguments) == 1 and is_float_scalar(arguments[0]):
             return _saturate(whole, arguments[0], -(2**63), 2**63 - 1)
         if len(arguments) == 1 and isinstance(arguments[0], _INTEGERS):
             return int(arguments[0])
@@ -111,7 +107,7 @@ def _power(power: Callable[..., Number]) -> Callable[..., Number]:
             if isinstance(a, np.generic) or isinstance(b, np.generic):
                 raise
             return _as_numpy(power, a, b)
-        if isinstance(result, np.generic) and (is_float(result.dtype) or result.dtype.kind == "c"):
+        if isinstance(result, np.generic) and is_inexact(result.dtype):
             return library_math.power(result.dtype, a, b)
         return math.nan if type(result) is complex and complex not in (type(a), type(b)) else result
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lanewise.errors import GradientError
-from lanewise.ir.elements import is_float
+from lanewise.ir.elements import is_float_scalar
 from lanewise.language.hints import Number
 from lanewise.targets.debug.numbers import convert
 from lanewise.targets.debug.operands import Operand
@@ -26,7 +26,6 @@ Partials = Callable[..., Sequence[Number]]
 """From a function's arguments to its partial derivative for each. None says that it does not depend on that one."""
 
 _COMPLEX = (complex, np.complexfloating)
-_INEXACT = (float, *_COMPLEX)
 _levels = itertools.count()
 
 
@@ -139,7 +138,7 @@ def plain(number: Number) -> Number:
 
 def is_inexact(number: object) -> bool:
     value = plain(number)
-    return isinstance(value, _INEXACT) or (isinstance(value, np.generic) and is_float(value.dtype))
+    return isinstance(value, _COMPLEX) or is_float_scalar(value)
 
 
 def innermost(numbers: Iterable[object]) -> Tape | None:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from lanewise.analysis.access import written_buffers
 from lanewise.ir import ArraySpec, Buffer, Function, Op, ScalarSpec, Space
-from lanewise.ir.elements import is_float
+from lanewise.ir.elements import is_inexact
 from lanewise.ir.refusals import gradient_error
 from lanewise.transforms.autodiff.activity import Activity
 from lanewise.transforms.scalar.simplify import Simplifier
@@ -76,7 +76,7 @@ class Plan:
 
 
 def _holds_floats(spec: ArraySpec | ScalarSpec) -> bool:
-    return (is_float(spec.dtype) or spec.dtype.kind == "c") and spec.dtype.isnative
+    return is_inexact(spec.dtype) and spec.dtype.isnative
 
 
 def _scalar_slots(function: Function) -> dict[int, int]:
