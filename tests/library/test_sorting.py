@@ -135,6 +135,7 @@ def test_flatnonzero_of_other_types(dtype):
         (lambda x, out: lw.argsort(x, out=out), TypeError, "the result is int64"),
         (lambda x, out: lw.sort(x, out=np.broadcast_to(out, 3)), ValueError, "read-only"),
         (lambda x, out: lw.sort(x.astype(str)), ValueError, "dtype"),
+        (lambda x, out: lw.flatnonzero(x.view("i4,f4")), ValueError, "one of its fields"),
         (lambda x, out: lw.flatnonzero(x.astype(object)), ValueError, "dtype"),
     ],
 )

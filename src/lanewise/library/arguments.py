@@ -10,7 +10,7 @@ import numpy.typing as npt
 from lanewise.errors import LaunchError
 from lanewise.ir.elements import is_float, is_time
 from lanewise.runtime.memory.array import Array
-from lanewise.runtime.memory.view import address_of, is_readonly, overlap
+from lanewise.runtime.memory.view import address_of, element_type, is_readonly, overlap
 
 Element = Any
 """A number of whichever element type the call has."""
@@ -42,6 +42,11 @@ def scalar(value: object, dtype: Dtype, name: str) -> np.generic:
     except (ArithmeticError, ValueError):
         pass
     raise LaunchError(f"{name}={value!r} does not fit {dtype}; pass a value of that type.")
+
+
+def check_has_numbers(source: Dtype) -> None:
+    if fields := element_type(source, "The dtype of `x`").names:
+        raise LaunchError(f"x is a structured array; pass one of its fields, such as x[{fields[0]!r}].")
 
 
 def check_output(names: tuple[str, ...], arrays: tuple[Operand, ...]) -> None:

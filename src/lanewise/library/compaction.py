@@ -9,9 +9,8 @@ from lanewise.ir.forms import Leaf
 from lanewise.language.tracking import followed
 from lanewise.runtime.job import begin, check_has_values
 from lanewise.runtime.kernel.definition import kernel
-from lanewise.runtime.memory.view import element_type
 
-from .arguments import Elements
+from .arguments import Elements, check_has_numbers
 from .lines import flattened
 
 _LANES = 32
@@ -25,7 +24,7 @@ _INDEX = np.dtype(np.int64)
 def flatnonzero(x: object) -> Any:
     """The `int64` places, in C order, of the elements of `x` that are not zero. It waits, to learn their number."""
     job, (source,) = begin(None, ("x",), (x,))
-    element_type(source.dtype, "The dtype of `x`")
+    check_has_numbers(source.dtype)
     check_has_values(source)
     if not source.size:
         return job.new_output((0,), _INDEX, x, x)

@@ -12,9 +12,8 @@ import numpy as np
 from lanewise.errors import ArgumentTypeError, LaunchError
 from lanewise.ir.elements import is_float, is_time, native, number_class
 from lanewise.runtime.kernel.definition import Kernel
-from lanewise.runtime.memory.view import element_type
 
-from .arguments import Dtype, Element, Elements
+from .arguments import Dtype, Element, Elements, check_has_numbers
 
 _UFUNCS: dict[object, np.ufunc] = {
     operator.add: np.add,
@@ -118,8 +117,7 @@ def extreme(dtype: Dtype, is_high: bool) -> Element:
 
 def make_fold(op: Operator, source: Dtype, dtype: Dtype | None, out: Dtype | None, commutes: bool) -> Fold:
     """From the types of x, of `dtype=` and of `out`."""
-    if fields := element_type(source, "The dtype of `x`").names:
-        raise LaunchError(f"x is a structured array; pass one of its fields, such as x[{fields[0]!r}].")
+    check_has_numbers(source)
     source = native(source)
     check_callable(op)
     ufunc = op if isinstance(op, np.ufunc) else next((_UFUNCS[known] for known in _UFUNCS if known is op), None)

@@ -5,12 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lanewise.errors import ArgumentTypeError
 from lanewise.ir.elements import native
 from lanewise.language.intrinsics import select
-from lanewise.library.arguments import Dtype, Element, Elements
+from lanewise.library.arguments import Dtype, Element, Elements, check_has_numbers
 from lanewise.library.kernels.values import places_below
-from lanewise.runtime.memory.view import element_type
 
 Words = tuple[Element, ...]
 
@@ -30,8 +28,7 @@ class Coding(NamedTuple):
 
 @functools.cache
 def coding_of(dtype: Dtype) -> Coding:
-    if element_type(dtype, "The dtype of `x`").names is not None:
-        raise ArgumentTypeError(f"x has the structured dtype {dtype}, which has no order; sort one of its fields.")
+    check_has_numbers(dtype)
     part = np.zeros((), native(dtype)).real.dtype
     kind = dtype.kind if dtype.kind in "biucmM" else "f"
     bits, word = np.dtype(f"u{part.itemsize}"), np.dtype(f"u{max(part.itemsize, 4)}")
