@@ -104,7 +104,11 @@ class Kernel(Launchable):
         return copies.get(options) or copies.setdefault(options, Kernel(self._origin, options))
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return BoundKernel(self, instance) if self._is_method and instance is not None else self
+        if instance is None or not self._is_method:
+            return self
+        bound = BoundKernel()  # An `__init__` would add a fifth to a small launch.
+        bound.__func__, bound.__self__ = self, instance
+        return bound
 
     def _become(self, new: "Kernel") -> None:
         """Runs as `new` does from now on, and so do this kernel's copies with other options."""
@@ -204,11 +208,17 @@ class BoundKernel:
 
     __slots__ = ("__func__", "__self__")
 
-    def __init__(self, kernel: Kernel, instance: object) -> None:
-        self.__func__, self.__self__ = kernel, instance
+    __func__: Kernel
+    __self__: object
+
+    @classmethod
+    def of(cls, kernel: Kernel, instance: object) -> "BoundKernel":
+        bound = cls()
+        bound.__func__, bound.__self__ = kernel, instance
+        return bound
 
     def options(self, **changes: bool | GroupSize) -> "BoundKernel":
-        return BoundKernel(self.__func__.options(**changes), self.__self__)
+        return BoundKernel.of(self.__func__.options(**changes), self.__self__)
 
     def __call__(self, *args: object, **keywords: object) -> NoReturn:
         self.__func__()
@@ -250,7 +260,7 @@ def kernel(function: object = None, /, **changes: bool | GroupSize) -> object:
     if isinstance(function, Kernel | BoundKernel):
         return function.options(**changes)
     if isinstance(function, types.MethodType):
-        return BoundKernel(kernel(function.__func__).options(**changes), function.__self__)
+        return BoundKernel.of(kernel(function.__func__).options(**changes), function.__self__)
     if not isinstance(function, types.FunctionType):
         raise LaunchError(f"lw.kernel got {described(function)}: give it a `def` or a `lambda`, and options by name.")
     return Kernel(Origin(function, enclosing_names(function) if written_annotations(function) else {}), options)
