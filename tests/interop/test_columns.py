@@ -85,6 +85,17 @@ def test_columns_are_read_only_and_hold_numbers(pd, pl):
             lw.launch(copy, 2, series(["a", "b"]), VALUES.copy())
 
 
+def test_a_column_outside_the_kernel_is_told_to_be_an_argument(pd):
+    column = pd.Series(VALUES)
+
+    @lw.kernel
+    def read(out):
+        out[0] = column[lw.global_id(0)]
+
+    with pytest.raises(lw.CompileError, match="object of pandas: pass its numbers as an array argument"):
+        lw.launch(read, 1, VALUES.copy())
+
+
 def test_optional_libraries_are_not_imported():
     code = """
 import sys, numpy as np, lanewise as lw

@@ -45,6 +45,8 @@ def why_not_callable(cx: Context, callee: Term) -> str:
         return "A kernel has no generator with a state: use lw.random.uniform(seed, index) or lw.random.normal."
     if isinstance(callee, type) and package not in (*sys.stdlib_module_names, "numpy"):
         return f"A kernel cannot make {with_article(name)}: make its class a NamedTuple or a frozen dataclass."
+    if name == "__getitem__":
+        return f"A kernel cannot index this object of {package}: pass its numbers as an array argument."
     advice = "call it before the launch, or write it as a helper"
     if isinstance(callee, np.vectorize):
         advice = "call the plain function that np.vectorize was given"

@@ -228,7 +228,7 @@ def _constant(value: object, name: str) -> ConstSpec:
         part = described(error.args[0])
     raise LaunchError(
         f"Argument `{name}` is a constant, and {part} could change: pass an immutable value, such as a number, "
-        "a tuple, a frozen dataclass or a read-only array."
+        "a tuple, a frozen dataclass or a read-only array; or take lw.Const off the parameter."
     )
 
 
