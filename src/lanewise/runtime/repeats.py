@@ -49,7 +49,7 @@ class Repeats:
         is_new = all(type(a) is np.ndarray and a.ndim for a in result) if type(result) is tuple else _has_arrays(result)
         if not is_new or not all(map(_stands_for, launch.args[own:], inputs)):
             return
-        kinds: Hashable = tuple(a.shape if type(a) is np.ndarray else type(a) for a in inputs)
+        kinds: tuple[object, ...] = tuple(a.shape if type(a) is np.ndarray else type(a) for a in inputs)
         seen = self._seen(key, launch.kernel, kinds)
         if not seen:
             seen.add(True)
