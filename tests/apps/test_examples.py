@@ -24,7 +24,12 @@ def example(monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("path_tracer", {"width": 32, "samples": 2}), ("waves", {"width": 160, "steps": 50}), ("image_pipeline", {})],
+    [
+        ("path_tracer", {"width": 32, "samples": 2}),
+        ("waves", {"width": 160, "steps": 50}),
+        ("image_pipeline", {}),
+        ("wave_speed", {"side": 40, "iterations": 2}),
+    ],
 )
 def test_a_picture_is_written(example, name, options, tmp_path):
     example(name).main(out=tmp_path / "picture.png", **options)
@@ -50,6 +55,12 @@ def test_waves_agree_with_numpy(example, compiled_device):
         new = current + (current - previous) * damping + waves.COURANT**2 * ndimage.laplace(current) + drive
         previous, current = current, np.where(wall | (border == 0), 0, new)
     np.testing.assert_allclose(waves.simulate(wall, 80, compiled_device), current, atol=1e-4)
+
+
+def test_the_wave_speed_is_recovered(example):
+    module = example("wave_speed")
+    found = module.recover(truth := module.body(64), 8)
+    assert np.linalg.norm(found - truth) < 0.7 * np.linalg.norm(module.WATER - truth)
 
 
 def test_the_image_pipeline_agrees_with_scipy(example, compiled_device):

@@ -59,6 +59,21 @@ def in_rows(speed, start, steps, rows=3):
     return lw.launch(squares, len(start), field[(steps + 1) % rows], reduce=operator.add)
 
 
+@lw.kernel
+def advance_history(speed, field, t):
+    i = lw.global_id(0)
+    field[t + 1, i] = 2 * field[t, i] - field[t - 1, i]
+    field[t + 1, i] += speed[i] ** 2 * (field[t, i - 1] - 2 * field[t, i] + field[t, i + 1])
+
+
+def in_history(speed, start, steps):
+    field = lw.empty((steps + 2, len(start)), start.dtype, device=start.device)
+    field[...] = start
+    for t in range(1, steps + 1):
+        lw.launch(advance_history, range(1, len(start) - 1), speed, field, t)
+    return lw.launch(squares, len(start), field[-1], reduce=operator.add)
+
+
 def inputs(length, device="cpu"):
     speed, start = np.random.default_rng(0).uniform(0.2, 0.7, (2, length)).astype(np.float32)
     return lw.asarray(speed, device=device, copy=True), lw.asarray(start, device=device, copy=True)
@@ -110,10 +125,17 @@ def test_only_what_is_overwritten_and_needed_is_copied():
     calls = [
         (10, lambda: lw.grad(in_place, 1)(speed, start, 100)),  # The steps are linear in the field.
         (2 * 52 + 8, lambda: lw.grad(in_rows)(speed, start, 50, 52)),  # The rows, and their shadow.
+        (4 * 52 + 8, lambda: lw.grad(in_history)(speed, start, 50)),  # And its first contents, and scratch.
     ]
     for states, call in calls:
         call()
         assert peak_of(call)[0] < states * speed.nbytes
+
+
+def test_a_history_may_be_passed_whole(backend_device):
+    speed, start = inputs(24, backend_device)
+    found, expected = (lw.grad(wave, (0, 1))(speed, start, 6) for wave in (in_history, in_place))
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
 
 
 def test_a_numpy_array_that_stays_as_it_is_is_copied_once():

@@ -28,6 +28,9 @@ _OTHERS = {
     "term": "@lw.kernel\ndef term(a, b, s):\n    i = lw.global_id(0)\n    return np.sin(a[i] * s) * b[i]",
     "packed": "@lw.kernel\ndef packed(out, rest):\n    i, (a, (b, s)) = lw.global_id(0), rest\n"
     "    out[i] = np.sin(a[i] - s) * np.cos(b[i])",
+    "rows": "@lw.kernel\ndef rows(table, a, t, u):\n    i = lw.global_id(0)\n"
+    "    table[t, i] = np.sin(table[u, i] * a[i])\n"
+    "    if a[i] > 0:\n        table[t, i] = np.cos(table[t, i]) * table[u, i]",
     "blend": "def blend(a, b):\n    return np.sin(a) * np.cos(b)",
 }
 _VIEWS = {
@@ -72,7 +75,7 @@ class _Chain:
 
     def any(self, depth):
         forms = {self.launch: 10, self.copy: 2, self.fill: 1, self.element: 1.5, self.renew: 2, self.swap: 1}
-        forms |= {self.scalar: 1.5, self.reduction: 1, self.library: 1, self.disturb: 1}
+        forms |= {self.scalar: 1.5, self.reduction: 1, self.library: 1, self.rows: 2, self.disturb: 1}
         nests = {self.loop: 3, self.branch: 0.7} if depth < 2 else {}
         form = self.cx.weighted(forms | nests)
         return form(depth) if form in nests else statement(form())
@@ -102,6 +105,13 @@ class _Chain:
         rest = f"({a}, ({b}, {self.number()}))" if kernel == "packed" else f"{a}, {b}, {self.number()}"
         call = f"launch({kernel}, {'range(1, n - 1)' if kernel == 'wave' else 'n'}, {''.join(out)}, {rest})"
         return f"with host.Queue() as queue:\n    queue.{call}" if cx.chance(0.15) else f"host.{call}"
+
+    def rows(self):
+        tables = [name for name, shape in self.shapes.items() if shape == "2, n"]
+        if not tables:
+            return self.launch()
+        table, rows = self.cx.rng.choice(tables), self.cx.one_of("0, 1", "1, 0", "0, 0", "1, 1")
+        return f"host.launch(rows, n, {table}, {self.source((table, None), False)}, {rows})"
 
     def copy(self):
         return f"{self.text()}[...] = {self.cx.one_of(self.text(), self.text(), 'noise')}"

@@ -50,6 +50,8 @@ class Operation:
 
     is_repeatable = True
     """Whether running it again gives the same results, but for the order of atomic additions."""
+    has_rows = False
+    """Whether `read` and `written` can say more than `windows`."""
     holds = 0
     """The bytes that it keeps by itself."""
     spoils: Collection[int] = ()
@@ -87,6 +89,13 @@ class Operation:
             refuse("This puts a tracked value into memory that another library owns or was given", OWN_ARRAY)
         if store.shadow is None and store not in self.changes:
             self.changes[store] = Shadow(store.room, real_type(window.layout.dtype))
+
+    def read(self, numbers: Numbers) -> Sequence[Window]:
+        """The windows, down to the bytes that this run reads."""
+        return self.windows
+
+    def written(self, numbers: Numbers) -> Sequence[Window]:
+        return self.windows
 
     def shadow(self, shadows: Shadows, index: int) -> Array:
         return shadows.view(self.shadows[index], self.windows[index].layout)

@@ -23,6 +23,7 @@ from lanewise.runtime.schedule.queue import Queue
 from lanewise.targets.call import TypedKernel
 
 from .base import Cotangents, Numbers, Operation, Perform
+from .rows import Rows, narrowed, rows_of
 
 Places = tuple[int, ...]
 _HARD_OVERLAP = 1000
@@ -38,6 +39,7 @@ class Leaves(NamedTuple):
     reads: Places
     writes: Places
     has_atomics: bool
+    rows: Rows
 
 
 def leaves_of(typed: TypedKernel) -> Leaves:
@@ -51,6 +53,7 @@ def leaves_of(typed: TypedKernel) -> Leaves:
             tuple(index for index, use in enumerate(typed.arrays) if use.read),
             tuple(index for index, use in enumerate(typed.arrays) if use.written),
             any(op.code == "atomic" for op in typed.function.body.walk()),
+            rows_of(typed.function),
         )
     return found
 
@@ -64,6 +67,7 @@ class Launch(Operation):
         self._typed, self._device, self._size, self._group = typed, device, size, typed.signature.group_size
         self._leaves = leaves = leaves_of(typed)
         self.is_repeatable = not leaves.has_atomics
+        self.has_rows = any(leaves.rows) and device.backend != "debug"  # Its derivative reads every element.
         arrays = [place for place, window in zip(leaves.arrays, windows, strict=True) if window.store.shadow]
         if not (arrays or tracked_numbers):
             super().__init__(windows, leaves.reads, leaves.writes)
@@ -80,6 +84,12 @@ class Launch(Operation):
             if place in tracked_numbers
         ]
         """For each: the place of its shadow among the arguments, its index among the numbers, and its type."""
+
+    def read(self, numbers: Numbers) -> Sequence[Window]:
+        return narrowed(self.windows, self._leaves.rows.read, numbers)
+
+    def written(self, numbers: Numbers) -> Sequence[Window]:
+        return narrowed(self.windows, self._leaves.rows.written, numbers)
 
     def _overlaps(self, windows: Sequence[Window]) -> tuple[Places, ...]:
         if len({window.store for window in windows}) == len(windows):
@@ -169,7 +179,7 @@ class Sum(Launch):
     ) -> None:
         """`start` has each element's initial value."""
         super().__init__(typed, device, size, windows, tracked_numbers)
-        self._start = start
+        self._start, self.has_rows = start, False
         self._values = (*windows[0].layout.shape, math.prod(self._shape)), windows[0].layout.dtype
 
     def again(self, arrays: Sequence[Array], numbers: Numbers) -> None:

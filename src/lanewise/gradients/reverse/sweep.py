@@ -52,7 +52,7 @@ class Sweep:
         if operation.is_plain or (operation.outputs and blocks.keys().isdisjoint(operation.outputs)):
             return  # No cotangent has come this far.
         windows = operation.windows
-        scratch = self._spoilable(operation, versions) if operation.spoils else {}
+        scratch = self._in_scratch(operation, numbers, versions) if operation.spoils or operation.has_rows else {}
         if scratch:
             versions = [scratch.get(windows[k].store, own) for k, own in zip(operation.needs, versions, strict=True)]
         pairs = zip(operation.needs, versions)  # noqa: B905 - the check would cost time
@@ -63,14 +63,22 @@ class Sweep:
             if shadow is not None and shadow in blocks:
                 self.pool.give(blocks.pop(shadow))
 
-    def _spoilable(self, operation: Operation, versions: Sequence[Version]) -> dict[Store, Version]:
-        copies = {}
-        for index, version in zip(operation.needs, versions, strict=True):
-            store = operation.windows[index].store
-            if index in operation.spoils and store not in copies:
-                copy = copies[store] = Version(self.pool.take(version.block.room), version.low, version.high, False)
-                copy.base = version.base
-                moves.copy_words(copy.block.words, version.block.words)
+    def _in_scratch(self, operation: Operation, numbers: Numbers, versions: Sequence[Version]) -> dict[Store, Version]:
+        """Copies of the versions that the way back writes, and of those that have only some rows of their arrays."""
+        windows, copies = operation.windows, {}
+        needs = list(zip(operation.needs, versions, strict=True))
+        for index, version in needs:
+            store, _, low, high = windows[index]
+            is_short = version.is_copy and (low < version.base or high > version.high)
+            if (index in operation.spoils or is_short) and store not in copies:
+                low = min(window.low for window in windows if window.store is store)
+                high = max(window.high for window in windows if window.store is store)
+                copies[store] = Version.empty(self.pool, store.room, low, high)
+        read = operation.read(numbers) if operation.has_rows else windows
+        for index, version in needs:
+            store, _, low, high = read[index]
+            if store in copies:
+                moves.copy_words(copies[store].words(low, high), version.words(low, high))
         return copies
 
     def clear(self) -> None:

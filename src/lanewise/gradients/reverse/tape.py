@@ -19,9 +19,8 @@ from lanewise.runtime.memory.view import Operand, View
 from lanewise.runtime.schedule.queue import Queue, blocking_queue
 
 from .checkpoints import too_small
-from .versions import Arrival, Step, Version
+from .versions import ALIGNMENT, Arrival, Step, Version
 
-_ALIGNMENT = 64
 _FEW_BYTES = 1 << 16
 """Up to this, the host compares two arrays sooner than a kernel does."""
 _MOST_EXCESS = 1 << 28
@@ -72,9 +71,10 @@ class Tape(Trace):
         for index, window in enumerate(windows):
             if not window.store.is_replayable:
                 self._pin(operation, index, arrays[index], queue)
-        versions = [self._keep(windows[index], arrays[index]) for index in operation.needs] if self.has_all else ()
+        read, written = (operation.read(numbers), operation.written(numbers)) if operation.has_rows else (windows,) * 2
+        versions = [self._keep(read[index], arrays[index]) for index in operation.needs] if self.has_all else ()
         for index in operation.writes:
-            store, _, low, high = windows[index]
+            store, _, low, high = written[index]
             if (version := current.get(store)) is not None and low < version.high and version.low < high:
                 if not store.is_foreign:
                     self._set_aside(store, queue)
@@ -138,7 +138,7 @@ class Tape(Trace):
 
     def _move(self, version: Version, queue: Queue | None) -> None:
         """Out of the user's array."""
-        home, base = version.block, version.low - version.low % _ALIGNMENT
+        home, base = version.block, version.low - version.low % ALIGNMENT
         device, kind, nbytes = home.room
         self.kept -= version.counted
         version.counted = count = version.high - base
@@ -193,7 +193,7 @@ class Tape(Trace):
         self._homes.clear()
         exposed = [version for version in self.versions if not version.is_copy and version.block.is_shared()]
         needed = {version for _, _, versions in self.steps for version in versions}
-        cost = sum(v.high - v.low + v.low % _ALIGNMENT - v.counted for v in exposed if v in needed)
+        cost = sum(v.high - v.low + v.low % ALIGNMENT - v.counted for v in exposed if v in needed)
         if self.has_all and self.kept + cost <= self.cap:
             self.steps = [step for step in self.steps if type(step[0]) is not Arrival]
             self._release([version for version in self.versions if version not in needed])

@@ -3,10 +3,14 @@
 import math
 from collections.abc import Sequence
 
-from lanewise.gradients.memory.blocks import Block
-from lanewise.gradients.memory.stores import Layout, Store
+from lanewise.gradients.memory import moves
+from lanewise.gradients.memory.blocks import Block, Pool
+from lanewise.gradients.memory.stores import Layout, Room, Store
 from lanewise.gradients.operations.base import Numbers, Operation
 from lanewise.runtime.memory.array import Array
+
+ALIGNMENT = 64
+"""A copy keeps its bytes' addresses up to this, so that the same variants suit it."""
 
 
 class Version:
@@ -22,6 +26,16 @@ class Version:
         """Its share of the bytes that are kept."""
         self.holders = math.inf if is_pinned else 0
         """The checkpoints that have it. One that no step could make again is *pinned*: it has no end of them."""
+
+    @staticmethod
+    def empty(pool: Pool, room: Room, low: int, high: int) -> "Version":
+        base = low - low % ALIGNMENT
+        version = Version(pool.take(room._replace(nbytes=high - base)), low, high, is_pinned=False, is_copy=True)
+        version.base = base
+        return version
+
+    def words(self, low: int, high: int) -> Array:
+        return moves.words(self.block.allocation, low - self.base, high - low)
 
     def view(self, layout: Layout) -> Array:
         return self.block.view(layout._replace(offset=layout.offset - self.base) if self.base else layout)

@@ -22,7 +22,7 @@ class Plan:
         self.leaves = list(function.signature.leaves())
         arrays = (place for place, (_, spec) in enumerate(self.leaves) if isinstance(spec, ArraySpec))
         self.buffers = dict(zip(arrays, function.arguments, strict=True))
-        self.scalars = {place: slot for place, slot in _scalar_slots(function).items() if place in tracked}
+        self.scalars = {place: slot for place, slot in scalar_slots(function).items() if place in tracked}
         """The slots of those that are tracked."""
         self._refuse_types(function, tracked)
         self.function = Simplifier(dataclasses.replace(function, alias_classes=self._classes(overlaps))).run()
@@ -79,7 +79,7 @@ def _holds_floats(spec: ArraySpec | ScalarSpec) -> bool:
     return is_inexact(spec.dtype) and spec.dtype.isnative
 
 
-def _scalar_slots(function: Function) -> dict[int, int]:
+def scalar_slots(function: Function) -> dict[int, int]:
     """The first slot of each scalar leaf."""
     slots = (index for index, slot in enumerate(function.slots) if slot.role == "scalar" and not slot.axis)
     places = (place for place, (_, spec) in enumerate(function.signature.leaves()) if isinstance(spec, ScalarSpec))
