@@ -132,6 +132,31 @@ def test_only_what_is_overwritten_and_needed_is_copied():
         assert peak_of(call)[0] < states * speed.nbytes
 
 
+class Springs:
+    def __init__(self, stiffness):
+        self.stiffness, self.bounces = stiffness, np.zeros(4, int)
+        self.x, self.v = lw.asarray(np.arange(1.0, 5), copy=True), lw.zeros(4, float)
+
+    @lw.kernel
+    def step(self):
+        i = lw.global_id(0)
+        self.v[i] -= 0.1 * self.stiffness * np.sin(self.x[i]) * (1 + self.bounces[i])
+        self.x[i] += 0.1 * self.v[i]
+        if self.x[i] < 0:
+            self.v[i], self.bounces[i] = abs(self.v[i]) / 2, self.bounces[i] + 1
+
+
+def test_any_cap_suits_a_launch_that_writes_several_arrays_and_one_of_numpys():
+    def f(stiffness):
+        springs = Springs(stiffness)
+        for _ in range(40):
+            lw.launch(springs.step, 4)
+        return lw.reduce(springs.x)
+
+    (slope,) = {lw.grad(f, memory=cap)(1.3) for cap in (None, *range(1600, 3000, 32))}
+    assert slope == pytest.approx((f(1.3 + 1e-6) - f(1.3 - 1e-6)) / 2e-6)
+
+
 def test_a_history_may_be_passed_whole(backend_device):
     speed, start = inputs(24, backend_device)
     found, expected = (lw.grad(wave, (0, 1))(speed, start, 6) for wave in (in_history, in_place))

@@ -172,7 +172,8 @@ class Tape(Trace):
     def _give_up(self) -> None:
         self.has_all = False
         self.steps = [(operation, numbers, ()) for operation, numbers, _ in self.steps]
-        self._current = {store: version for store, version in self._current.items() if version.holders}
+        for store in [store for store, version in self._current.items() if not version.holders]:
+            del self._current[store]
         self._release([version for version in self.versions if not version.holders])
 
     def _release(self, versions: Sequence[Version]) -> None:
