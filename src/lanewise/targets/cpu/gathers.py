@@ -9,6 +9,7 @@ from .assembler import scalar_type, suffix
 from .gang import Gang
 from .outlining import call_outlined
 from .registers import join
+from .spans import moved
 from .transposition import BLOCK_BYTES, load_blocks, store_blocks, transpose_squares
 
 
@@ -170,6 +171,13 @@ def scatter(gang: Gang, type: Type, base: str, offset_type: Type, offsets: str, 
     with gang.each_lane() as lane:
         cell = _cell(gang, type, base, offset_type, places.get(lane))
         asm.do(f"store {scalar_type(type)} {contents.get(lane)}, ptr {cell}")
+
+
+def scatter_evenly(gang: Gang, type: Type, pointer: str, stride: int, values: str) -> None:
+    """For all lanes, from lane 0's `pointer`."""
+    contents = gang.stage(1, type, values)
+    for lane in range(gang.width):
+        gang.asm.do(f"store {scalar_type(type)} {contents.get(lane)}, ptr {moved(gang, type, pointer, lane * stride)}")
 
 
 def scatter_runs(gang: Gang, type: Type, base: str, offset_type: Type, offsets: str, vectors: list[str]) -> None:

@@ -7,7 +7,7 @@ from lanewise.ir.algebra import split_constant
 
 from .assembler import scalar_type
 from .gang import Gang
-from .gathers import gather, gather_evenly, gather_runs, gather_slowly, scatter, scatter_runs
+from .gathers import gather, gather_evenly, gather_runs, gather_slowly, scatter, scatter_evenly, scatter_runs
 from .spans import can_mask, is_span, load_span, moved, store_span
 from .tables import look_up
 
@@ -132,5 +132,10 @@ def store(gang: Gang, run: Sequence[Op]) -> None:
     elif gang.shapes.likely[offset] == 1 and len(run) == 1:
         as_expected, first = _has_stride(gang, offset, 1)
         _either(gang, as_expected, [], lambda: at_once(first, 1), scattered)
+    elif stride and gang.mask is None and is_span(gang.shapes, op):
+        for each in run:
+            scatter_evenly(
+                gang, type, _address(gang, each, gang.scalar(each.args[0])), stride, gang.vector(each.args[1])
+            )
     else:
         scattered()

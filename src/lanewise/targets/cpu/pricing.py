@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from lanewise.analysis.cost import cost_of, passes_of, sampled
 from lanewise.analysis.shapes import Shapes
@@ -14,9 +14,11 @@ from .private import LONGEST_CHAIN
 from .small_tables import SmallTables
 from .spans import is_span
 
+Sets = Mapping[Op, Sequence[Op]]
 _SCALAR_COST = 0.3
 _GATHER_COST = 1.2
 """For each lane."""
+_FIELD_SHARE = 0.2
 _LIGHT_BODY = 40
 """Below this cost, the processor overlaps one gang with the next by itself."""
 _LONG_BLOCK = 80
@@ -67,6 +69,22 @@ class Pricer:
 
     def gathers(self, shapes: Shapes) -> Callable[[Op], bool]:
         return lambda op: self.is_gather(op, shapes)
+
+    def mostly_updates_fields(self, shapes: Shapes, width: int) -> bool:
+        """Stores that leave gaps go a lane at a time, or under a mask, and a later load of a vector waits for them."""
+        whole = {
+            op
+            for found in _sets(shapes, neighbouring_stores)
+            for run in found.values()
+            for op in run
+            if len(run) == abs(shapes[op.args[0]] or 0)
+        }
+        price = self.prices(shapes, width)
+
+        def is_gapped(op: Op) -> bool:
+            return op.code == "store" and op not in whole and is_span(shapes, op) and abs(shapes[op.args[0]] or 0) > 1
+
+        return self.total(shapes, lambda op: width * is_gapped(op)) > _FIELD_SHARE * self.total(shapes, price)
 
     def has_many_gathers(self, shapes: Shapes, width: int) -> bool:
         """Whether LLVM would take too long over their code, which grows with the lanes."""
@@ -158,9 +176,13 @@ def _widest_span(shapes: Shapes) -> int:
 @functools.lru_cache(2)
 def _followers(shapes: Shapes) -> set[Op]:
     """The loads and stores that come nearly free with another."""
-    blocks = [shapes.function.body, *(block for op in shapes.function.body.walk() for block in op.blocks)]
-    sets = (find(shapes, block.ops) for block in blocks for find in (neighbouring_loads, neighbouring_stores))
+    sets = (*_sets(shapes, neighbouring_loads), *_sets(shapes, neighbouring_stores))
     return {op for found in sets for op, run in found.items() if not run}
+
+
+def _sets(shapes: Shapes, find: Callable[[Shapes, list[Op]], Sets]) -> Iterator[Sets]:
+    body = shapes.function.body
+    return (find(shapes, block.ops) for block in (body, *(block for op in body.walk() for block in op.blocks)))
 
 
 def _flat(block: Block) -> list[Op]:

@@ -215,7 +215,8 @@ def choose_width(draft: RowDraft, bulk: Function) -> Function | None:
         gang = draft.pricer.gang_cost(shapes, lanes.width) / lanes.width / math.prod(bulk.tile or ())
         alone = draft.cost(draft.function, Lanes(lanes.axis, 1)) / math.prod(draft.function.tile or ())
         is_unsure = bool(shapes.divergent_loops) or any(map(draft.pricer.gathers(shapes), bulk.body.walk()))
-        if "race" in forced or (is_unsure and alone < _CLOSE_RACE * gang * (1 + bool(shapes.divergent_loops))):
+        is_close = alone < _CLOSE_RACE * gang * (1 + bool(shapes.divergent_loops))
+        if "race" in forced or (is_unsure and is_close) or draft.pricer.mostly_updates_fields(shapes, lanes.width):
             draft.rival = draft.function
     if lanes.across is not None or not draft.is_specialised:
         draft.function, draft.is_finished = bulk, True
