@@ -222,3 +222,17 @@ def test_a_barrier_under_a_varying_condition_gets_a_vote():
         if %2
           barrier
     """)
+
+
+def test_a_store_outdates_only_the_loads_that_it_may_change():
+    body = """
+        %i: i64 = global_id[0]
+        %next: i64 = add %i, 1:i64
+        %a: f32 = load[@x] %next
+        store[@x] %i, %a
+        %b: f32 = load[@x] %next
+        store[@x] 0:i64, %b
+        %c: f32 = load[@x] %next
+        store[@x] %i, %c
+    """
+    assert after(lambda function: Simplifier(function).run(), body).count("load") == 2

@@ -1,10 +1,11 @@
 """Folds what is constant, reuses values, loads and checks, and turns cheap branches into selects."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
 from lanewise.analysis.access import written_buffers
 from lanewise.ir import BOOL, Block, Buffer, Const, Function, Op, Space, Undefined, Value, const
-from lanewise.ir.algebra import number
+from lanewise.ir.algebra import number, split_constant
 from lanewise.ir.operations import ORDERS, WRITES
 
 from .dead_code import remove_dead_code
@@ -14,6 +15,17 @@ _SELECT_COST = 8
 """Up to this cost, running both sides of a branch is cheaper than asking whether any lane takes each."""
 
 
+@dataclass
+class _Record:
+    """The latest stores to one memory, while they differ only by a constant. None outdates another field."""
+
+    place: tuple[Buffer, Value | None]
+    first: int
+    """The memory's version before them."""
+    last: int
+    versions: dict[int, int] = field(default_factory=dict)
+
+
 class Simplifier(FoldingRewriter):
     """Passes that leave much to fold derive from this, and so need no separate round of it."""
 
@@ -21,6 +33,7 @@ class Simplifier(FoldingRewriter):
         super().__init__(function)
         self.written = written_buffers(function)
         self.versions: dict[Buffer | int, int] = {}
+        self._records: dict[Buffer | int, _Record] = {}
 
     def run(self) -> Function:
         return remove_dead_code(super().run())
@@ -42,17 +55,33 @@ class Simplifier(FoldingRewriter):
                 if number(passed[1]) is True or passed in self.builder.known:
                     return []
                 self.builder.known[passed] = const(BOOL, True)
+            case "store":
+                return self._store(op)
         self._forget(op.walk())
-        results = self.copy(op)
-        if op.code == "store":
-            self.builder.known[self._cell(op)] = self.new(op.args[1])
-        return results
+        return self.copy(op)
 
     def _memory(self, buffer: Buffer) -> Buffer | int:
         return self.source.memory_of(buffer)
 
+    def _field(self, op: Op) -> tuple[_Record, int]:
+        offset, memory = self.new(op.args[0]), self._memory(op.buffer)
+        base, constant = (None, offset.value) if isinstance(offset, Const) else split_constant(offset)
+        version, record = self.versions.get(memory, 0), self._records.get(memory)
+        if record is None or (record.place, record.last) != ((op.buffer, base), version):
+            record = _Record((op.buffer, base), version, version)
+        return record, constant
+
     def _cell(self, op: Op) -> tuple[object, ...]:
-        return op.buffer, self.new(op.args[0]), self.versions.get(self._memory(op.buffer), 0)
+        record, constant = self._field(op)
+        return op.buffer, self.new(op.args[0]), record.versions.get(constant, record.first)
+
+    def _store(self, op: Op) -> Sequence[Value]:
+        (record, constant), memory = self._field(op), self._memory(op.buffer)
+        self._forget([op])
+        record.last = record.versions[constant] = self.versions.get(memory, 0)
+        self._records[memory] = record
+        self.builder.known[self._cell(op)] = self.new(op.args[1])
+        return self.copy(op)
 
     def _forget(self, ops: Iterable[Op]) -> None:
         """Stops reusing the loads that these operations may outdate."""
