@@ -4,12 +4,14 @@ import functools
 
 import numpy as np
 import pytest
+import testing_devices
 from derivatives.launching import backward, forward
 
 import lanewise as lw
+from lanewise.runtime.kernel.derived import derivatives_of
 
 jax = pytest.importorskip("jax")
-pytestmark = [pytest.mark.needs("float64"), pytest.mark.skip_on("opencl", reason="the fuzzer covers it sooner")]
+pytestmark = [pytest.mark.needs("float64"), pytest.mark.skip_on("opencl", reason="PoCL takes long to build these")]
 rng = np.random.default_rng(5)
 
 REDUCTIONS = "sum prod min max mean var std median nansum nanprod nanmax nanmean nanstd".split()
@@ -61,6 +63,25 @@ def test_array_operations(backend_device, case):
     cotangent = rng.normal(size=jacobians.shape[:2])
     (found,) = backward(kernel, len(x), (x, 0 * cotangent), (0,), {1: cotangent}, backend_device)
     np.testing.assert_allclose(found, np.einsum("nk,nk...->n...", cotangent, jacobians), 1e-9, 1e-11)
+
+
+@lw.kernel
+def softmax(x, heat, out):
+    i = lw.global_id(0)
+    e = np.exp((x[i] - x[i].max()) / heat[i])
+    out[i] = e / e.sum()
+
+
+def test_a_team_shares_the_gradient_of_a_long_row(compiled_device):
+    (x, cotangent), heat = rng.normal(size=(2, 3, 300)), np.array([1.0, 2, 0.5])
+    with jax.enable_x64(), jax.default_device(jax.devices("cpu")[0]):
+        wanted = jax.jit(lambda: jax.vjp(lambda x, t: jax.nn.softmax(x / t[:, None]), x, heat)[1](cotangent))()
+    found = backward(softmax, 3, (x, heat, 0 * x), (0, 1), {2: cotangent}, compiled_device)
+    for own, theirs in zip(found, wanted, strict=True):
+        np.testing.assert_allclose(own, theirs, 1e-9, 1e-14)
+    ((kernel, size),) = derivatives_of(testing_devices.call_of(softmax, 3, x, heat, x).kernel, (0, 1)).backward(3)
+    text = str(lw.explain(kernel, size, *(x, heat, x) * 2, device=compiled_device))
+    assert "spread over" in text and "array loop in each item" not in text
 
 
 def nearest_rotation(a):

@@ -12,6 +12,8 @@ from lanewise.ir import Function, verify
 from .arrays.lowering import has_arrays, prepare_arrays, to_loops
 from .arrays.teams import Crew
 from .autodiff.columns import sum_columns
+from .autodiff.levels import is_backward_pass
+from .autodiff.rolling import roll_loops
 from .autodiff.step import differentiate, settle_rules
 from .loops.counting import count_from_zero
 from .loops.unroll import unroll
@@ -72,8 +74,13 @@ def _prepare_arrays(draft: Draft) -> Function | None:
 
 
 def _differentiate(draft: Draft) -> Function | None:
-    function = differentiate(draft.function, draft.assumptions, draft.abilities.checkpoint_room)
-    return function and sum_columns(function, draft.assumptions, "columns" in draft.options.forced)
+    source, assumptions = draft.function, draft.assumptions
+    function = differentiate(source, assumptions, draft.abilities.checkpoint_room)
+    if function is None or not is_backward_pass(source):  # Only that one's sums may be regrouped.
+        return function
+    function = sum_columns(function, assumptions, "columns" in draft.options.forced)
+    function = settle_updates(function, assumptions, draft.abilities.widest_atomic)
+    return roll_loops(function, assumptions) if has_arrays(source) else function
 
 
 def _expand_arrays(draft: Draft) -> Function | None:

@@ -126,24 +126,29 @@ class _Summer(FoldingRewriter):
         self.totals = {op: Shelf(self.builder, [op.buffer.type], 1) for op in column.updates}
 
     def emit(self) -> None:
-        b, pure, (loop, *_) = self.builder, self.control.pure, self.column
-        zero, place = const(I64, 0), Value(I64, name="pass")
-        counter = next(param for param in loop.blocks[0].params if param is _counter(loop))
+        b, pure, loop = self.builder, self.control.pure, self.column.loop
+        first, self.counter = Value(I64), next(param for param in loop.blocks[0].params if param is _counter(loop))
         b.site = loop.site
-        passes = self._computed(loop.args[loop.blocks[0].params.index(counter)])
-        with b.inside(Block([place])) as body:
-            b.emit("break_if", [pure("le", passes, place)])
-            self.mapping = {counter: pure("add", place, 1)}
-            offsets = [self._computed(update.args[0]) for update in self.totals]
-            for total in self.totals.values():
-                total.put(zero, [const(total.types[0], 0)])
-            self.control.repeat(0, b.slot(0), self._add_terms)
-            for (update, total), offset in zip(self.totals.items(), offsets, strict=True):
-                b.site = update.site
-                shadows.add_unless_zero(b, update.buffer, offset, total.get(zero)[0])
-            body.yields = [pure("add", place, b.slot(0))]
+        passes = self._computed(loop.args[loop.blocks[0].params.index(self.counter)])
+        with b.inside(Block([first])) as body:
+            b.emit("break_if", [pure("le", passes, first)])
+            place = pure("add", first, b.global_id(0))
+            self.control.when(pure("lt", place, passes), lambda: self._sum_column(place))
+            body.yields = [pure("add", first, b.slot(0))]
         b.site = loop.site
-        b.loop([b.global_id(0)], body, [])
+        b.loop([const(I64, 0)], body, [])
+
+    def _sum_column(self, place: Value) -> Values:
+        b, zero = self.builder, const(I64, 0)
+        self.mapping = {self.counter: self.control.pure("add", place, 1)}
+        offsets = [self._computed(update.args[0]) for update in self.totals]
+        for total in self.totals.values():
+            total.put(zero, [const(total.types[0], 0)])
+        self.control.repeat(0, b.slot(0), self._add_terms)
+        for (update, total), offset in zip(self.totals.items(), offsets, strict=True):
+            b.site = update.site
+            shadows.add_unless_zero(b, update.buffer, offset, total.get(zero)[0])
+        return []
 
     def _computed(self, value: Value) -> Value:
         if value.op is None:

@@ -8,7 +8,7 @@ from lanewise.ir.algebra import number
 from lanewise.ir.operations import ORDERS
 
 from . import shadows
-from .levels import defined_in, is_access, is_rule, is_write, running, written_value
+from .levels import ELEMENT, defined_in, is_access, is_rule, is_write, running, written_value
 from .partials import derivative_type, partials, zero_for
 from .runs import ONE, ZERO, Runs, whole_pass
 
@@ -206,7 +206,8 @@ class Sweep:
         params = [param for param in source.params if param in self.activity.values]
         carried = [*params, *self._outer(source)]
         initial, outside = self._take(carried), self.cotangents
-        left, *cotangents = Value(I64, name="left"), *(Value(value.type) for value in initial)
+        name = ELEMENT if any(param.name == ELEMENT for param in source.params) else "left"
+        left, *cotangents = Value(I64, name=name), *(Value(value.type) for value in initial)
         self.cotangents = dict(zip(carried, cotangents, strict=True))
         with b.inside(Block([left, *cotangents])) as body:
             b.site = loop.site

@@ -1,34 +1,57 @@
 """Spells out array loops for a derivative, which need not follow a long fold's tree of pairs.
 
-A sum has the derivative of a plain loop over its terms, and an extreme has that of the element that won.
+A sum has the derivative of a plain loop over its terms, and an extreme has that of the element that won. Short
+sums go the same way, so that the bits do not depend on which lengths a variant knows.
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from lanewise.ir import I64, Block, Const, Op, Value, const
+from lanewise.analysis.speculation import Assumptions
+from lanewise.ir import I64, Block, Const, Function, Op, Value, const
 from lanewise.ir.algebra import operands
-from lanewise.ir.operations import ORDERS, PRINTS
+from lanewise.ir.operations import MARKS, ORDERS, PRINTS, WRITES
 from lanewise.language.arrays.primitives import COLUMNS
-from lanewise.transforms.arrays.control import Values
+from lanewise.transforms.arrays.control import Control, Values
 from lanewise.transforms.arrays.folds import Fold
 from lanewise.transforms.arrays.loops import Expander
+
+from .levels import ELEMENT
 
 _SHORT = 8
 
 
+class _Naming(Control):
+    def repeat(
+        self,
+        start: Value | int,
+        stop: Value | int,
+        body: Callable[[Value, Values], Values],
+        carried: Sequence[Value] = (),
+        step: int = 1,
+    ) -> Values:
+        def named(counter: Value, given: Values) -> Values:
+            counter.name = ELEMENT
+            return body(counter, given)
+
+        return super().repeat(start, stop, named, carried, step)
+
+
 class FoldFollower(Expander):
-    _has_checks = True
+    def __init__(self, function: Function, assumptions: Assumptions) -> None:
+        super().__init__(function, assumptions)
+        self._bodies = {block for op in function.body.walk() if op.code != "if" for block in op.blocks}
+        self._has_checks, self._depth, self.control = True, 0, _Naming(self.builder)
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if op.code == "check" and not self._has_checks:
             return []
-        if op.code != "fold" or not self._suits(op):
+        if op.code != "fold" or any(inner.code == "loop" or inner.has(ORDERS | PRINTS) for inner in op.walk()):
             return super().rewrite(op)
         floats = [place for place, result in enumerate(op.results) if result.type.is_float]
         sums = [place for place in floats if _is_sum(op.blocks[1], place)]
         choices = [place for place in floats if _is_choice(op.blocks[1], place, op.blocks[1].yields[place])]
-        if len(sums) + len(choices) < len(floats):
+        if len(sums) + len(choices) < len(floats) or not (sums or self._is_long(op)):
             return super().rewrite(op)
         self._forget(op.walk())
         results = self._with_winners(op, floats, choices)
@@ -42,10 +65,20 @@ class FoldFollower(Expander):
             results[place] = self.builder.pure("graft", results[place], follower)
         return results[: len(op.results)]
 
-    def _suits(self, op: Op) -> bool:
+    def remark(self, op: Op, text: str) -> None:
+        """Later steps may change how the loops run."""
+
+    def _is_long(self, op: Op) -> bool:
         count = op.args[0]
-        is_long = count.value > COLUMNS if isinstance(count, Const) else self.most(op) > _SHORT
-        return is_long and not any(inner.code == "loop" or inner.has(ORDERS | PRINTS) for inner in op.walk())
+        return count.value > COLUMNS if isinstance(count, Const) else self.most(op) > _SHORT
+
+    def inline(self, block: Block) -> Values:
+        """It counts the loops around the operation at hand."""
+        is_looped = block in self._bodies
+        self._depth += is_looped
+        results = super().inline(block)
+        self._depth -= is_looped
+        return results
 
     def _with_winners(self, op: Op, floats: list[int], choices: list[int]) -> Values:
         """Its results without derivatives, and then the place from which each choice comes."""
@@ -71,6 +104,13 @@ class FoldFollower(Expander):
 
         types = [*(result.type for result in op.results), *[I64] * len(choices)]
         args = [self.new(op.args[0]), *stopped(self.news(op.args[1:])), *[const(I64, 0)] * len(choices)]
+        if self._is_long(op) and not self._depth and not any(inner.has(WRITES | MARKS) for inner in op.walk()):
+            # No sweep back enters it, so it can stay whole for a team of lanes.
+            blocks = Block([Value(I64)]), Block([Value(type) for type in types * 2])
+            for block, run in zip(blocks, (element, combine), strict=True):
+                with b.inside(block):
+                    block.yields = run(block.params)
+            return list(b.emit("fold", args, types, blocks=blocks).results)
         wider = Op("fold", args, types, None, op.site, op.blocks)
         return list(Fold(wider, args, element, combine, self.control, self.is_multiple, self.most(op)).alone())
 

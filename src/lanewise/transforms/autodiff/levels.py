@@ -7,6 +7,8 @@ from lanewise.ir import Block, Buffer, Function, Op, Space, Value
 from lanewise.ir.operations import ACCESSES, MARKS, WRITES
 
 EDGES = ("source", "sink")
+ELEMENT = "array index"
+"""It names the counter of a loop that stands for an array operation, forward or back. No variable has such a name."""
 
 
 class Level:
@@ -87,6 +89,11 @@ def running(ops: Iterable[Op]) -> Iterator[Op]:
 def levels_of(function: Function) -> Iterator[Level]:
     for block in (function.body, *(block for op in function.body.walk() for block in op.blocks)):
         yield from (Level(function, block.ops[place:]) for place, op in enumerate(block.ops) if op.code == "watch")
+
+
+def is_backward_pass(function: Function) -> bool:
+    """Whether it is that of a whole launch."""
+    return any(level.shadowing is not None and not level.is_forward for level in levels_of(function))
 
 
 def is_access(op: Op) -> bool:
