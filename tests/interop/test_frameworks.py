@@ -83,8 +83,9 @@ def test_repeated_launches_on_cupy_arrays_follow_its_stream_and_check_each_array
             assert out.get().tolist() == (2 * np.arange(1, 11)[::step][:5]).tolist()
         queue.launch(double, 5, cupy.arange(5, dtype=np.int8), out).wait()
         assert out.get().tolist() == [0, 2, 4, 6, 8]
-        with pytest.raises(lw.LaunchError, match="aligned"):
-            queue.launch(double, 5, cupy.ndarray(5, np.float32, x.data + 1), out)
+        shifted = cupy.asarray(np.frombuffer(b"\0" + np.arange(5, 10, dtype=np.float32).tobytes(), np.uint8))
+        queue.launch(double, 5, cupy.ndarray(5, np.float32, shifted.data + 1), out).wait()
+        assert out.get().tolist() == [10, 12, 14, 16, 18]
 
 
 def test_jax_arrays_are_read_only(backend_device):

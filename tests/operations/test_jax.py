@@ -2,6 +2,8 @@
 
 import functools
 import os
+import subprocess
+import sys
 from unittest import mock
 
 import numpy as np
@@ -92,6 +94,30 @@ def test_transformations_nest():
     assert_close(both_ways(pushed), both_ways(lambda x, v: plainly_pushed(jnp, x, v)))
 
 
+def each_row(body):
+    kernel = lw.kernel(lambda x, out: out[lw.global_id(0)].fill(body(x, lw.global_id(0))))
+    return lambda x: lw.apply(kernel, len(x), x, lw.out(x.shape, x.dtype))
+
+
+BATCHED = {
+    "elements": (True, lambda x: jax.vmap(jax.vmap(lambda y: swing(y, 2.0)[0]))(x)),
+    "own row": (True, each_row(lambda x, i: x[i, 0] * x[i].sum())),
+    "first row": (False, each_row(lambda x, i: x[i, 0] * x[0, 1])),
+    "id": (False, each_row(lambda x, i: x[i, 0] * i)),
+    "length": (False, each_row(lambda x, i: x[i, 0] * len(x))),
+    "fewer items": (False, lambda x: compounded(x[:, 0], 1.0, 1.0, 1, count=2)),
+}
+
+
+@pytest.mark.parametrize("name", BATCHED)
+def test_a_batch_is_one_launch_if_items_keep_to_their_rows(name):
+    (is_joined, function), xs = BATCHED[name], jnp.arange(12.0).reshape(2, 3, 2)
+    slope = jax.value_and_grad(lambda x: (function(x) ** 2).sum())
+    lowered = jax.jit(jax.vmap(slope)).lower(xs)
+    assert ("while" not in lowered.as_text()) == is_joined
+    assert_close(lowered.compile()(xs), jax.jit(functools.partial(jax.lax.map, slope))(xs))
+
+
 def test_an_input_that_also_starts_a_result_is_left_alone():
     def both_ways(blur):
         return jax.jit(jax.value_and_grad(lambda x: jax.lax.fori_loop(0, 2, lambda _, y: blur(y), x / 2) @ x))(x)
@@ -123,6 +149,22 @@ def test_vectorized_functions_take_rows():
 
     x = jnp.sin(jnp.arange(60.0)).reshape(2, 3, 10)
     assert_close(both_ways(softmax), both_ways(lambda x, k: jax.nn.softmax(x * k)))
+
+
+@pytest.mark.skip_on("cuda", reason="it makes two devices of the CPU")
+def test_gradients_are_summed_over_shards():
+    code = """
+import jax, lanewise as lw
+jax.config.update("jax_num_cpu_devices", 2)
+times = lw.vectorize(lambda x, gain: x * gain)
+mesh, split = jax.make_mesh((2,), ("a",), devices=jax.devices("cpu")), jax.P("a")
+with jax.set_mesh(mesh):
+    x = jax.device_put(jax.numpy.arange(4.0), split)
+    for function in (times, jax.shard_map(times, in_specs=(split, jax.P()), out_specs=split)):
+        slopes = jax.jit(jax.grad(lambda *xs: function(*xs).sum(), (0, 1)))(x, jax.numpy.ones(1))
+        assert [slope.tolist() for slope in slopes] == [[1] * 4, [6]], slopes
+"""
+    subprocess.run([sys.executable, "-c", f"import lanewise; lanewise.define({code!r})"], check=True)
 
 
 def test_a_compiled_call_enters_no_python():

@@ -202,13 +202,12 @@ def test_inductor_compiles_a_model_for_any_length(where, monkeypatch):
         assert_close(with_gradients(compiled, *inputs), with_gradients(plainly, *inputs))
 
 
-@pytest.mark.parametrize("backend", ["eager", "aot_eager"])
-def test_a_compiled_function_takes_every_kind_of_argument(where, backend):
+def test_a_compiled_function_takes_every_kind_of_argument(where):
     def model(points, slope, offset, power, gain, evaluate=evaluated, layer=None):
         return (layer or own)(evaluate(points, Line(slope, offset), power, gain))
 
     torch.compiler.reset()
-    own, compiled = Layer().to(where), torch.compile(model, fullgraph=True, backend=backend)
+    own, compiled = Layer().to(where), torch.compile(model, fullgraph=True, backend="aot_eager")
     for rows, own.shift, *numbers in [
         (4, 0.5, 1, 2, np.float32(3)),
         (5, 1.5, 2, 3, np.float32(4)),

@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from lanewise.analysis.access import filled_buffers
+from lanewise.analysis.rows import row_buffers
 from lanewise.errors import GradientError
 from lanewise.ir import show
 from lanewise.runtime.kernel.definition import Kernel
@@ -51,7 +52,8 @@ class Operation:
         self.zeros, self.copies = self._having(Role.ZEROS), self._having(Role.COPY)
         self.results = self._having(Role.COPY, Role.ZEROS)
         """Each of the five is a list of places among the kernel's leaves."""
-        buffers = dict(zip(self._having(Role.INPUT, Role.COPY, Role.ZEROS), typed.function.arguments, strict=True))
+        arrays = self._having(Role.INPUT, Role.COPY, Role.ZEROS)
+        self._buffers = buffers = dict(zip(arrays, typed.function.arguments, strict=True))
         filled = filled_buffers(typed.function)
         self.starts = [
             (p, self.specs[p].dtype if p in self.zeros else None, buffers[p] in filled) for p in self.results
@@ -72,6 +74,13 @@ class Operation:
         code = show(function, lambda site: f"{site.filename} {site.lineno}")
         text = code + repr((self.kernel._options, function.signature.axes, self.specs, self.roles))
         return f"{function.name}_{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:20]}"
+
+    @functools.cached_property
+    def rows(self) -> set[int]:
+        """The places of the arrays that a batch of calls may join along their first axes."""
+        found = row_buffers(self.typed.function)
+        places = {place for place, buffer in self._buffers.items() if buffer in found}
+        return set() if any(0 in dict(self.specs[place].lengths) for place in places) else places
 
     def _reverse(self, wanted: tuple[int, ...]) -> "_Reverse":
         tracked = tuple(self.inputs[index] for index in wanted)

@@ -20,6 +20,7 @@ from lanewise.runtime.device import Device
 from lanewise.runtime.device import device as find_device
 from lanewise.runtime.kernel.definition import Kernel
 
+from .batching import batchable
 from .machine import Buffer, Machine
 
 from_dlpack = jnp.from_dlpack
@@ -33,7 +34,8 @@ def apply(kernel: Kernel, size: object, args: tuple[object, ...], group_size: ob
     if device._gpu is not None:
         mailbox_of(device).deliver()
     key = call.operation, call.size, *call.shapes, constant_key(tuple(call.numbers))
-    return _function_for(_Keyed(key, call), device)(*map(_as_operand, inputs))
+    operands = list(map(_as_operand, inputs))
+    return _function_for(_Keyed(key, call), device)(*_varying_alike(operands, operands))
 
 
 def lives_on(values: Sequence[object], device: Device) -> bool:
@@ -75,14 +77,17 @@ class _Keyed:
 
 @functools.lru_cache(maxsize=256)
 def _function_for(keyed: _Keyed, device: Device) -> Callable[..., Sequence[jax.Array]]:
-    call, machine = keyed.call, Machine(device)
-    specs = [call.operation.specs[place] for place in call.operation.inputs]
+    machine, operation = Machine(device), keyed.call.operation
+    specs = [operation.specs[place] for place in operation.inputs]
 
     def buffers(inputs: Sequence[jax.Array]) -> list[Buffer]:
-        return [Buffer(x.shape[: spec.ndim], spec.dtype, x) for x, spec in zip(inputs, specs, strict=True)]
+        return [Buffer(x.shape[: spec.ndim], spec.dtype, x) for x, spec in zip(inputs, specs, strict=False)]
+
+    def values(call: Call, *inputs: jax.Array) -> list[jax.Array]:
+        return [result.value for result in call.forward(machine, buffers(inputs))]
 
     def run(*inputs: jax.Array) -> list[jax.Array]:
-        return [result.value for result in call.forward(machine, buffers(inputs))]
+        return _varying_alike(batchable(values, keyed.call, operation.inputs, ())(*inputs), inputs)
 
     def forward(*primals: Any) -> tuple[list[jax.Array], object]:
         inputs = [primal.value for primal in primals]
@@ -90,15 +95,34 @@ def _function_for(keyed: _Keyed, device: Device) -> Callable[..., Sequence[jax.A
         return run(*inputs), (inputs, dict.fromkeys(wanted))  # A dict's keys stay constants.
 
     def backward(kept: tuple[list[jax.Array], dict[int, None]], cotangents: Sequence[Any]) -> tuple[object, ...]:
-        inputs, wanted = kept[0], list(kept[1])
-        given = [Buffer(x.shape, x.dtype, jnp.conj(x)) if _is_inexact(x) else None for x in cotangents]
-        gradients = iter(call.backward(machine, buffers(inputs), given, wanted) if wanted else ())
-        return tuple(next(gradients).value if index in wanted else None for index in range(len(inputs)))
+        def gradients(call: Call, *arrays: jax.Array) -> list[jax.Array]:
+            rest = (Buffer(x.shape, x.dtype, jnp.conj(x)) for x in arrays[len(inputs) :])
+            ours = [next(rest) if place in given else None for place in operation.results]
+            return [found.value for found in call.backward(machine, buffers(arrays), ours, wanted)]
 
-    run.__name__ = call.operation.kernel.__name__
+        inputs, wanted = kept[0], list(kept[1])
+        given = {place: x for place, x in zip(operation.results, cotangents, strict=True) if _is_inexact(x)}
+        function = batchable(gradients, keyed.call, [*operation.inputs, *given], [operation.inputs[k] for k in wanted])
+        found = iter(_varying_alike(function(*inputs, *given.values()), inputs) if wanted else ())
+        return tuple(_sharded_like(next(found), x) if index in wanted else None for index, x in enumerate(inputs))
+
+    run.__name__ = operation.kernel.__name__
     function = jax.custom_vjp(run)
     function.defvjp(forward, backward, symbolic_zeros=True)
     return jax.jit(function)
+
+
+def _varying_alike(arrays: list[AnyArray], models: Sequence[AnyArray]) -> list[AnyArray]:
+    """Under `shard_map`, marks each as varying wherever a model does, so that JAX sums shared inputs' gradients."""
+    tracers = (jax.typeof(x) for x in models if isinstance(x, jax.core.Tracer))
+    if not (axes := {axis for kind in tracers for axis in kind.manual_axis_type.varying}):
+        return arrays
+    return [jax.lax.pcast(x, tuple(axes - jax.typeof(x).manual_axis_type.varying), to="varying") for x in arrays]
+
+
+def _sharded_like(gradient: jax.Array, array: jax.Array) -> jax.Array:
+    sharding = jax.typeof(array).sharding
+    return jax.reshard(gradient, sharding) if any(sharding.spec) else gradient
 
 
 def _is_inexact(value: object) -> bool:

@@ -121,8 +121,9 @@ def _dense_nest(call: Call) -> Nest:
 
     axes = [axis for axis in range(-len(call.shape), 0) if call.shape[axis] != 1]
     merged = [(math.prod(call.shape[k] for k in run), moves) for moves, run in itertools.groupby(axes, movers)]
+    merged = merged or [(1, [True] * len(loops))]  # A batch of such calls can then be one launch.
     moving = (tuple(axis for axis, (_, moves) in enumerate(merged) if moves[k]) for k in range(len(loops)))
-    return Nest(tuple(length for length, _ in merged) or (1,), tuple(moving))
+    return Nest(tuple(length for length, _ in merged), tuple(moving))
 
 
 def _reshaped(array: AnyArray, shape: Shape | None) -> AnyArray:
