@@ -22,7 +22,8 @@ def batchable(run: Run, call: Call, taken: Sequence[int], given: Sequence[int]) 
         lengths = [x.shape[is_batched] for x, is_batched, has_rows in each if has_rows]
         lengths += [shape[0] for shape in call.shapes]
         if set(lengths) == {call.size[0]} and all(has_rows or not is_batched for _, is_batched, has_rows in each):
-            size, *shapes = ((count * lengths[0], *shape[1:]) for shape in (call.size, *call.shapes))
+            size = count * lengths[0], *call.size[1:]
+            shapes = [(count * lengths[0], *shape[1:]) for shape in call.shapes]
             joined = [_joined(x, count, is_batched) if has_rows else x for x, is_batched, has_rows in each]
             whole = batchable(run, call._replace(size=size, shapes=shapes), taken, given)(*joined)
             results = [y.reshape(count, lengths[0], *y.shape[1:]) for y in whole]
