@@ -1,11 +1,14 @@
 """`lw.sort`, `lw.argsort` and `lw.flatnonzero` against NumPy's, bit for bit."""
 
+import threading
+
 import numpy as np
 import pytest
 
 import lanewise as lw
 from lanewise.library.sorting import network, radix, tiles
 from lanewise.library.sorting.keys import coding_of
+from lanewise.runtime import job
 
 pytestmark = pytest.mark.filterwarnings("error")
 SLOW_ELSEWHERE = pytest.mark.skip_on("debug", "opencl", reason="they take long to run or to compile")
@@ -98,6 +101,17 @@ def test_a_repeated_call_sees_new_values_and_shapes():
         x = keys(seed, length, np.float32)
         assert_same(lw.argsort(x), np.argsort(x, kind="stable"))
         assert_same(lw.sort(x[::-1]), x[::-1][np.argsort(x[::-1], kind="stable")])
+
+
+def test_queued_sorts_share_their_scratch():
+    x, gate = keys(11, (8, 200_000), np.float32), threading.Event()
+    with lw.Queue("cpu") as queue:
+        queue.call(gate.wait, 60)
+        orders = [lw.argsort(line, queue=queue) for line in x]
+        pending = len(job._kept.pending)
+        gate.set()
+    assert pending == 4
+    assert_same(np.array(orders), np.argsort(x, kind="stable"))
 
 
 @SLOW_ELSEWHERE

@@ -54,7 +54,8 @@ def _run_passes(job: Job, reduction: Reduction, out: Operand, start: Numbers | N
     are_few = outer * inner < _LINES_FOR_A_UNIT[kind] * job.device.compute_units
     if count > (COLUMNS if inner > 1 else rows * COLUMNS) and (are_few or (inner > 1 and flat is not None)):
         whole, rest = divmod(count, rows * COLUMNS)
-        totals = job.empty((outer, whole * COLUMNS + min(rest, COLUMNS), inner), reduction.carried[0].dtype)
+        fewer = whole * COLUMNS + min(rest, COLUMNS)
+        totals = job.scratch("totals", (outer, fewer, inner), reduction.carried[0].dtype)
         flat = dense_copy(job, x).reshape(outer, -1) if flat is None else flat
         join, size = with_checks(_JOIN_ROWS, combiner.op), (outer, whole + (rest > 0), COLUMNS * inner)
         job.launch(join, size, combiner, rows, grouped(totals, ((0,), (1, 2))), start, flat)

@@ -6,6 +6,7 @@ The library's kernels run as a user's do. What else it needs is here, `run_nativ
 import functools
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import Literal, cast
 
@@ -14,7 +15,7 @@ import numpy as np
 from lanewise.drivers.host.device import CpuBackend
 from lanewise.errors import LaunchError
 from lanewise.ir.forms import Leaf
-from lanewise.language.tracking import is_tracked
+from lanewise.language.tracking import TRACES, is_tracked
 from lanewise.runtime.binding.adoption import device_for
 from lanewise.runtime.binding.objects import is_never_an_array
 from lanewise.runtime.binding.outline import Outline, outline_of
@@ -24,8 +25,10 @@ from lanewise.runtime.device import Device, DeviceChoice, default_device
 from lanewise.runtime.device import device as find_device
 from lanewise.runtime.kernel.definition import Kernel
 from lanewise.runtime.launch import launch
+from lanewise.runtime.memory.allocation import Allocation
 from lanewise.runtime.memory.array import Array
 from lanewise.runtime.memory.creation import _converted, asarray, empty
+from lanewise.runtime.memory.layout import dense_strides
 from lanewise.runtime.memory.view import DType, NumpyArray, Uses, View
 from lanewise.runtime.repeats import Launch, Repeats
 from lanewise.runtime.schedule.host_calls import NativeWork
@@ -44,6 +47,8 @@ class _Kept(threading.local):
     def __init__(self) -> None:
         self.scratch = functools.lru_cache(_MOST_KEPT)(_new_scratch)
         self.cells = functools.lru_cache(_MOST_KEPT)(_new_cells)
+        self.pending: weakref.WeakValueDictionary[Hashable, Allocation] = weakref.WeakValueDictionary()
+        """Scratch that only a queue's unfinished work holds."""
 
 
 def _new_scratch(device: Device, role: Hashable, shape: int | tuple[int, ...], dtype: DType) -> Array:
@@ -121,6 +126,15 @@ class Job:
         self.finish()
         self._forget_steps()
         return array if isinstance(array, np.ndarray) else array.to_numpy()
+
+    def scratch(self, role: Hashable, shape: tuple[int, ...], dtype: DType) -> Array:
+        """A queue runs its calls in order, so they share this however far the host is ahead. A graph needs its own."""
+        if self._queue is None or self._queue._timeline.recording is not None or TRACES:
+            return self.empty(shape, dtype)
+        key = self._queue._timeline.progress, role, shape, dtype
+        if (allocation := _kept.pending.get(key)) is None:
+            allocation = _kept.pending[key] = self.empty(shape, dtype)._allocation
+        return Array._over(allocation, 0, shape, dense_strides(shape, dtype.itemsize), dtype, False)
 
     def small_scratch(self, role: Hashable, shape: int | tuple[int, ...], dtype: DType) -> Operand:
         if self._queue is None:

@@ -31,10 +31,10 @@ def run_radix(job: Job, coding: Coding, gives_places: bool, x: Operand, out: Ope
     shape = x.shape if x.ndim == 1 else (lines, length)
     targets: list[tuple[Operand | None, Operand | None]]
     if gives_places:
-        spares = [(job.empty(shape, x.dtype), job.empty(shape, index)) for _ in digits[1:3]]
+        spares = [(job.scratch(k, shape, x.dtype), job.scratch(k + 2, shape, index)) for k in range(len(digits[1:3]))]
         targets = [*(spares[k % 2] for k in range(len(digits) - 1)), (None, out)]
     else:
-        spare = job.empty(shape, x.dtype) if len(digits) > 1 else out
+        spare = job.scratch(0, shape, x.dtype) if len(digits) > 1 else out
         targets = [((out, spare)[k % 2], None) for k in reversed(range(len(digits)))]
     for digit, (keys, places), target in zip(digits, [(x, None), *targets], targets, strict=False):
         assert keys is not None

@@ -29,7 +29,8 @@ class Tiles:
         self._job, self._coding, self._rows = job, coding, min(room, _MOST_ROWS)
         tiles = -(-length // (self._rows * _GROUP))
         self._size = lines * tiles * _GROUP
-        self._counts, self._digits = job.empty((lines, 256, tiles), index), lines * 256
+        self._counts = job.scratch("counts", (lines, 256, tiles), index)
+        self._totals = job.scratch("totals", (lines * 256,), index)
         self._adders = _LANES if tiles <= _MOST_FOR_A_SUB_GROUP else _GROUP
 
     def move(
@@ -37,8 +38,8 @@ class Tiles:
     ) -> None:
         job, common = self._job, (self._size, self._coding, self._rows, digit)
         job.launch(_count, *common, self._counts, keys, group_size=_GROUP)
-        job.launch(_add_up, self._digits * self._adders, self._counts, group_size=self._adders)
-        job.launch(_move, *common, self._counts, keys, places, to_keys, to_places, group_size=_GROUP)
+        job.launch(_add_up, self._totals.size * self._adders, self._counts, self._totals, group_size=self._adders)
+        job.launch(_move, *common, self._counts, self._totals, keys, places, to_keys, to_places, group_size=_GROUP)
 
 
 @kernel(checked=False)
@@ -59,7 +60,7 @@ def _count(coding: lw.Const[Coding], rows: lw.Const[int], digit: int, counts: El
 
 
 @kernel(checked=False)
-def _add_up(all_counts: Elements) -> None:
+def _add_up(all_counts: Elements, totals: Elements) -> None:
     """A group turns one digit's counts into running totals."""
     counts, carry = line_of(all_counts, lw.group_id(0)), all_counts.dtype.type(0)
     for top in range(0, len(counts), _ADDED_AT_ONCE * lw.group_size(0)):
@@ -71,6 +72,8 @@ def _add_up(all_counts: Elements) -> None:
             if first + k < len(counts):
                 counts[first + k] = running
         carry = lw.group.broadcast(running, lw.group_size(0) - 1)
+    if lw.local_id(0) == 0:
+        totals[lw.group_id(0)] = carry
 
 
 @kernel(sub_group_size=_LANES, checked=False)
@@ -79,6 +82,7 @@ def _move(
     rows: lw.Const[int],
     digit: int,
     ends: Elements,
+    totals: Elements,
     lines: Elements,
     places: Elements | None,
     to_keys: Elements | None,
@@ -93,7 +97,7 @@ def _move(
 
     mine = tuple(np.int32((team * rows + row) * _LANES + lw.sub_group.lane()) for row in range(rows))
     values = _loaded(keys, top, mine, count)
-    end, whole = ends[line, own, tile], ends[line, own, ends.shape[2] - 1]
+    end, whole = ends[line, own, tile], totals[line * 256 + own]
     for other in range(_TEAMS):
         counters[other, own] = 0
     lw.barrier()
@@ -107,8 +111,9 @@ def _move(
 
     tallies = tuple(counters[other, own] for other in range(_TEAMS))
     total = sum(tallies)
-    start = lw.group.scan(total, exclusive=True)
-    offsets[own] = lw.group.scan(whole, exclusive=True) + end - (count if own == 255 else start + total)
+    through, through_line = lw.group.scan((total, whole), lambda a, b: (a[0] + b[0], a[1] + b[1]))
+    start = through - total
+    offsets[own] = through_line - whole + end - (count if own == 255 else through)
     for other, tally in enumerate(tallies):
         counters[other, own] = start
         start += tally
