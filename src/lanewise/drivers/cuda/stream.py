@@ -70,10 +70,10 @@ class _End(Marker):
     """Of a stream that has a handle of its own. It saves an event."""
 
     def __init__(self, stream: "CudaStream") -> None:
-        self._stream = stream
+        self._stream, self._ask = stream, functools.partial(_stream_query(), stream.handle)
 
     def is_done(self) -> bool:
-        if (result := _stream_query()(self._stream.handle)) not in (0, _NOT_READY):
+        if (result := self._ask()) and result != _NOT_READY:
             checked(self._stream._context.device_id, (Result(result),))
         return not result
 
