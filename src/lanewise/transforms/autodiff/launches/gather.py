@@ -3,6 +3,7 @@
 For each offset, an item runs the backward pass of the neighbour that reads its cell so, for those loads alone.
 """
 
+import functools
 from collections.abc import Sequence
 
 from lanewise.ir import Op, Value
@@ -12,8 +13,8 @@ from .marking import Marker
 from .plan import Plan
 from .stencils import unclamped
 
-_MOST_COPIES = 49
-"""More offsets are visited in a loop, which compiles sooner and runs slower."""
+_MOST_COPIES, _MOST_OPERATIONS = 49, 12_000
+"""Past either, the offsets are visited in a loop, which compiles sooner and runs slower."""
 
 
 def margins(plan: Plan) -> list[range]:
@@ -32,7 +33,7 @@ class Gather(Marker):
         self.cell = [pure("add", b.visible_id(axis), span.start) for axis, span in enumerate(self.margins)]
         windows = list(self.plan.stencils.values())
         offsets = sorted({offset for window in windows for offset in window.offsets()})
-        if len(offsets) <= _MOST_COPIES:
+        if len(offsets) <= min(_MOST_COPIES, max(_MOST_OPERATIONS // len(self.plan.cells.around), 1)):
             for offset in offsets:
                 self.windows = {window for window in windows if offset in window.offsets()}
                 self._visit([step.wraps for step in offset], [self.control.value(step.length) for step in offset])
@@ -55,6 +56,11 @@ class Gather(Marker):
             tests += [pure("le", 0, inside), pure("lt", inside, size)]
             self.places.append(pure("mod", place, size) if wraps[axis] else place)
             self.ids.append(self.places[-1] if wraps[axis] else pure("sub", self.cell[axis], step))
+        ends = sorted({tuple((span.low, span.high) for span in window.spans) for window in self.windows})
+        hits = (
+            self.all_of([self.is_among(step, *pair) for step, pair in zip(offset, own, strict=True)]) for own in ends
+        )
+        tests.append(functools.reduce(functools.partial(pure, "or"), hits))
         return self.control.when(self.all_of(tests), self._run_neighbour)
 
     def _run_neighbour(self) -> list[Value]:
