@@ -29,8 +29,6 @@ from .memory.foreign import words_of
 from .memory.stores import Layout, Room
 from .refusals import refuse
 
-_LARGE = 1 << 18
-"""From this many bytes, all the cores copy an array sooner than NumPy does."""
 
 
 def is_float(value: object) -> bool:
@@ -53,8 +51,10 @@ def own_copy(array: Operand, device: Device | None = None, pool: Pool | None = N
         home = device_for((), device)
     else:
         home, kind = array.device, array.memory
-    if home.backend != "cpu" or array.nbytes < _LARGE or not (layout.is_packed(array) and array.dtype.isnative):
+    is_at_hand = home.backend == "cpu" or (isinstance(array, Array) and array._allocation.is_ours)
+    if not (is_at_hand and array.dtype.isnative and layout.is_packed(array)):
         return asarray(array, device=home, memory=kind, copy=True)
+    # A kernel copies it on all the cores, and a GPU need not be waited for.
     pool, source = pool or Pool(), words_of(array)
     pool.lend(block := pool.take(Room(home, kind, array.nbytes)))
     moves.copy_words(block.dense(source.shape, source.dtype), source)
