@@ -30,7 +30,6 @@ from .memory.stores import Layout, Room
 from .refusals import refuse
 
 
-
 def is_float(value: object) -> bool:
     return is_float_scalar(plain_number(value))
 

@@ -65,9 +65,15 @@ class Returns(NamedTuple):
     def targets(self, job: Job, into: object) -> tuple[Operand, ...] | None:
         return None if into is None else tuple(job.adopt("into", each) for each in host_leaves(into, self.form, "into"))
 
-    def passes(
-        self, op: Operator, targets: tuple[Operand, ...] | None, read: Callable[..., Numbers], cost: float | None
-    ) -> Passes:
+    def passes(self, op: Operator, targets: tuple[Operand, ...] | None, is_apart: bool = False) -> Passes:
+        """If it `is_apart`, the items run as they are, and the passes read their stored values."""
+        read: Callable[..., Numbers]
+        cost: float | None
+        if is_apart or self.has_groups or not self.axes or self.home.backend == "debug":  # Which must see races.
+            read, cost = readers.read_totals, 0
+        else:
+            is_in_gangs = len(self.axes) > 1 and self.home.backend == "cpu"
+            read, cost = readers.read_items_in_gangs if is_in_gangs else readers.read_items, self.cost
         plan = _kept_plan if type(op) in ALWAYS_ALIKE else _plan
         passes = plan(self.home, op, self.form, targets[0].dtype if targets else None, read, cost)
         if targets is not None:
@@ -79,8 +85,10 @@ class Returns(NamedTuple):
         own = reduction.combiner, values, (self.function, self.axes)
         return self.wrappers.kernel(readers.keep_returned, True), self.size, own + self.args
 
-    def run_apart(self, job: Job, passes: Passes, results: tuple[Operand, ...], start: Numbers | None) -> object:
-        """The items run as they are, and then the passes, which read totals."""
+    def run(self, job: Job, passes: Passes, results: tuple[Operand, ...], start: Numbers | None) -> object:
+        if passes.later is not None:
+            source = ((self.function, self.axes), *self.args)
+            return run_passes(job, passes, results, start, self.items, source, self.wrappers.in_place_of)
         values = tuple(job.empty((*shape, self.items), dtype) for dtype, shape in passes.reduction.carried)
         keep, size, args = self.keeping(passes.reduction, values)
         job.launch(keep, size, *args, group_size=self.group_size)
@@ -100,22 +108,13 @@ def launch_and_reduce(
 ) -> object:
     """Gives the result; or None with `into`; or on a queue, an event."""
     call = Returns.of(kernel, size, args, group_size, device, queue, into)
-    home, axes = call.home, call.axes
-    job = job_on(queue, home)
+    job = job_on(queue, call.home)
     results = call.targets(job, into)
-    if is_apart := call.has_groups or not axes or home.backend == "debug":  # Which has to see the items' races.
-        passes = call.passes(reduce, results, readers.read_totals, 0)
-    else:
-        read = readers.read_items_in_gangs if len(axes) > 1 and home.backend == "cpu" else readers.read_items
-        passes = call.passes(reduce, results, read, call.cost)
+    passes = call.passes(reduce, results)
     start = passes.reduction.start(initial)
     if results is None:
         results, views = job.cells(passes.reduction.results)
-    if is_apart:
-        event = call.run_apart(job, passes, results, start)
-    else:
-        source = ((call.function, axes), *call.args)
-        event = run_passes(job, passes, results, start, call.items, source, call.wrappers.in_place_of)
+    event = call.run(job, passes, results, start)
     job.finish()
     if into is not None:
         return queue and event

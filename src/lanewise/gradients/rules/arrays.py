@@ -72,7 +72,7 @@ def element(array: Array) -> Any:
         return array[()]
     if array.dtype.kind == "c":
         refuse("This reads a complex number of a tracked array on the host", f"take its parts in a kernel, or {STOP}")
-    operation, value = Element(trace.window(array, array.device)), hidden(array.__getitem__, ())
+    operation, value = Element(trace.window(array, array.device)), hidden(array._view(0, (1,), (0,)).__getitem__, 0)
     trace.follow(operation, [array], (node := Node(),))
     return trace.number(value, node)
 

@@ -16,7 +16,6 @@ from lanewise.language.structures import leaves as leaves_in
 from lanewise.language.structures import mapped
 from lanewise.language.tracking import is_tracked, plain_number
 from lanewise.library.combiners import host_value
-from lanewise.library.kernels import readers
 from lanewise.library.launches import Returns, launch_and_reduce
 from lanewise.runtime.binding.flattening import flatten
 from lanewise.runtime.binding.sizes import launch_axes, lengths_of
@@ -116,10 +115,10 @@ def _launch_and_reduce(
     if trace is None:
         return launch_and_reduce(kernel, size, args, group, device, queue, reduce, initial, into)
     own = queue or blocking_queue(call.home)
-    job, start = job_on(own, None), mapped(plain_number, initial)
+    job = job_on(own, None)
     targets = call.targets(job, into)
-    passes = call.passes(reduce, targets, readers.read_totals, 0)
-    reduction = passes.reduction
+    passes = call.passes(reduce, targets)
+    reduction, start = passes.reduction, passes.reduction.start(mapped(plain_number, initial))
     cells = tuple(job.empty(shape, dtype) for dtype, shape in reduction.results)
     is_sum = any(reduce is op for op in SUMS) and isinstance(call.form, Leaf)
     if is_tracked(initial) and not (is_sum and type(initial) is TrackedFloat):
@@ -129,11 +128,12 @@ def _launch_and_reduce(
         flat = flatten(*call.keeping(reduction, (values,)), group, call.home, queue and queue._timeline)
 
         def perform() -> None:
-            launch_and_reduce(kernel, size, args, group, call.home, queue, reduce, start, cells[0])
+            call.run(plain := job_on(queue, call.home), passes, cells, start)
+            plain.finish()
 
-        _follow_sum(trace, flat, launch_axes(size), cells[0], reduction.start(start), perform, queue)
+        _follow_sum(trace, flat, launch_axes(size), cells[0], start, perform, queue)
     else:
-        call.run_apart(job, passes, cells, reduction.start(start))
+        call.run(job, call.passes(reduce, targets, is_apart=True), cells, start)
     graft(trace, cells[0], initial)
     for target, cell in zip(targets or (), cells, strict=False):
         own.copy(target, cell.reshape(target.shape))
