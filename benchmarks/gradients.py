@@ -70,7 +70,7 @@ def main(
         print_table(f"Gradients on {chosen.name}", titles, [*rows, ["Geometric mean", "", "", "", *means, ""]])
     if not names or "long" in names:
         steps, rows = 10_000 // shrink, []
-        for side in (8, 256) if chosen.kind == "cpu" else (8, 512):
+        for side in (8, 100) if chosen.kind == "cpu" else (8, 512):
             value, free, capped = checkpoints(chosen, max(side // shrink, 8), steps, 50)
             times = (f"{seconds / steps * 1e6:.1f}" for seconds in (value, free, capped))
             rows.append([f"{steps:,} steps of {max(side // shrink, 8)}²", *times, f"{capped / free:.2f}×"])

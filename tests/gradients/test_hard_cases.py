@@ -76,6 +76,29 @@ def test_arrays_that_are_scaled_in_place_unmarked_or_changed_later(backend_devic
     np.testing.assert_array_equal(gradient(f, backend_device, [2, 3])[0], [12, 180])
 
 
+@pytest.mark.parametrize("memory", [None, 100])
+def test_writes_that_no_launch_makes(backend_device, memory):
+    def f(x):
+        weights, queue = lw.full(2, 2, np.float32, device=backend_device), lw.Queue(backend_device)
+        with queue.capture() as graph:
+            queue.fill(weights, 7)
+
+        def open_and_write():
+            with weights.host() as view:
+                view[:] = 3
+
+        for write in (open_and_write, lambda: queue.call(np.copyto, weights, 5), lambda: queue.replay(graph)):
+            lw.launch(multiply, 2, x, x, weights)
+            write()
+        for _ in range(12):
+            lw.launch(multiply, 2, x, x, x)
+        np.asarray(weights)[:] = 0
+        return x[0]
+
+    x = lw.asarray(np.array([1 / 30, 0], np.float32), device=backend_device)
+    np.testing.assert_allclose(lw.grad(f, memory=memory)(x), [30 * 2**12, 0], 1e-3)
+
+
 def test_a_pullback_ignores_later_changes_and_may_be_called_again(backend_device):
     x, ours = (
         lw.asarray(np.array(values, np.float32), device=backend_device, copy=True) for values in ([2, 3], [5, 7])

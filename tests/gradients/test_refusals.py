@@ -106,6 +106,7 @@ ESCAPES = [
     lambda x, v: lw.launch(scale_by_constant, 1, x, v),
     lambda x, v: x.view(np.int64)[0],
     lambda x, v: lw.launch(scale, 2, lw.zeros(2, np.float32), x.view(np.float32), 1),
+    lambda x, v: lw.stop_gradient(types.SimpleNamespace(v=v)),
     lambda x, v: lw.reduce(x, out=np.zeros(1)),
     lambda x, v: lw.reduce(x, max, initial=v),
     lambda x, v: lw.blas.gemm(x[None], x[:, None], np.zeros((1, 1))),
@@ -143,6 +144,38 @@ def test_an_escape_is_refused_at_its_line(escape):
 def test_other_ways_out(escape, words):
     with pytest.raises(lw.GradientError, match=words):
         lw.grad(escape, (0, 1))(ONES, 2.0)
+
+
+@lw.kernel
+def with_globals(x):
+    x[0] *= NUMBER * HOLDER.v * TABLE["v"] * PAIR[0]
+
+
+NUMBER, HOLDER, TABLE, PAIR = 2.0, types.SimpleNamespace(v=2.0), {"v": 2.0}, (2.0, 1)
+
+
+@pytest.mark.parametrize("way", ["number", "attribute", "item", "tuple"])
+def test_a_global_that_becomes_a_tracked_number_of_the_same_value(way, monkeypatch):
+    def f(x, v):
+        lw.launch(with_globals, 1, x)
+        places = {"number": (globals(), "NUMBER"), "attribute": (vars(HOLDER), "v"), "item": (TABLE, "v")}
+        monkeypatch.setitem(*places.get(way, (globals(), "PAIR")), (v, 1) if way == "tuple" else v)
+        lw.launch(with_globals, 1, x)
+        return x[0]
+
+    with pytest.raises(lw.GradientError, match="as an argument"):
+        lw.grad(f, (0, 1))(ONES, 2.0)
+
+
+def test_a_module_has_no_derivative(compiled_device, tmp_path):
+    if compiled_device.backend == "cpu":
+        pytest.skip("a Module is for a GPU")
+    start = 'extern "C" __global__ void put(' if compiled_device.backend == "cuda" else "kernel void put(global "
+    (tmp_path / "put.c").write_text(start + "float *x, float v) { x[0] = v; }")
+    put, x = lw.Module(tmp_path / "put.c", compiled_device)["put"], lw.zeros(2, np.float32, device=compiled_device)
+    for f in (lambda y, v: lw.launch(put, 1, y, np.float32(1)), lambda y, v: lw.launch(put, 1, x, v)):
+        with pytest.raises(lw.GradientError, match="custom_vjp"):
+            lw.vjp(f, x, np.float32(2))
 
 
 @pytest.mark.parametrize("library", ["torch", "jax.numpy"])

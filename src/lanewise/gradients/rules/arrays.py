@@ -14,7 +14,7 @@ from lanewise.gradients.scalars import node_of
 from lanewise.gradients.trace import Trace, hidden
 from lanewise.ir.elements import is_inexact
 from lanewise.language.structures import leaves, mapped
-from lanewise.language.tracking import TrackedNumber, plain_number
+from lanewise.language.tracking import TrackedNumber, is_tracked, plain_number
 from lanewise.runtime.binding.adoption import device_for
 from lanewise.runtime.device import Device
 from lanewise.runtime.launch import launch
@@ -125,6 +125,10 @@ def stopped(value: object) -> object:
     """A plain number, or a plain copy: what is tracked is the memory."""
     if isinstance(value, TrackedNumber):
         return value._value
+    if is_tracked(getattr(value, "__dict__", ())):
+        refuse(
+            f"lw.stop_gradient does not copy a {type(value).__name__}", "use it on the tracked attributes themselves"
+        )
     if not isinstance(value, Array) or trace_of([value]) is None:
         return value
     copy(blocking_queue(value.device), plain := empty_like(value), value, stops=True).wait()

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from lanewise.errors import LaunchError
 from lanewise.language.derivatives import stop_gradient
-from lanewise.language.tracking import TRACES, Rules, is_tracked
+from lanewise.language.tracking import TRACES, Rules, is_tracked, watching
 from lanewise.runtime.device import Device
 from lanewise.runtime.display import html_table
 from lanewise.runtime.interop import exports
@@ -65,6 +65,8 @@ class Array(View):
     def host(self) -> Iterator[NumpyArray]:
         """A writable NumPy view for the length of a `with` block, in which nothing else may use the array."""
         allocation = self._to_read()._allocation
+        for trace in watching():  # It may have to copy the array, which it cannot once that is open.
+            trace.note_use((), [allocation])
         with ORDER:
             if allocation.host is None and any(overlap(self, cast(View, other)) for other in allocation.opened):
                 raise LaunchError("This array is open in a `with array.host()` block already; use that block's view.")
