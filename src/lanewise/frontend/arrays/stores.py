@@ -124,8 +124,8 @@ def update_view(
     """`view += value` and its like, element by element. `combine` does it for two numbers."""
     require_writable(view)
     if is_array_like(value):
-        operand = value = as_operand(cx, value)
-        if len(operand.shape) > len(view.shape):
+        value = as_operand(cx, value)
+        if isinstance(value, Array) and len(value.shape) > len(view.shape):
             raise Refusal(f"NumPy cannot update {describe(view)} in place by {describe(value)}: write `a = a + b`.")
     source = right_side(cx, value, view.shape)
 

@@ -221,7 +221,7 @@ class BoundKernel:
         return BoundKernel.of(self.__func__.options(**changes), self.__self__)
 
     def __call__(self, *args: object, **keywords: object) -> NoReturn:
-        self.__func__()
+        Kernel.__call__(self.__func__)
 
     def __repr__(self) -> str:
         return f"{repr(self.__func__)[:-1]} of {with_article(type(self.__self__).__name__)}>"

@@ -213,10 +213,6 @@ class Queue:
     def __repr__(self) -> str:
         return f"<lanewise.Queue on {self._device.id}>"
 
-    @property
-    def _is_capturing(self) -> bool:
-        return self._timeline.recording is not None
-
     def _exposed_stream(self) -> Stream:
         assert self._timeline.stream is not None
         self._timeline.expose()
