@@ -25,7 +25,7 @@ class _Counted(NamedTuple):
     counter: Value
     first: Value
     """The counter's least value."""
-    count: Value
+    length: Value
     sums: list[Value]
 
 
@@ -43,10 +43,10 @@ class _Roller(FoldingRewriter):
         if not self.writes and is_write(op):
             return [undefined(result.type) for result in op.results]
         counted = _counted(op) if op.code == "loop" else None
-        if counted is None or self.lengths.most(counted.count) < COLUMNS or not self._are_apart(op, counted.counter):
+        if counted is None or self.lengths.most(counted.length) < COLUMNS or not self._are_apart(op, counted.counter):
             return self.copy(op)
         b, body, types = self.builder, op.blocks[0], [value.type for value in counted.sums]
-        count, zeros = self.new(counted.count), [const(type, 0) for type in types]
+        count, zeros = self.new(counted.length), [const(type, 0) for type in types]
         totals = dict(zip(body.params, self.news(op.args), strict=True))
         if types:
             with b.inside(Block([Value(type) for type in types * 2])) as pair:

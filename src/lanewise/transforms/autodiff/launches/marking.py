@@ -98,7 +98,7 @@ class Marker(FoldingRewriter):
         return self.all_of([self.control.pure("le", low, value), self.control.pure("le", value, high)])
 
     def all_of(self, conditions: Sequence[Value]) -> Value:
-        return functools.reduce(functools.partial(self.builder.pure, "and"), conditions, const(BOOL, True))
+        return functools.reduce(functools.partial(self.builder.pure, "and"), [const(BOOL, True), *conditions])
 
 
 class _WithScalars(Marker):
