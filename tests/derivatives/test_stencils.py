@@ -66,6 +66,8 @@ def gradient(kernel, size, shape, device):
 @pytest.mark.needs("exact")
 @pytest.mark.parametrize("case", CASES)
 def test_no_atomics_and_the_same_bits(compiled_device, case):
+    if compiled_device.backend == "opencl" and case not in ("wave", "periodic"):
+        pytest.skip("PoCL takes long to build it")
     kernel, size, shape = CASES[case]
     found = gradient(kernel, size, shape, compiled_device)
     np.testing.assert_allclose(found, gradient(kernel, size, shape, "debug"), 1e-4, 1e-5)

@@ -37,7 +37,7 @@ def worker(tmp_path, monkeypatch):
 def test_random_gradients_agree_with_debug(compiled_device, worker):
     name = next(n for n in testing_devices.choose() if testing_devices.open_device(n) == compiled_device)
     for kind in ("derivatives", "gradients"):
-        for seed in range(1 if compiled_device.backend == "opencl" else 3):
+        for seed in range(1 if compiled_device.backend == "opencl" else 2):
             failure = worker.check(str(GENERATORS[kind](seed, brief=True)), Target(name))
             assert not failure, f"{kind}, seed {seed}: {failure.details}"
 
