@@ -68,6 +68,19 @@ def test_launches_that_compile_nothing(size, name):
     assert "v = x[i]" in str(explanation) and explanation.ir and explanation.source
 
 
+@pytest.mark.parametrize("group_size", [None, 32])
+def test_a_launch_that_reduces(compiled_device, group_size):
+    @lw.kernel
+    def picked(x, places, out):
+        i = lw.global_id(0)
+        out[i] = 1 if group_size is None else lw.local_id(0)
+        return fetch(x, places[i])
+
+    x, places, out = arguments()
+    explanation = lw.explain(picked, 64, x, places, out, group_size=group_size, device=compiled_device, reduce=max)
+    assert "check" in notes_at(explanation, "return x[place]") and not out.any()
+
+
 def test_it_checks_as_a_launch_does():
     with pytest.raises(lw.LaunchError, match="`out`"):
         lw.explain(mixed, 64, *arguments()[:2])

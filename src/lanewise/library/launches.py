@@ -8,11 +8,12 @@ from typing import NamedTuple
 from lanewise.errors import ArgumentTypeError, LaunchError
 from lanewise.ir.forms import Group, Leaf
 from lanewise.runtime.binding.adoption import device_for
-from lanewise.runtime.binding.sizes import launch_axes
+from lanewise.runtime.binding.sizes import Size, launch_axes
 from lanewise.runtime.device import Device, DeviceChoice
 from lanewise.runtime.job import Job, job_on, outline_on
 from lanewise.runtime.kernel.definition import Kernel
 from lanewise.runtime.kernel.wrapping import Wrappers, unwrap
+from lanewise.runtime.repeats import Launch
 from lanewise.runtime.schedule.queue import Queue
 
 from .arguments import Dtype, Operand, check_output
@@ -120,6 +121,30 @@ def launch_and_reduce(
         return queue and event
     values = (view.copy()[()] for view in views)
     return next(values) if isinstance(call.form, Leaf) else host_value(values, call.form)
+
+
+def first_launch(
+    kernel: object,
+    size: object,
+    args: tuple[object, ...],
+    group_size: object,
+    device: DeviceChoice,
+    reduce: Operator,
+    initial: object = None,
+    into: object = None,
+) -> tuple[Launch, Device]:
+    """For `lw.explain`: the launch in which the items would run, and where. Nothing runs."""
+    launches: list[Launch] = []
+
+    def note(kernel: Kernel, size: Size, *args: object, group_size: Size | None = None) -> None:
+        launches.append(Launch(kernel, size, args, group_size))
+
+    call = Returns.of(kernel, size, args, group_size, device, None, into)
+    job = Job(call.home, note, None, True)
+    results = call.targets(job, into)
+    passes = call.passes(reduce, results)
+    call.run(job, passes, results or job.cells(passes.reduction.results)[0], passes.reduction.start(initial))
+    return launches[0], call.home
 
 
 def _axes_of(size: object) -> tuple[tuple[Axis, ...], int]:

@@ -6,7 +6,7 @@ import html
 import linecache
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 from lanewise.drivers.base import GpuBackend
 from lanewise.errors import Error
@@ -18,6 +18,7 @@ from .binding.path import preview
 from .binding.sizes import Size
 from .device import Device, DeviceChoice
 from .kernel.definition import BoundKernel, Kernel
+from .reducing import Library, Reducing, asks_to_reduce
 from .tracebacks import hide_own_frames
 
 _NOTES_COLUMN = 80
@@ -91,13 +92,21 @@ def _cell(text: str, style: str, columns: int = 1) -> str:
 
 
 def explain(
-    kernel: Kernel | BoundKernel, size: Size, *args: object, group_size: Size | None = None, device: DeviceChoice = None
+    kernel: Kernel | BoundKernel,
+    size: Size,
+    *args: object,
+    group_size: Size | None = None,
+    device: DeviceChoice = None,
+    **keywords: Unpack[Reducing],
 ) -> Explanation:
     """Compiles a launch without running it, and gives the kernel's source with notes on how each line will run.
 
-    With arguments that a gradient tracks, the kernels of the backward pass follow.
+    With arguments that a gradient tracks, and without `reduce`, the kernels of the backward pass follow.
     """
     try:
+        if asks_to_reduce(keywords):
+            launch, home = Library.load_first_launch()(kernel, size, args, group_size, device, **keywords)
+            return _explanation(*preview(*launch, home))
         launches = [(kernel, size, args)]
         if TRACES and is_tracked(args):
             launches += Rules.load().backward_launches(kernel, size, args, group_size, device)

@@ -5,6 +5,8 @@ from typing import Any, TypedDict
 
 from lanewise.errors import ArgumentTypeError, LaunchError
 
+from .repeats import Launch
+
 
 class Reducing(TypedDict, total=False):
     reduce: Callable[[Any, Any], object] | None
@@ -13,8 +15,10 @@ class Reducing(TypedDict, total=False):
 
 
 class Library:
+    """These give two functions of `library.launches`. The package sets them, since that is built on the runtime."""
+
     load: Callable[[], Callable[..., Any]]
-    """Gives `library.launches.launch_and_reduce`. The package sets it, since that is built on the runtime."""
+    load_first_launch: Callable[[], Callable[..., Launch]]
 
 
 def asks_to_reduce(keywords: Reducing) -> bool:
