@@ -85,6 +85,12 @@ def test_columns_are_read_only_and_hold_numbers(pd, pl):
             lw.launch(copy, 2, series(["a", "b"]), VALUES.copy())
 
 
+def test_the_library_gives_numpy_arrays_for_columns(pd, pl):
+    for series in (pd.Series, pl.Series):
+        totals = lw.scan(series([1, 2, 3]))
+        assert type(totals) is np.ndarray and totals.tolist() == [1, 3, 6]
+
+
 def test_a_column_outside_the_kernel_is_told_to_be_an_argument(pd):
     column = pd.Series(VALUES)
 

@@ -23,6 +23,7 @@ from lanewise.runtime.binding.placement import check_reach
 from lanewise.runtime.binding.sizes import Size
 from lanewise.runtime.device import Device, DeviceChoice, default_device
 from lanewise.runtime.device import device as find_device
+from lanewise.runtime.interop.columns import is_column
 from lanewise.runtime.kernel.definition import Kernel
 from lanewise.runtime.launch import launch
 from lanewise.runtime.memory.allocation import Allocation
@@ -156,7 +157,9 @@ class Job:
 
     def new_output(self, shape: tuple[int, ...], dtype: DType, first: object, second: object) -> Operand:
         """An array of the kind of these inputs."""
-        if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        if (isinstance(first, np.ndarray) or is_column(first)) and (
+            isinstance(second, np.ndarray) or is_column(second)
+        ):
             return np.empty(shape, dtype)
         for value in (first, second):
             if isinstance(value, Array) and value.memory == "shared":

@@ -9,18 +9,25 @@ from lanewise.errors import LaunchError
 from lanewise.runtime.memory.view import NumpyArray
 
 
-def as_array(column: Any, name: str) -> NumpyArray | None:
-    """None if it is no column. In a column that pandas keeps in NumPy's own type, NaN and NaT are values."""
-    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
-    if pandas is not None and isinstance(column, (pandas.Series, pandas.Index, pandas.api.extensions.ExtensionArray)):
+def is_column(value: object) -> bool:
+    polars = sys.modules.get("polars")
+    return _is_of_pandas(value) or (polars is not None and isinstance(value, polars.Series))
+
+
+def _is_of_pandas(value: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, (pandas.Series, pandas.Index, pandas.api.extensions.ExtensionArray))
+
+
+def as_array(column: Any, name: str) -> NumpyArray:
+    """In a column that pandas keeps in NumPy's own type, NaN and NaT are values."""
+    if _is_of_pandas(column):
         nulls = 0 if isinstance(column.dtype, np.dtype) else int(column.isna().sum())
         remedy = "fillna(value) or dropna()"
-    elif polars is not None and isinstance(column, polars.Series):
-        is_nested = isinstance(column.dtype, polars.Array) and len(column) > 0
+    else:
+        is_nested = isinstance(column.dtype, sys.modules["polars"].Array) and len(column) > 0
         nulls = (column.reshape((-1,)) if is_nested else column).null_count()
         remedy = "fill_null(value) or drop_nulls()"
-    else:
-        return None
     if nulls:
         raise LaunchError(f"Argument `{name}` is a column with nulls ({nulls:,} of them): pass its {remedy}.")
     array: NumpyArray = column.to_numpy().view()

@@ -58,8 +58,8 @@ def host_array(value: object, name: str) -> NumpyArray | None:
         return np.asarray(value)
     if isinstance(value, np.generic | type):
         return None
-    if (column := columns.as_array(value, name)) is not None:
-        return column
+    if columns.is_column(value):
+        return columns.as_array(value, name)
     try:
         # The buffer protocol comes first because it always says whether the memory is read-only, as JAX's is.
         with contextlib.suppress(TypeError, BufferError):
