@@ -1,4 +1,4 @@
-"""Runs the manual. A page's `python` blocks share one namespace; those fenced as `python notest` are not run.
+"""Runs the manual. A page's `python` blocks share one namespace; those fenced as `python cuda` need such a GPU.
 
 A block that imports an optional package which is not installed is left out, so later blocks must not depend on it.
 """
@@ -24,9 +24,14 @@ def tokens(page):
 
 
 def blocks(page):
-    """Each block's code, padded so that a traceback has the page's line numbers."""
-    fences = [token for token in tokens(page) if token.type == "fence" and token.info == "python"]
-    return ["\n" * (fence.map[0] + 1) + fence.content for fence in fences]
+    """Each block's label, and its code padded so that a traceback has the page's line numbers."""
+    fences = [token for token in tokens(page) if token.type == "fence" and token.info.startswith("python")]
+    return [(fence.info, "\n" * (fence.map[0] + 1) + fence.content) for fence in fences]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 @pytest.mark.filterwarnings("error::lanewise.KernelWarning")
@@ -36,7 +41,10 @@ def test_code_blocks_run(page, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, module.__name__, module)
     monkeypatch.chdir(tmp_path)
     missing = set()
-    for number, code in enumerate(blocks(page)):
+    for number, (label, code) in enumerate(blocks(page)):
+        if label == "python cuda" and not any(device.backend == "cuda" for device in lw.devices()):
+            missing.add("CUDA")
+            continue
         path = tmp_path / f"{page.stem}-{number}.py"
         path.write_text(code, encoding="utf-8")
         try:
@@ -50,13 +58,15 @@ def test_code_blocks_run(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_links_lead_to_files(page):
+def test_links_lead_to_files_and_headings(page):
     inline = [child for token in tokens(page) for child in token.children or ()]
     targets = [
         child.attrs.get("href") or child.attrs["src"] for child in inline if child.type in ("link_open", "image")
     ]
-    local = [target.partition("#")[0] for target in targets if "://" not in target]
-    assert [target for target in local if not (page.parent / target).exists()] == []
+    for target in (target for target in targets if "://" not in target):
+        name, _, anchor = target.partition("#")
+        path = page.parent / (name or page.name)
+        assert path.exists() and (not anchor or anchor in anchors(path)), target
 
 
 def test_the_reference_has_every_public_name():
