@@ -79,7 +79,7 @@ def test_arrays_that_are_scaled_in_place_unmarked_or_changed_later(backend_devic
 @pytest.mark.parametrize("memory", [None, 100])
 def test_writes_that_no_launch_makes(backend_device, memory):
     def f(x):
-        weights, queue = lw.full(2, 2, np.float32, device=backend_device), lw.Queue(backend_device)
+        weights, queue = lw.full(2, 2, np.float32, device=backend_device, memory="host"), lw.Queue(backend_device)
         with queue.capture() as graph:
             queue.fill(weights, 7)
 

@@ -1,5 +1,6 @@
 """Scratch memory. It is used again, since fresh pages cost the host more than most kernels' work on them."""
 
+import functools
 import sys
 from collections import defaultdict
 from collections.abc import MutableMapping
@@ -20,12 +21,9 @@ _UNSHARED = 2
 
 
 class Block:
-    __slots__ = ("_views", "_words", "allocation", "room")
-
     def __init__(self, allocation: Allocation, room: Room) -> None:
         self.allocation, self.room = allocation, room
         self._views: dict[Layout, Array] = {}
-        self._words: Array | None = None
 
     def view(self, layout: Layout) -> Array:
         view = self._views.get(layout)
@@ -35,15 +33,13 @@ class Block:
             view = self._views[layout] = Array._over(self.allocation, *layout, False)
         return view
 
-    @property
+    @functools.cached_property
     def words(self) -> Array:
-        if self._words is None:
-            self._words = moves.words(self.allocation, 0, self.room.nbytes)
-        return self._words
+        return moves.words(self.allocation, 0, self.room.nbytes)
 
     def is_shared(self) -> bool:
         """Whether anything else refers to its memory."""
-        self._words = None
+        vars(self).pop("words", None)
         self._views.clear()
         return sys.getrefcount(self.allocation) > _UNSHARED
 

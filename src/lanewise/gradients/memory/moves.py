@@ -51,9 +51,8 @@ def start(
 ) -> Event | None:
     """A launch. It gives no event if it is over."""
     line = None if queue is None else queue._timeline
-    task = kernel._follow(size, args, group, device, line) or bind_and_follow(
-        kernel, Inputs(size, args, group, device, line)
-    )
+    task = kernel._follow(size, args, group, device, line)
+    task = task or bind_and_follow(kernel, Inputs(size, args, group, device, line))
     if task is True:
         return None
     event = (line or blocking_timeline(task.place)).submit(task)

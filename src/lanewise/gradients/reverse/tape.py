@@ -68,8 +68,8 @@ class Tape(Trace):
         windows, current = operation.windows, self._current
         if operation.is_plain and (operation.has_foreign or not (operation.is_repeatable and operation.writes)):
             return self._leave_out(operation, arrays, perform)
-        for index, window in enumerate(windows):
-            if not window.store.is_replayable:
+        for index, store in enumerate(operation.stores):
+            if not store.is_replayable:
                 self._pin(operation, index, arrays[index], queue)
         read, written = (operation.read(numbers), operation.written(numbers)) if operation.has_rows else (windows,) * 2
         versions = [self._keep(read[index], arrays[index]) for index in operation.needs] if self.has_all else ()
@@ -81,7 +81,7 @@ class Tape(Trace):
         result = perform()
         self.steps.append((operation, numbers, versions if self.has_all else ()))
         for index in operation.writes:
-            store = windows[index].store
+            store = operation.stores[index]
             store.is_replayable = not store.is_foreign
             if store.is_foreign:
                 current.pop(store, None)
@@ -126,6 +126,8 @@ class Tape(Trace):
             version = self._keep(window._replace(low=0, high=store.room.nbytes), array, is_pinned=True)
         else:
             version = self._keep(window, array, is_pinned=True) if is_read else earlier
+        if version is not None and not store.is_foreign:
+            store.is_replayable = version.high - version.low == store.room.nbytes
         if version is not None and version is not earlier:
             self.steps.append((Arrival(store, version), (), ()))
 
@@ -142,21 +144,22 @@ class Tape(Trace):
         device, kind, nbytes = home.room
         self.kept -= version.counted
         version.counted = count = version.high - base
-        version.block = self._take(home.room if count == nbytes else Room(device, kind, count))
+        self.kept += count
+        version.block = self.pool.take(
+            home.room if count == nbytes else Room(device, kind, count), self.cap - self.kept
+        )
         version.base, version.is_copy = base, True
         line = queue if queue is not None and queue._device is device else None
         source = home.words if count == nbytes else moves.words(home.allocation, base, count)
         moves.copy_words(version.block.words, source, line)
 
-    def _take(self, room: Room) -> Block:
-        self.kept += room.nbytes
-        return self.pool.take(room, self.cap - self.kept)
-
     def _copy_foreign(self, store: Store, array: Operand, queue: Queue | None) -> Version:
         source, version = words_of(array), self._current.get(store)
         line = queue if queue is not None and queue._device is store.room.device else None
         if version is None or not _are_equal(version.block, source, line):
-            version = Version(self._take(store.room), 0, store.room.nbytes, is_pinned=True, is_copy=True)
+            self.kept += store.room.nbytes
+            block = self.pool.take(store.room, self.cap - self.kept)
+            version = Version(block, 0, store.room.nbytes, is_pinned=True, is_copy=True)
             version.counted, self._current[store] = store.room.nbytes, version
             self.versions.append(version)
             moves.copy_words(version.block.dense(source.shape, source.dtype), source, line)

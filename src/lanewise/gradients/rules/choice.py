@@ -10,18 +10,20 @@ from lanewise.language.tracking import TRACES
 from lanewise.runtime.memory.view import View
 from lanewise.runtime.schedule.queue import Queue
 
+_TRACES = cast(list[Trace], TRACES)
+
 
 def trace_of(values: Sequence[object]) -> Trace | None:
     """The one that tracks any of them."""
-    found = [trace for trace in tuple(TRACES) if any(map(trace.tracks, values))]
+    found = [trace for trace in _TRACES.copy() if any(map(trace.tracks, values))]
     if len(found) > 1:
         refuse_nesting()
-    return cast(Trace, found[0]) if found else None
+    return found[0] if found else None
 
 
 def trace_for(values: Sequence[object], written: Iterable[object], queue: Queue | None) -> Trace | None:
     """The one that tracks any of the values, else this thread's innermost. The others hear of the writes."""
-    traces, thread = cast(tuple[Trace, ...], tuple(TRACES)), threading.get_ident()
+    traces, thread = _TRACES.copy(), threading.get_ident()
     if queue is not None and queue._timeline.recording is not None:
         if trace_of(values) is not None:
             refuse("A graph cannot hold a tracked value", f"queue the work with no capture, or {STOP}")

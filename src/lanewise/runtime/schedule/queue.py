@@ -79,7 +79,8 @@ class Queue:
         timeline = self._timeline
         try:
             if TRACES and not THREAD.is_hidden:
-                return cast(Event, Rules.load().launch(kernel, size, args, group_size, None, self, keywords))
+                event: Event = Rules.load().launch(kernel, size, args, group_size, None, self, keywords)
+                return event
             if keywords and asks_to_reduce(keywords):
                 return cast(Event, Library.load()(kernel, size, args, group_size, None, self, **keywords))
             if type(kernel) is BoundKernel:
