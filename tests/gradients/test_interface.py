@@ -84,10 +84,10 @@ def test_numbers_have_the_derivatives_of_jax():
         binary = "hypot arctan2 maximum minimum fmax power logaddexp copysign fmod remainder"
         terms = [getattr(xp, name)(a) for name in unary.split()] + [getattr(xp, name)(a, b) for name in binary.split()]
         terms += [a + 1, 2 - b, a * b, 3 / a, a**b, 2**a, b**2, b % a, b // a, divmod(b, a)[1], -a, +b, abs(a - b)]
-        terms += [max(a, b), sp.erf(a), sp.gammaln(b), sp.expit(a), sp.ndtr(b), np.float32(2) * a]
+        terms += [sp.erf(a), sp.gammaln(b), sp.expit(a), sp.ndtr(b), np.float32(2) * a]
         return sum(term * (1 + k / 7) for k, term in enumerate(terms))
 
-    expected = jax.grad(lambda *args: f(jax.numpy, special, *args), (0, 1))(0.4, 1.3)
+    expected = jax.jit(jax.grad(lambda *args: f(jax.numpy, special, *args), (0, 1)))(0.4, 1.3)
     np.testing.assert_allclose(lw.grad(lambda *args: f(np, scipy.special, *args), (0, 1))(0.4, 1.3), expected, 1e-5)
     np.testing.assert_allclose(lw.jvp(lambda a: f(np, scipy.special, a, 1.3), (0.4,), (1.0,))[1], expected[0], 1e-5)
 

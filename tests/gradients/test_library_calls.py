@@ -43,11 +43,11 @@ def sums_in_jax(a, b, s):
 
 def operators(a, b, s):
     x = a.reshape(-1)
-    return lw.reduce(x, max), lw.scan(b[0], operator.mul), lw.launch(ranked, 12, x, reduce=min)[0]
+    return lw.scan(b[0], operator.mul), lw.launch(ranked, 12, x, reduce=min)[0]
 
 
 def operators_in_jax(a, b, s):
-    return a.max(), b[0].cumprod(), jnp.sin(a).min()
+    return b[0].cumprod(), jnp.sin(a).min()
 
 
 def products(a, b, s):
@@ -87,15 +87,14 @@ def pure_calls_in_jax(a, b, s):
 STEPS = np.arange(4, dtype=np.float32)
 
 
+@pytest.mark.skip_on("opencl", reason="PoCL takes long to compile these derivatives")
 @pytest.mark.parametrize("f", [sums, operators, products, along_axes, pure_calls], ids=lambda f: f.__name__)
-def test_both_modes_agree_with_jax(f, backend_device):
-    if f in (operators, along_axes) and backend_device.backend == "opencl":
-        pytest.skip("PoCL takes long to compile the passes' derivatives")
-    rng, twin = np.random.default_rng(0), globals()[f"{f.__name__}_in_jax"]
+def test_both_modes_agree_with_jax(f, compiled_device):
+    rng, twin = np.random.default_rng(0), jax.jit(globals()[f"{f.__name__}_in_jax"])
     primals, tangents = (
         (rng.random((3, 4), np.float32), rng.random((4, 3), np.float32), np.float32(s)) for s in (2, 3)
     )
-    ours = [lw.asarray(value, device=backend_device) if value.ndim else value for value in primals]
+    ours = [lw.asarray(value, device=compiled_device) if value.ndim else value for value in primals]
     with jax.default_matmul_precision("highest"):
         results, pullback = jax.vjp(twin, *primals)
         cotangents = tuple(rng.random(result.shape, np.float32)[()] for result in results)

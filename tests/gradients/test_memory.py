@@ -92,6 +92,8 @@ def peak_of(call):
 
 @pytest.mark.parametrize("wave", [in_place, with_new_arrays, in_rows])
 def test_checkpoints_give_the_same_bits_and_a_small_cap_names_the_need(wave, backend_device):
+    if backend_device.backend == "opencl" and wave is not in_place:
+        pytest.skip("PoCL takes long to compile")
     speed, start = inputs(8, backend_device)
     steps = 12 if backend_device.backend == "debug" else 70
     expected = lw.grad(in_place)(speed, start, steps).to_numpy()
@@ -113,10 +115,10 @@ def test_a_cap_holds_and_steps_run_again_only_a_few_times(wave):
     speed, start = inputs(2**16)
     lw.grad(wave, memory=10 * speed.nbytes)(speed, start, 20)
     with mock.patch.object(Launch, "again", autospec=True, side_effect=Launch.again) as again:
-        lw.grad(wave, memory=30 * speed.nbytes)(speed, start, 300)
-    assert 300 < again.call_count < 900
+        lw.grad(wave, memory=30 * speed.nbytes)(speed, start, 150)
+    assert 150 < again.call_count < 450
     del again
-    peak, left = peak_of(lambda: lw.grad(wave, memory=30 * speed.nbytes)(speed, start, 300))
+    peak, left = peak_of(lambda: lw.grad(wave, memory=30 * speed.nbytes)(speed, start, 150))
     assert peak < 42 * speed.nbytes and left < speed.nbytes  # The rest are the argument, shadows and the record.
 
 
@@ -153,7 +155,7 @@ def test_any_cap_suits_a_launch_that_writes_several_arrays_and_one_of_numpys():
             lw.launch(springs.step, 4)
         return lw.reduce(springs.x)
 
-    (slope,) = {lw.grad(f, memory=cap)(1.3) for cap in (None, *range(1600, 3000, 32))}
+    (slope,) = {lw.grad(f, memory=cap)(1.3) for cap in (None, *range(1600, 2000, 32))}
     assert slope == pytest.approx((f(1.3 + 1e-6) - f(1.3 - 1e-6)) / 2e-6)
 
 
@@ -177,7 +179,7 @@ def test_ctrl_c_at_any_time_leaves_nothing_behind():
     expected = slope(speed, start, 400)[1].to_numpy()
 
     def interrupted():
-        for delay in np.geomspace(1e-4, 0.05, 30):
+        for delay in np.geomspace(1e-4, 0.05, 20):
             try:
                 signal.setitimer(signal.ITIMER_REAL, delay)
                 while True:

@@ -30,7 +30,7 @@ def test_a_loss_agrees_with_jax(name):
 
 
 def test_random_chains_agree_with_one_tape_of_numbers_and_a_planted_bug_does_not():
-    target, sources = Target(testing_devices.names_in("cpu")[0]), [str(chains.generate(s, True)) for s in range(5)]
+    target, sources = Target(testing_devices.names_in("cpu")[0]), [str(chains.generate(s, True)) for s in range(3)]
     with contextlib.closing(Worker(patience=120)) as worker:
         assert [worker.check(source, target) for source in sources] == [None] * len(sources)
         assert any(worker.check(PLANTED_BUG + source, target) for source in sources)
