@@ -15,6 +15,7 @@ from lanewise.ir import ArraySpec
 from lanewise.library.reduction import reduce
 from lanewise.runtime.binding.sizes import launch_axes, lengths_of
 from lanewise.runtime.device import Device
+from lanewise.runtime.kernel.definition import Kernel
 from lanewise.runtime.kernel.derived import derivatives_of, frozen
 from lanewise.runtime.memory.array import Array
 from lanewise.runtime.memory.layout import DType, Shape
@@ -105,7 +106,7 @@ class Launch(Operation):
         moves.start(self._frozen, self._size, tuple(self._flat(arrays, numbers)), self._group, self._device)
 
     @functools.cached_property
-    def _frozen(self) -> Any:
+    def _frozen(self) -> Kernel:
         return frozen(self._typed, prints=False)
 
     def _flat(self, arrays: Sequence[object], numbers: Numbers) -> list[Any]:

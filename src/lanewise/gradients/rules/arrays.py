@@ -61,7 +61,7 @@ def fill(queue: Queue, array: Operand, value: Number) -> Event:
 def graft(trace: Trace, array: Operand, number: object) -> None:
     """Adds the number's derivative to each element's."""
     if (node := node_of(number)) is not None and is_inexact(array.dtype):
-        home = array.device if isinstance(array, View) else cast(Any, None)
+        home = array.device if isinstance(array, View) else device_for(())
         trace.follow(Graft(trace.window(array, home)), [array], (node,))
 
 

@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from lanewise.gradients.memory import moves
+from lanewise.gradients.operations.base import Numbers, Perform
 from lanewise.gradients.operations.launches import Launch, Sum, leaves_of, stand_in
 from lanewise.gradients.refusals import STOP, refuse
 from lanewise.gradients.scalars import TrackedFloat, node_of
@@ -17,9 +18,9 @@ from lanewise.language.structures import mapped
 from lanewise.language.tracking import is_tracked, plain_number
 from lanewise.library.combiners import host_value
 from lanewise.library.launches import Returns, launch_and_reduce
-from lanewise.runtime.binding.flattening import flatten
+from lanewise.runtime.binding.flattening import Flat, flatten
 from lanewise.runtime.binding.sizes import launch_axes, lengths_of
-from lanewise.runtime.device import Device, DeviceChoice
+from lanewise.runtime.device import DeviceChoice
 from lanewise.runtime.job import job_on
 from lanewise.runtime.kernel.definition import BoundKernel, Kernel, unbound
 from lanewise.runtime.kernel.derived import derivatives_of
@@ -32,6 +33,7 @@ from .arrays import element, graft
 from .choice import trace_for, trace_of
 
 SUMS = (operator.add, np.add)
+_PLAIN_AXES = {int, range}
 
 
 def launch(
@@ -76,9 +78,6 @@ def launch(
         operation = Launch(typed, home, size, [trace.window(array, home) for array in arrays], tracked)
         trace.remember(known, operation)
     return trace.follow(operation, arrays, numbers, lambda: moves.run(kernel, size, args, group, asked, queue), queue)
-
-
-_PLAIN_AXES = {int, range}
 
 
 def backward_launches(
@@ -131,7 +130,7 @@ def _launch_and_reduce(
             call.run(plain := job_on(queue, call.home), passes, cells, start)
             plain.finish()
 
-        _follow_sum(trace, flat, launch_axes(size), cells[0], start, perform, queue)
+        _follow_sum(trace, flat, launch_axes(size), cells[0], start or (), perform, queue)
     else:
         call.run(job, call.passes(reduce, targets, is_apart=True), cells, start)
     graft(trace, cells[0], initial)
@@ -147,14 +146,14 @@ def _launch_and_reduce(
 
 
 def _follow_sum(
-    trace: Trace, flat: Any, size: object, cell: Array, start: Any, perform: Any, queue: Queue | None
+    trace: Trace, flat: Flat, size: object, cell: Array, start: Numbers, perform: Perform, queue: Queue | None
 ) -> None:
     (typed, home), leaves = flat
     places = leaves_of(typed)
-    arrays = [cell, *(leaves[place] for place in places.arrays[1:])]
+    arrays: list[Any] = [cell, *(leaves[place] for place in places.arrays[1:])]
     trace_for(leaves, map(arrays.__getitem__, places.writes), queue)
     tracked = tuple(place for place in places.numbers if node_of(leaves[place]))
-    operation = Sum(typed, home, size, [trace.window(array, cast(Device, home)) for array in arrays], tracked, start)
+    operation = Sum(typed, home, size, [trace.window(array, home) for array in arrays], tracked, start)
     trace.follow(operation, arrays, [leaves[place] for place in places.numbers], perform, queue)
 
 
