@@ -1,3 +1,5 @@
+"""`lw.Module`: CUDA and OpenCL code that launches like a kernel."""
+
 import numpy as np
 import pytest
 

@@ -1,3 +1,5 @@
+"""`lw.Array`: its kinds of memory, its views, and access from the host."""
+
 import pickle
 import random
 

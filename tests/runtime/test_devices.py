@@ -1,3 +1,5 @@
+"""Listing, describing and choosing devices."""
+
 import copy
 import pickle
 

@@ -1,3 +1,5 @@
+"""Which wait delivers a queued fault, and that it comes once."""
+
 import numpy as np
 import pytest
 from runtime.kernels import ONE, fault, gather, held, mix, numbers

@@ -1,3 +1,5 @@
+"""`queue.call`, with Python callables and C functions."""
+
 import ctypes
 import threading
 

@@ -1,3 +1,5 @@
+"""Queues and events: order, waits and profiling."""
+
 import gc
 import threading
 import time

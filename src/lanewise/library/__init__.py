@@ -1,1 +1,1 @@
-"""GEMM, reduce and scan, written in the kernel language and on the public runtime."""
+"""Calls on whole arrays: `vectorize`, reductions, scans, sorting and GEMM, written in the kernel language."""

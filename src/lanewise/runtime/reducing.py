@@ -5,6 +5,7 @@ from typing import Any, TypedDict
 
 from lanewise.errors import ArgumentTypeError, LaunchError
 
+from .device import Device
 from .repeats import Launch
 
 
@@ -18,7 +19,7 @@ class Library:
     """These give two functions of `library.launches`. The package sets them, since that is built on the runtime."""
 
     load: Callable[[], Callable[..., Any]]
-    load_first_launch: Callable[[], Callable[..., Launch]]
+    load_first_launch: Callable[[], Callable[..., tuple[Launch, Device]]]
 
 
 def asks_to_reduce(keywords: Reducing) -> bool:

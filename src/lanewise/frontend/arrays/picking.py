@@ -21,7 +21,7 @@ from .access import Slice, element_at, from_start, load, parts_of, require_writa
 from .broadcasting import are_equal, common_shape, elementwise, stretched, value_at
 from .indexes import ZERO, plus, times, whole_number
 from .spaces import Index, copied, each, size_of, tabulate
-from .stores import is_array_like, new_array, right_side, same_kind, store_view, update_element
+from .stores import as_operand, is_array_like, new_array, right_side, same_kind, store_view, update_element
 from .updates import INDIVISIBLE
 
 _WHOLE = Slice(None, None, None)
@@ -36,7 +36,7 @@ class Picks:
 
     def __init__(self, cx: Context, array: Array, index: Term) -> None:
         self.cx = cx
-        parts = [(part, _as_array(cx, part)) for part in parts_of(index)]
+        parts = [(part, as_operand(cx, part)) for part in parts_of(index)]
         used = sum(map(_axes_taken, (picker for _, picker in parts)))
         basic: list[Term] = []
         pickers: list[tuple[Term, Term, int, Role]] = []
@@ -217,10 +217,6 @@ def check_mask(cx: Context, array: Array, mask: Array, first: int) -> None:
     for length, own in zip(array.shape[first:], mask.shape, strict=False):
         message = "a mask of length ", integer(own), " does not match an axis of length ", integer(length)
         cx.require(are_equal(cx, length, own), IndexError, *message)
-
-
-def _as_array(cx: Context, part: Term) -> Term:
-    return part if sequence_items(part) is None else new_array(cx, part)
 
 
 def _is_basic(part: Term) -> bool:
