@@ -102,6 +102,32 @@ def test_repeated_singular_values_spoil_only_what_has_no_derivative(backend_devi
     assert not np.isfinite(out[2]).all()
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_rounding_does_not_spoil_the_slope_of_the_nearest_rotation(backend_device, dtype):
+    def rotation(a, weights):
+        u, s, vh = np.linalg.svd(a)
+        return (weights * (u @ vh)).sum() + s.prod()
+
+    def rebuilt(a, weights):
+        u, s, vh = np.linalg.svd(a)
+        return (weights * (u * s @ vh)).sum()
+
+    @lw.kernel
+    def kernel(a, weights, out):
+        i = lw.global_id(0)
+        out[0, i], out[1, i] = lw.grad(rotation)(a[i], weights), lw.grad(rebuilt)(a[i], weights)
+
+    rng, eps = np.random.default_rng(0), np.finfo(dtype).eps
+    turns, weights = np.linalg.qr(rng.normal(size=(8, 2, 2)))[0], rng.normal(size=(2, 2)).astype(dtype)
+    turns[0] = np.eye(2)
+    a = turns + np.reshape([0, 0, 0.5, 1, 2, 4, 30, 300], (8, 1, 1)) * eps * rng.normal(size=(8, 2, 2))
+    out = np.zeros((2, 8, 2, 2), dtype)
+    lw.launch(kernel, 8, a.astype(dtype), weights, out, device=backend_device)
+    np.testing.assert_allclose(out[0], (weights - turns @ weights.T @ turns) / 2 + turns, atol=3000 * eps)
+    assert np.isnan(out[1, :3]).any(axis=(1, 2)).all()
+    np.testing.assert_allclose(out[1, -1], weights, atol=0.01)
+
+
 @lw.kernel(sub_group_size=8)
 def together(x, out, totals):
     i, lane = lw.global_id(0), lw.local_id(0)

@@ -144,6 +144,7 @@ OPERATIONS: dict[str, Operation] = {
     "once": Operation("f", 1, "a, of which a second derivative is refused", cost=0),
     "last_slope": Operation("f", 1, "1, the slope of a `once` of a", cost=0),
     "followed": Operation("", 0, "whether the function takes any derivative", cost=0),
+    "pushed": Operation("", 0, "whether it takes one in forward mode", cost=0),
     "watch": _effect(MARKS, "shadowing", 0, "starts the code that is differentiated"),
     "push": _effect(MARKS, "", 1, "ends it, for forward mode"),
     "unwatch": _effect(MARKS, "", 1, "ends it, for reverse mode"),

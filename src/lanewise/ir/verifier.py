@@ -110,7 +110,7 @@ def _is_well_typed(op: Op, owner: Op | None) -> bool:
             element, pair = op.blocks
             is_closed = _types(element.yields) == _types(pair.yields) == results and _types(pair.params) == results * 2
             return is_closed and args == [I64, *results] and _types(element.params) == [I64]
-        case "by_value" | "followed" | "watch" | "sweeping":
+        case "by_value" | "followed" | "pushed" | "watch" | "sweeping":
             return results == [BOOL]
         case "source":
             return args[:2] == [BOOL, I64] and results == args[2:]

@@ -45,6 +45,11 @@ def is_followed() -> bool:
     return False
 
 
+def is_pushed(a: object) -> bool:
+    """Whether forward mode, which no `custom_vjp` has, may follow this array: a constant. Ask under `is_followed`."""
+    return False
+
+
 def once(x: Shared) -> Shared:
     """`x`, for a formula that has the right first derivative and no more."""
     return x

@@ -244,4 +244,5 @@ def _once(cx: Context, x: Term) -> Scalar:
 
 
 compiles(intrinsics.is_followed)(lambda cx: Scalar(bool, (cx.pure("followed", type=BOOL),)))
+compiles(intrinsics.is_pushed)(lambda cx, a: Scalar(bool, (cx.pure("pushed", type=BOOL),)))
 compiles(intrinsics.routine)(lambda cx, name, x: real_function(cx, name, x.kind, x))

@@ -12,9 +12,9 @@ from lanewise.ir.elements import number_class
 from lanewise.language import fma, intrinsics, routines
 from lanewise.language.hints import Number
 
-from .arrays import KernelArray, as_array, new_array, objects
+from .arrays import KernelArray, as_array, new_array, objects, spread
 from .derivatives.partials import last_slope, partials_of
-from .derivatives.tape import Tape, Traced, cast, differentiated, imaginary_part, joined, plain, real_part
+from .derivatives.tape import Tape, Traced, cast, differentiated, imaginary_part, innermost, joined, plain, real_part
 from .library_math import special
 from .numbers import FUNCTIONS
 from .operands import COMPARISONS
@@ -163,6 +163,7 @@ STAND_INS: dict[object, Callable[..., Number]] = {
     intrinsics.graft: lambda value, follower: differentiated(lambda _: plain(value), lambda _: (1.0,), follower),
     intrinsics.once: functools.partial(differentiated, intrinsics.once, last_slope),
     intrinsics.is_followed: lambda: bool(Tape.alive),
+    intrinsics.is_pushed: lambda a: getattr(innermost(spread(a, a.shape)), "is_forward", False),
     np.where: on_arrays(_where),
     np.clip: on_arrays(_clip),
     np.isclose: on_arrays(_of_plain(np.isclose)),

@@ -29,7 +29,7 @@ def settle_rules(function: Function) -> Function | None:
     """Rules for derivatives cost nothing in a kernel that takes none."""
     codes = {op.code for op in function.body.walk()}
     if "watch" in codes:
-        return _Follower(function).run() if "followed" in codes else None
+        return _Follower(function, "push" in codes).run() if "followed" in codes else None
     return _Finisher(function).run() if codes & {"followed", "graft", "sweeping"} else None
 
 
@@ -111,14 +111,18 @@ def _has_run(op: Op) -> bool:
 
 
 class _Follower(Simplifier):
+    def __init__(self, function: Function, is_pushed: bool) -> None:
+        super().__init__(function)
+        self.answers = {"followed": True, "pushed": is_pushed}
+
     def rewrite(self, op: Op) -> Sequence[Value]:
-        return [const(BOOL, True)] if op.code == "followed" else super().rewrite(op)
+        return [const(BOOL, self.answers[op.code])] if op.code in self.answers else super().rewrite(op)
 
 
 class _Finisher(Simplifier):
     def rewrite(self, op: Op) -> Sequence[Value]:
         b, args = self.builder, self.news(op.args)
-        if op.code in ("sweeping", "followed"):
+        if op.code in ("sweeping", "followed", "pushed"):
             return [const(BOOL, False)]
         if op.has(MARKS):
             return args[2:] if op.results else []

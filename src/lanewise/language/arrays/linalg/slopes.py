@@ -5,10 +5,13 @@ Each `follow_` function takes factors that have no derivative, and gives copies 
 
 from collections.abc import Callable
 
+import numpy as np
+
 from lanewise.language.arrays.making import copy, zeros
 from lanewise.language.arrays.primitives import Array, Shape, each, tabulate
+from lanewise.language.derivatives import custom_vjp
 from lanewise.language.hints import Number
-from lanewise.language.intrinsics import graft, is_followed, once, select
+from lanewise.language.intrinsics import graft, is_followed, is_pushed, once, select
 
 
 def follow_eigh(element: Callable[[Shape], Number], values: Array, vectors: Array) -> tuple[Array, Array]:
@@ -30,15 +33,43 @@ def follow_svd(
         moved, basis = _changing((len(left), short), element) @ right, left[:, :short]
         turned = basis.T @ moved
         # Apart, these let the nearest rotation have a derivative where values repeat.
-        shear = _antisymmetric(short, lambda j, k: 0.5 * (turned[j, k] + turned[k, j]) / (values[k] - values[j]))
+        parts = turned, basis, values, right
+        change, stretch, right_change = _strained(*parts) if is_pushed(turned) else _strained_with_care(*parts)
         spin = _antisymmetric(short, lambda j, k: 0.5 * (turned[j, k] - turned[k, j]) / (values[k] + values[j]))
-        change = basis @ (shear + spin)
+        change += basis @ spin
         if len(left) > short:
             change += (moved - basis @ turned) / values
         _attach_basis(results[0], left, change)
-        _attach(results[1], _diagonal(turned))
-        _attach(results[2], right @ (shear - spin))
+        _attach(results[1], stretch)
+        _attach(results[2], right_change - right @ spin)
     return results
+
+
+def _strained(turned: Array, left: Array, values: Array, right: Array) -> tuple[Array, Array, Array]:
+    """What the symmetric part of a change does to the three factors."""
+    shear = _antisymmetric(len(values), lambda j, k: 0.5 * (turned[j, k] + turned[k, j]) / (values[k] - values[j]))
+    return left @ shear, _diagonal(turned), right @ shear
+
+
+def _pull_strain(kept: tuple[Array, ...], cotangents: tuple[Array, ...]) -> tuple[Array, None, None, None]:
+    """For `u @ vh` the two twists cancel but for rounding, which must not be divided by a gap that is as small."""
+    (left, values, right), (of_left, of_values, of_right) = kept, cotangents
+    twist, size = left.T @ of_left + right.T @ of_right, abs(of_left).sum() + abs(of_right).sum()
+    eps = np.finfo(values.dtype).eps
+
+    def slope(j: int, k: int) -> Number:
+        net, gap = twist[j, k] - twist[k, j], values[j] - values[k]
+        # Vectors that go with different weights, as in `u * f(s) @ vh`, have a twist that the rounding hides.
+        weights, unequal = abs(of_values[j]) + abs(of_values[k]), abs(of_values[j] - of_values[k])
+        is_hidden = (size > 0) & (gap <= 16 * eps * values[j]) & (unequal > eps**0.5 * (weights + size / values[j]))
+        return select(abs(net) < 4 * eps * size, select(is_hidden, np.nan, 0), select(size == 0, 0, -0.5 * net / gap))
+
+    slopes = tabulate(twist.shape, lambda at: select(at[0] == at[1], of_values[at[0]], slope(min(at), max(at))))
+    return slopes, None, None, None
+
+
+_strained_with_care = custom_vjp(_strained)
+_strained_with_care.defvjp(lambda *parts: (_strained(*parts), parts[1:]), _pull_strain)
 
 
 def follow_qr(a: Array, q: Array, r: Array) -> tuple[Array, Array]:

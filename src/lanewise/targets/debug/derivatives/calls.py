@@ -39,7 +39,7 @@ class TapeDifferentiator:
         return _each_float(tape.peeled, result), functools.partial(_pullback, tape, inputs, result)
 
     def jvp(self, function: Function, primals: Sequence[object], tangents: Sequence[object]) -> tuple[Any, Any]:
-        tape = Tape()
+        tape = Tape(is_forward=True)
         inputs = _each_float(tape.record, tuple(primals))
         seeds = _paired(inputs, tuple(tangents))
         result = call(function, *inputs)

@@ -28,7 +28,7 @@ def run_derived(derived: Derived, leaves: list[Any], shadows: Sequence[Any], bod
 
 
 def _differentiate(is_forward: bool, leaves: list[Any], shadows: dict[int, Any], body: Body) -> None:
-    tape = Tape()
+    tape = Tape(is_forward)
     scalars = {place: tape.record(leaves[place]) for place in shadows if not isinstance(leaves[place], KernelArray)}
     cells = _cells((leaves[place], shadow) for place, shadow in shadows.items() if place not in scalars)
     before = [tape.record(array.peek(place)) for array, _, place in cells]

@@ -65,9 +65,9 @@ class _CustomStep(NamedTuple):
 class Tape:
     alive: "weakref.WeakSet[Tape]" = weakref.WeakSet()
 
-    def __init__(self) -> None:
+    def __init__(self, is_forward: bool = False) -> None:
         self.alive.add(self)
-        self.level = next(_levels)
+        self.level, self.is_forward = next(_levels), is_forward
         self._steps: list[_Step | _CustomStep] = []
 
     def holds(self, number: object) -> bool:
