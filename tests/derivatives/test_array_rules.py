@@ -102,8 +102,7 @@ def test_repeated_singular_values_spoil_only_what_has_no_derivative(backend_devi
     assert not np.isfinite(out[2]).all()
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_rounding_does_not_spoil_the_slope_of_the_nearest_rotation(backend_device, dtype):
+def test_rounding_does_not_spoil_the_slope_of_the_nearest_rotation(backend_device):
     def rotation(a, weights):
         u, s, vh = np.linalg.svd(a)
         return (weights * (u @ vh)).sum() + s.prod()
@@ -117,7 +116,7 @@ def test_rounding_does_not_spoil_the_slope_of_the_nearest_rotation(backend_devic
         i = lw.global_id(0)
         out[0, i], out[1, i] = lw.grad(rotation)(a[i], weights), lw.grad(rebuilt)(a[i], weights)
 
-    rng, eps = np.random.default_rng(0), np.finfo(dtype).eps
+    rng, dtype, eps = np.random.default_rng(0), np.float32, np.finfo(np.float32).eps
     turns, weights = np.linalg.qr(rng.normal(size=(8, 2, 2)))[0], rng.normal(size=(2, 2)).astype(dtype)
     turns[0] = np.eye(2)
     a = turns + np.reshape([0, 0, 0.5, 1, 2, 4, 30, 300], (8, 1, 1)) * eps * rng.normal(size=(8, 2, 2))

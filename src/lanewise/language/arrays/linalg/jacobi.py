@@ -7,7 +7,7 @@ import numpy as np
 
 from lanewise.language import routines
 from lanewise.language.arrays.axes import ArrayLike
-from lanewise.language.arrays.making import eye
+from lanewise.language.arrays.making import eye, zeros
 from lanewise.language.arrays.primitives import Array, Shape, likely, tabulate
 from lanewise.language.arrays.reductions import Combine
 from lanewise.language.arrays.registry import implements
@@ -129,6 +129,41 @@ def _make_columns_orthogonal(a: Array) -> Array:
     return vectors
 
 
+def _factors(work: Array, inner: int) -> tuple[Array, Array, Array]:
+    """Of a tall matrix, which is used up. `inner` is the number of left vectors."""
+    long, short = work.shape
+    right = _make_columns_orthogonal(work)
+    lengths = tabulate((short,), lambda index: column_length(work, index[0]))
+    _sort_columns(lengths, operator.gt, work, right)
+    # Dividing the columns by their lengths would leave those of a singular matrix without a direction.
+    left, triangle = qr_of_matrix(work, inner)
+    for k in range(short):
+        for row in range(long):
+            left[row, k] = select(triangle[k, k] < 0, -left[row, k], left[row, k])
+    return left, lengths, right
+
+
+def _direction(x: Number, y: Number) -> tuple[Number, Number, Number]:
+    """The cosine, the sine and the length of a vector that is not long."""
+    square = x * x + y * y
+    length, is_lost = np.sqrt(square), square < np.finfo(x.dtype).eps ** 4
+    scale = 1 / length
+    return select(is_lost, 1, x * scale), select(is_lost, 0, y * scale), length
+
+
+def _factors_in_plane(work: Array) -> tuple[Array, Array, Array]:
+    """A 2 by 2 matrix is a rotation plus a reflection, each scaled. It stretches most where the two agree."""
+    a, b, c, d = work[0, 0], work[0, 1], work[1, 0], work[1, 1]
+    turn_x, turn_y, turn = _direction(a + d, c - b)
+    flip_x, flip_y, flip = _direction(a - d, c + b)
+    x, y = turn_x * flip_x - turn_y * flip_y, turn_x * flip_y + turn_y * flip_x
+    ux, uy, _ = _direction(select(x < 0, y, 1 + x), select(x < 0, 1 - x, y))  # At half the angle.
+    vx, vy = ux * turn_x + uy * turn_y, uy * turn_x - ux * turn_y
+    area, most = a * d - b * c, 0.5 * (turn + flip)
+    least, sign = select(most == 0, 0, min(abs(area) / most, most)), select(area < 0, -1, a.dtype.type(1))
+    return np.array(((ux, -uy * sign), (uy, ux * sign))), np.array((most, least)), np.array(((vx, -vy), (vy, vx)))
+
+
 def svd_of_matrix(a: Array, full_matrices: bool) -> tuple[Array, Array, Array]:
     """Works on the matrix or its transpose, whichever is tall."""
     rows, columns = a.shape
@@ -139,14 +174,12 @@ def svd_of_matrix(a: Array, full_matrices: bool) -> tuple[Array, Array, Array]:
 
     work = tabulate((long, short), lambda index: graft(element(index), 0))
     unit = _rescale(work, "SVD did not converge")
-    right = _make_columns_orthogonal(work)
-    lengths = tabulate((short,), lambda index: column_length(work, index[0]))
-    _sort_columns(lengths, operator.gt, work, right)
-    # Dividing the columns by their lengths would leave those of a singular matrix without a direction.
-    left, triangle = qr_of_matrix(work, long if full_matrices else short)
-    for k in range(short):
-        for row in range(long):
-            left[row, k] = select(triangle[k, k] < 0, -left[row, k], left[row, k])
+    inner = long if full_matrices else short
+    left, lengths, right = zeros((long, inner), a.dtype), zeros(short, a.dtype), zeros((short, short), a.dtype)
+    if long == 2 and short == 2:
+        left[...], lengths[...], right[...] = _factors_in_plane(work)
+    else:
+        left[...], lengths[...], right[...] = _factors(work, inner)
     left, values, right = follow_svd(element, left, tabulate((short,), lambda index: lengths[index] * unit), right)
     u_shape, vh_shape = _shapes_of_vectors(rows, columns, full_matrices)
     return (
