@@ -1,5 +1,8 @@
 """Python's control flow, with neighbouring items taking different paths."""
 
+import itertools
+import math
+
 import numpy as np
 import pytest
 from conformance.support import RAGGED, assert_like_python, assert_table, pairs, random_values, tabulate
@@ -246,3 +249,43 @@ def test_a_long_loop_keeps_its_values(device):
     factor = pow(1664525, 3_000_000, 1664524 * 2**32)
     expected = [[(factor * seed + (factor - 1) // 1664524 * 1013904223) % 2**32] for seed in range(3)]
     assert tabulate(device, generate, np.arange(3, dtype=np.uint32), width=1, dtype=np.int64).tolist() == expected
+
+
+def test_a_fixed_load_stays_behind_the_check_that_makes_it_safe(backend_device):
+    @lw.kernel
+    def spread(points, lists, counts, far, out):
+        i = lw.global_id(0)
+        total = np.float32(0)
+        for j in lists[: counts[i], i]:
+            if j + far[i] >= len(points):
+                raise KeyError("too far")
+            total += points[j] * points[far[i]]
+        out[i] = total
+
+    n, rng = 16 if backend_device.backend == "debug" else 5000, np.random.default_rng(0)
+    points, lists, counts = np.arange(100, dtype=np.float32), rng.integers(0, 50, (9, n)), rng.integers(0, 10, n)
+    far, out = np.where(counts == 0, 1 << 40, rng.integers(0, 50, n)), np.zeros(n, np.float32)
+    lw.launch(spread, n, points, lists, counts, far, out, device=backend_device)
+    np.testing.assert_array_equal(out, (lists * (np.arange(9)[:, None] < counts)).sum(0) * far)
+    far[np.flatnonzero(counts)[-1]] = 1 << 40
+    with pytest.raises(KeyError):
+        lw.launch(spread, n, points, lists, counts, far, out, device=backend_device)
+
+
+def test_a_long_product_of_short_tuples_is_a_loop(backend_device):
+    @lw.kernel
+    def around(x, out):
+        i = lw.global_id(0)
+        for a, b, c, d in itertools.product((-1, 0, 5), (2, 1), (0.5, 2), range(2)):
+            out[i] = out[i] / 2 + x[i + 1 + a] * b + c * d
+        for shift in itertools.product((-1, 0, 1), repeat=5):
+            out[i] += math.sin(x[i] * shift[0] + shift[4]) > 0.1
+
+    x, out, expected = np.arange(10.0), np.zeros(3), np.zeros(3)
+    for a, b, c, d in itertools.product((-1, 0, 5), (2, 1), (0.5, 2), range(2)):
+        expected = expected / 2 + x[1 + a :][:3] * b + c * d
+    for shift in itertools.product((-1, 0, 1), repeat=5):
+        expected += np.sin(x[:3] * shift[0] + shift[4]) > 0.1
+    lw.launch(around, 3, x, out, device=backend_device)
+    np.testing.assert_array_equal(out, expected)
+    assert backend_device.backend == "debug" or "at most 3" in lw.explain(around, 3, x, out, device=backend_device).ir

@@ -1,7 +1,9 @@
 """The built-in functions that give an iterator. Items that have places keep them, and so stay one plain loop."""
 
+import dataclasses
 import functools
 import itertools
+import math
 import operator
 from functools import partial
 
@@ -23,10 +25,13 @@ from lanewise.frontend.values.iterables import (
     series_of,
 )
 from lanewise.frontend.values.operators import truth
+from lanewise.frontend.values.tuples import is_table
 from lanewise.ir import Const, Value
 from lanewise.language import iterators
 
 from .registry import compiles
+
+_LARGEST_UNROLLED = 16
 
 
 @compiles(range)
@@ -131,7 +136,17 @@ def _product(cx: Context, *iterables: Term, repeat: Term = 1) -> Term:
     count = constant_integer(cx, repeat, "The `repeat` of itertools.product()")
     if count < 0:
         raise Refusal("The `repeat` of itertools.product() cannot be negative: use another.")
-    return cx.call(iterators.product, *[_taken_now(cx, iterable) for iterable in iterables] * count)
+    sources = [_taken_now(cx, iterable) for iterable in iterables] * count
+    size = math.prod(len(source) for source in sources if isinstance(source, tuple))
+    return cx.call(iterators.product, *(_factor(cx, source, size) for source in sources))
+
+
+def _factor(cx: Context, source: Term, size: int) -> Term:
+    """Short tuples can make a long product, which gets real loops as a long tuple does."""
+    if not isinstance(source, tuple):
+        return source
+    series = series_of(cx, source)
+    return dataclasses.replace(series, must_unroll=False) if size > _LARGEST_UNROLLED and is_table(source) else series
 
 
 def _taken_now(cx: Context, iterable: Term) -> Term:
@@ -139,4 +154,4 @@ def _taken_now(cx: Context, iterable: Term) -> Term:
     source = opened(cx, iterable)
     if type(source) is Array:
         return cx.call(np.array, source) if len(source.shape) == 1 else source
-    return source if type(source) is Range else series_of(cx, items_of(cx, source, "itertools.product()"))
+    return source if type(source) is Range else items_of(cx, source, "itertools.product()")

@@ -19,21 +19,26 @@ class _Hoister(Simplifier):
         self.hoisted: set[Op] = set()
 
     def plan(self, loop: Op) -> list[Op]:
-        """The start of the first pass, up to the last load worth keeping, without what later passes would change."""
-        body = loop.blocks[0]
-        changing, plan, length, exits = set(body.params), [], 0, 0
-        for op in body.ops:
-            is_free = op.is_pure or op.code == "check" or (op.code == "load" and op.buffer in self.constant)
-            is_fixed = is_free and changing.isdisjoint(op.args)
-            if is_fixed or (not exits and (op.is_pure or op.code == "break_if")):
-                plan.append(op)
-                length = len(plan) if op.code == "load" and exits and self.wanted(op) else length
-                exits += op.code == "break_if"
-            elif not (op.is_pure or op.code == "load") or not exits:
+        """The start of the first pass, up to the last load worth keeping. Any check in it may make that load safe."""
+        ops, fixed, length, exits = loop.blocks[0].ops, self._fixed(loop), 0, 0
+        for place, op in enumerate(ops):
+            exits += op.code == "break_if"
+            if exits > 1 or not (op.is_pure or op.code in ("check", "load", "break_if")):
                 break
-            if not is_fixed:
+            if op.code == "load" and op in fixed and exits and self.wanted(op):
+                length = place + 1
+        return ops[:length]
+
+    def _fixed(self, loop: Op) -> set[Op]:
+        """What is the same in every pass."""
+        changing, fixed = set(loop.blocks[0].params), set()
+        for op in loop.blocks[0].ops:
+            is_free = op.is_pure or op.code == "check" or (op.code == "load" and op.buffer in self.constant)
+            if is_free and changing.isdisjoint(op.args):
+                fixed.add(op)
+            else:
                 changing.update(op.results)
-        return plan[:length]
+        return fixed
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if op in self.hoisted:
@@ -47,9 +52,10 @@ class _Hoister(Simplifier):
         split = next(index for index, op in enumerate(plan) if op.code == "break_if")
         self.bind(loop.blocks[0].params, self.news(loop.args))
         self.inline(Block(ops=plan[:split]))
-        guarded = plan[split + 1 :]
-        loads = [op.result for op in guarded if op.code == "load"]
+        guarded, fixed = plan[split + 1 :], self._fixed(loop)
+        moved = [op for op in guarded if op in fixed and not op.is_pure]
+        loads = [op.result for op in moved if op.code == "load"]
         entered = self.nested(Block(ops=guarded, yields=loads))
         skipped = Block(yields=[undefined(value.type) for value in loads])
         self.bind(loads, self.builder.branch(self.new(plan[split].args[0]), skipped, entered))
-        self.hoisted.update(op for op in guarded if not op.is_pure)
+        self.hoisted.update(moved)
