@@ -276,3 +276,31 @@ def test_rows_of_a_sparse_matrix_scatter_into_one_vector(device, items):
     for _ in range(3):
         lw.launch(transposed_product, rows, starts, columns, data, x, out, device=device)
     assert np.array_equal(out, 1 + 3 * np.bincount(columns, data * np.repeat(x, lengths), 3000))
+
+
+def test_neighbouring_updates_keep_each_item_s_order(compiled_device):
+    @lw.kernel
+    def splat(places, terms, own, shared):
+        i = lw.global_id(0)
+        at = places[i]
+        for k in (0, 1, 2, 1, 0) * 3:
+            own[at + k] += terms[i] * (k + 1)
+        own[at ^ 1] += 0.3
+        own[at + 1] += 0.7
+        if i % 3:
+            for y, x in np.ndindex(2, 3):
+                shared[at % 7 + y, at % 5 + x] += (y + 1, x)
+
+    n, rng = 5000, np.random.default_rng(0)
+    places, terms = rng.permutation(n) * 4, rng.random(n, np.float32)
+    own, shared = rng.random(4 * n, np.float32), np.zeros((8, 7, 2), np.int64)
+    expected, counts, chosen = own.copy(), shared.copy(), places[np.arange(n) % 3 > 0]
+    for k in (0, 1, 2, 1, 0) * 3:
+        expected[places + k] += terms * (k + 1)
+    expected[places + 1] += 0.3
+    expected[places + 1] += 0.7
+    for y, x in np.ndindex(2, 3):
+        np.add.at(counts, (chosen % 7 + y, chosen % 5 + x), (y + 1, x))
+    lw.launch(splat, n, places, terms, own, shared, device=compiled_device)
+    np.testing.assert_array_equal(own, expected)
+    np.testing.assert_array_equal(shared, counts)

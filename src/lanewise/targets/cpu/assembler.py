@@ -158,12 +158,23 @@ class Assembler:
     @contextlib.contextmanager
     def each_bit(self, bits: str) -> Iterator[str]:
         """A loop over the places of the ones in an i64 that is not zero."""
+        with self.several_bits(bits, 1) as (place,):
+            yield place
+
+    @contextlib.contextmanager
+    def several_bits(self, bits: str, count: int) -> Iterator[list[str]]:
+        """The same, `count` at a time. The highest fills up the last pass."""
+        highest = self.i64("lshr", -(1 << 63), self.call("i64", "llvm.ctlz.i64", f"i64 {bits}", "i1 true"))
         head, after, before = self.fresh("bits"), self.fresh("after"), self.block
         self.jump(head)
         self.start(head)
         left = self.phi("i64", (bits, before))
-        yield self.call("i64", "llvm.cttz.i64", f"i64 {left.name}", "i1 true")
-        rest = self.i64("and", left.name, self.i64("sub", left.name, 1))
+        rest, places = left.name, []
+        for _ in range(count):
+            ones = self.i64("or", rest, highest) if places else rest
+            places.append(self.call("i64", "llvm.cttz.i64", f"i64 {ones}", "i1 true"))
+            rest = self.i64("and", rest, self.i64("sub", rest, 1))
+        yield places
         left.sources.append((rest, self.block))
         self.branch(self.i64("icmp ne", rest, 0), head, after)
         self.start(after)

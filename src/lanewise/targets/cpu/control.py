@@ -13,7 +13,7 @@ from . import memory, private, reports, sub_groups, tallies
 from .arithmetic import compute
 from .assembler import scalar_type
 from .gang import Gang
-from .neighbours import neighbouring_loads, neighbouring_stores
+from .neighbours import neighbouring_loads, neighbouring_stores, neighbouring_tallies
 from .outlining import call_outlined, stretches
 from .pricing import joints
 
@@ -71,6 +71,7 @@ class Walker:
     def _operations(self, ops: list[Op]) -> None:
         gang = self.gang
         store_sets, load_sets = neighbouring_stores(gang.shapes, ops), neighbouring_loads(gang.shapes, ops)
+        tally_sets = neighbouring_tallies(gang.shapes, ops, gang.frame.copies)
         for op in ops:
             self.cycles += int(op.cost)
             if op.is_pure:
@@ -81,6 +82,9 @@ class Walker:
             elif op.code == "load" and op.buffer.space is not Space.PRIVATE:
                 if loads := load_sets.get(op, [op]):
                     gang.texts.update(zip((load.result for load in loads), memory.load(gang, op, loads), strict=True))
+            elif op in tally_sets:
+                if tally_sets[op]:
+                    gang.frame.copies[op.buffer](gang, tally_sets[op])
             elif text := self._effect(op):
                 gang.texts[op.result] = text
 

@@ -42,6 +42,8 @@ class Frame:
         self.scratch_bytes = 0
         self.tallies: dict[Buffer, Callable[..., None]] = {}
         """For each tally that a thread keeps to itself, what updates that."""
+        self.copies: dict[Buffer, Callable[..., None]] = {}
+        """For those of them that it keeps in memory, what makes several updates at once."""
         self.spills: frozenset[Buffer] = frozenset()
         self.lasting: set[Buffer] = set()
         """The private buffers that outlive a region, so that each gang of the group needs its own."""

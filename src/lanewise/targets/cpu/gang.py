@@ -196,6 +196,12 @@ class Gang:
         with loop as lane, self.scope(self.mask):
             yield lane
 
+    @contextlib.contextmanager
+    def several_lanes(self, count: int) -> Iterator[list[str]]:
+        """The same, `count` of them at a time, of which some may repeat."""
+        with self.asm.several_bits(self.bits(self.on), count) as lanes, self.scope(self.mask):
+            yield lanes
+
     def stage(self, number: int, type: Type, vector: str = "zeroinitializer") -> "Staged":
         """Puts a vector in memory, where its lanes are cheap to reach. Each `number` has one place."""
         staged = Staged(self, self.frame.staging(number), type)

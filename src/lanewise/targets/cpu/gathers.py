@@ -12,6 +12,8 @@ from .registers import join
 from .spans import moved
 from .transposition import BLOCK_BYTES, load_blocks, store_blocks, transpose_squares
 
+_AT_A_TIME = 4
+
 
 def _cell(gang: Gang, type: Type, base: str, offset_type: Type, offset: str) -> str:
     return gang.asm.let(f"getelementptr {scalar_type(type)}, ptr {base}, {scalar_type(offset_type)} {offset}")
@@ -168,9 +170,19 @@ def scatter(gang: Gang, type: Type, base: str, offset_type: Type, offsets: str, 
         asm.call("void", name, f"{vector} {values}", cells, f"{gang.vector_of(BOOL)} {gang.on}")
         return
     places, contents = gang.stage(0, offset_type, offsets), gang.stage(1, type, values)
-    with gang.each_lane() as lane:
+
+    def store(lane: object) -> None:
         cell = _cell(gang, type, base, offset_type, places.get(lane))
         asm.do(f"store {scalar_type(type)} {contents.get(lane)}, ptr {cell}")
+
+    if gang.mask is None:
+        with gang.each_lane() as lane:
+            store(lane)
+        return
+    # The count of lanes that are on is hard to predict, so several go at a time, and the spare ones repeat the last.
+    with gang.several_lanes(min(gang.width, _AT_A_TIME)) as lanes:
+        for lane in lanes:
+            store(lane)
 
 
 def scatter_evenly(gang: Gang, type: Type, pointer: str, stride: int, values: str) -> None:

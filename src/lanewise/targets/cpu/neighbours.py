@@ -1,6 +1,6 @@
-"""Finds the loads or stores of a block whose cells lie side by side, such as red, green and blue."""
+"""Finds the loads, stores or tallies of a block whose cells lie side by side, such as red, green and blue."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from lanewise.analysis.shapes import Shapes
 from lanewise.ir import Buffer, Const, Op, Space, Value
@@ -11,6 +11,7 @@ from .spans import is_span
 from .transposition import BLOCK_BYTES, LINE_BYTES
 
 _LONGEST_ODD_SET = 4
+_MOST_TALLIES = 12
 
 _Key = tuple[Buffer, Value]
 _Fields = dict[int, Op]
@@ -47,6 +48,27 @@ def neighbouring_stores(shapes: Shapes, ops: Sequence[Op]) -> dict[Op, list[Op]]
                 sets.update(dict.fromkeys(run, []))
                 sets[next(op for op in reversed(fields.values()) if op in run)] = run
     return sets
+
+
+def neighbouring_tallies(shapes: Shapes, ops: Sequence[Op], copied: Container[Buffer]) -> dict[Op, list[Op]]:
+    """Scattered atomics on a thread's own copy that one loop over the lanes can do. The last of a set does them all.
+
+    Neighbouring lanes often update one cell, and wait for each other; a lane's own cells do not.
+    """
+    sets: list[_Fields] = []
+    pending: dict[Buffer, tuple[Value, _Fields]] = {}
+    for op in ops:
+        if op.code == "atomic" and op.buffer in copied and shapes[op.args[0]] is None:
+            base, field = split_constant(op.args[0])
+            known, fields = pending.get(op.buffer, (None, {}))
+            if known is not base or field in fields or len(fields) == _MOST_TALLIES:
+                pending[op.buffer] = base, (fields := {})
+                sets.append(fields)
+            fields[field] = op
+        elif op.code in ("atomic", "break_if") or op.blocks:
+            pending.clear()
+    runs = ([*fields.values()] for fields in sets if len(fields) > 1)
+    return {op: run if op is run[-1] else [] for run in runs for op in run}
 
 
 def _step(shapes: Shapes, op: Op) -> int:

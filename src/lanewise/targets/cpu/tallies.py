@@ -9,13 +9,13 @@ from collections.abc import Iterator
 
 from lanewise.analysis.tallies import find_tallies, fixed_cells, identity
 from lanewise.ir import Buffer, Op, Space, Type
-from lanewise.ir.algebra import number
+from lanewise.ir.algebra import number, split_constant
 from lanewise.ir.bounds import Bound
 from lanewise.transforms.groups.converge import holding
 from lanewise.transforms.scalar.layout import extent, is_large
 
 from .assembler import Assembler, literal, scalar_type
-from .atomics import combined, lanes_of, locked, terms, total, update
+from .atomics import combined, lanes_of, locked, terms, total, unlocked, update
 from .frame import Frame
 from .gang import Gang
 from .guard import Formulas
@@ -49,6 +49,7 @@ def tallies(frame: Frame) -> Iterator[None]:
             copies.append((_OrderedCopy if kind == "add_in_order" else _Copy)(frame, buffer, kind, *room))
     kept: list[_Registers | _Copy] = [*registers, *copies]
     frame.tallies = {tally.buffer: tally.update for tally in kept}
+    frame.copies = {copy.buffer: copy.update_together for copy in copies}
     if copies:
         _start_copies(frame, copies)
     yield
@@ -154,6 +155,21 @@ class _Copy(_Tally):
     def update(self, gang: Gang, op: Op) -> None:
         update(gang, op, self.own, locks=False, is_used=False)
 
+    def update_together(self, gang: Gang, ops: list[Op]) -> None:
+        """A set from `neighbouring_tallies`."""
+        offset, word = ops[0].args[0], scalar_type(ops[0].args[0].type)
+        places = gang.stage(0, offset.type, gang.vector(offset))
+        values = [gang.stage(k, self.type, gang.vector(op.args[1])) for k, op in enumerate(ops, 1)]
+        with gang.each_lane() as lane:
+            first = places.get(lane)
+            for op, staged in zip(ops, values, strict=True):
+                shift = split_constant(op.args[0])[1] - split_constant(offset)[1]
+                place = gang.asm.let(f"add nsw {word} {first}, {shift}")
+                self._update_cell(gang.asm, f"{word} {place}", staged.get(lane))
+
+    def _update_cell(self, asm: Assembler, place: str, value: str) -> None:
+        unlocked(asm, self.kind, self.type, asm.let(f"getelementptr {self.element}, ptr {self.own}, {place}"), value)
+
     def merge(self, asm: Assembler, own: str, cell: str, place: str) -> None:
         value = asm.let(f"load {self.element}, ptr {_at(asm, self.element, own, place)}")
         with self.if_touched(asm, value):
@@ -181,16 +197,19 @@ class _OrderedCopy(_Copy):
             asm.do(f"store {element} {found}, ptr {self._first_found(asm, self.own, place)}")
 
     def update(self, gang: Gang, op: Op) -> None:
-        asm, pair = gang.asm, f"<2 x {self.element}>"
         if gang.shapes[op.args[0]] == 1 and is_span(gang.shapes, op) and gang.mask is None:
             return self._update_span(gang, op)
         for _, (place, value) in lanes_of(gang, op, unrolls=True):
-            cell = asm.let(f"getelementptr {pair}, ptr {self.own}, {scalar_type(op.args[0].type)} {place}")
-            twice = asm.shuffle(
-                pair, asm.let(f"insertelement {pair} poison, {self.element} {value}, i32 0"), "poison", [0, 0]
-            )
-            sums = combined(asm, "add", self.type, asm.let(f"load {pair}, ptr {cell}"), twice, lanes=2)
-            asm.do(f"store {pair} {sums}, ptr {cell}")
+            self._update_cell(gang.asm, f"{scalar_type(op.args[0].type)} {place}", value)
+
+    def _update_cell(self, asm: Assembler, place: str, value: str) -> None:
+        pair = f"<2 x {self.element}>"
+        cell = asm.let(f"getelementptr {pair}, ptr {self.own}, {place}")
+        twice = asm.shuffle(
+            pair, asm.let(f"insertelement {pair} poison, {self.element} {value}, i32 0"), "poison", [0, 0]
+        )
+        sums = combined(asm, "add", self.type, asm.let(f"load {pair}, ptr {cell}"), twice, lanes=2)
+        asm.do(f"store {pair} {sums}, ptr {cell}")
 
     def _update_span(self, gang: Gang, op: Op) -> None:
         asm, offset, lanes = gang.asm, op.args[0], 2 * gang.width
