@@ -3,13 +3,14 @@
 import importlib
 import math
 import os
+import re
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
-from scipy import ndimage
+from scipy import ndimage, spatial
 
 ROOT = Path(__file__).parents[2]
 
@@ -111,3 +112,22 @@ def test_the_model_learns_as_it_does_in_plain_pytorch(example, torch_device):
         losses.append([step() for _ in range(5)])
     torch.testing.assert_close(*losses, rtol=1e-4, atol=0)
     assert losses[0][-1] < losses[0][0]
+
+
+def test_the_elastic_body_falls_as_galileo_says_and_finds_its_target(example, capsys, tmp_path):
+    example("elastic_body").main(side=7, rounds=3, out=tmp_path / "picture.png")
+    off_parabola, off_target = map(float, re.findall(r"([\d.]+) cells", capsys.readouterr().out))
+    assert off_parabola < 0.01 and off_target < 2
+    assert np.asarray(Image.open(tmp_path / "picture.png")).std() > 10
+
+
+def test_the_atoms_have_the_energy_of_all_pairs_and_keep_it(example, compiled_device):
+    dynamics = example("molecular_dynamics")
+    atoms = dynamics.Atoms(*dynamics.hot_crystal(7), compiled_device)
+    history = dynamics.melt(atoms, range(1))
+    tree = spatial.KDTree(atoms.position.to_numpy().astype(float) % atoms.side, boxsize=atoms.side)
+    distances = tree.sparse_distance_matrix(tree, 2.5, output_type="ndarray")["v"]
+    sixth = distances[distances > 0] ** -6
+    assert history[-1, 0] == pytest.approx(2 * (sixth**2 - sixth - 2.5**-12 + 2.5**-6).sum() / atoms.n, abs=1e-3)
+    assert np.ptp(history.sum(axis=1)) < 0.005 and np.ptp(history[:, 0]) > 1
+    assert dynamics.draw(atoms).std() > 10
