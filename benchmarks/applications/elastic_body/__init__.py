@@ -2,7 +2,7 @@
 
 import numpy as np
 
-SIZES = {"cpu": (64, 200), "gpu": (256, 200), "tiny": (6, 20)}
+SIZES = {"cpu": (128, 60), "gpu": (512, 100), "tiny": (6, 20)}
 PEERS = {"cpu": ("taichi",), "gpu": ("jax",)}  # On a CPU, JAX is far behind Taichi.
 ROUNDS, FRAMES = 3, 4
 SHEAR, BULK, WALL = 0.03, 0.05, 3

@@ -169,7 +169,8 @@ class Assembler:
         self.jump(head)
         self.start(head)
         left = self.phi("i64", (bits, before))
-        rest, places = left.name, []
+        rest = left.name
+        places: list[str] = []
         for _ in range(count):
             ones = self.i64("or", rest, highest) if places else rest
             places.append(self.call("i64", "llvm.cttz.i64", f"i64 {ones}", "i1 true"))
