@@ -7,6 +7,7 @@ from . import (  # noqa: F401 - each registers its own
     elementwise,
     linalg,
     making,
+    medians,
     order,
     products,
     reductions,

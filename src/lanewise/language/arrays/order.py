@@ -1,7 +1,6 @@
-"""Sorting, medians, and searches of what is sorted. NaN comes last."""
+"""Sorting, and searches of what is sorted. NaN comes last."""
 
 import bisect
-import math
 import operator
 from collections.abc import Callable
 
@@ -13,11 +12,10 @@ from lanewise.language.constants import Const
 from lanewise.language.hints import Number
 from lanewise.language.intrinsics import graft, select
 
-from .axes import ArrayLike, Axes, as_array, at, axis_number, axis_numbers, elementwise, moved_last, other_axes, unravel
-from .dtypes import accumulator, inexact, require_order
+from .axes import ArrayLike, as_array, axis_number, elementwise, moved_last
+from .dtypes import require_order
 from .making import copy, flatten
 from .primitives import Array, Shape, each, likely, same_length, tabulate
-from .reductions import count_numbers
 from .registry import Function, implements
 
 _LONGEST_NETWORK = 32
@@ -35,14 +33,14 @@ def _sort_together(axis: int, *arrays: Array) -> None:
     def sort_lines(index: Shape) -> None:
         lines = tuple(view[index] for view in views)
         if likely(len(lines[0]) <= _LONGEST_NETWORK):
-            _exchange_neighbours(lines)
+            exchange_neighbours(lines)
         else:
             _merge_runs(lines)
 
     each(views[0].shape[:-1], sort_lines)
 
 
-def _exchange_neighbours(lines: tuple[Array, ...]) -> None:
+def exchange_neighbours(lines: tuple[Array, ...]) -> None:
     """No index depends on the data, so a short line stays in registers."""
     keys = lines[0]
     for end in range(1, len(keys)):
@@ -100,36 +98,6 @@ def argsort(
     places = tabulate(keys.shape, lambda index: np.int64(index[along]))
     _sort_together(along, keys, places)
     return places
-
-
-def _median(skips_nan: bool) -> Function:
-    def median(a: ArrayLike, axis: Const[Axes] = None, *, keepdims: Const[bool] = False) -> Number:
-        source = as_array(a)
-        result = inexact(source.dtype)
-        real = accumulator(result).type
-        axes = axis_numbers(axis, source.ndim)
-        kept, moved = other_axes(axes, source.ndim), moved_last(source, axes)
-        outer, inner = moved.shape[: len(kept)], moved.shape[len(kept) :]
-        count = math.prod(inner)
-        lines = tabulate((*outer, count), lambda index: at(moved, index[:-1] + unravel(index[-1], inner)))
-        _sort_together(len(kept), lines)
-
-        def middle(index: Shape) -> Number:
-            line = lines[tuple(index[k] for k in kept) if keepdims else index]
-            numbers = count_numbers(count, lambda k: line[k]) if skips_nan else count
-            if numbers == 0:
-                return number_class(result)(np.nan)
-            low, high, last = real(line[(numbers - 1) // 2]), real(line[numbers // 2]), real(line[numbers - 1])
-            return result.type(select(last != last, last, (low if numbers & 1 else (low + high) / 2) + 0))
-
-        with_ones = tuple(1 if k in axes else source.shape[k] for k in range(source.ndim))
-        return tabulate(with_ones if keepdims else outer, middle)
-
-    return median
-
-
-implements(np.median)(_median(skips_nan=False))
-implements(np.nanmedian)(_median(skips_nan=True))
 
 
 def _first_place(low: int, high: int, is_past: Callable[[int], object]) -> int:
