@@ -1,9 +1,11 @@
 """The passes do their job, seen through `lw.explain`; and what they assumed of one launch is tested at the next."""
 
+import itertools
 import math
 
 import numpy as np
 import pytest
+from gpu.printing import generated, ptx_of
 
 import lanewise as lw
 
@@ -117,3 +119,58 @@ def test_a_later_launch_does_not_inherit_what_was_proved(compiled_device):
         for shift in (-1, view.shape[1] - SIDE + 3):
             with pytest.raises(IndexError):
                 lw.launch(shifted_copy, out.shape, view, shift, out, device=compiled_device)
+
+
+def chained_extremes(x, out):
+    i = lw.global_id(0)
+    low = np.minimum(x[i, 0], x[i, 1])
+    out[i] = low, np.maximum(low, x[i, 2]), x[i].max(), x[i].min()
+
+
+@pytest.mark.parametrize("fast_math", [False, True])
+def test_a_chain_of_extremes_keeps_nan(fast_math, compiled_device):
+    x = np.float32(list(itertools.product([np.nan, -np.inf, -1, 0, 2, np.inf], repeat=3)))
+    out, low = np.zeros((len(x), 4), np.float32), x[:, :2].min(1)
+    lw.launch(lw.kernel(chained_extremes, fast_math=fast_math), len(x), x, out, device=compiled_device)
+    np.testing.assert_array_equal(out.T, [low, np.maximum(low, x[:, 2]), x.max(1), x.min(1)])
+
+
+def test_extremes_take_few_instructions():
+    arrays = np.zeros((9999, 3), np.float32), np.zeros((9999, 4), np.float32)
+    assert "0x7ff8000000000000:f32" in explained(chained_extremes, 9999, *arrays).ir  # Only a chain's end is NaN.
+    assert "min.NaN.f32" in ptx_of(generated(lw.kernel(chained_extremes, fast_math=True), 9999, *arrays))
+
+
+def test_the_stride_of_small_matrices_is_a_constant():
+    def totals(matrices, out):
+        out[lw.global_id(0)] = matrices[lw.global_id(0)][:, 1, 2].sum()
+
+    assert "stride" not in explained(totals, 9999, np.zeros((9999, 4, 3, 3)), np.zeros(9999)).ir
+
+
+def children(nodes, boxes, out):
+    i = lw.global_id(0)
+    node = nodes[i]
+    if 0 < node < len(boxes) // 2:
+        out[i] = boxes[2 * node].sum() - boxes[2 * node + 1].sum()
+
+
+def test_rows_at_neighbouring_int32_indexes_are_loaded_together():
+    arrays = np.zeros(9999, np.int32), np.zeros((64, 6), np.float32), np.zeros(9999, np.float32)
+    assert ptx_of(generated(lw.kernel(children), 9999, *arrays)).count(".v4.") >= 3
+
+
+def ragged_peaks(x, starts, out):
+    i = lw.global_id(0)
+    line, running, peak = x[starts[i] : starts[i + 1]], 0.0, 0.0
+    for value in line:
+        running = max(running + value, 0)
+        peak = max(peak, running)
+    out[i] = peak + line.sum() + line.max()
+
+
+@pytest.mark.parametrize("items", [2000, 40_000])
+def test_a_loop_over_a_slice_is_priced_by_the_average_slice(items):
+    arrays = np.zeros(2_000_000), np.arange(40_001) * 50, np.zeros(40_000)
+    assert 8 <= generated(lw.kernel(ragged_peaks), items, *arrays, compute_units=132).function.team <= 32
+    assert "over 32 lanes" in str(explained(ragged_peaks, items, *arrays))

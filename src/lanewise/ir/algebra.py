@@ -36,6 +36,17 @@ def split_constant(value: Value) -> tuple[Value, int]:
     return (args[0], args[1].value) if args and isinstance(args[1], Const) else (value, 0)
 
 
+def as_extreme(value: Value) -> tuple[str, Value, Value] | None:
+    """ "min" or "max" and the two operands, if this is how `np.minimum` or `np.maximum` of floats is spelled."""
+    match operands(value, "select"):
+        case [is_nan, x, plain] if x.type.is_float and operands(is_nan, "ne") == [_up_to_the_sign_of_zero(x)] * 2:
+            match operands(plain, "select"):
+                case [test, chosen, y] if chosen is x:
+                    pair, compared = [*map(_up_to_the_sign_of_zero, (x, y))], operands(test, "lt")
+                    return ("min", x, y) if compared == pair else ("max", x, y) if compared == pair[::-1] else None
+    return None
+
+
 def _plus(b: Builder, value: Value, constant: int) -> Value:
     return b.pure("add", value, const(value.type, constant))
 

@@ -90,6 +90,14 @@ asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(root));
 inverse = fmaf(inverse, fmaf(-inverse, root, 1.0f), inverse);
 return inverse != inverse ? estimate : is_tiny ? inverse * 0x1p32f : inverse;"""
 
+_EXTREME = """\
+#if __CUDA_ARCH__ >= 800
+asm("{0}.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+return a;
+#else
+return a != a ? a : b != b ? b : f{0}f(a, b);
+#endif"""
+
 _FOUR_BYTES = 'asm("{} %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b)); return sum;'
 """The body of a function that adds to `sum` what the bytes of the words `a` and `b` give."""
 
@@ -152,6 +160,7 @@ CUDA = Dialect(
         "from_half": 'float r; asm("cvt.f32.f16 %0, %1;" : "=f"(r) : "h"({0})); return r;',
         "to_half": 'u16 r; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(r) : "f"({0})); return r;',
         "reciprocal_root": _RECIPROCAL_ROOT,
+        "extreme": _EXTREME,
         "sum_for_one_cell": _SUM_FOR_ONE_CELL,
         "any": "__syncthreads_or({0})",
         "straddle": "__funnelshift_r({0}, {1}, {2})",

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from lanewise.ir import F32, U32, U64, Block, Const, Function, Op, Space, Undefined, Value, const
-from lanewise.ir.algebra import operands
+from lanewise.ir.algebra import as_extreme, operands
 
 from .atomics import atomic, blind_sum
 from .byte_sums import Byte, in_fours, long_sums
@@ -119,6 +119,8 @@ class StatementPrinter:
                 self.define(op.result, total)
             case "div" if root := self._fused_root(op):
                 self._pure(op.result, self.expressions.call("reciprocal_root", F32, F32, self.text(root)))
+            case "select" if extreme := self._fast_extreme(op):
+                self._pure(op.result, extreme)
             case _:
                 self._pure(op.result, self._hide(op.result, self.expressions.pure(op, args)))
 
@@ -137,6 +139,16 @@ class StatementPrinter:
         numerator, root = op.args
         is_alone = numerator is const(F32, 1) and self._uses[root] == 1 and "reciprocal_root" in self.dialect.operations
         return next(iter(operands(root, "sqrt")), None) if is_alone else None
+
+    def _fast_extreme(self, op: Op) -> str | None:
+        """`np.minimum` or `np.maximum` by an instruction that chooses between 0.0 and -0.0 in its own way."""
+        extreme = as_extreme(op.result) if self.function.signature.fast_math and op.result.type is F32 else None
+        if extreme is None or "extreme" not in self.dialect.operations:
+            return None
+        code, *values = extreme
+        body = self.dialect.operations["extreme"].format(code).splitlines()
+        name = self.expressions.helper("float", f"lw_{code}imum", "float a, float b", *body)
+        return f"{name}({', '.join(map(self.text, values))})"
 
     def _wide(self, op: Op, access: WideAccess, offset: str) -> None:
         """Prints a whole wide access, at its leader."""

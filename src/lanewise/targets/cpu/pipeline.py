@@ -16,6 +16,7 @@ from lanewise.transforms.lower.lowering import lower
 from lanewise.transforms.lower.narrow import narrow
 from lanewise.transforms.options import Options
 from lanewise.transforms.pipeline import COMMON, Abilities, Draft, Step, run
+from lanewise.transforms.scalar.extremes import defer_nan_tests
 
 from .groups import Groups, group_shapes
 from .isa import Isa
@@ -68,6 +69,8 @@ def _note_specialised(draft: RowDraft) -> None:
     draft.is_specialised = draft.bulk is not draft.function
 
 
+_FIRST: list[Step[Draft]] = [*COMMON, ("extremes", lambda draft: defer_nan_tests(draft.function))]
+
 _ROWS: list[Step[RowDraft]] = [
     ("lanes", choose_lanes),
     ("coarsen", absorb_short_axis),
@@ -110,7 +113,7 @@ def optimise(function: Function, assumptions: Assumptions, isa: Isa, options: Op
         crew=Crew(os.cpu_count() or 1),
         checkpoint_room=1 << 15,
     )
-    function = run(COMMON, Draft(function, assumptions, abilities, options)).function
+    function = run(_FIRST, Draft(function, assumptions, abilities, options)).function
     if function.group_size:
         return run(_GROUPS, Groups(function, assumptions, abilities, options, isa))
     return run(_ROWS, RowDraft(function, assumptions, abilities, options, isa))

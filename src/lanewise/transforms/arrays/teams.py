@@ -5,13 +5,14 @@ Both schedules are priced in vector instructions for 32 lanes, from the lengths 
 
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lanewise.analysis.lengths import Lengths, flows
 from lanewise.analysis.slopes import Slopes
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Block, Function, Op, Space, Value
+from lanewise.ir.algebra import operands
 from lanewise.ir.bounds import Bound
 from lanewise.ir.operations import ACCESSES
 from lanewise.language.arrays.primitives import COLUMNS
@@ -125,6 +126,14 @@ def _across(function: Function, assumptions: Assumptions, crew: Crew, prices: "_
     return min(items, 1 << max(max(assumptions.values(size)) - 1, 1).bit_length())
 
 
+def _lengths(op: Op) -> Sequence[Value]:
+    """The shape of an array loop, or the end of a counted one."""
+    if op.code != "loop":
+        return op.shape if op.code in ("each", "fold") else ()
+    tests = [operands(inner.args[0], "le") for inner in op.blocks[0].ops if inner.code == "break_if"]
+    return [test[0] for test in tests[:1] if test and test[1] in op.blocks[0].params]
+
+
 class _Prices:
     def __init__(self, function: Function, assumptions: Assumptions) -> None:
         self.function, self.assumptions = function, assumptions
@@ -154,33 +163,39 @@ class _Prices:
             self.assumptions.suppose(max(value, _NARROWEST) * _BAND - total)
 
     def count(self, length: Value) -> float:
-        """A slice whose bounds are read from an array is taken to be the item's share of its whole."""
         most = self.lengths.most(length)
-        most = _PASSES_OF_A_LOOP if most == math.inf else most
-        if most < self.items or not self._is_loaded(length):
-            return most
-        return max(most / self.items, min(_RAGGED * most / self.items, _NARROWEST))
+        return self._share(_PASSES_OF_A_LOOP if most == math.inf else most, length)
 
-    def _is_loaded(self, length: Value) -> bool:
+    def _share(self, most: float, length: Value) -> float:
+        """A slice whose bounds are read from an array is taken to be the item's share of its whole."""
+        if most < self.items or (load := self._load_behind(length)) is None:
+            return most
+        parts: float = self.items
+        if load.buffer.ndim == 1 and self.of_items[load.args[0]] == 1:  # The launch may take only some of the slices.
+            parts = max(parts, self._about({load.buffer.slot + 1: 1}) - 1)
+        return max(most / parts, min(_RAGGED * most / parts, _NARROWEST))
+
+    def _load_behind(self, length: Value) -> Op | None:
         pending, seen = [length], {length}
         while pending:
             op = (value := pending.pop()).op
             if op is not None and op.code == "load" and op.buffer.space is Space.ARGUMENT:
-                return True
-            sources = set(op.args if op is not None and op.is_pure else self.flows.get(value, ())) - seen
-            pending += sources
-            seen |= sources
-        return False
+                return op
+            sources = op.args if op is not None and op.is_pure else self.flows.get(value, ())
+            pending += (source for source in sources if source not in seen)
+            seen.update(sources)
+        return None
 
     def _passes(self, op: Op) -> float:
         if op.code != "loop":
             return math.prod(map(self.count, op.shape)) if op.code in ("each", "fold") else 1
-        return _PASSES_OF_A_LOOP if op.passes is None else min(max(self.assumptions.values(op.passes)), 1 << 20)
+        most = _PASSES_OF_A_LOOP if op.passes is None else max(self.assumptions.values(op.passes))
+        return min(most, 1 << 20, *(self._share(most, length) for length in _lengths(op)))
 
     def in_lanes(self, block: Block, slopes: Slopes) -> float:
         total = 0.0
         for op in block.ops:
-            is_ragged = op.code in ("each", "fold") and any(slopes[length] is None for length in op.shape)
+            is_ragged = any(slopes[length] is None for length in _lengths(op))
             total += self._passes(op) * _RAGGED**is_ragged * sum(self.in_lanes(inner, slopes) for inner in op.blocks)
             is_own = op.has(ACCESSES) and op.buffer.space is Space.PRIVATE and slopes is self.of_items
             if op.has(ACCESSES) and op.args:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from lanewise.analysis.ranges import Insets, Ranges
 from lanewise.analysis.speculation import Assumptions
-from lanewise.ir import Function, Op, Value, const
+from lanewise.ir import I32, I64, Const, Function, Op, Value, const
 from lanewise.ir.bounds import Passes
 
 from .simplify import Simplifier
@@ -39,7 +39,16 @@ class _Settler(Simplifier):
             low, high = self.ranges.defined[op.result]
             if isinstance(low, int) and low == high:
                 return [const(op.result.type, low)]
+        if op.code == "cast" and (op.args[0].type, op.result.type) == (I32, I64):
+            return [self._widened(op.args[0])]
         results = super().rewrite(op)
         if op in self.ranges.passes:
             self.builder.block.ops[-1].attr = Passes(self.ranges.passes[op])
         return results
+
+    def _widened(self, value: Value) -> Value:
+        """Steps that cannot wrap move past the cast, so that `a[k]` and `a[k + 1]` are seen to be neighbours."""
+        op = value.op
+        if op in self.ranges.exact and op.code in ("add", "mul") and isinstance(op.args[1], Const):
+            return self.builder.pure(op.code, self._widened(op.args[0]), const(I64, op.args[1].value))
+        return self.builder.cast(self.new(value), I64)

@@ -15,6 +15,8 @@ _LARGE_LAUNCH, _LARGE_LAUNCH_WITH_LOOPS = 4096, 512
 """Fewer items do not repay a variant of their own."""
 _SMALL = {"stride": 8, "shape": 16, "size": 4, "start": 16, "step": 8}
 """Up to these, a slot becomes a constant: channels and coordinates get shuffles, and filters' loops unroll."""
+_LARGEST_BLOCK = 64
+"""The stride of several short axes together, such as those of a 3 by 3 matrix, is a constant up to this."""
 
 
 def specialise_layout(function: Function, assumptions: Assumptions) -> Function:
@@ -28,6 +30,12 @@ def specialise_layout(function: Function, assumptions: Assumptions) -> Function:
         slot = function.slots[index]
         if slot.role in _SMALL and not (slot.role == "size" and (function.ndim == 1 or function.group_size)):
             known.update(_small_constant(function, assumptions, index, _SMALL[slot.role], large))
+    for buffer in buffers:
+        first = buffer.slot + 1 + buffer.ndim
+        for index in reversed(range(first, first + buffer.ndim - 2)):
+            if index in used and index not in known and index + 1 in known:
+                limit = min(_SMALL["stride"] * known[index + 1], _LARGEST_BLOCK)
+                known.update(_small_constant(function, assumptions, index, limit, large))
     for index, value in known.items():
         assumptions.fix_slot(index, value)
     if not function.alias_classes:  # A launch's derivative has them from the host.
