@@ -1,6 +1,7 @@
-"""A path tracer: small vectors, records with methods, early returns, random numbers."""
+"""A path tracer over a triangle mesh: small vectors, records with methods, a tree with a stack, random numbers."""
 
 import math
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,9 +12,9 @@ from rich.progress import track
 
 import lanewise as lw
 
-MATTE, METAL, GLASS, LAMP = range(4)
-MAX_BOUNCES = 12
-EPSILON = 2e-3
+MATTE, METAL, LAMP = range(3)
+BOUNCES, LEAF, BATCH = 6, 4, 16
+EPSILON = 1e-3
 
 
 def vec(*parts):
@@ -29,64 +30,52 @@ class Ray(NamedTuple):
     origin: np.ndarray
     direction: np.ndarray
 
-    def distance_to_sphere(self, centre, radius):
-        offset = centre - self.origin
-        middle = offset @ self.direction
-        gap = middle**2 - offset @ offset + radius**2
-        if gap < 0:
-            return math.inf
-        for distance in (middle - math.sqrt(gap), middle + math.sqrt(gap)):
-            if distance > EPSILON:
-                return distance
-        return math.inf
+    def distance_to_box(self, low, high):
+        inverse = 1 / self.direction
+        a, b = (low - self.origin) * inverse, (high - self.origin) * inverse
+        enters, leaves = max(np.minimum(a, b).max(), 0), np.maximum(a, b).min()
+        return enters if enters <= leaves else math.inf
+
+    def distance_to_triangle(self, corner, edge1, edge2):
+        offset = self.origin - corner
+        p, q = np.cross(self.direction, edge2), np.cross(offset, edge1)
+        scale = 1 / (p @ edge1)
+        u, v, distance = offset @ p * scale, self.direction @ q * scale, edge2 @ q * scale
+        return distance if u >= 0 and v >= 0 and u + v <= 1 and distance > EPSILON else math.inf
 
 
-class Camera(NamedTuple):
-    eye: np.ndarray
-    axes: np.ndarray
-    """The rows point right, up and forward."""
+class Scene(NamedTuple):
+    """A bounding volume hierarchy. Node 1 is the root, and node n has the children 2n and 2n + 1."""
 
-    @classmethod
-    def looking_at(cls, eye, target, zoom):
-        forward = unit(target - eye)
-        right = unit(np.cross(forward, vec(0, 1, 0)))
-        return cls(eye, np.stack((right, np.cross(right, forward), forward * zoom)))
+    boxes: np.ndarray
+    triangles: np.ndarray
+    """A few for each leaf. Each is a corner and two edges."""
+    colours: np.ndarray
+    materials: np.ndarray
 
-    def ray(self, u, v):
-        return Ray(self.eye, unit(vec(u, v, 1) @ self.axes))
-
-
-def table(column, dtype):
-    """A kernel may read a global array that cannot change."""
-    array = np.array(column, dtype)
-    array.flags.writeable = False
-    return array
-
-
-SPHERES = (
-    ((0, -100, 0), 100, MATTE, (0.55, 0.55, 0.5)),
-    ((-2.1, 0.98, -0.4), 1, MATTE, (0.75, 0.2, 0.12)),
-    ((0, 1, 0.3), 1, GLASS, (1, 1, 1)),
-    ((2.1, 0.98, -0.4), 1, METAL, (0.85, 0.7, 0.4)),
-    ((-1.1, 0.33, 1.8), 0.35, METAL, (0.8, 0.85, 0.9)),
-    ((1.3, 0.33, 1.7), 0.35, MATTE, (0.1, 0.3, 0.7)),
-    ((-5, 8, 3), 2.5, LAMP, (11, 10, 8)),
-)
-CENTRES, RADII, MATERIALS, COLOURS = map(table, zip(*SPHERES, strict=True), ("f4", "f4", "i4", "f4"))
-
-
-def first_hit(ray):
-    nearest, shortest = -1, math.inf
-    for index, centre in enumerate(CENTRES):
-        distance = ray.distance_to_sphere(centre, RADII[index])
-        if distance < shortest:
-            nearest, shortest = index, distance
-    return nearest, shortest
-
-
-def sky(direction):
-    height = max(direction[1], 0)
-    return vec(0.6, 0.65, 0.7) * (1 - height) + vec(0.1, 0.25, 0.6) * height
+    def first_hit(self, ray):
+        nearest, shortest = (0, 0), math.inf
+        leaves = len(self.triangles)
+        stack, size = lw.private_array(32, np.int32), 1
+        stack[0] = 1
+        while size:
+            size -= 1
+            node = stack[size]
+            while 0 < node < leaves:
+                near, far = 2 * node, 2 * node + 1
+                to_near, to_far = ray.distance_to_box(*self.boxes[near]), ray.distance_to_box(*self.boxes[far])
+                if to_far < to_near:
+                    near, far, to_near, to_far = far, near, to_far, to_near
+                if to_far < shortest:
+                    stack[size] = far
+                    size += 1
+                node = near if to_near < shortest else 0
+            if node:
+                for place, triangle in enumerate(self.triangles[node - leaves]):
+                    distance = ray.distance_to_triangle(*triangle)
+                    if distance < shortest:
+                        nearest, shortest = (node - leaves, place), distance
+        return nearest, shortest
 
 
 def on_unit_sphere(u, v):
@@ -95,70 +84,112 @@ def on_unit_sphere(u, v):
     return vec(ring * math.cos(angle), ring * math.sin(angle), z)
 
 
-def reflect(direction, normal):
-    return direction - normal * (2 * (direction @ normal))
-
-
-def refract(direction, normal, chance):
-    """Snell's law, or a reflection with the probability of Schlick's approximation."""
-    ratio = np.float32(1 / 1.5)
-    if direction @ normal > 0:
-        normal, ratio = -normal, 1 / ratio
-    cosine = -(direction @ normal)
-    remainder = 1 - ratio**2 * (1 - cosine**2)
-    if remainder < 0 or chance < 0.04 + 0.96 * (1 - cosine) ** 5:
-        return reflect(direction, normal)
-    return direction * ratio + normal * (ratio * cosine - math.sqrt(remainder))
-
-
-def radiance(ray, random):
+def radiance(scene, ray, random):
     throughput = vec(1, 1, 1)
-    for bounce in range(1, MAX_BOUNCES + 1):
-        index, distance = first_hit(ray)
-        if index < 0:
-            return throughput * sky(ray.direction)
-        material = MATERIALS[index]
-        throughput *= COLOURS[index]
-        if material == LAMP:
+    for bounce in range(1, BOUNCES + 1):
+        index, distance = scene.first_hit(ray)
+        if distance == math.inf:
+            return throughput * vec(0.5, 0.6, 0.8)
+        throughput *= scene.colours[index]
+        if scene.materials[index] == LAMP:
             return throughput
-        point = ray.origin + ray.direction * distance
-        normal = unit(point - CENTRES[index])
-        u, v = random(2 * bounce), random(2 * bounce + 1)
-        if material == MATTE:
-            direction = normal * 1.001 + on_unit_sphere(u, v)
-        elif material == METAL:
-            direction = reflect(ray.direction, normal) + on_unit_sphere(u, v) * 0.05
+        normal = unit(np.cross(*scene.triangles[index][1:]))
+        if normal @ ray.direction > 0:
+            normal = -normal
+        scatter = on_unit_sphere(random(2 * bounce), random(2 * bounce + 1))
+        if scene.materials[index] == MATTE:
+            direction = normal * 1.001 + scatter
         else:
-            direction = refract(ray.direction, normal, u)
-        ray = Ray(point, unit(direction))
+            direction = ray.direction - normal * (2 * (ray.direction @ normal)) + scatter * 0.1
+        ray = Ray(ray.origin + ray.direction * distance, unit(direction))
     return vec(0, 0, 0)
 
 
-@lw.kernel
-def add_sample(film, camera, sample):
+@lw.kernel(fast_math=True)
+def add_samples(film, scene, eye, axes, first, end):
     row, column = lw.global_id()
     height, width, _ = film.shape
-
-    def random(draw):
-        return lw.random.uniform(sample, row * width + column, draw)
-
-    u = (column + random(0) - width // 2) / height
-    v = (height // 2 - row - random(1)) / height
-    film[row, column] += radiance(camera.ray(u, v), random)
+    for sample in range(first, end):
+        random = partial(lw.random.uniform, sample, row * width + column)
+        u = (column + random(0) - width // 2) / height
+        v = (height // 2 - row - random(1)) / height
+        film[row, column] += radiance(scene, Ray(eye, unit(vec(u, v, 1) @ axes)), random)
 
 
-def render(width, height, samples, device=None):
-    camera = Camera.looking_at(vec(0, 2.2, 8), vec(0, 0.8, 0), zoom=1.9)
+def render(scene, camera, width, height, samples, device=None):
+    scene = Scene(*(lw.asarray(array, device=device) for array in scene))
     film = lw.zeros((height, width, 3), np.float32, device=device)
-    for sample in track(range(samples), "Tracing"):
-        lw.launch(add_sample, (height, width), film, camera, sample)
+    for first in track(range(0, samples, BATCH), "Tracing", transient=True):
+        lw.launch(add_samples, (height, width), film, scene, *camera, first, min(first + BATCH, samples))
     return film.to_numpy() / samples
 
 
-def main(width: int = 640, samples: int = 256, out: Path = Path("path_tracer.png"), device: str = "cpu"):
-    light = render(width, width * 9 // 16, samples, device)
+def looking_at(eye, target, zoom):
+    """The eye, and rows that point right, up and forward."""
+    forward = unit(target - eye)
+    right = unit(np.cross(forward, vec(0, 1, 0)))
+    return eye, np.stack((right, np.cross(right, forward), forward * zoom))
+
+
+def build(*parts):
+    """A part is a grid of points, a colour and a material. Each level halves its nodes along their longest side."""
+    meshes = [np.stack([g[:-1, :-1], g[1:, :-1], g[1:, 1:], g[:-1, 1:]], 2).reshape(-1, 4, 3) for g, _, _ in parts]
+    corners = np.concatenate(meshes, dtype=np.float32)[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3, 3)
+    owners = np.repeat(range(len(parts)), [2 * len(mesh) for mesh in meshes])
+    levels = ((len(corners) - 1) // LEAF).bit_length()
+    order, boxes = np.arange(LEAF << levels) % len(corners), [np.zeros((1, 2, 3), np.float32)]
+    for level in range(levels + 1):
+        order, each = order.reshape(2**level, -1), np.arange(2**level)
+        nodes = corners[order]
+        boxes.append(np.stack([nodes.min((1, 2)), nodes.max((1, 2))], 1))
+        centres = nodes.mean(2)
+        order = np.take_along_axis(order, centres[each, :, np.ptp(centres, 1).argmax(1)].argsort(1), 1)
+    corners[:, 1:] -= corners[:, :1]
+    _, colours, materials = zip(*parts, strict=True)
+    owners = owners[order]
+    return Scene(np.concatenate(boxes), corners[order], np.float32(colours)[owners], np.int32(materials)[owners])
+
+
+def square(centre, side, pieces=1):
+    x, z = np.meshgrid(*[np.linspace(-side / 2, side / 2, pieces + 1)] * 2)
+    return np.stack([x, 0 * x, z], -1) + centre
+
+
+def knot(centre, p, q, rings):
+    """A tube that winds p times round a torus's axis, and q times through its hole."""
+    t, turn = np.linspace(0, math.tau, rings + 1)[:, None, None], np.linspace(0, math.tau, rings // 10 + 1)[:, None]
+    outward, axis = np.cos(p * t) * [1, 0, 0] + np.sin(p * t) * [0, 1, 0], np.array([0, 0, 1])
+    normal = np.cos(q * t) * outward + np.sin(q * t) * axis
+    line = 0.8 * outward + 0.36 * normal
+    side = np.cross(np.gradient(line, axis=0, edge_order=2), normal)
+    side /= np.linalg.norm(side, axis=-1, keepdims=True)
+    return centre + line + 0.2 * (np.cos(turn) * normal + np.sin(turn) * side)
+
+
+def still_life(rings=360):
+    scene = build(
+        (square((0, 0, 0), 16, 32), (0.45, 0.45, 0.42), MATTE),
+        (square((-5, 8, 4), 8), (4, 3.5, 2.6), LAMP),
+        (knot((-1.45, 1.36, 0), 2, 3, rings), (0.75, 0.2, 0.12), MATTE),
+        (knot((1.45, 1.36, 0), 2, 5, rings), (0.9, 0.7, 0.35), METAL),
+    )
+    return scene, looking_at(vec(0, 6, 7), vec(0, 1.1, 0), zoom=2.5)
+
+
+def light_under_a_lamp(samples, device=None):
+    """What a white floor shows straight under a square that glows, and what the square's form factor says."""
+    scene = build((square((0, 0, 0), 2, 8), (1, 1, 1), MATTE), (square((0, 1, 0), 2, 8), (2, 2, 2), LAMP))
+    seen = render(scene, looking_at(vec(0, 0.5, 0.5), vec(0, 0, 0), zoom=100), 64, 64, samples, device)
+    covered = 4 / math.pi * math.sqrt(0.5) * math.atan(math.sqrt(0.5))
+    return seen[..., 0].mean(), 2 * covered + 0.5 * (1 - covered)
+
+
+def main(width: int = 640, samples: int = 128, out: Path = Path("path_tracer.png"), device: str = "cpu"):
+    light = render(*still_life(), width, width * 9 // 16, samples, device)
     Image.fromarray((255 * light.clip(0, 1) ** (1 / 2.2)).astype(np.uint8)).save(out)
     print(f"Wrote {out}")
+    seen, expected = light_under_a_lamp(samples, device)
+    print(f"Light under a square lamp: {seen:.3f}, and by its form factor {expected:.3f}")
 
 
 if __name__ == "__main__":

@@ -38,10 +38,24 @@ def test_a_picture_is_written(example, name, options, tmp_path):
 
 
 def test_the_path_tracer_agrees_with_cpython(example, compiled_device):
-    render = example("path_tracer").render
-    ours, cpython = render(16, 9, 1, compiled_device), render(16, 9, 1, "debug")
-    assert np.isclose(ours, cpython, atol=0.01).mean() > 0.97  # a rounding can send a path elsewhere
+    tracer = example("path_tracer")
+    ours, cpython = (tracer.render(*tracer.still_life(20), 5, 3, 1, device) for device in (compiled_device, "debug"))
+    assert np.isclose(ours, cpython, atol=0.01).mean() > 0.9  # a rounding can send a path elsewhere
     assert 0.2 < np.median(ours) < 0.8
+
+
+def test_a_lamp_lights_a_floor_by_its_form_factor(example, compiled_device):
+    seen, expected = example("path_tracer").light_under_a_lamp(16, compiled_device)
+    assert seen == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.needs("float64")
+def test_group_statistics_agree_with_pandas(example, compiled_device, tmp_path, capsys):
+    pytest.importorskip("pandas")
+    pytest.importorskip("matplotlib")
+    example("group_statistics").main(300, tmp_path / "picture.png", compiled_device)
+    assert "agree with pandas" in capsys.readouterr().out
+    assert np.asarray(Image.open(tmp_path / "picture.png")).std() > 10
 
 
 def test_waves_agree_with_numpy(example, compiled_device):
