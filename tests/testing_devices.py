@@ -9,7 +9,8 @@ from lanewise.runtime.binding import path
 from lanewise.runtime.device import cpu_variant
 from lanewise.runtime.kernel import definition
 from lanewise.targets.c import planning
-from lanewise.targets.cpu import isa, streaming
+from lanewise.targets.cpu import isa
+from lanewise.targets.cpu.planning import streaming
 from lanewise.transforms.scalar import layout
 
 BACKENDS = ("cpu", "debug", "opencl", "cuda")

@@ -15,12 +15,12 @@ from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import BOOL, Function
 from lanewise.targets.call import CELL_BYTES
 from lanewise.targets.cpu import isa
-from lanewise.targets.cpu.assembler import Assembler, scalar_type
-from lanewise.targets.cpu.control import Walker
-from lanewise.targets.cpu.frame import Frame
-from lanewise.targets.cpu.gang import Gang
-from lanewise.targets.cpu.guard import Formulas
-from lanewise.targets.cpu.small_tables import SmallTables
+from lanewise.targets.cpu.bodies.control import Walker
+from lanewise.targets.cpu.planning.small_tables import SmallTables
+from lanewise.targets.cpu.writing.assembler import Assembler, scalar_type
+from lanewise.targets.cpu.writing.frame import Frame
+from lanewise.targets.cpu.writing.gang import Gang
+from lanewise.targets.cpu.writing.guard import Formulas
 
 from .geometry import Count, Layout, fits
 

@@ -10,15 +10,15 @@ from lanewise.ir import Function
 from lanewise.transforms.options import Options
 
 from .abi import CpuModule
-from .frame import Frame
-from .groups import Groups
-from .guard import plan
+from .bodies.groups import Groups
+from .bodies.race import ENTRANTS, race
+from .bodies.rows import Rows
 from .isa import Isa
+from .memory.tallies import tallies
 from .pipeline import optimise
-from .pricing import stretch_length
-from .race import ENTRANTS, race
-from .rows import Rows
-from .tallies import tallies
+from .planning.pricing import stretch_length
+from .writing.frame import Frame
+from .writing.guard import plan
 
 
 def generate(function: Function, assumptions: Assumptions, isa: Isa, options: Options) -> CpuModule:

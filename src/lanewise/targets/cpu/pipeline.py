@@ -18,9 +18,9 @@ from lanewise.transforms.options import Options
 from lanewise.transforms.pipeline import COMMON, Abilities, Draft, Step, run
 from lanewise.transforms.scalar.extremes import defer_nan_tests
 
-from .groups import Groups, group_shapes
+from .bodies.groups import Groups, group_shapes
 from .isa import Isa
-from .row_planning import (
+from .planning.row_planning import (
     RowDraft,
     absorb_short_axis,
     align_gangs,

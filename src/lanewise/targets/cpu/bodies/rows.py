@@ -9,13 +9,13 @@ from lanewise.analysis.cost import Cost, cost_of
 from lanewise.analysis.ranges import Insets
 from lanewise.analysis.shapes import Shapes
 from lanewise.ir import I64, Block, Function, Op, Space
+from lanewise.targets.cpu.planning.lanes import Lanes
+from lanewise.targets.cpu.planning.pricing import Pricer
+from lanewise.targets.cpu.writing.assembler import Assembler
+from lanewise.targets.cpu.writing.frame import Frame
+from lanewise.targets.cpu.writing.gang import Gang
 
-from .assembler import Assembler
 from .control import Walker
-from .frame import Frame
-from .gang import Gang
-from .lanes import Lanes
-from .pricing import Pricer
 
 _SHORTEST_ALIGNED_RUN = 16
 """In gangs. Aligning a run takes a masked gang at each end."""

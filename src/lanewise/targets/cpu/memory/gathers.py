@@ -4,11 +4,11 @@ import functools
 from collections.abc import Callable
 
 from lanewise.ir import BOOL, I32, I64, Type
+from lanewise.targets.cpu.writing.assembler import scalar_type, suffix
+from lanewise.targets.cpu.writing.gang import Gang
+from lanewise.targets.cpu.writing.outlining import call_outlined
+from lanewise.targets.cpu.writing.registers import join
 
-from .assembler import scalar_type, suffix
-from .gang import Gang
-from .outlining import call_outlined
-from .registers import join
 from .spans import moved
 from .transposition import BLOCK_BYTES, load_blocks, store_blocks, transpose_squares
 

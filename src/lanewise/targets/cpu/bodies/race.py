@@ -7,8 +7,8 @@ grow rarer as they add up, so the loser's cost fades. Threads share the score wi
 
 import itertools
 
-from .assembler import Assembler
-from .isa import Isa
+from lanewise.targets.cpu.isa import Isa
+from lanewise.targets.cpu.writing.assembler import Assembler
 
 ENTRANTS = ("gangs", "alone")
 

@@ -13,10 +13,9 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from lanewise.targets import cache
-
-from . import jit
-from .assembler import Assembler
-from .isa import Isa, available
+from lanewise.targets.cpu import jit
+from lanewise.targets.cpu.isa import Isa, available
+from lanewise.targets.cpu.writing.assembler import Assembler
 
 _CELLS, _PLACES = 4096, 1 << 16
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from lanewise.analysis.cost import cost_of, passes_of, sampled
 from lanewise.analysis.shapes import Shapes
 from lanewise.ir import BOOL, Block, Function, Op, Space, Value
+from lanewise.targets.cpu.memory.neighbours import neighbouring_loads, neighbouring_stores
+from lanewise.targets.cpu.memory.private import LONGEST_CHAIN
+from lanewise.targets.cpu.memory.spans import is_span
 
 from .instructions import Instructions
-from .neighbours import neighbouring_loads, neighbouring_stores
-from .private import LONGEST_CHAIN
 from .small_tables import SmallTables
-from .spans import is_span
 
 Sets = Mapping[Op, Sequence[Op]]
 _SCALAR_COST = 0.3

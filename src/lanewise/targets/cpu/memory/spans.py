@@ -2,10 +2,9 @@
 
 from lanewise.analysis.shapes import Shapes
 from lanewise.ir import BOOL, I32, Op, Space, Type
-
-from .assembler import is_literal, scalar_type, suffix
-from .gang import Gang
-from .registers import join
+from lanewise.targets.cpu.writing.assembler import is_literal, scalar_type, suffix
+from lanewise.targets.cpu.writing.gang import Gang
+from lanewise.targets.cpu.writing.registers import join
 
 _WIDEST_STRIDE = 8
 """Up to this, loading everything between the lanes beats a gather."""

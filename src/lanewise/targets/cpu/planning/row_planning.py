@@ -13,6 +13,7 @@ from lanewise.analysis.shapes import Shapes, along_axis
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Function, Op, Space
 from lanewise.ir.bounds import Bound, most
+from lanewise.targets.cpu.bodies.rows import Rows
 from lanewise.transforms.items.coarsen import coarsen
 from lanewise.transforms.items.interior import specialise_interior
 from lanewise.transforms.items.runs import Allow, may_split, split_runs
@@ -24,7 +25,6 @@ from lanewise.transforms.scalar.layout import is_large
 from .draft import CpuDraft
 from .lanes import Lanes
 from .pricing import Pricer, is_long
-from .rows import Rows
 
 _HINTED_WIDTHS = (4, 8, 16, 32, 64)
 _TILE_FACTORS = (4, 2)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from lanewise.analysis.tallies import MERGEABLE, identity
 from lanewise.ir import Op, Type
+from lanewise.targets.cpu.writing.assembler import Assembler, scalar_type
+from lanewise.targets.cpu.writing.frame import Frame
+from lanewise.targets.cpu.writing.gang import Gang
 
-from .assembler import Assembler, scalar_type
-from .frame import Frame
-from .gang import Gang
 from .spans import is_span, load_span, store_span
 
 _MOST_UNROLLED = 128

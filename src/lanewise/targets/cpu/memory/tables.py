@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from lanewise.ir import I32, U8, Buffer, Type, Value, integer_type
-
-from .assembler import scalar_type
-from .gang import Gang
-from .registers import by_registers, join
+from lanewise.targets.cpu.writing.assembler import scalar_type
+from lanewise.targets.cpu.writing.gang import Gang
+from lanewise.targets.cpu.writing.registers import by_registers, join
 
 
 def look_up(gang: Gang, buffer: Buffer, offset: Value, shift: int = 0) -> str:

@@ -6,9 +6,8 @@ from lanewise.analysis.access import constant_buffers
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Buffer, Function, Space
 from lanewise.ir.bounds import Bound
+from lanewise.targets.cpu.isa import Isa
 from lanewise.transforms.scalar.layout import extent, is_large
-
-from .isa import Isa
 
 
 class SmallTables:

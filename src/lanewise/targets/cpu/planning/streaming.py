@@ -5,9 +5,8 @@ from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Buffer, Function, Space
 from lanewise.ir.bounds import Bound
 from lanewise.ir.operations import ORDERS
+from lanewise.targets.cpu.isa import Isa
 from lanewise.transforms.scalar.layout import extent, is_large
-
-from .isa import Isa
 
 CORE_BYTES = 4 << 20
 """More than the caches of a few cores hold."""

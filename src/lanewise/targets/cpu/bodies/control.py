@@ -8,14 +8,16 @@ from lanewise.analysis.access import used_values
 from lanewise.analysis.shapes import OneLane, along_axis
 from lanewise.ir import BOOL, I64, Block, Const, Function, Op, Space, Undefined, Value
 from lanewise.ir.bounds import most
+from lanewise.targets.cpu.memory import accesses, private, tallies
+from lanewise.targets.cpu.memory.neighbours import neighbouring_loads, neighbouring_stores, neighbouring_tallies
+from lanewise.targets.cpu.planning.pricing import joints
+from lanewise.targets.cpu.writing import reports
+from lanewise.targets.cpu.writing.arithmetic import compute
+from lanewise.targets.cpu.writing.assembler import scalar_type
+from lanewise.targets.cpu.writing.gang import Gang
+from lanewise.targets.cpu.writing.outlining import call_outlined, stretches
 
-from . import memory, private, reports, sub_groups, tallies
-from .arithmetic import compute
-from .assembler import scalar_type
-from .gang import Gang
-from .neighbours import neighbouring_loads, neighbouring_stores, neighbouring_tallies
-from .outlining import call_outlined, stretches
-from .pricing import joints
+from . import sub_groups
 
 _CHEAPER_THAN_ASKING = 5
 """A side of a branch that costs no more than this runs even if no lane takes it."""
@@ -78,10 +80,10 @@ class Walker:
                 gang.texts[op.result] = self._pure(op)
             elif op.code == "store" and op.buffer.space is not Space.PRIVATE:
                 if stores := store_sets.get(op, [op]):
-                    memory.store(gang, stores)
+                    accesses.store(gang, stores)
             elif op.code == "load" and op.buffer.space is not Space.PRIVATE:
                 if loads := load_sets.get(op, [op]):
-                    gang.texts.update(zip((load.result for load in loads), memory.load(gang, op, loads), strict=True))
+                    gang.texts.update(zip((load.result for load in loads), accesses.load(gang, op, loads), strict=True))
             elif op in tally_sets:
                 if tally_sets[op]:
                     gang.frame.copies[op.buffer](gang, tally_sets[op])

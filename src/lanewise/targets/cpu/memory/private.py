@@ -5,9 +5,9 @@ An array that all lanes fill alike is kept once, as scalars.
 
 from lanewise.analysis.shapes import OneLane
 from lanewise.ir import I32, I64, Buffer, Const, Op, Type, Value
+from lanewise.targets.cpu.writing.assembler import scalar_type
+from lanewise.targets.cpu.writing.gang import Gang
 
-from .assembler import scalar_type
-from .gang import Gang
 from .gathers import gather, scatter
 
 LONGEST_CHAIN = 24

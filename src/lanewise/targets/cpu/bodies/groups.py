@@ -9,16 +9,16 @@ from lanewise.analysis.cost import Cost, cost_of
 from lanewise.analysis.shapes import Neighbours, OneLane, Shapes, run_strides
 from lanewise.ir import I64, Buffer, Function, Op, Space
 from lanewise.ir.operations import ACCESSES, SYNCHRONISES
+from lanewise.targets.cpu.planning.draft import CpuDraft
+from lanewise.targets.cpu.planning.lanes import Lanes
+from lanewise.targets.cpu.planning.pricing import Pricer
+from lanewise.targets.cpu.writing.assembler import Assembler
+from lanewise.targets.cpu.writing.frame import Frame
+from lanewise.targets.cpu.writing.gang import Gang
 from lanewise.transforms.groups.regions import cut_into_regions
 from lanewise.transforms.scalar.layout import is_large
 
-from .assembler import Assembler
 from .control import Walker
-from .draft import CpuDraft
-from .frame import Frame
-from .gang import Gang
-from .lanes import Lanes
-from .pricing import Pricer
 
 _WIDEST = 32
 

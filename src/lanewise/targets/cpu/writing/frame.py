@@ -6,12 +6,12 @@ from collections.abc import Callable, Hashable
 import numpy as np
 
 from lanewise.ir import Buffer, Function, Op, Space, Type
+from lanewise.targets.cpu.planning.instructions import Instructions, attributes
+from lanewise.targets.cpu.planning.small_tables import SmallTables, one_period
+from lanewise.targets.cpu.planning.streaming import CORE_BYTES, exceeds, streamed_buffers
 
 from .assembler import Assembler, scalar_type
 from .guard import Formulas
-from .instructions import Instructions, attributes
-from .small_tables import SmallTables, one_period
-from .streaming import CORE_BYTES, exceeds, streamed_buffers
 
 _STACK_BYTES = 48 * 1024
 """Buffers beyond this total go in the worker's scratch memory, since a thread's stack may be small."""

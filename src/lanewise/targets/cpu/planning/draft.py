@@ -3,10 +3,10 @@
 import functools
 from dataclasses import dataclass
 
+from lanewise.targets.cpu.isa import Isa
 from lanewise.transforms.pipeline import Draft
 
 from .instructions import Instructions
-from .isa import Isa
 from .pricing import Pricer
 from .small_tables import SmallTables
 

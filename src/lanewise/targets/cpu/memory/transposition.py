@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from lanewise.ir import Type
-
-from .assembler import scalar_type
-from .gang import Gang
-from .registers import join
+from lanewise.targets.cpu.writing.assembler import scalar_type
+from lanewise.targets.cpu.writing.gang import Gang
+from lanewise.targets.cpu.writing.registers import join
 
 BLOCK_BYTES = 16
 """Shuffles within blocks of this size are the quickest, and a block can be loaded into any place of a register."""

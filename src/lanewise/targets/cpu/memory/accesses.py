@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 from lanewise.ir import Op, Space, Value
 from lanewise.ir.algebra import split_constant
+from lanewise.targets.cpu.writing.assembler import scalar_type
+from lanewise.targets.cpu.writing.gang import Gang
 
-from .assembler import scalar_type
-from .gang import Gang
 from .gathers import gather, gather_evenly, gather_runs, gather_slowly, scatter, scatter_evenly, scatter_runs
 from .spans import can_mask, is_span, load_span, moved, store_span
 from .tables import look_up

@@ -6,10 +6,9 @@ import numpy as np
 
 from lanewise.ir import BOOL, I32, U8, U32, Const, Number, Op, Value
 from lanewise.ir.evaluation import EVALUATED, evaluate
-
-from .gang import Gang
-from .gathers import gather
-from .tables import permute
+from lanewise.targets.cpu.memory.gathers import gather
+from lanewise.targets.cpu.memory.tables import permute
+from lanewise.targets.cpu.writing.gang import Gang
 
 
 class Patterns:

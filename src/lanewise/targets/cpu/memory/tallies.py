@@ -11,14 +11,14 @@ from lanewise.analysis.tallies import find_tallies, fixed_cells, identity
 from lanewise.ir import Buffer, Op, Space, Type
 from lanewise.ir.algebra import number, split_constant
 from lanewise.ir.bounds import Bound
+from lanewise.targets.cpu.writing.assembler import Assembler, literal, scalar_type
+from lanewise.targets.cpu.writing.frame import Frame
+from lanewise.targets.cpu.writing.gang import Gang
+from lanewise.targets.cpu.writing.guard import Formulas
 from lanewise.transforms.groups.converge import holding
 from lanewise.transforms.scalar.layout import extent, is_large
 
-from .assembler import Assembler, literal, scalar_type
 from .atomics import combined, lanes_of, locked, terms, total, unlocked, update
-from .frame import Frame
-from .gang import Gang
-from .guard import Formulas
 from .spans import is_span
 
 _CAPACITIES = (1 << 12, 1 << 16, 1 << 20)

@@ -1,0 +1,1 @@
+"""Loads, stores and atomics, by the pattern that a gang's lanes make."""
