@@ -118,11 +118,14 @@ def miss(throw, scene):
     return lw.launch(squared_distance, len(body.position), body.position, target, reduce=operator.add)
 
 
+slope_of_miss = lw.grad(miss)  # made once, so that it keeps its scratch memory
+
+
 def aim(scene, rounds, device=None):
     """Gradient descent on the velocity of the throw."""
     throw = np.zeros(2, np.float32)
     for _ in rounds:
-        slope = lw.grad(miss)(lw.asarray(throw, device=device), scene)
+        slope = slope_of_miss(lw.asarray(throw, device=device), scene)
         throw = throw - 0.5 / scene.steps**2 * slope.to_numpy()
     return throw
 

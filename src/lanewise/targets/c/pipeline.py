@@ -1,6 +1,7 @@
 """Every step from the front end's IR to what the C printer takes, in order."""
 
 import dataclasses
+import itertools
 import math
 
 from lanewise.analysis.shapes import along_axis
@@ -11,6 +12,7 @@ from lanewise.ir import F64, Const, Function, Space
 from lanewise.ir.operations import REPORTS
 from lanewise.transforms.arrays.teams import Crew
 from lanewise.transforms.groups.converge import converge
+from lanewise.transforms.loops.hoisting import hoist_loads
 from lanewise.transforms.loops.jamming import jam_passes
 from lanewise.transforms.lower.host_scalars import move_to_host
 from lanewise.transforms.lower.lowering import lower
@@ -81,6 +83,13 @@ def _jam_passes(draft: GpuDraft) -> Function:
     return jam_passes(lanes, draft.assumptions, "jam" in draft.options.forced, is_rare)
 
 
+def _hoist_past_checks(draft: GpuDraft) -> Function:
+    """The driver's compiler moves the other fixed loads itself."""
+    bodies = (op.blocks[0].ops for op in draft.function.body.walk() if op.code == "loop")
+    checked = {op for ops in bodies for op in itertools.dropwhile(lambda op: op.code != "check", ops)}
+    return hoist_loads(draft.function, lambda load: load in checked)
+
+
 def _converge(draft: GpuDraft) -> Function:
     draft.width = native_width(draft.function, draft.dialect, draft.limits)
     return converge(draft.function, widen=draft.width or math.prod(draft.function.group_size or ()))
@@ -97,6 +106,7 @@ _STEPS: list[Step[GpuDraft]] = [
     ("interior", leave_borders),
     ("coarsen", tile_items),
     ("loops", _jam_passes),
+    ("loops", _hoist_past_checks),
     ("loops", batch_passes),
     ("narrow", lambda draft: narrow(draft.function, draft.assumptions)),
     ("registers", _keep_in_registers),
