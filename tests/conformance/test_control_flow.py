@@ -272,6 +272,27 @@ def test_a_fixed_load_stays_behind_the_check_that_makes_it_safe(backend_device):
         lw.launch(spread, n, points, lists, counts, far, out, device=backend_device)
 
 
+def test_a_count_that_a_check_bounds_is_narrow(compiled_device):
+    @lw.kernel
+    def gather(starts, x, found, counts):
+        i, count = lw.global_id(0), 0
+        for j in range(starts[i], starts[i + 1]):
+            if x[j] > 0:
+                found[count, i] = j
+                count += 1
+        counts[i] = count
+
+    n, rng = 5000, np.random.default_rng(0)
+    starts, x = np.cumsum(rng.integers(0, 9, n + 1)), rng.normal(size=8 * n + 8)
+    found, counts = np.full((8, n), -1), np.zeros(n, np.int32)
+    lw.launch(gather, n, starts, x, found, counts, device=compiled_device)
+    np.testing.assert_array_equal(counts, np.diff(np.searchsorted(np.flatnonzero(x > 0), starts)))
+    np.testing.assert_array_equal(found.T[found.T >= 0], starts[0] + np.flatnonzero(x[starts[0] : starts[-1]] > 0))
+    assert "OverflowError" not in repr(lw.explain(gather, n, starts, x, found, counts, device=compiled_device))
+    with pytest.raises(IndexError):
+        lw.launch(gather, n, starts, x, found[:3], counts, device=compiled_device)
+
+
 def test_a_long_product_of_short_tuples_is_a_loop(backend_device):
     @lw.kernel
     def around(x, out):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from lanewise.ir import Const, Op, Undefined, Value
+from lanewise.ir import Block, Const, Op, Undefined, Value
 from lanewise.ir.bounds import Bound, is_moderate, least, most
 
 from .conditions import Knowledge
@@ -26,6 +26,7 @@ class Recurrences:
         self.totals: dict[Value, tuple[Value, Change]] = {}
         """For a variable of a solved loop: its first value, and its change from that over any number of passes."""
         self._changes: dict[Value, Change] = {}
+        self._forgets_steps = False
 
     def solve(
         self, loop: Op, starts: Mapping[Value, Interval | None], seen: Mapping[Value, Interval]
@@ -42,15 +43,22 @@ class Recurrences:
         passes = min(known, key=lambda count: max(knowledge.assumptions.values(count)), default=None)
 
         sharper = {}
-        for param, first in zip(body.params, loop.args, strict=True):
+        for place, (param, first) in enumerate(zip(body.params, loop.args, strict=True)):
             self.totals.pop(param, None)
-            if param in starts and (total := self._over_passes(changes[param], passes)):
+            if param in starts and (total := self._over_passes(changes[param], passes) or self._fenced(body, place)):
                 self.totals[param] = first, total
                 reached = self._hull([self._plus(starts[param], total.increase), total.fresh])
                 is_vague = seen[param] == whole(param.type) or not is_narrow(seen[param])
                 if is_vague and (fitted := knowledge.fit(reached, param.type)):
                     sharper[param] = knowledge.meet(fitted, seen[param])
         return passes, sharper
+
+    def _fenced(self, body: Block, place: int) -> Change | None:
+        """For any number of passes, if a check bounds each step, as `found[count] = j` does for `count += 1`."""
+        self._changes, self._forgets_steps = {body.params[place]: Change((0, 0), None)}, True
+        change = self._change(body.yields[place], self.knowledge.yielded[body][place], _DEEPEST)
+        self._forgets_steps = False
+        return self._over_passes(change, None) if change.fresh and is_narrow(change.fresh) else None
 
     def _count(self, param: Value, following: Value, change: Change, seen: Interval) -> Bound | None:
         knowledge, op = self.knowledge, following.op
@@ -93,7 +101,7 @@ class Recurrences:
             return self._either([self._shifted(before, total.increase), Change(None, total.fresh)])
         if op is None:
             return None
-        if op.code in ("add", "sub") and op in knowledge.operands:
+        if op.code in ("add", "sub") and op in knowledge.operands and not self._forgets_steps:
             x, y = knowledge.operands[op]
             change = self._change(op.args[0], x, depth)
             if change.increase is None and op.code == "add":
