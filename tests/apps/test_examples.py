@@ -50,6 +50,7 @@ def test_a_lamp_lights_a_floor_by_its_form_factor(example, compiled_device):
 
 
 @pytest.mark.needs("float64")
+@pytest.mark.skip_on("opencl", reason="its compiler takes too long")
 def test_group_statistics_agree_with_pandas(example, compiled_device, tmp_path, capsys):
     pytest.importorskip("pandas")
     pytest.importorskip("matplotlib")

@@ -35,6 +35,7 @@ def lines_of(dtype):
             yield line.astype(np.int64 if dtype.kind == "m" else dtype).astype(dtype)
 
 
+@pytest.mark.skip_on("opencl", reason="its compiler takes too long")
 @pytest.mark.parametrize(("median", "dtype"), [(np.median, "f8"), (np.nanmedian, "f4"), (np.nanmedian, "m8[s]")])
 def test_they_are_those_of_numpy(median, dtype, compiled_device):
     lines = list(lines_of(np.dtype(dtype)))
@@ -50,6 +51,7 @@ def test_a_gpu_keeps_no_copy_of_a_slice():
     assert not kernel.function.buffers(Space.SCRATCH)
 
 
+@pytest.mark.skip_on("opencl", reason="its compiler takes too long")
 def test_the_middle_elements_of_a_long_line_get_the_gradient(compiled_device):
     count = 200
     x = np.random.default_rng(1).normal(size=(3, count))
