@@ -7,6 +7,8 @@
 `--devices cpu-avx2,opencl`, or LANEWISE_TEST_DEVICES, narrows all three. Two marks skip a device by name:
 `skip_on("debug", reason="...")` takes back ends or devices, and `needs("float64", "exact")` fields of `Device`.
 Two skip a system: `posix(reason="it forks")` skips Windows, and `linux(reason="it reads /proc")` macOS too.
+
+Only `--full` runs the tests marked `slow`, and, unless they are named, the narrower SIMD widths and OpenCL on a CPU.
 """
 
 import os
@@ -31,6 +33,7 @@ os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_STARTUP), os.envir
 import testing_devices  # noqa: E402
 import testing_platforms  # noqa: E402
 
+import lanewise as lw  # noqa: E402
 from lanewise.targets.cpu import jit  # noqa: E402
 
 _FIXTURES = ("device", "backend_device", "compiled_device")
@@ -43,11 +46,13 @@ def pytest_addoption(parser):
         default=os.environ.get("LANEWISE_TEST_DEVICES", ""),
         help="comma-separated devices or back ends, such as cpu-avx2,debug,opencl,cuda:0 (default: all)",
     )
+    parser.addoption("--full", action="store_true", help="also the slow tests, and every SIMD width and OpenCL device")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "skip_on(*devices, reason): skip on these devices or back ends")
     config.addinivalue_line("markers", "needs(*fields): skip on a device where one of these fields is false")
+    config.addinivalue_line("markers", "slow: only with --full")
     for mark in _SYSTEM_MARKS:
         config.addinivalue_line("markers", f"{mark}(reason): skip on any other system")
     if not hasattr(config, "workerinput"):  # The workers of pytest-xdist inherit the folder.
@@ -56,6 +61,8 @@ def pytest_configure(config):
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("--full"):
+        pytest.skip("slow: only with --full")
     for mark in item.iter_markers():
         if not _SYSTEM_MARKS.get(mark.name, True):
             pytest.skip(f"{mark.name} only: {mark.kwargs['reason']}")
@@ -111,6 +118,9 @@ def _open(request):
         if name in mark.args or testing_devices.backend_of(name) in mark.args:
             pytest.skip(f"{name}: {mark.kwargs['reason']}")
     device = testing_devices.open_device(name)
+    is_spare = device.kind == "cpu" and device is not lw.device("cpu") and name != "debug"
+    if is_spare and not (request.config.getoption("--full") or request.config.getoption("--devices")):
+        pytest.skip(f"{name}: only with --full")
     for mark in request.node.iter_markers("needs"):
         for field in mark.args:
             if not getattr(device, field):

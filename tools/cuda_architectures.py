@@ -32,7 +32,7 @@ def main():
 
     with mock.patch.object(nvrtc, "compile_source", compile_for_all):
         status = pytest.main(
-            ["-k", f"cpu-{next(iter(isa.available()))} or cuda", *(pytest_arguments or ["tests/conformance"])]
+            ["--full", "-k", f"cpu-{next(iter(isa.available()))} or cuda", *(pytest_arguments or ["tests/conformance"])]
         )
     print(
         "NVRTC {}.{}".format(*versions.of_nvrtc()), f"compiled {len(compiled)} kernels for", *versions.architectures()

@@ -30,6 +30,6 @@ jobs:
           python-version: "3.12"
       - run: pip install . && lanewise demo noise
       # With CI set, the tests would insist on the tools that only the dev extra brings.
-      - run: unset CI && pip install ".[test]" && pytest
+      - run: unset CI && pip install ".[test]" && pytest -n auto
         env:
           PYTEST_ADDOPTS: --numprocesses=auto

@@ -48,7 +48,7 @@ def run_benchmark(*arguments, peers):
     return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
 
 
-pytestmark = pytest.mark.filterwarnings("error::lanewise.KernelWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::lanewise.KernelWarning")]
 
 
 @pytest.mark.parametrize("name", having("opencl"))

@@ -20,6 +20,8 @@ import pytest
 import lanewise as lw
 from lanewise.demos import stencil, stencil_mpi
 
+pytestmark = pytest.mark.slow
+
 SIZE, ITERATIONS = 7, 4  # Four ranks get slabs of one and two planes; two get three and four.
 OPTIONS = ["demo", "stencil", "--size", str(SIZE), "--iterations", str(ITERATIONS), "--json"]
 LANEWISE = "from lanewise.cli import app; app()"

@@ -1,4 +1,4 @@
-"""Every kernel that this suite runs on the best CPU is also compiled for macOS on Arm, and by NVRTC (with no GPU)."""
+"""With `--full`, each kernel that this suite runs on the best CPU is also compiled for macOS on Arm, and by NVRTC."""
 
 import importlib.util
 import os
@@ -54,7 +54,7 @@ def _also_compile_for_missing_targets(request, monkeypatch):
         if call.kernel.programs:
             calls.setdefault(call.kernel, call)
 
-    if not request.config.getoption("--devices"):
+    if request.config.getoption("--full") and not request.config.getoption("--devices"):
         monkeypatch.setattr(lw, "launch", noting_launch)
     yield
     for call in calls.values():

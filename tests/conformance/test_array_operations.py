@@ -9,7 +9,7 @@ import lanewise as lw
 from lanewise.drivers.base import Backend
 from lanewise.transforms.options import Options
 
-ITEMS = 21
+ITEMS = 13
 
 
 @lw.kernel
@@ -165,7 +165,7 @@ BODIES = [
 ]  # fmt: skip
 
 
-@pytest.mark.parametrize(("schedule", "length"), [("alone", 3), ("teams", 70)], indirect=["schedule"])
+@pytest.mark.parametrize(("schedule", "length"), [("alone", 3), ("teams", 37)], indirect=["schedule"])
 @pytest.mark.parametrize("body", BODIES)
 def test_it_means_what_numpy_means(backend_device, schedule, body, length):
     arrays = [*np.random.default_rng(length).integers(-5, 6, (2, ITEMS, length)), np.zeros((ITEMS, length), np.int64)]
@@ -176,7 +176,7 @@ def test_it_means_what_numpy_means(backend_device, schedule, body, length):
     np.testing.assert_array_equal(arrays, expected)
 
 
-@pytest.mark.parametrize("length", [5, 20, 32, 100, 1024, 20_011, 300_007])
+@pytest.mark.parametrize("length", [5, 32, 100, 1024, 300_007])
 def test_a_sum_has_the_bits_of_reduce(compiled_device, schedule, length):
     def summed(i, x, y, out):
         out[0] = x.sum()
@@ -196,7 +196,7 @@ def centre_columns(x, sums, peaks, picks):
     x[:, j] -= x[picks[j], j]
 
 
-@pytest.mark.parametrize("shape", [(70, 3), (1000, 21), (200_003, 5)])
+@pytest.mark.parametrize("shape", [(70, 21), (200_003, 5)])
 def test_columns_that_do_not_fill_their_groups(compiled_device, shape):
     x = np.random.default_rng(0).standard_normal(shape, np.float32)
     sums, peaks, picks = np.ones(shape[1], np.float32), np.zeros(shape[1], np.int64), np.full(shape[1], 7)

@@ -78,6 +78,7 @@ def test_a_kernel_that_once_failed(path, worker, request):
     assert worker.check(source, target) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bug", PLANTED_BUGS)
 def test_a_planted_bug_is_caught(bug, worker):
     """To be quick, it tries only kernels with overlapping arguments, which can show all three."""

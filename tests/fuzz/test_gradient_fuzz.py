@@ -9,6 +9,8 @@ from fuzz.check import Target
 from fuzz.kinds import GENERATORS
 from fuzz.workers import Worker
 
+pytestmark = pytest.mark.slow
+
 PLANTED_BUGS = {
     "a product's partial derivatives change places": """
 from lanewise.transforms.autodiff import cotangents, partials

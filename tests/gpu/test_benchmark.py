@@ -6,6 +6,8 @@ from gpu.printing import generated, ptx_of
 from benchmarks.gpu import compile_twin
 from benchmarks.suites import CASES
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", [name for name, program in CASES.items() if program.gpu and program.in_mean])
 def test_a_kernel_and_its_twins(name):

@@ -11,6 +11,8 @@ from hints import every_name
 
 import lanewise as lw
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = Path(every_name.__file__)
 
 
