@@ -79,6 +79,10 @@ class _Unroller(Simplifier):
             elif value.op in inside and value.op.is_pure:
                 deciding.add(value.op)
                 pending += value.op.args
+            elif value.op in inside and keeps_exits and value.op.code == "if":  # As in `k > 0 and a[k - 1] > x`.
+                deciding.add(value.op)
+                pending += (arg for op in value.op.walk() for arg in op.args)
+                pending += (result for op in value.op.walk() for block in op.blocks for result in block.yields)
         return self._try(loop, [op for op in body.ops if op in deciding], most, keeps_exits)
 
     def _try(self, loop: Op, ops: list[Op], most: int, keeps_exits: bool) -> int | None:
