@@ -185,7 +185,8 @@ def quotients(dividends, divisors, out):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_division_through_a_reciprocal_has_the_bits_of_division(device, dtype):
+def test_division_through_a_reciprocal_has_the_bits_of_division(device, dtype, monkeypatch):
+    monkeypatch.setattr(Backend, "options", Options(forced=("reciprocals",)))
     random, limits = np.random.default_rng(0), np.finfo(dtype)
     edges = dtype([0, limits.smallest_subnormal, limits.tiny, 1e-30, 1, 2 - limits.eps, limits.max, math.inf, math.nan])
     edges = np.concatenate([edges, -edges])

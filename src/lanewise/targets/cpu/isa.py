@@ -29,6 +29,8 @@ class Isa:
     """One lane a gang: the baseline that speed-ups are measured against."""
     system: str = "linux"
     """As `sys.platform` names it."""
+    divides_slowly: bool = False
+    """Intel's divider is a quarter as wide as AVX-512. Elsewhere, a division beats a multiplication and its checks."""
 
     @property
     def triple(self) -> str:
@@ -74,7 +76,12 @@ def available() -> dict[str, Isa]:
     usable = [dataclasses.replace(isa, system=sys.platform) for isa in ALL.values() if isa.processor == processor]
     if processor == "x86_64":
         present = {name for name, enabled in llvm.get_host_cpu_features().items() if enabled}
-        usable = [isa for isa in usable if isa.features <= present]
+        is_intel = "sse4a" not in present
+        usable = [
+            dataclasses.replace(isa, divides_slowly=is_intel and isa.has("avx512f"))
+            for isa in usable
+            if isa.features <= present
+        ]
     usable += [dataclasses.replace(isa, name="serial", serial=True) for isa in usable[:1]]
     return {isa.name: isa for isa in usable}
 

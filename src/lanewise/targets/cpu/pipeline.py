@@ -57,8 +57,9 @@ def _hoist_vectors(draft: RowDraft, bulk: Function) -> Function:
 def _avoid_divisions(draft: RowDraft) -> None:
     """After `lower`, which would turn the rare path into a select."""
     body = draft.bulk or draft.function
-    if "fma" not in draft.abilities.emulated:
-        body = multiply_by_reciprocals(draft.lanes.shapes(body), everywhere="reciprocals" in draft.options.forced)
+    is_forced = "reciprocals" in draft.options.forced
+    if draft.isa.divides_slowly or (is_forced and "fma" not in draft.abilities.emulated):
+        body = multiply_by_reciprocals(draft.lanes.shapes(body), everywhere=is_forced)
         if draft.bulk is not None:
             draft.bulk = body
         elif draft.is_finished:
