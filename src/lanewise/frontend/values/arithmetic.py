@@ -170,7 +170,7 @@ def _shift(cx: Context, code: str, value: Value, count: Value) -> Value:
         return cx.pure(code, value, count)
     if code == "shr" and type.is_signed:
         return cx.pure(code, value, cx.pure("min", count, const(type, type.bits - 1)))
-    is_narrow = cx.pure("lt", count, const(type, type.bits))
+    is_narrow = cx.pure("likely", cx.pure("lt", count, const(type, type.bits)))
     return cx.pure("select", is_narrow, cx.pure(code, value, count), const(type, 0))
 
 

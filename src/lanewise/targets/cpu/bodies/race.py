@@ -2,10 +2,9 @@
 
 Both give the same bits for the same tasks. Now and then a run of tasks starts with a *heat*: each schedule takes one of
 two neighbouring slices, which are about as much work. The one that has lately taken less time does the rest. Heats
-grow rarer as they add up, so the loser's cost fades. Threads share the score without a lock, as any value will do.
+grow rarer as they add up, and soon where one leads by half, so the loser's cost fades. Threads share the score without
+a lock, as any value will do. A run of one task leaves its time, with its entrant in the last bit, for the next to pair.
 """
-
-import itertools
 
 from lanewise.targets.cpu.isa import Isa
 from lanewise.targets.cpu.writing.assembler import Assembler
@@ -25,9 +24,9 @@ _PARAMETERS = "ptr %slots, i64 %first, i64 %last, ptr %worker"
 def race(isa: Isa, declarations: dict[str, str]) -> str:
     """`@run`, which calls the `ENTRANTS`."""
     asm = Assembler(declarations)
-    declarations["@score"] = "@score = internal global [4 x i64] [i64 0, i64 0, i64 0, i64 1], align 64"
-    cells = [asm.let(f"getelementptr i64, ptr @score, i64 {index}") for index in range(4)]
-    *times, heats, length = (asm.let(f"load atomic i64, ptr {cell} monotonic, align 8") for cell in cells)
+    declarations["@score"] = "@score = internal global [5 x i64] [i64 0, i64 0, i64 0, i64 1, i64 0], align 64"
+    cells = [asm.let(f"getelementptr i64, ptr @score, i64 {index}") for index in range(5)]
+    *times, heats, length, unpaired = (asm.let(f"load atomic i64, ptr {cell} monotonic, align 8") for cell in cells)
 
     def register(name: str) -> str:
         declarations["register"] = "declare i64 @llvm.read_volatile_register.i64(metadata)"
@@ -46,33 +45,57 @@ def race(isa: Isa, declarations: dict[str, str]) -> str:
             asm.do("ret i32 1")
             asm.start(asm.fresh("never"))
 
+    def timed(is_alone: str, first: str, last: str) -> str:
+        start = clock()
+        run(is_alone, first, last)
+        return asm.i64("smax", asm.i64("sub", clock(), start), 1)
+
+    def store(cell: str, value: object) -> None:
+        asm.do(f"store atomic i64 {value}, ptr {cell} monotonic, align 8")
+
     def heat() -> list[str]:
-        size = asm.i64("smin", length, half)
-        marks = ["%first", middle := asm.i64("add", "%first", size), asm.i64("add", middle, size)]
-        swaps, readings = asm.let(f"trunc i64 {heats} to i1"), [clock()]
-        for is_alone, first, last in zip((swaps, asm.let(f"xor i1 {swaps}, true")), marks, marks[1:], strict=False):
-            run(is_alone, first, last)
-            readings.append(clock())
-        a, b = (asm.i64("smax", asm.i64("sub", end, start), 1) for start, end in itertools.pairwise(readings))
+        size = pick(resumes, 1, asm.i64("smax", asm.i64("smin", length, half), 1))
+        swaps = asm.let(f"trunc i64 {pick(resumes, unpaired, heats)} to i1")
+
+        def start() -> list[str]:
+            middle = asm.i64("add", "%first", size)
+            return [timed(swaps, "%first", middle), middle]
+
+        def finish() -> list[str]:
+            end = asm.i64("add", middle, size)
+            settle(swaps, size, earlier, timed(asm.let(f"xor i1 {swaps}, true"), middle, end))
+            return [end]
+
+        def postpone() -> list[str]:
+            store(cells[-1], asm.i64("or", asm.i64("shl", earlier, 1), asm.let(f"zext i1 {swaps} to i64")))
+            return [middle]
+
+        earlier, middle = asm.either(resumes, ["i64"] * 2, lambda: [asm.i64("lshr", unpaired, 1), "%first"], start)
+        return asm.either(asm.i64("icmp slt", middle, "%last"), ["i64"], finish, postpone)
+
+    def settle(swaps: str, size: str, a: str, b: str) -> None:
         quicker = asm.i64("smin", a, b)
         a, b = (asm.i64("smin", time, asm.i64("mul", quicker, _MOST_LEAD)) for time in (a, b))
         taken = pick(swaps, b, a), pick(swaps, a, b)
-        score = [
-            asm.i64("add", asm.i64("sub", old, asm.i64("lshr", old, 5)), new)
-            for old, new in zip(times, taken, strict=True)
-        ]
+        kept = (asm.i64("sub", old, asm.i64("lshr", old, 5)) for old in times)
+        score = [asm.i64("add", *pair) for pair in zip(kept, taken, strict=True)]
         brief = asm.i64("udiv", register("cntfrq_el0") if isa.has("neon") else 3 * 10**9, _SLICES_IN_A_SECOND)
         shorter = asm.i64("smax", asm.i64("sub", size, asm.i64("lshr", size, 2)), 1)
-        score += [asm.i64("add", heats, 1), pick(asm.i64("icmp slt", quicker, brief), asm.i64("shl", size, 1), shorter)]
-        for cell, value in zip(cells, score, strict=True):
-            asm.do(f"store atomic i64 {value}, ptr {cell} monotonic, align 8")
-        return [marks[-1]]
+        following = pick(asm.i64("icmp slt", quicker, brief), asm.i64("shl", size, 1), shorter)
+        slower, faster = (asm.i64("mul", asm.i64(code, *score), factor) for code, factor in (("smax", 2), ("smin", 3)))
+        skipped = pick(asm.i64("icmp sgt", slower, faster), asm.i64("shl", asm.i64("smin", heats, _RAREST), 1), 0)
+        for cell, value in zip(
+            cells, [*score, asm.i64("add", heats, asm.i64("add", skipped, 1)), following, 0], strict=True
+        ):
+            store(cell, value)
 
+    resumes = asm.i64("icmp ne", unpaired, 0)
     half = asm.i64("lshr", asm.i64("sub", "%last", "%first"), 1)
     # The upper bits of a product with the golden ratio serve as a random number below 2**16.
     chance = asm.i64("lshr", asm.i64("mul", clock(), -0x61C8864680B583EB), 48)
     odds = asm.i64("mul", chance, asm.i64("smin", heats, _CERTAIN_HEATS * _RAREST))
-    is_due = asm.let(f"and i1 {asm.i64('icmp slt', odds, _CERTAIN_HEATS << 16)}, {asm.i64('icmp sgt', half, 0)}")
+    is_due = asm.let(f"or i1 {asm.i64('icmp slt', odds, _CERTAIN_HEATS << 16)}, {resumes}")
+    is_due = asm.let(f"and i1 {is_due}, {asm.i64('icmp slt', '%first', '%last')}")
     (first,) = asm.either(is_due, ["i64"], heat, lambda: ["%first"])
     with asm.when(asm.i64("icmp slt", first, "%last")):
         run(asm.i64("icmp slt", times[1], times[0]), first, "%last")

@@ -91,7 +91,9 @@ def _negate(o: _Operation) -> str:
 
 
 def _extreme(o: _Operation) -> str:
-    return o.asm.intrinsic(("s" if o.element.is_signed else "u") + o.op.code, o.type, *o.args)
+    chosen = o.asm.intrinsic(("s" if o.element.is_signed else "u") + o.op.code, o.type, *o.args)
+    # Strength reduction would work a slice's bounds out again in each pass of a loop over it.
+    return chosen if o.type.startswith("<") else o.asm.let(f"freeze {o.type} {chosen}")
 
 
 def _shift(o: _Operation) -> str:
