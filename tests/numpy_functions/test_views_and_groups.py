@@ -132,3 +132,10 @@ def test_print_shows_what_numpy_shows(backend_device, capsys):
     expected = capsys.readouterr().out
     lw.launch(lw.kernel(show), 1, *arrays, device=backend_device)
     assert capsys.readouterr().out == expected
+
+
+def test_an_empty_view_is_flattened(backend_device):
+    def flattened(x, out):
+        out[0] = len(x.T.flatten()) + (7 // x.astype(np.int64)).sum() + 1
+
+    assert_like_python(backend_device, flattened, 1, np.zeros((0, 3)), np.zeros(1))

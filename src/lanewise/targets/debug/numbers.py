@@ -76,6 +76,8 @@ def _division(divide: Callable[..., Number]) -> Callable[..., Number]:
         if isinstance(b, np.timedelta64) or b != 0:
             return divide(a, b)
         if _are_integers(a, b):
+            if (item := running_item()) is not None and item.is_probing:
+                return divide(a, type(b)(1))
             raise ZeroDivisionError("integer division or modulo by zero")
         try:
             return divide(a, b)
