@@ -8,11 +8,10 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Sequence
-from typing import Literal, cast
+from typing import TYPE_CHECKING, Literal, cast
 
 import numpy as np
 
-from lanewise.drivers.host.device import CpuBackend
 from lanewise.errors import LaunchError
 from lanewise.ir.forms import Leaf
 from lanewise.language.tracking import TRACES, is_tracked
@@ -34,7 +33,10 @@ from lanewise.runtime.memory.view import DType, NumpyArray, Uses, View
 from lanewise.runtime.repeats import Launch, Repeats
 from lanewise.runtime.schedule.host_calls import NativeWork
 from lanewise.runtime.schedule.queue import Queue, blocking_queue
-from lanewise.targets.cpu.isa import Isa
+
+if TYPE_CHECKING:  # They load LLVM.
+    from lanewise.drivers.host.device import CpuBackend
+    from lanewise.targets.cpu.isa import Isa
 
 Operand = NumpyArray | Array
 
@@ -152,8 +154,8 @@ class Job:
         return cells, cells
 
     @property
-    def isa(self) -> Isa:
-        return cast(CpuBackend, self.device._backend).isa
+    def isa(self) -> "Isa":
+        return cast("CpuBackend", self.device._backend).isa
 
     def new_output(self, shape: tuple[int, ...], dtype: DType, first: object, second: object) -> Operand:
         """An array of the kind of these inputs."""
