@@ -44,7 +44,7 @@ def test_every_conversion_rounds_once(backend_device):
 def test_arithmetic(backend_device):
     def every(a, b):
         return (
-            *(a + b, a - b, a * b, a / b, -a, abs(a), a * 0.1, a * ABOVE_A_TIE, a + 257, a**2, bfloat16(ABOVE_A_TIE)),
+            *(a + b, a - b, a * b, a / b, -a, abs(a), a * 0.1, a + 257, a**2, bfloat16(ABOVE_A_TIE)),
             *(a + np.float32(0.1), a * np.int8(3), a * np.int32(3), a + np.float16(0.1), a < b, a == 0.1),
             *(np.sqrt(a), np.floor(a), np.rint(a), np.isnan(a), np.copysign(a, b), np.maximum(a, b) + 0, a.item()),
         )

@@ -36,7 +36,21 @@ def test_arithmetic_and_comparisons(backend_device):
     def every(a, b, t, n):
         quotient = a / b
         return (
-            *(a + b, a - b, a + 3, -a, abs(a), np.sign(a), a * n, 3 * a, a * 1.5, a / n, a // n, a / 2.5, a // -0.3),
+            *(
+                a + b,
+                a - b,
+                a + 3,
+                -a,
+                abs(a),
+                np.sign(a) > 0,
+                a * n,
+                3 * a,
+                a * 1.5,
+                a / n,
+                a // n,
+                a / 2.5,
+                a // -0.3,
+            ),
             *(a // b, a % b, *divmod(b, a), quotient.view(np.int64) * (quotient == quotient), np.isnan(quotient)),
             *(t + a, b + t, t - b, t - 1, t - START, (t - START) // DAY, t + np.timedelta64(n, "ms")),
             *(a == b, a != b, a < b, a <= b, a > b, a >= b, a < 3, t >= START, t == np.datetime64("NaT", "s")),

@@ -105,6 +105,10 @@ def install(version=13_000, capability=90, compiler=(13, 0)):
         if name.startswith("cu") and name[2].isupper():
             setattr(driver, name, getattr(stand_in, name))
 
+    from lanewise.drivers.cuda import stream
+
+    stream._stream_query = lambda: lambda handle: 0  # It goes to the driver's library directly.
+
     def compiler_version():
         if compiler is None:
             raise RuntimeError("there is no such library")

@@ -40,7 +40,7 @@ def test_an_id_always_gives_the_same_device():
 
 
 def test_public_classes_show_only_the_contract():
-    array = "shape dtype strides ndim size nbytes device memory native T reshape to_numpy host"
+    array = "shape dtype strides ndim size nbytes device memory native T reshape to_numpy host copy astype view"
     queue = lw.Queue("cpu")
     assert public(lw.empty(1, np.int8)) == set(array.split())
     assert public(queue) == set("launch copy fill call capture replay wait_for mark wait native from_native".split())

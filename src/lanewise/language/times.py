@@ -6,6 +6,8 @@ from .hints import Number
 from .intrinsics import select
 
 NOT_A_TIME = -(2**63)
+_SIGN_IS_FLOAT = np.sign(np.timedelta64(1, "s")).dtype.kind == "f"
+"""Older NumPy gives a duration."""
 DAYS_IN_ERA, MONTHS_IN_ERA = 146097, 4800
 """The calendar repeats after an era of 400 years."""
 _EPOCH_DAY, _EPOCH_MONTH = 719468, 1970 * 12 - 2
@@ -78,7 +80,7 @@ UFUNCS = {
     ("negative", "m"): np.negative,
     ("positive", "m"): np.positive,
     ("absolute", "m"): np.absolute,
-    ("sign", "m"): np.sign,
+    ("sign", "m"): (lambda a: select(is_missing(a), np.nan, np.float64(np.sign(a)))) if _SIGN_IS_FLOAT else np.sign,
     ("isnat", "m"): is_missing,
     ("isnan", "m"): is_missing,
     ("isfinite", "m"): lambda a: ~is_missing(a),

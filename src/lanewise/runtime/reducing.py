@@ -1,12 +1,14 @@
 """The keywords with which a launch combines what its items return. The library does the work."""
 
 from collections.abc import Callable
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from lanewise.errors import ArgumentTypeError, LaunchError
 
 from .device import Device
-from .repeats import Launch
+
+if TYPE_CHECKING:  # It loads LLVM.
+    from .repeats import Launch
 
 
 class Reducing(TypedDict, total=False):
@@ -19,7 +21,7 @@ class Library:
     """These give two functions of `library.launches`. The package sets them, since that is built on the runtime."""
 
     load: Callable[[], Callable[..., Any]]
-    load_first_launch: Callable[[], Callable[..., tuple[Launch, Device]]]
+    load_first_launch: Callable[[], Callable[..., tuple["Launch", Device]]]
 
 
 def asks_to_reduce(keywords: Reducing) -> bool:
