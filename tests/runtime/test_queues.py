@@ -156,7 +156,7 @@ def test_mistakes_raise_at_once_and_leave_the_queue_working(backend_device):
             (lambda: queue.copy(frozen, array), "read-only"),
             (lambda: queue.copy(array, [1] * 8), "`source` is a list"),
             (lambda: queue.fill(array, -1), "fits uint32"),
-            (lambda: queue.fill(array, [1, 2]), "one number"),
+            (lambda: queue.fill(array, [1, 2]), "one value"),
             (lambda: queue.fill(frozen, 1), "read-only"),
             (lambda: queue.call(3), "callable"),
             (lambda: queue.wait_for(None), "Event"),
