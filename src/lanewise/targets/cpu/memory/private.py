@@ -31,7 +31,11 @@ def _read(gang: Gang, buffer: Buffer, row: str) -> str:
 
 def _write(gang: Gang, buffer: Buffer, row: str, value: str, mask: str | None) -> None:
     if mask is not None:
-        value = gang.select(mask, buffer.type, value, _read(gang, buffer, row))
+        old = _read(gang, buffer, row)
+        # LLVM would make it one of AVX2's masked stores, which are slow on AMD's. A short array stays in registers.
+        if buffer.length > LONGEST_CHAIN and not gang.isa.has("avx512f"):
+            old = gang.asm.let(f"freeze {gang.vector_of(buffer.type)} {old}")
+        value = gang.select(mask, buffer.type, value, old)
     gang.asm.do(f"store {gang.vector_of(buffer.type)} {value}, ptr {row}, align {buffer.type.size}")
 
 
