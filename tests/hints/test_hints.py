@@ -30,7 +30,7 @@ def test_the_program_passes_strict_mypy(tmp_path):
     pytest.importorskip("mypy")
     # As with an installed package, only the user's file is judged. The skipped packages are optional, and slow to read.
     (tmp_path / "mypy.ini").write_text(
-        f"[mypy]\nmypy_path = {Path(lw.__file__).parents[1]}\nfollow_imports = silent\n"
+        f"[mypy]\nmypy_path = {Path(__file__).parents[2] / 'src'}\nfollow_imports = silent\n"
         "[mypy-torch.*,jax.*,scipy.*,cuda.*,pyopencl.*,llvmlite.*]\n"
         "follow_imports = skip\nfollow_imports_for_stubs = true\n",
         encoding="utf-8",
