@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.runtime.device import cpu_variant
+from lanewise.targets.cpu import isa
 
 pytestmark = pytest.mark.filterwarnings("error")
 SLOW_ELSEWHERE = pytest.mark.skip_on("debug", "opencl", reason="they take long to run or to compile")
@@ -125,3 +127,16 @@ def test_bad_input_writes_nothing(call, kind, words):
     with pytest.raises(kind, match=words) as caught:
         call(np.ones((2, 3)), out)
     assert isinstance(caught.value, lw.Error) and not out.any()
+
+
+@pytest.mark.parametrize("shape", [(3, 100_003), (1001, 300)])
+def test_the_count_of_threads_changes_no_bit(shape):
+    x = np.random.default_rng(0).standard_normal(shape, np.float32)
+
+    def results(threads):
+        device = cpu_variant(next(iter(isa.available())), threads)
+        calls = (lw.reduce, lw.scan, lw.sort, lw.argsort)
+        placed = lw.asarray(x, device=device, copy=True)
+        return [call(placed, axis=axis).to_numpy().tobytes() for call in calls for axis in (0, 1)]
+
+    assert results(1) == results(5)
