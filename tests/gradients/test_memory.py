@@ -181,16 +181,17 @@ def test_ctrl_c_at_any_time_leaves_nothing_behind():
     def interrupted():
         for delay in np.geomspace(1e-4, 0.05, 20):
             try:
-                signal.setitimer(signal.ITIMER_REAL, delay)
+                signal.setitimer(signal.ITIMER_REAL, delay, 2)  # It repeats, since a finaliser may swallow one.
                 while True:
                     slope(speed, start, 400)
             except KeyboardInterrupt as error:
+                signal.setitimer(signal.ITIMER_REAL, 0)
                 errors.append(error)
             assert not TRACES and not THREAD.is_hidden
 
     earlier = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
-        assert peak_of(interrupted)[1] < 30 * 6 * speed.nbytes + 40 * speed.nbytes  # Tracebacks hold the user's arrays.
+        assert peak_of(interrupted)[1] < (20 * 6 + 40) * speed.nbytes  # Tracebacks hold the user's arrays.
     finally:
         signal.signal(signal.SIGALRM, earlier)
     assert slope(speed, start, 400)[1].to_numpy().tobytes() == expected.tobytes()

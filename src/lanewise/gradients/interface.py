@@ -55,7 +55,7 @@ def gradient(gradient: Gradient, args: tuple[object, ...], keywords: dict[str, o
 
     primals = tuple(args[place] for place in chosen)
     states, shadows = _take_spare()
-    with _closing(tape := Tape(_cap(gradient.memory, args), states)):
+    with _closing(tape := Tape(_cap(gradient.memory, args), states), states, shadows):
         call = Call(tape, primals, shadows)
         _check_floats(call, chosen, primals)
         result = call.run(function)
@@ -82,8 +82,8 @@ def vjp(function: Function, primals: tuple[object, ...], memory: int | None) -> 
         record = Record(tape, call.inputs, results)
 
     def pullback(cotangent: object) -> tuple[Any, ...]:
-        with _closing(None):
-            return record.pull(cotangent, Pool(), Pool())
+        with _closing(None, states := Pool(), shadows := Pool()):
+            return record.pull(cotangent, states, shadows)
 
     return result, pullback
 
@@ -114,12 +114,15 @@ def jvp(function: Function, primals: Sequence[object], tangents: Sequence[object
 
 
 @contextlib.contextmanager
-def _closing(trace: Trace | None) -> Iterator[None]:
+def _closing(trace: Trace | None, *pools: Pool) -> Iterator[None]:
     """Frees what was kept, which a traceback or a stray tracked number would hold."""
     try:
         yield
-    except (Error, KeyboardInterrupt) as error:
-        hide_own_frames(error)
+    except BaseException as error:
+        for pool in pools:
+            pool.clear()
+        if isinstance(error, Error | KeyboardInterrupt):
+            hide_own_frames(error)
         raise
     finally:
         if trace is not None:

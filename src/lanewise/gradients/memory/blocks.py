@@ -98,6 +98,11 @@ class Pool:
         self._loans = 0
         return self
 
+    def clear(self) -> None:
+        self._idle.clear()
+        self._lent.clear()
+        self._idle_bytes = 0
+
     def trim(self, most_idle: float) -> None:
         """The sizes that it met first go first."""
         for room, blocks in list(self._idle.items()):

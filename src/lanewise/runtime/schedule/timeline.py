@@ -52,8 +52,9 @@ class Timeline:
         lifetimes.register(self.progress)
 
     def __del__(self) -> None:
-        self.progress.is_abandoned = True
-        self.progress.worker.close()
+        if hasattr(self, "progress"):  # Ctrl-C may have cut `__init__` short.
+            self.progress.is_abandoned = True
+            self.progress.worker.close()
 
     def submit(self, task: Task, on_worker: bool = False) -> Event:
         if TRACES:
