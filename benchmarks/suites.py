@@ -138,7 +138,7 @@ SUITES = {
         {
             **_rows("", 2048, 8192),
             "embedding_bags": Program(array_rows.bags_case, 12, 2048, 8192),
-            "matrix_products": Program(matrices.products_case, 12, 2048, 8192),
+            "matrix_products": Program(partial(maps.small_products_case, kernel=matrices.products), 12, 2048, 8192),
             "matrix_solves": Program(matrices.solves_case, 12, 2048, 8192),
         },
     ),

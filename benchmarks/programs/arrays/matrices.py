@@ -14,17 +14,6 @@ def products(a, b, out):
     out[i] = a[i] @ b[i]
 
 
-def products_case(n: int) -> Case:
-    shape = (n * n // SIDE**2, SIDE, SIDE)
-    arrays = floats(0, shape), floats(1, shape), np.zeros(shape, np.float32)
-    forms = (
-        lambda torch, a, b, out: torch.bmm(a, b, out=out),
-        lambda torch, a, b, out: torch.sum(a[:, :, :, None] * b[:, None], 2, out=out),
-    )
-    twins = [Call(form, arrays) for form in forms]
-    return Case([Launch(products, shape[:1], arrays)], arrays[-1], torch=twins, tolerance=1e-5)
-
-
 @lw.kernel
 def solves(a, b, out):
     i = lw.global_id(0)

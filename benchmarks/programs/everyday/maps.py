@@ -98,7 +98,7 @@ def small_products(a, b, out):
             out[n, i, j] = total
 
 
-def small_products_case(n: int) -> Case:
+def small_products_case(n: int, kernel=small_products) -> Case:
     shape = (n * n // 16, 4, 4)
     arrays = floats(0, shape), floats(1, shape), np.zeros(shape, np.float32)
     forms = (
@@ -106,4 +106,4 @@ def small_products_case(n: int) -> Case:
         lambda torch, a, b, out: torch.sum(a[:, :, :, None] * b[:, None], 2, out=out),
     )
     twins = [Call(form, arrays) for form in forms]
-    return Case([Launch(small_products, shape[:1], arrays)], arrays[-1], torch=twins, tolerance=1e-5)
+    return Case([Launch(kernel, shape[:1], arrays)], arrays[-1], torch=twins, tolerance=1e-5)
