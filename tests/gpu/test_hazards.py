@@ -129,3 +129,19 @@ def test_nvrtc_sees_no_extreme_with_zero(dtype):
     ptx = ptx_of(generated(lw.kernel(extremes_with_zero), len(x), x, np.zeros((len(x), 10), dtype)))
     assert re.search(r"setp\.\w+\.f(32|64)", ptx)
     assert not re.search(r"(min|max)(\.NaN)?\.f(32|64)", ptx)
+
+
+@lw.kernel
+def bytes_of_halves(x, small, low, tiny):
+    i = lw.global_id(0)
+    low[i] = np.uint8(lw.bitcast(np.float16(x[i]), np.uint16))
+    tiny[i] = lw.bitcast(np.uint16(small[i]), np.float16)
+
+
+@only_gpus
+def test_one_byte_of_a_float16(compiled_device):
+    x, small = np.linspace(1, 200, RAGGED, dtype=np.float32), np.arange(RAGGED).astype(np.uint8)
+    low, tiny = np.zeros_like(small), np.zeros_like(x)
+    lw.launch(bytes_of_halves, RAGGED, x, small, low, tiny, device=compiled_device)
+    assert_same_bits(low, x.astype(np.float16).view(np.uint16).astype(np.uint8))
+    assert_same_bits(tiny, small.astype(np.uint16).view(np.float16).astype(np.float32))

@@ -98,6 +98,10 @@ return a;
 return a != a ? a : b != b ? b : f{0}f(a, b);
 #endif"""
 
+# Without the `mov`, ptxas takes the register for a float, and converts its value where one byte of it is stored.
+_FROM_HALF = 'float r; asm("{{.reg .f16 h; mov.b16 h, %1; cvt.f32.f16 %0, h;}}" : "=f"(r) : "h"({0})); return r;'
+_TO_HALF = 'u16 r; asm("{{.reg .f16 h; cvt.rn.f16.f32 h, %1; mov.b16 %0, h;}}" : "=h"(r) : "f"({0})); return r;'
+
 _FOUR_BYTES = 'asm("{} %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b)); return sum;'
 """The body of a function that adds to `sum` what the bytes of the words `a` and `b` give."""
 
@@ -157,8 +161,8 @@ CUDA = Dialect(
             for result, result_name in {"i32": "int", "u32": "uint", "i64": "ll", "u64": "ull"}.items()
             if source == "f64" or result.endswith("64")
         },
-        "from_half": 'float r; asm("cvt.f32.f16 %0, %1;" : "=f"(r) : "h"({0})); return r;',
-        "to_half": 'u16 r; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(r) : "f"({0})); return r;',
+        "from_half": _FROM_HALF,
+        "to_half": _TO_HALF,
         "reciprocal_root": _RECIPROCAL_ROOT,
         "extreme": _EXTREME,
         "sum_for_one_cell": _SUM_FOR_ONE_CELL,
