@@ -19,6 +19,7 @@ from fuzz.data import Data
 from fuzz.elements import check as elements
 from fuzz.failures import Failure, compare_memory
 from fuzz.gradients import check as gradients
+from fuzz.library import check as library
 from fuzz.oracle import Oracle
 from lanewise.drivers.base import Backend
 from lanewise.targets.debug.arrays import KernelArray
@@ -73,6 +74,7 @@ def check(source, target):
                 "arrays": arrays.compare,
                 "elements": elements.compare,
                 "gradients": gradients.compare,
+                "library": library.compare,
             }
             compare = checks[getattr(module, "KIND", "scalars")]
             failures = (compare(module, kernel, *launch, target.device) for launch in module.LAUNCHES)

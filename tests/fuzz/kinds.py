@@ -8,6 +8,7 @@ from fuzz.arrays import generator as arrays
 from fuzz.arrays.helpers import call_on_arrays
 from fuzz.elements import generator as elements
 from fuzz.gradients import chains, kernels
+from fuzz.library import generator as library
 from fuzz.python_forms import FORMS
 
 _SINGLE = {
@@ -19,6 +20,7 @@ _SINGLE = {
     "derivatives": kernels.with_derivatives,
     "gradients": kernels.differentiated,
     "chains": chains.generate,
+    "library": library.generate,
 }
 
 

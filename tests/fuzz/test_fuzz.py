@@ -9,6 +9,7 @@ import testing_devices
 from fuzz.check import Target, target_for
 from fuzz.elements import generator as elements
 from fuzz.generator import generate
+from fuzz.library import generator as library
 from fuzz.python_forms import FORMS
 from fuzz.shrink import shrink
 from fuzz.workers import Worker
@@ -66,6 +67,13 @@ def test_random_generators_and_patterns_agree_with_cpython(worker):
     target = Target(testing_devices.names_in("cpu")[0])
     for seed in range(6):
         failure = worker.check(str(generate(seed, brief=True, more=FORMS)), target)
+        assert not failure, f"seed {seed}: {failure.details}"
+
+
+def test_random_calls_of_the_library_agree_with_numpy(worker):
+    target = Target(testing_devices.names_in("cpu")[0])
+    for seed in range(3):
+        failure = worker.check(str(library.generate(seed, brief=True)), target)
         assert not failure, f"seed {seed}: {failure.details}"
 
 
