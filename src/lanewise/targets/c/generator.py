@@ -6,20 +6,19 @@ from lanewise.analysis.notes import notes
 from lanewise.analysis.shapes import Neighbours, Shapes, along_axis, run_strides
 from lanewise.analysis.speculation import Assumptions
 from lanewise.errors import LaunchError
-from lanewise.ir import Block, Function, Op
+from lanewise.ir import Function
 from lanewise.transforms.options import Options
 
 from . import parcel
 from .dialects import DIALECTS
+from .epilogue import epilogue_of
 from .geometry import LARGEST_GRID, Layout, fits
-from .groups import WARP
 from .kernel import GpuKernel
-from .limits import Limits
+from .limits import WARP, Limits
 from .pipeline import optimise
 from .plan import Plan
 from .planning import GpuDraft
 from .printer import Printer
-from .scratch import release
 from .wide import wide_accesses
 
 
@@ -37,9 +36,7 @@ def generate(function: Function, assumptions: Assumptions, dialect: str, limits:
         raise LaunchError(
             f"size {sizes[-1]} takes {count:,} groups, and a GPU runs at most {most:,}: split the launch."
         )
-    epilogue = draft.berths and release(optimised, draft.berths, bool(limits.fence))
-    if layout.cluster > 1:  # No block may end while another can use its memory.
-        epilogue = epilogue or Block(ops=[Op("barrier", [], [], None, optimised.body.ops[-1].site)])
+    epilogue = epilogue_of(layout, draft.berths)
     plan = Plan(
         optimised, draft.dialect, limits, layout, draft.width, assumptions.small_size, wide, draft.is_deep, epilogue
     )

@@ -17,8 +17,7 @@ from lanewise.analysis.shapes import along_axis
 from lanewise.ir import Function, Space, Value
 
 from .dialects import Dialect
-from .groups import WARP
-from .limits import Limits
+from .limits import WARP, Limits
 
 MOST_THREADS = 256
 _TILED_THREADS = 128

@@ -15,10 +15,9 @@ from lanewise.ir.operations import SYNCHRONISES
 from . import clusters
 from .dialects import Dialect
 from .expressions import Expressions, operand, word_type
-from .limits import Limits
+from .limits import WARP, Limits
+from .plan import Plan
 from .writer import Writer
-
-WARP = 32
 
 
 def native_width(function: Function, dialect: Dialect, limits: Limits) -> int | None:
@@ -34,15 +33,13 @@ def native_width(function: Function, dialect: Dialect, limits: Limits) -> int | 
 class Groups:
     """Each method prints the statements that it needs. What it gives is an expression, to be used at once."""
 
-    def __init__(
-        self, function: Function, limits: Limits, expressions: Expressions, out: Writer, width: int | None
-    ) -> None:
+    def __init__(self, plan: Plan, expressions: Expressions, out: Writer) -> None:
+        function, limits = plan.function, plan.limits
         self.expressions = expressions
         self.dialect = expressions.dialect
         self.out = out
         self.items = math.prod(function.group_size or ())
-        self.width = width
-        self.blocks = limits.blocks_of(function.group_size)
+        self.width, self._layout = plan.width, plan.layout
         self.scratch: dict[str, tuple[Type, int]] = {}
         """The local arrays that emulation has asked for."""
         self._has_one_barrier = not limits.free_barriers and any(op.has(SYNCHRONISES) for op in function.body.walk())
@@ -57,7 +54,7 @@ class Groups:
         elif scope and self.width:
             self.out.line(self.dialect.runs.barrier)
         else:
-            self.out.line(clusters.BARRIER if self.blocks > 1 else self.dialect.barrier)
+            self.out.line(clusters.BARRIER if self._layout.cluster > 1 else self.dialect.barrier)
 
     def start_pass(self, body: Block) -> None:
         """Of a loop in which items meet. PoCL's compiler crashes if a loop that is jumped into can skip the barrier."""
@@ -68,10 +65,10 @@ class Groups:
         """For the group, it is a barrier too."""
         if scope:
             return f"{operand(self.ballot(condition, scope))} != 0"
-        if self.blocks > 1:
-            self.scratch["lw_rows"] = (U32, 2 * self.blocks)
-            vote = self.expressions.helper("bool", "lw_vote", "bool p, u32* votes", *clusters.vote(self.blocks))
-            return f"{vote}({condition}, lw_rows + (lw_rows_turn ^= {self.blocks}))"
+        if (blocks := self._layout.cluster) > 1:
+            self.scratch["lw_rows"] = (U32, 2 * blocks)
+            vote = self.expressions.helper("bool", "lw_vote", "bool p, u32* votes", *clusters.vote(blocks))
+            return f"{vote}({condition}, lw_rows + (lw_rows_turn ^= {blocks}))"
         if "any" in self.dialect.operations:
             return self.expressions.builtin("any", BOOL, condition)
         self.scratch["lw_votes"] = (U32, 3)
@@ -130,7 +127,7 @@ class Groups:
         first_vote = ["if (lw_item == 0) lw_votes[1] = 0;", self.dialect.barrier] * ("lw_votes" in self.scratch)
         if not self._has_one_barrier:
             # No block's memory may be used before it has started.
-            return before + first_vote + [clusters.BARRIER] * (self.blocks > 1), []
+            return before + first_vote + [clusters.BARRIER] * (self._layout.cluster > 1), []
         cases = [f"    case {number}: goto lw_resume{number};" for number in range(1, self._resumptions + 1)]
         # Volatile, so that the compiler cannot see through the jumps and restore what they replace.
         before += [*self.out.take_declarations("goto lw_barrier;"), *first_vote, "volatile u32 lw_next = 0;"]

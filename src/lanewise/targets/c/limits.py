@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+WARP = 32
+
 
 @dataclass(frozen=True)
 class Limits:

@@ -22,8 +22,8 @@ from lanewise.transforms.pipeline import COMMON, Abilities, Step, run
 
 from .dialects import Dialect
 from .divisors import multiply_for_division
-from .groups import WARP, native_width
-from .limits import Limits
+from .groups import native_width
+from .limits import WARP, Limits
 from .planning import GpuDraft, batch_passes, choose_factors, leave_borders, spread_short_items, tile_items
 from .rare_branches import is_rare, join_rare_branches
 from .registers import keep_in_registers

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from lanewise.analysis.ranges import Insets
 from lanewise.analysis.shapes import along_axis
 from lanewise.analysis.speculation import Assumptions
-from lanewise.ir import Const, Function, Op, Space
+from lanewise.ir import Function, Op, Space
 from lanewise.transforms.items.coarsen import coarsen
 from lanewise.transforms.items.interior import specialise_interior
 from lanewise.transforms.items.tiling import Tile, best_tile, with_fallback
@@ -15,8 +15,7 @@ from lanewise.transforms.pipeline import Draft
 from lanewise.transforms.scalar.layout import is_large
 
 from .dialects import Dialect
-from .groups import WARP
-from .limits import Limits
+from .limits import WARP, Limits
 from .scratch import Berths
 from .spreading import SPREAD, can_spread, is_short, spread_items
 from .stacking import stack_items
@@ -31,32 +30,8 @@ _LONG_LOOP = 256
 _FEW_THREADS = 4
 """With this many times too few threads to keep memory busy, each must have a deep batch of loads in flight."""
 _LARGEST_WIDE_BODY = 300
-_LARGEST_UNROLLED_LOOP = 5000
-_FOLDING_SHARE = 0.05
 THREADS_FOR_EACH_UNIT = 1024
 """A tile must leave this many threads for each compute unit, or the device idles."""
-
-
-def is_worth_unrolling(loop: Op) -> bool:
-    """For a loop that is too large for the passes to unroll: whether much of it would then fold into constants."""
-    body = loop.blocks[0]
-    passes = loop.passes
-    if not isinstance(passes, int) or passes * sum(1 for _ in body.walk()) > _LARGEST_UNROLLED_LOOP:
-        return False
-    variables = {p: (first, then) for p, first, then in zip(body.params, loop.args, body.yields, strict=True)}
-    constant = {param for param, (first, _) in variables.items() if isinstance(first, Const)}
-    while True:
-        known = set(constant)
-        for op in body.ops:
-            if op.is_pure and op.args and all(arg in known or isinstance(arg, Const) for arg in op.args):
-                known.add(op.result)
-        if not (lost := {param for param in constant if variables[param][1] not in known}):
-            accesses = (op for op in body.walk() if op.code in ("load", "store") and op.buffer.space is Space.PRIVATE)
-            # With constant indexes, a private array needs no memory.
-            if (indexes := {op.args[0] for op in accesses if not isinstance(op.args[0], Const)}) and indexes <= known:
-                return True
-            return sum(value.type.is_float for value in known - constant) >= _FOLDING_SHARE * len(body.ops)
-        constant -= lost
 
 
 @dataclass

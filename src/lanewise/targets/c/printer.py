@@ -20,9 +20,9 @@ from .expressions import c_type, operand
 from .hazards import risky_bounds
 from .kernel import Parameter
 from .plan import Plan
-from .planning import is_worth_unrolling
 from .rare_branches import is_rare
 from .statements import StatementPrinter
+from .unrolling import is_worth_unrolling
 from .writer import Writer, identifier
 
 

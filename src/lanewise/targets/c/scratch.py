@@ -12,13 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lanewise.ir import I64, U32, Atomic, Block, Buffer, Builder, Function, Op, Space, Value, const
+from lanewise.ir import I64, U32, Atomic, Block, Buffer, Function, Op, Space, Value, const
 from lanewise.ir.operations import ACCESSES
 from lanewise.transforms.arrays.control import Control, Values
 from lanewise.transforms.scalar.folding import FoldingRewriter
 
-from .groups import WARP
-from .limits import Limits
+from .limits import WARP, Limits
 
 _MOST_PRIVATE, _MOST_LOCAL = 4 << 10, 96 << 10
 _RESERVED_LOCAL = 10 << 10
@@ -61,22 +60,6 @@ def _overflow(function: Function, space: Space, room: int) -> list[Buffer]:
     return [buffer for buffer, total in zip(arrays, totals, strict=True) if total > room]
 
 
-def release(function: Function, berths: Berths, has_fence: bool) -> Block:
-    """What every thread of a block runs last, even after a fault."""
-    builder = Builder(dataclasses.replace(function, body=Block()))
-    builder.emit("barrier")
-
-    def unlock() -> Values:
-        if has_fence:
-            builder.emit("fence")
-        berth = builder.cast(builder.load(berths.own, const(I64, 0)), I64)
-        builder.emit("atomic", [berth, const(U32, 0)], [U32], Atomic(berths.locks, "exchange"))
-        return []
-
-    Control(builder).when(builder.pure("eq", builder.pure("local_index", type=I64), const(I64, 0)), unlock)
-    return builder.block
-
-
 class _Mover(FoldingRewriter):
     """A kernel without groups gets groups of one warp."""
 
@@ -111,7 +94,7 @@ class _Mover(FoldingRewriter):
             old = builder.emit("atomic", swap, [U32], Atomic(self.berths.locks, "compare_exchange")).result
             builder.emit("break_if", [pure("eq", old, const(U32, 0)), berth])
             body.yields = [pure("select", pure("eq", berth, count - 1), 0, pure("add", berth, 1))]
-        # Passes do not see that `release` reads it, and would drop a plain store.
+        # Passes do not see that the epilogue reads it, and would drop a plain store.
         taken = builder.cast(builder.loop([first], body, [I64])[0], U32)
         builder.emit("atomic", [const(I64, 0), taken], [U32], Atomic(self.berths.own, "exchange"))
         return []

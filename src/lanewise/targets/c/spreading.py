@@ -14,7 +14,7 @@ from lanewise.ir.operations import ORDERS, PRINTS
 from lanewise.transforms.scalar.dead_code import remove_dead_code
 from lanewise.transforms.scalar.folding import FoldingRewriter
 
-from .groups import WARP
+from .limits import WARP
 
 SPREAD = 4
 _MOST_COST = 100

@@ -11,9 +11,10 @@ from lanewise.ir.algebra import as_extreme, operands
 from .atomics import atomic, blind_sum
 from .byte_sums import Byte, in_fours, long_sums
 from .expressions import Expressions, c_type, convert, in_words, operand, word_type
-from .groups import WARP, Groups
+from .groups import Groups
 from .hazards import orders_floats, scaled_factors
 from .kernel import PRINT_WORDS
+from .limits import WARP
 from .memory import Memory
 from .plan import Plan
 from .wide import WideAccess
@@ -33,7 +34,7 @@ class StatementPrinter:
         self.names = Names()
         self.out = Writer()
         self.expressions = Expressions(dialect, plan.limits.nvidia_compiler)
-        self.groups = Groups(function, plan.limits, self.expressions, self.out, plan.width)
+        self.groups = Groups(plan, self.expressions, self.out)
         self.memory = Memory(plan, self.names)
         self.reports: list[Op] = []
         self.escape = self.groups.leave
