@@ -21,3 +21,12 @@ def test_no_modules_import_each_other_in_a_circle():
                 base = importlib.util.resolve_name("." * node.level + (node.module or ""), name.rpartition(".")[0])
                 found |= {f"{base}.{a.name}" if f"{base}.{a.name}" in modules else base for a in node.names} & modules
     assert len(list(graphlib.TopologicalSorter(imports).static_order())) == len(modules)
+
+
+def test_the_library_uses_no_private_name_of_another_part():
+    trees = [ast.parse(path.read_text(encoding="utf-8")) for path in (ROOT / "library").rglob("*.py")]
+    nodes = [node for tree in trees for node in ast.walk(tree)]
+    used = {node.attr for node in nodes if isinstance(node, ast.Attribute) and ast.unparse(node.value) != "self"}
+    used |= {node.name for node in nodes if isinstance(node, ast.alias)}
+    own = {node.name for node in nodes if isinstance(node, ast.FunctionDef)} | {"_replace"}
+    assert not {name for name in used - own if name.startswith("_") and not name.endswith("__")}

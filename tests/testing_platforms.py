@@ -1,9 +1,12 @@
-"""What an object file leaves undefined, and what each system has to define it with."""
+"""Compiles for other platforms: what an object file leaves undefined, and what each system has to define it with."""
 
 import dataclasses
 import struct
 
+from lanewise.analysis.speculation import Specialiser
+from lanewise.drivers.host.program import Compilation
 from lanewise.targets.cpu import isa
+from lanewise.transforms.options import Options
 
 _ISO_C = {"fma", "free", "getenv", "malloc", "memcpy", "memmove", "memset", "strcmp"}
 
@@ -57,3 +60,8 @@ def _undefined_in_mach_o(code):
 
 def _text_at(code, start):
     return code[start : code.index(0, start)].decode()
+
+
+def compile_for(call, instruction_set):
+    """The object file that a first launch of `call` gets, for any instruction set. It runs nothing."""
+    return Compilation(call.kernel.function, Specialiser().assume(call.slots), instruction_set, Options()).binary().code

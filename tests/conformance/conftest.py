@@ -9,14 +9,13 @@ import testing_platforms
 
 import lanewise as lw
 from lanewise.analysis.speculation import Specialiser
-from lanewise.drivers.host import program
 from lanewise.targets import c
 from lanewise.targets.cpu import isa
 from lanewise.transforms.options import Options
 
 
 def compile_for_macos_on_arm(call):
-    code = program.compile_for(call, testing_platforms.target("darwin", "aarch64"))
+    code = testing_platforms.compile_for(call, testing_platforms.target("darwin", "aarch64"))
     testing_platforms.assert_links_on("darwin", code)
 
 

@@ -16,7 +16,7 @@ import testing_platforms
 
 import lanewise as lw
 from lanewise.demos import noise
-from lanewise.drivers.host import native, program
+from lanewise.drivers.host import native
 from lanewise.drivers.host.device import CpuBackend
 from lanewise.drivers.host.native import abi
 from lanewise.targets import cache
@@ -53,7 +53,9 @@ def test_the_native_code_needs_only_cpython_and_the_system(system, processor):
 def test_kernels_need_only_the_system(system, processor):
     image = np.zeros((64, 64), np.float32)
     for launch in ((needs_helpers, 200, *arguments()), (noise.turbulence, image.shape, image)):
-        code = program.compile_for(testing_devices.call_of(*launch), testing_platforms.target(system, processor))
+        code = testing_platforms.compile_for(
+            testing_devices.call_of(*launch), testing_platforms.target(system, processor)
+        )
         testing_platforms.assert_links_on(system, code)
         # Unwinding tables would have to be registered with the system, in a way of its own.
         assert b"__compact_unwind" not in code and b"eh_frame" not in code

@@ -1,1 +1,1 @@
-"""What runs code on a device. `base` is the contract."""
+"""What runs code on a device: `host`, `cuda`, `opencl` and `debug`. `base` is the contract."""

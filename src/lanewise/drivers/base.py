@@ -85,6 +85,10 @@ class CFunction(NamedTuple):
     arguments: Sequence[int | bytes | ArrayAt]
 
 
+PlanAt = ctypes.PYFUNCTYPE(ctypes.c_int32, ctypes.c_char_p, ctypes.c_void_p)
+"""Makes a `Variant.plan` callable."""
+
+
 class Variant:
     """Code for those launches of one translation that its plan accepts. This class itself does nothing, for all."""
 
@@ -313,7 +317,7 @@ class GpuBackend(Compiler):
         """Itself, or its twin in another context, if another library's stream is on this device."""
 
     @abstractmethod
-    def adopt_stream(self, native: Any, profile: bool) -> Stream:
+    def adopt_stream(self, native: object, profile: bool) -> Stream:
         """A stream that queues on another library's."""
 
     @abstractmethod

@@ -30,7 +30,7 @@ class DebugBackend(Interpreter):
         from lanewise.targets.debug.launch import Launch, Program
 
         kernel = call.kernel.original
-        return Launch(call, kernel.programs.get("debug") or kernel.programs.setdefault("debug", Program(kernel))).run
+        return Launch(call, kernel.kept("debug", lambda: Program(kernel))).run
 
 
 def find_devices() -> list[Interpreter]:

@@ -18,11 +18,10 @@ from lanewise.targets.c import GEOMETRY, PRINT_WORDS, GpuKernel, Limits, generat
 from lanewise.targets.call import Call
 from lanewise.targets.cpu import isa, jit
 
-from .base import Allocator, GpuBackend, Memory, Stream, Variant
+from .base import Allocator, GpuBackend, Memory, PlanAt, Stream, Variant
 
 WORD_BYTES = 8
 
-_Plan = ctypes.PYFUNCTYPE(ctypes.c_int32, ctypes.c_char_p, ctypes.c_void_p)
 _reporters: "weakref.WeakValueDictionary[int, GpuVariant]" = weakref.WeakValueDictionary()
 """By the number of each fault, with its tag. Pending work keeps its variant alive."""
 
@@ -49,7 +48,7 @@ class GpuVariant(Variant):
 
     def parcel_for(self, cells: bytes) -> bytes | None:
         parcel = ctypes.create_string_buffer(self.parcel_bytes)
-        return parcel.raw if _Plan(self.plan)(cells, parcel) else None
+        return parcel.raw if PlanAt(self.plan)(cells, parcel) else None
 
     @abstractmethod
     def assembly(self) -> str: ...
@@ -79,7 +78,7 @@ class CompilingBackend(GpuBackend):
     def load(self, kernel: GpuKernel) -> GpuVariant: ...
 
     def variants(self, call: Call) -> Sequence[GpuVariant]:
-        program: _Program = call.kernel.programs.setdefault((self, self.options), _Program())
+        program = call.kernel.kept((self, self.options), _Program)
         if program.find(call) is None:
             self._add(program, call)
         return program.variants

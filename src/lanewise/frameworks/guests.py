@@ -1,17 +1,16 @@
 """Runs launches on a framework's CUDA stream, which orders them and keeps their memory alive."""
 
 import functools
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from lanewise.drivers.base import Turn
 from lanewise.runtime.binding.path import bind_and_follow
 from lanewise.runtime.binding.work import Inputs
-from lanewise.runtime.device import Device
+from lanewise.runtime.device import Device, cuda_driver
 from lanewise.runtime.kernel.definition import Kernel
 from lanewise.runtime.schedule.timeline import Timeline
 
 if TYPE_CHECKING:
-    from lanewise.drivers.cuda.device import CudaBackend
     from lanewise.drivers.cuda.guests import Mailbox
 
 _launched: set[Kernel] = set()
@@ -43,4 +42,4 @@ guest_on = functools.lru_cache(maxsize=256)(Guest)
 
 
 def mailbox_of(device: Device) -> "Mailbox":
-    return cast("CudaBackend", device._backend).mailbox
+    return cuda_driver(device).mailbox

@@ -11,14 +11,14 @@ from lanewise.ir.signature import ObjectSpec
 from .outputs import AnyArray
 
 
-class Leaf(NamedTuple):
+class GivenLeaf(NamedTuple):
     value: AnyArray
     """For a field, its structured array."""
     spec: ScalarSpec | ArraySpec
     is_nested: bool
 
 
-def leaves_in(specs: Iterable[Spec], values: Iterable[object], is_nested: bool = False) -> Iterator[Leaf]:
+def leaves_in(specs: Iterable[Spec], values: Iterable[object], is_nested: bool = False) -> Iterator[GivenLeaf]:
     """In the order of `Signature.leaves`."""
     for spec, value in zip(specs, values, strict=True):
         if isinstance(spec, ObjectSpec):
@@ -28,7 +28,7 @@ def leaves_in(specs: Iterable[Spec], values: Iterable[object], is_nested: bool =
         elif isinstance(spec, RecordSpec):
             yield from leaves_in(spec.fields, (parts_of(value) or {}).values(), True)
         elif not isinstance(spec, ConstSpec):
-            yield Leaf(value, spec, is_nested)
+            yield GivenLeaf(value, spec, is_nested)
             if isinstance(spec, ArraySpec):
                 yield from leaves_in(spec.fields, [value] * len(spec.fields), is_nested)
 

@@ -1,9 +1,8 @@
 """Lets an array without axes stand for a number: a framework has no other way to trace one, or to learn one."""
 
-import dataclasses
-import functools
+import types
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -27,8 +26,7 @@ def taking_numbers(kernel: Kernel, parameters: Sequence[Parameter], args: Sequen
     if kinds not in made:
         wrapper = _wrapper(kernel.__wrapped__, kinds)
         wrapper.__name__ = kernel.__name__
-        plain = functools.partial(dataclasses.replace, annotation=Any, converts_to=None)
-        given = tuple(plain(each) if kind else each for each, kind in zip(parameters, kinds, strict=True))
+        given = tuple(Parameter(each.name) if kind else each for each, kind in zip(parameters, kinds, strict=True))
         made[kinds] = _Wrapper(Origin(wrapper, {}, kernel._origin.localise), kernel._options)
         made[kinds]._parameters = GivenParameters(given)  # type: ignore[assignment]
     return made[kinds]
@@ -42,11 +40,11 @@ class _Wrapper(Kernel):
         pass
 
 
-def _wrapper(function: Callable[..., object], kinds: tuple[Any, ...]) -> Any:
+def _wrapper(function: Callable[..., object], kinds: tuple[Any, ...]) -> types.FunctionType:
     def with_numbers(*args: AnyArray) -> object:
         return function(*tuple(args[k] if kinds[k] is None else kinds[k](args[k][()]) for k in range(len(kinds))))
 
-    return with_numbers
+    return cast(types.FunctionType, with_numbers)
 
 
 def _kind_of(parameter: Parameter, value: AnyArray) -> type | None:

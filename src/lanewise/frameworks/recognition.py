@@ -1,7 +1,7 @@
 """Finds the operation that a call of `lw.apply` means. Binding has the rules; a call like an earlier one skips it."""
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import cast
 
 from lanewise.errors import LaunchError
 from lanewise.ir import ArraySpec, Spec
@@ -12,9 +12,10 @@ from lanewise.runtime.binding.work import Inputs
 from lanewise.runtime.kernel.definition import Kernel
 from lanewise.runtime.kernel.launchable import Launchable
 from lanewise.runtime.kernel.parameters import described
+from lanewise.runtime.memory.view import Operand
 from lanewise.targets.call import Axes, TypedKernel
 
-from .leaves import Leaf, is_array, leaves_in
+from .leaves import GivenLeaf, is_array, leaves_in
 from .numbers import taking_numbers
 from .operation import Call, Operation, Role, stand_in
 from .outputs import AnyArray, Out, numpy_type
@@ -76,9 +77,9 @@ def bind_outlines(kernel: Kernel, size: Axes, args: _Arguments, group_size: obje
     An `Out` may stand for any array.
     """
 
-    def outline(value: Any, name: str) -> Any:
+    def outline(value: AnyArray, name: str) -> Operand | None:
         if type(value) in SYMBOLS:
-            return example_for(value)
+            return cast(Operand, example_for(value))  # Binding takes a number in its place.
         if type(value) is not Out and not is_array(value):
             return adopt(None, None, value, name)
         shape = [int(n) if (name, axis) in kernel._constant_axes else 1 for axis, n in enumerate(value.shape)]
@@ -98,7 +99,7 @@ def _number(value: object, name: str, binding: Binding) -> object:
     return value if type(value) in SYMBOLS else next(converted, value)
 
 
-def _operation(kernel: Kernel, typed: TypedKernel, leaves: list[Leaf]) -> Operation:
+def _operation(kernel: Kernel, typed: TypedKernel, leaves: list[GivenLeaf]) -> Operation:
     uses, roles = iter(typed.arrays), []
     for value, spec, is_nested in leaves:
         use = next(uses) if isinstance(spec, ArraySpec) else None
@@ -125,5 +126,4 @@ def _operation(kernel: Kernel, typed: TypedKernel, leaves: list[Leaf]) -> Operat
             f"lw.apply of kernel {kernel.__name__} has no input array to tell the library and the device; make an "
             "array of zeros, and pass lw.out(array)."
         )
-    key = Operation, *roles
-    return cast(Operation, typed.programs.get(key) or typed.programs.setdefault(key, Operation(typed, tuple(roles))))
+    return typed.kept((Operation, *roles), lambda: Operation(typed, tuple(roles)))

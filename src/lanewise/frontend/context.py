@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from lanewise.ir import (
     BOOL,
@@ -24,6 +24,7 @@ from lanewise.ir import (
     storage_type,
 )
 from lanewise.ir.evaluation import fold
+from lanewise.ir.forms import Form
 from lanewise.ir.messages import MAX_REPORTED_VALUES, Message, Site
 
 from .limits import MAX_OPERATIONS
@@ -33,6 +34,7 @@ from .traps import Traps
 from .values.classes import Array, Frame, Scalar, Term
 from .values.kinds import DTYPES, Kind, part_count
 
+_Made = TypeVar("_Made")
 TRUE, FALSE = const(BOOL, True), const(BOOL, False)
 
 
@@ -44,6 +46,8 @@ class Context(Builder):
     frame: Frame
     call: Callable[..., Term]
     """Compiles a call of any callable value."""
+    inline: Callable[[Hashable, tuple[Term, ...], Callable[[], Term]], Term]
+    """Runs the body of a call, unless `control/repeats.py` can do without."""
     taken_home: Callable[..., Array]
     """From `arrays/homes.py`, which joins need, and which needs joins."""
     start_generator: Callable[[ast.FunctionDef, Frame], Term]
@@ -73,6 +77,10 @@ class Context(Builder):
         """Arguments' axes whose lengths, as constants, might have avoided a refusal."""
         self.memo: dict[Hashable, Any] = {}
         """Tables, local arrays and loops' types, each made once. Keys start with a word that says which."""
+        self.announced: Form | None = None
+        """Of the value that the kernel gave to `intrinsics.announce`."""
+        self.open_rules: list[object] = []
+        """Each `lw.custom_vjp` whose halves are being compiled."""
         self.selectors: dict[Buffer, Const] = {}
         self.work = 0
         self.nesting = 0
@@ -146,7 +154,13 @@ class Context(Builder):
         self.made.append(place)
         name, cell = f"array of line {self.site.lineno}", storage_type(DTYPES[kind])
         buffer = Buffer(name, cell, space, ndim=ndim, cells=part_count(kind))
-        found: Buffer = self.memo.setdefault(("new array", place, self.made.count(place)), buffer)
+        return self.once(("new array", place, self.made.count(place)), lambda: buffer)
+
+    def once(self, key: Hashable, make: Callable[[], _Made]) -> _Made:
+        """The entry of `memo`, which is made when it is first asked for."""
+        if key not in self.memo:
+            self.memo[key] = make()
+        found: _Made = self.memo[key]
         return found
 
     def selector_of(self, buffer: Buffer) -> Const:

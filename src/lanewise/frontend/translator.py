@@ -18,7 +18,7 @@ from .arrays.limits import check_lengths
 from .context import Context, NeedsGroups
 from .control.calls import call
 from .control.generators import start_generator
-from .control.repeats import Repeats
+from .control.repeats import RepeatedCalls
 from .limits import MAX_OPERATIONS
 from .objects.watching import read_attribute
 from .refusals import NeedsLengths, Refusal, Unreachable, compile_error
@@ -36,23 +36,23 @@ _USUAL_GROUPS = {1: "64", 2: "(8, 8)", 3: "(4, 4, 4)"}
 def translate(function: types.FunctionType, signature: Signature) -> Translation:
     """Raises `CompileError`, or `LaunchError` for a group size that does not suit the kernel."""
     add_imported_kinds()
-    group_size, repeats = None, Repeats(may_skip=True)
+    group_size, repeats = None, RepeatedCalls(may_skip=True)
     with _deep_recursion():
         while (outcome := _attempt(function, signature, group_size, repeats)) is None or outcome is NeedsGroups:
             group_size = signature.group_size if outcome is NeedsGroups else group_size
-            repeats = Repeats(may_skip=outcome is NeedsGroups and repeats.may_skip)
+            repeats = RepeatedCalls(may_skip=outcome is NeedsGroups and repeats.may_skip)
     if not isinstance(outcome, Translation):
         raise outcome  # Raised from here, it shows none of the compiler's frames.
     return outcome
 
 
 def _attempt(
-    function: types.FunctionType, signature: Signature, group_size: tuple[int, ...] | None, repeats: Repeats
+    function: types.FunctionType, signature: Signature, group_size: tuple[int, ...] | None, repeats: RepeatedCalls
 ) -> Translation | Error | type[NeedsGroups] | None:
     """`NeedsGroups` if it must be translated again as a group kernel, and None if again with no call skipped."""
     cx = _start(function, signature, {})
     cx.function.group_size = group_size
-    cx.memo["repeats"] = repeats
+    cx.inline = functools.partial(repeats.inline, cx)
     try:
         if function.__defaults__:  # Binding fills them in.
             read_attribute(cx, function, "__defaults__")
@@ -73,14 +73,14 @@ def _attempt(
     if repeats.has_skipped:
         return None
     captures, warnings = tuple(cx.captures.values()), cx.traps.warnings(cx.function)
-    return Translation(cx.function, captures, warnings, frozenset(cx.from_end), cx.reads, cx.memo.get("announced"))
+    return Translation(cx.function, captures, warnings, frozenset(cx.from_end), cx.reads, cx.announced)
 
 
 def _start(function: types.FunctionType, signature: Signature, routines: dict[Hashable, object]) -> Context:
     code = function.__code__
     cx = Context.start(function.__name__, Site(code.co_filename, code.co_firstlineno, 0, code.co_name), signature)
     assert isinstance(cx, Context)
-    cx.memo["repeats"], cx.routines = Repeats(may_skip=False), routines
+    cx.inline, cx.routines = lambda callee, args, run: run(), routines
     cx.call = functools.partial(call, cx)
     cx.start_generator = functools.partial(start_generator, cx)
     cx.taken_home = functools.partial(taken_home, cx)

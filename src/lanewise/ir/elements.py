@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+NUMBER_CODES = "?bhilqBHILQefdFD"
+"""NumPy's letters for the plain numbers that kernels have."""
+
 
 def is_bfloat16(dtype: np.dtype) -> bool:
     """It belongs to ml_dtypes, which need not be installed. To NumPy its kind is "V"."""
@@ -29,7 +32,7 @@ def is_time(dtype: np.dtype) -> bool:
 
 def is_number(dtype: np.dtype) -> bool:
     """Whether a kernel can compute with it, whatever its byte order. Times count."""
-    return dtype.char in "?bhilqBHILQefdFDmM" or is_bfloat16(dtype)
+    return dtype.char in NUMBER_CODES or is_time(dtype) or is_bfloat16(dtype)
 
 
 def is_element(dtype: np.dtype) -> bool:

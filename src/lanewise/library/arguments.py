@@ -9,20 +9,19 @@ import numpy.typing as npt
 
 from lanewise.errors import LaunchError
 from lanewise.ir.elements import is_float, is_time
-from lanewise.runtime.memory.array import Array
+from lanewise.runtime.job import Operand
+from lanewise.runtime.memory.layout import DType, Shape
 from lanewise.runtime.memory.view import address_of, element_type, is_readonly, overlap
 
 Element = Any
 """A number of whichever element type the call has."""
 Elements = npt.NDArray[Element]
 """An array as a kernel sees it."""
-Dtype = np.dtype[Element]
-Operand = Elements | Array
 
 _FITS_EVERY_FLOAT = 65504
 
 
-def scalar(value: object, dtype: Dtype, name: str) -> np.generic:
+def scalar(value: object, dtype: DType, name: str) -> np.generic:
     """`value` as a NumPy scalar of `dtype`. It may be rounded to a float, and must not change in any other way."""
     if type(value) is float and dtype.kind in "fc" and abs(value) <= _FITS_EVERY_FLOAT:
         return dtype.type(value)
@@ -44,9 +43,16 @@ def scalar(value: object, dtype: Dtype, name: str) -> np.generic:
     raise LaunchError(f"{name}={value!r} does not fit {dtype}; pass a value of that type.")
 
 
-def check_has_numbers(source: Dtype) -> None:
+def check_has_numbers(source: DType) -> None:
     if fields := element_type(source, "The dtype of `x`").names:
         raise LaunchError(f"x is a structured array; pass one of its fields, such as x[{fields[0]!r}].")
+
+
+def check_holds_total(name: str, array: Operand, shape: Shape) -> None:
+    """A number may go into any array of one element."""
+    if array.shape != shape and (shape or array.size != 1):
+        wanted = f"the shape {shape}" if shape else "exactly one element"
+        raise LaunchError(f"{name} has shape {array.shape}, but must have {wanted}.")
 
 
 def check_output(names: tuple[str, ...], arrays: tuple[Operand, ...]) -> None:
@@ -75,11 +81,6 @@ def check_output(names: tuple[str, ...], arrays: tuple[Operand, ...]) -> None:
 def may_overlap(a: Operand, b: Operand) -> bool:
     (start, end, _), (low, high, _) = _bounds(a), _bounds(b)
     return low < end and start < high and overlap(a, b)
-
-
-def is_same_view(a: Operand, b: Operand) -> bool:
-    is_alike = (a.shape, a.strides, a.dtype.itemsize) == (b.shape, b.strides, b.dtype.itemsize)
-    return is_alike and address_of(a) == address_of(b)
 
 
 def _bounds(array: Operand) -> tuple[int, int, bool]:

@@ -13,8 +13,9 @@ import numpy as np
 from lanewise.errors import ArgumentTypeError, LaunchError
 from lanewise.ir.forms import Group, Leaf, ends_of
 from lanewise.runtime.kernel.parameters import described
+from lanewise.runtime.memory.layout import DType
 
-from .arguments import Dtype, scalar
+from .arguments import scalar
 from .folds import Operator, check_callable, extreme, has_nan, make_fold, name_of, no_identity
 from .kernels.values import Combiner, Numbers, Part
 
@@ -47,7 +48,7 @@ class Reduction:
         return start
 
 
-def plan_reduction(op: Operator, form: Leaf | Group, dtype: Dtype | None, out: Dtype | None) -> Reduction:
+def plan_reduction(op: Operator, form: Leaf | Group, dtype: DType | None, out: DType | None) -> Reduction:
     """`dtype` and `out` are as for `lw.reduce`, and say nothing of a tuple or a record."""
     is_builtin, identity = isinstance(op, np.ufunc | types.BuiltinFunctionType), None
     results: tuple[Leaf, ...]

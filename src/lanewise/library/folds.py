@@ -12,8 +12,9 @@ import numpy as np
 from lanewise.errors import ArgumentTypeError, LaunchError
 from lanewise.ir.elements import is_float, is_time, native, number_class
 from lanewise.runtime.kernel.definition import Kernel
+from lanewise.runtime.memory.layout import DType
 
-from .arguments import Dtype, Element, Elements, check_has_numbers
+from .arguments import Element, Elements, check_has_numbers
 
 _UFUNCS: dict[object, np.ufunc] = {
     operator.add: np.add,
@@ -43,9 +44,9 @@ ALWAYS_ALIKE = (types.FunctionType, types.BuiltinFunctionType, np.ufunc)
 @dataclass(frozen=True, slots=True)
 class Fold:
     op: Operator
-    dtype: Dtype
+    dtype: DType
     """Of the result."""
-    accumulator: Dtype
+    accumulator: DType
     """Of the values that `op` meets."""
     identity: np.generic | None
 
@@ -74,7 +75,7 @@ def rows_at_once(op: Operator, wanted: int) -> int:
     return wanted if op in _SIMPLE else min(wanted, _MOST_ROWS_OF_A_FUNCTION)
 
 
-def combine(op: Operator, left: Element, right: Element, dtype: Dtype) -> Element:
+def combine(op: Operator, left: Element, right: Element, dtype: DType) -> Element:
     """How the kernels apply `op`."""
     if op in _ARITHMETIC:
         # The cast tells the compiler that narrow integers are meant to wrap.
@@ -82,7 +83,7 @@ def combine(op: Operator, left: Element, right: Element, dtype: Dtype) -> Elemen
     return narrowed(op(left, right), dtype)
 
 
-def narrowed(result: Element, dtype: Dtype) -> Element:
+def narrowed(result: Element, dtype: DType) -> Element:
     if dtype.kind in "biu" and isinstance(result, (float, np.floating)):
         raise TypeError("op gives a float, which an integer total cannot hold; pass dtype=np.float64")
     return number_class(dtype)(result)
@@ -93,7 +94,7 @@ def check_shape(array: Elements, shape: tuple[int, ...]) -> None:
         raise ValueError("an array that is returned must have one shape, for all the items")
 
 
-def element(x: Elements, index: int, op: Operator, dtype: Dtype, start: Element) -> Element:
+def element(x: Elements, index: int, op: Operator, dtype: DType, start: Element) -> Element:
     """How the kernels read `x`. Python's `min` and `max` keep a NaN only if it comes first, and pass over any other."""
     value = number_class(dtype)(x[index])
     if op in (min, max) and has_nan(dtype) and value != value and (start is not None or index > 0):
@@ -101,12 +102,12 @@ def element(x: Elements, index: int, op: Operator, dtype: Dtype, start: Element)
     return value
 
 
-def has_nan(dtype: Dtype) -> bool:
+def has_nan(dtype: DType) -> bool:
     """NaT compares as NaN does."""
     return is_float(dtype) or is_time(dtype)
 
 
-def extreme(dtype: Dtype, is_high: bool) -> Element:
+def extreme(dtype: DType, is_high: bool) -> Element:
     if dtype.kind in "iu":
         return dtype.type(np.iinfo(dtype).max if is_high else np.iinfo(dtype).min)
     if dtype.kind == "b":
@@ -115,7 +116,7 @@ def extreme(dtype: Dtype, is_high: bool) -> Element:
     return number_class(dtype)(most if is_high else -most)
 
 
-def make_fold(op: Operator, source: Dtype, dtype: Dtype | None, out: Dtype | None, commutes: bool) -> Fold:
+def make_fold(op: Operator, source: DType, dtype: DType | None, out: DType | None, commutes: bool) -> Fold:
     """From the types of x, of `dtype=` and of `out`."""
     check_has_numbers(source)
     source = native(source)
@@ -138,7 +139,7 @@ def make_fold(op: Operator, source: Dtype, dtype: Dtype | None, out: Dtype | Non
     return Fold(op, result, accumulator, identity)
 
 
-def check_result_type(out: Dtype | None, result: Dtype) -> None:
+def check_result_type(out: DType | None, result: DType) -> None:
     if out is not None and out != result:
         raise ArgumentTypeError(f"out has dtype {out}, but the result is {result}; pass such an array, or dtype=.")
 
@@ -148,7 +149,7 @@ def check_callable(op: object) -> None:
         raise LaunchError(f"op={op!r} must be a function of two values, such as operator.add or max.")
 
 
-def _check_laws(op: object, dtype: Dtype, commutes: bool) -> None:
+def _check_laws(op: object, dtype: DType, commutes: bool) -> None:
     if not isinstance(op, np.ufunc | types.BuiltinFunctionType):
         return
     name = name_of(op)
@@ -164,7 +165,7 @@ def _check_laws(op: object, dtype: Dtype, commutes: bool) -> None:
     )
 
 
-def _result_type(op: object, ufunc: np.ufunc | None, source: Dtype, asked: Dtype | None) -> Dtype:
+def _result_type(op: object, ufunc: np.ufunc | None, source: DType, asked: DType | None) -> DType:
     dtype = source if asked is None else asked
     if ufunc is None:
         return dtype

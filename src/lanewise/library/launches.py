@@ -10,13 +10,14 @@ from lanewise.ir.forms import Group, Leaf
 from lanewise.runtime.binding.adoption import device_for
 from lanewise.runtime.binding.sizes import Size, launch_axes
 from lanewise.runtime.device import Device, DeviceChoice
-from lanewise.runtime.job import Job, job_on, outline_on
+from lanewise.runtime.job import Job, Operand, job_on, outline_on
 from lanewise.runtime.kernel.definition import Kernel
 from lanewise.runtime.kernel.wrapping import Wrappers, unwrap
+from lanewise.runtime.memory.layout import DType
 from lanewise.runtime.repeats import Launch
 from lanewise.runtime.schedule.queue import Queue
 
-from .arguments import Dtype, Operand, check_output
+from .arguments import check_holds_total, check_output
 from .combiners import Reduction, host_leaves, host_value, plan_reduction
 from .folds import ALWAYS_ALIKE, Operator
 from .forms import fit_form
@@ -157,7 +158,7 @@ def _plan(
     device: Device,
     op: Operator,
     form: Leaf | Group,
-    out: Dtype | None,
+    out: DType | None,
     read: Callable[..., Numbers],
     cost: float | None,
 ) -> Passes:
@@ -170,9 +171,7 @@ _kept_plan = functools.lru_cache(_plan)
 def _check_cells(cells: tuple[Operand, ...], leaves: tuple[Leaf, ...]) -> None:
     for place, (cell, (dtype, shape)) in enumerate(zip(cells, leaves, strict=True)):
         name = "into" if len(cells) == 1 else f"into[{place}]"
-        if cell.shape != shape and (shape or cell.size != 1):
-            wanted = f"the shape {shape}" if shape else "exactly one element"
-            raise LaunchError(f"{name} has shape {cell.shape}, but must have {wanted}.")
+        check_holds_total(name, cell, shape)
         if cell.dtype != dtype:
             raise ArgumentTypeError(f"{name} has dtype {cell.dtype}, but the result is {dtype}; pass such an array.")
         check_output((*(f"into[{k}]" for k in range(place)), name), cells[: place + 1])

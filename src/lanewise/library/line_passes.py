@@ -1,19 +1,22 @@
-"""Launches the passes that reduce each line along some axes of an array."""
+"""Launches the passes that reduce each line along some axes of an array.
+
+They have the order of `passes`, but an item or a team takes a whole line, where that gives a group a block of one.
+"""
 
 import functools
 import math
 
 from lanewise.language.arrays.primitives import COLUMNS
-from lanewise.runtime.job import Job
+from lanewise.runtime.job import Job, Operand
 from lanewise.runtime.kernel.definition import kernel
 from lanewise.runtime.memory.layout import Shape
 
-from .arguments import Operand
 from .combiners import Reduction
 from .folds import rows_at_once, with_checks
 from .kernels import axes as kernels
 from .kernels.values import Numbers
 from .lines import Groups, dense_copy, grouped, others_in_memory, transposed
+from .passes import blocks_and_totals
 
 _ROWS = {"cpu": 16, "gpu": 32}
 _LINES_FOR_A_UNIT = {"cpu": 4, "gpu": 16}
@@ -53,11 +56,10 @@ def _run_passes(job: Job, reduction: Reduction, out: Operand, start: Numbers | N
     rows, flat = rows_at_once(combiner.op, _ROWS[kind]), grouped(x, ((0,), (1, 2)))
     are_few = outer * inner < _LINES_FOR_A_UNIT[kind] * job.device.compute_units
     if count > (COLUMNS if inner > 1 else rows * COLUMNS) and (are_few or (inner > 1 and flat is not None)):
-        whole, rest = divmod(count, rows * COLUMNS)
-        fewer = whole * COLUMNS + min(rest, COLUMNS)
+        blocks, fewer = blocks_and_totals(count, rows * COLUMNS)
         totals = job.scratch("totals", (outer, fewer, inner), reduction.carried[0].dtype)
         flat = dense_copy(job, x).reshape(outer, -1) if flat is None else flat
-        join, size = with_checks(_JOIN_ROWS, combiner.op), (outer, whole + (rest > 0), COLUMNS * inner)
+        join, size = with_checks(_JOIN_ROWS, combiner.op), (outer, blocks, COLUMNS * inner)
         job.launch(join, size, combiner, rows, grouped(totals, ((0,), (1, 2))), start, flat)
         _run_passes(job, reduction, out, start, totals)
     elif inner > 1:

@@ -8,10 +8,8 @@ from typing import SupportsIndex, cast
 import numpy as np
 
 from lanewise.errors import ArgumentTypeError, AxisError, LaunchError
-from lanewise.runtime.job import Job
+from lanewise.runtime.job import Job, Operand, restrided
 from lanewise.runtime.memory.layout import Shape, merge_axes
-
-from .arguments import Operand
 
 Groups = tuple[Shape, ...]
 """Each of an array's axes is in one."""
@@ -41,7 +39,7 @@ def axis_numbers(axes: object, ndim: int) -> Shape:
 def transposed(x: Operand, axes: Sequence[int]) -> Operand:
     if isinstance(x, np.ndarray):
         return x.transpose(axes)
-    return x._view(0, tuple(x.shape[axis] for axis in axes), tuple(x.strides[axis] for axis in axes))
+    return restrided(x, _picked(x.shape, axes), _picked(x.strides, axes))
 
 
 def grouped(x: Operand, groups: Groups) -> Operand | None:
@@ -49,7 +47,7 @@ def grouped(x: Operand, groups: Groups) -> Operand | None:
     if (found := _grouping(x.shape, x.strides, groups)) is None:
         return None
     order, shape, strides = found
-    return x.transpose(order).reshape(shape) if isinstance(x, np.ndarray) else x._view(0, shape, strides)
+    return x.transpose(order).reshape(shape) if isinstance(x, np.ndarray) else restrided(x, shape, strides)
 
 
 @functools.lru_cache(maxsize=256)
@@ -60,7 +58,7 @@ def _grouping(shape: Shape, strides: Shape, groups: Groups) -> tuple[Shape, Shap
     return sum(groups, ()), tuple(each[0][0] for each in runs), tuple(each[0][1][0] for each in runs)
 
 
-def _picked(numbers: Shape, axes: Shape) -> Shape:
+def _picked(numbers: Shape, axes: Sequence[int]) -> Shape:
     return tuple(numbers[axis] for axis in axes)
 
 

@@ -5,10 +5,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from lanewise.runtime.kernel.axes import MAX_AXES
 from lanewise.runtime.memory.layout import Shape, merge_axes
-
-MOST_DIMENSIONS = 8
-"""Of a launch."""
 
 
 class Nest(NamedTuple):
@@ -30,7 +28,7 @@ def nest_of(shape: Shape, *strides: Shape) -> Nest:
     return Nest(tuple(length for length, _ in merged), tuple(axes))
 
 
-def size_of(lengths: Sequence[int], most: int = MOST_DIMENSIONS) -> Shape:
+def size_of(lengths: Sequence[int]) -> Shape:
     """The size of a launch over these lengths. Its first axis stands for as many of them as it must."""
-    joined = max(len(lengths) - most, 0) + 1
+    joined = max(len(lengths) - MAX_AXES, 0) + 1
     return (math.prod(lengths[:joined]), *lengths[joined:])

@@ -4,13 +4,11 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from lanewise.ir.forms import Leaf
 from lanewise.language.arrays.primitives import COLUMNS
 from lanewise.runtime.device import Device
-from lanewise.runtime.job import Job
+from lanewise.runtime.job import Job, Operand
 from lanewise.runtime.kernel.definition import Kernel, kernel
 
-from .arguments import Operand
 from .combiners import Reduction
 from .folds import rows_at_once
 from .kernels import tree
@@ -80,7 +78,8 @@ def run_passes(
         step = passes.brief
     elif cut := _cut(passes.whole.block, count, passes.fewest_groups, passes.later is None or kernel_for is None):
         batches, size, fewer = cut
-        totals = scratch_for(job, passes.reduction.carried, fewer, f"totals {fewer}")
+        leaves = enumerate(passes.reduction.carried)
+        totals = tuple(job.small_scratch(("totals", fewer, k), (*shape, fewer), dtype) for k, (dtype, shape) in leaves)
         first = REDUCE_BLOCKS if kernel_for is None else kernel_for(REDUCE_BLOCKS)
         job.launch(first, size, passes.whole, totals, start, count, batches, *source, group_size=group)
         return run_passes(job, passes.later or passes, results, start, fewer, (totals,))
@@ -90,10 +89,6 @@ def run_passes(
     return job.launch(last, group, step, results, start, count, *source, group_size=group)
 
 
-def scratch_for(job: Job, leaves: tuple[Leaf, ...], count: int, role: str) -> tuple[Operand, ...]:
-    return tuple(job.small_scratch((role, k), (*shape, count), dtype) for k, (dtype, shape) in enumerate(leaves))
-
-
 @functools.lru_cache
 def _cut(block: Block, count: int, groups: int, may_finish: bool) -> tuple[int, tuple[int, int], int] | None:
     """A pass's batches in a block, its size and its count of totals; None if one block is to cover the values."""
@@ -101,5 +96,11 @@ def _cut(block: Block, count: int, groups: int, may_finish: bool) -> tuple[int, 
         return None
     batches = block.batches_to_cover(-(-count // groups))
     batches += block.size(batches) == COLUMNS and may_finish  # A block of one row would leave as many values.
-    whole, rest = divmod(count, block.size(batches))
-    return batches, ((whole + (rest > 0)) * block.strips, COLUMNS), whole * COLUMNS + min(rest, COLUMNS)
+    blocks, totals = blocks_and_totals(count, block.size(batches))
+    return batches, (blocks * block.strips, COLUMNS), totals
+
+
+def blocks_and_totals(count: int, block_size: int) -> tuple[int, int]:
+    """How many blocks cover these values, and how many values are left once each has become one row."""
+    whole, rest = divmod(count, block_size)
+    return whole + (rest > 0), whole * COLUMNS + min(rest, COLUMNS)

@@ -7,19 +7,18 @@ from typing import Any, cast
 import numpy as np
 import numpy.typing as npt
 
-from lanewise.errors import LaunchError
 from lanewise.ir.forms import Leaf
 from lanewise.language.tracking import followed
 from lanewise.runtime.device import Device
 from lanewise.runtime.interop.outlines import outline_of_vector
-from lanewise.runtime.job import begin, check_has_values, job_on
+from lanewise.runtime.job import Operand, begin, check_has_values, job_on
 from lanewise.runtime.memory.array import Array
-from lanewise.runtime.memory.layout import Shape
+from lanewise.runtime.memory.layout import DType, Shape
 from lanewise.runtime.memory.view import element_type
 from lanewise.runtime.repeats import Repeats
 from lanewise.runtime.schedule.queue import Queue
 
-from .arguments import Dtype, Operand, check_output
+from .arguments import check_holds_total, check_output
 from .brief_reductions import BriefReductions
 from .combiners import plan_reduction
 from .folds import ALWAYS_ALIKE, Operator, check_result_type
@@ -75,9 +74,7 @@ def reduce(
     if not size and any(source.shape[each] == 0 for each in axes):
         reduction.needed(start)
     if target is not None:
-        if target.shape != shape and (shape or target.size != 1):
-            wanted = f"the shape {shape}" if shape else "exactly one element"
-            raise LaunchError(f"out has shape {target.shape}, but must have {wanted}.")
+        check_holds_total("out", target, shape)
         check_output(_NAMES, arrays)
     elif shape:
         target = out = job.new_output(shape, reduction.results[0].dtype, x, x)
@@ -106,7 +103,7 @@ def _result_shape(shape: Shape, axes: Shape, keepdims: bool) -> Shape:
     return tuple(1 if k in axes else length for k, length in enumerate(shape) if keepdims or k not in axes)
 
 
-def _plan(device: Device, op: Operator, source: Dtype, dtype: Dtype | None, out: Dtype | None) -> Passes:
+def _plan(device: Device, op: Operator, source: DType, dtype: DType | None, out: DType | None) -> Passes:
     reduction = plan_reduction(op, Leaf(source), dtype, out)
     check_result_type(out, reduction.results[0].dtype)
     return plan_passes(device, reduction, read_vector)

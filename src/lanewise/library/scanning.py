@@ -14,13 +14,14 @@ from lanewise.language.arrays.primitives import COLUMNS
 from lanewise.language.arrays.scans import SEGMENT
 from lanewise.language.tracking import followed
 from lanewise.runtime.device import Device
-from lanewise.runtime.job import Job, begin
+from lanewise.runtime.job import Job, Operand, begin
 from lanewise.runtime.kernel.definition import Kernel, kernel
+from lanewise.runtime.memory.layout import DType
 from lanewise.runtime.memory.view import element_type
 from lanewise.runtime.repeats import Repeats
 from lanewise.runtime.schedule.queue import Queue
 
-from .arguments import Dtype, Operand, check_output, scalar
+from .arguments import check_output, scalar
 from .folds import ALWAYS_ALIKE, Fold, Operator, check_result_type, make_fold, rows_at_once, with_checks
 from .kernels import scans
 from .kernels.scans import Schedule
@@ -102,7 +103,7 @@ def scan(
     return out
 
 
-def _plan(device: Device, op: Operator, source: Dtype, dtype: Dtype | None, out: Dtype | None) -> Plan:
+def _plan(device: Device, op: Operator, source: DType, dtype: DType | None, out: DType | None) -> Plan:
     fold = make_fold(op, source, dtype, out, commutes=False)
     check_result_type(out, fold.dtype)
     rows, per_group = SCHEDULES.get(device.backend, DEFAULT_SCHEDULE)

@@ -7,7 +7,7 @@ import math
 import numbers
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from lanewise.compiling import COMPILING
 from lanewise.drivers.base import Backend, DeviceInfo, GpuBackend
@@ -16,6 +16,9 @@ from lanewise.errors import DeviceError, LaunchError
 
 from .display import html_table
 from .memory.gpu import Gpu
+
+if TYPE_CHECKING:
+    from lanewise.drivers.cuda.device import CudaBackend
 
 _MODULES = {"cpu": "host.device", "cuda": "cuda", "opencl": "opencl", "debug": "debug"}
 _found: dict[str, list["Device"] | str] = {}
@@ -106,6 +109,10 @@ def cpu_variant(isa: str, threads: int | None = None) -> Device:
     from lanewise.drivers.host.device import CpuBackend
 
     return Device(CpuBackend(isa, threads))
+
+
+def cuda_driver(home: Device) -> "CudaBackend":
+    return cast("CudaBackend", home._backend)
 
 
 def device_of_stream(native: object) -> Device:

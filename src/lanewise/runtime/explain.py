@@ -6,7 +6,7 @@ import html
 import linecache
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Unpack
+from typing import TYPE_CHECKING, NamedTuple, Unpack, cast
 
 from lanewise.drivers.base import GpuBackend
 from lanewise.errors import Error
@@ -20,6 +20,9 @@ from .device import Device, DeviceChoice
 from .kernel.definition import BoundKernel, Kernel
 from .reducing import Library, Reducing, asks_to_reduce
 from .tracebacks import hide_own_frames
+
+if TYPE_CHECKING:  # It loads LLVM.
+    from lanewise.drivers.host.device import CpuBackend
 
 _NOTES_COLUMN = 80
 """Notes line up behind the longest line that has one, or here if that is longer."""
@@ -121,7 +124,7 @@ def explain(
 def _explanation(device: Device, call: Call) -> Explanation:
     function = call.kernel.function
     title = f"{function.name} on {device.id} ({device.name})"
-    backend: Any = device._backend
+    backend = device._backend
     if isinstance(backend, GpuBackend):
         variant, assembly = backend.inspect(call)
         return Explanation(
@@ -130,9 +133,10 @@ def _explanation(device: Device, call: Call) -> Explanation:
     if device.backend == "cpu":
         from lanewise.drivers.host.program import inspect
 
-        compiled = inspect(call, backend.isa, backend.options)
+        isa = cast("CpuBackend", backend).isa
+        compiled = inspect(call, isa, backend.options)
         module = compiled.module
-        title += f": {backend.isa.name}, {module.schedule}"
+        title += f": {isa.name}, {module.schedule}"
         return Explanation(title, module.function, module.notes(), module.text, compiled.assembly)
     python = "".join(f"{line.text}\n" for _, lines in _excerpts(function.site, []) for line in lines)
     return Explanation(f"{title}: it runs as it is written", function, [], python, str)

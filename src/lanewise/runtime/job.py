@@ -27,8 +27,8 @@ from lanewise.runtime.kernel.definition import Kernel
 from lanewise.runtime.launch import launch
 from lanewise.runtime.memory.allocation import Allocation
 from lanewise.runtime.memory.array import Array
-from lanewise.runtime.memory.creation import _converted, asarray, empty
-from lanewise.runtime.memory.layout import dense_strides
+from lanewise.runtime.memory.creation import asarray, empty, new_numpy_array
+from lanewise.runtime.memory.layout import Shape, dense_strides
 from lanewise.runtime.memory.view import DType, NumpyArray, Uses, View
 from lanewise.runtime.repeats import Launch, Repeats
 from lanewise.runtime.schedule.host_calls import NativeWork
@@ -41,7 +41,7 @@ if TYPE_CHECKING:  # They load LLVM.
 Operand = NumpyArray | Array
 
 _MOST_KEPT = 32
-_ON_HOST = ("cpu", "debug")
+ON_HOST = ("cpu", "debug")
 
 
 class _Kept(threading.local):
@@ -92,7 +92,7 @@ class Job:
             if (array := self._any_queue()._adopt(value, name)) is not None:
                 value = array
             elif isinstance(value, list) or (hasattr(value, "__array__") and not hasattr(value, "columns")):
-                value = _converted(value, name)
+                value = new_numpy_array(value, name)
             else:
                 return None
         return self.adopt(name, value)
@@ -130,7 +130,7 @@ class Job:
         self._forget_steps()
         return array if isinstance(array, np.ndarray) else array.to_numpy()
 
-    def scratch(self, role: Hashable, shape: tuple[int, ...], dtype: DType) -> Array:
+    def scratch(self, role: Hashable, shape: Shape, dtype: DType) -> Array:
         """A queue runs its calls in order, so they share this however far the host is ahead. A graph needs its own."""
         if self._queue is None or self._queue._timeline.recording is not None or TRACES:
             return self.empty(shape, dtype)
@@ -157,7 +157,7 @@ class Job:
     def isa(self) -> "Isa":
         return cast("CpuBackend", self.device._backend).isa
 
-    def new_output(self, shape: tuple[int, ...], dtype: DType, first: object, second: object) -> Operand:
+    def new_output(self, shape: Shape, dtype: DType, first: object, second: object) -> Operand:
         """An array of the kind of these inputs."""
         if (isinstance(first, np.ndarray) or is_column(first)) and (
             isinstance(second, np.ndarray) or is_column(second)
@@ -168,7 +168,7 @@ class Job:
                 return Array._new(shape, dtype, self.device, "shared")
         return Array._new(shape, dtype, self.device)
 
-    def new_result(self, shape: tuple[int, ...], dtype: DType, inputs: Sequence[object], order: str) -> object:
+    def new_result(self, shape: Shape, dtype: DType, inputs: Sequence[object], order: str) -> object:
         """An array of the inputs' library."""
         cupy = sys.modules.get("cupy")
         for value in inputs:
@@ -256,6 +256,16 @@ def check_has_values(array: object) -> None:
         array._to_read()
 
 
+def restrided(array: Array, shape: Shape, strides: Shape) -> Array:
+    """A view from the same first element."""
+    return array._view(0, shape, strides)
+
+
+def plan_key(array: Array) -> Hashable:
+    """Equal for arrays that one plan will suit. It refuses what `check_has_values` does."""
+    return array._form, array._to_read()._shape
+
+
 def _checked(queue: Queue) -> Queue:
     if not isinstance(queue, Queue):
         raise LaunchError(f"queue={queue!r} must be an lw.Queue or None.")
@@ -264,10 +274,10 @@ def _checked(queue: Queue) -> Queue:
 
 @functools.cache
 def _host_job(device: Device) -> Job | None:
-    return Job(device, functools.partial(launch, device=device), None, True) if device.backend in _ON_HOST else None
+    return Job(device, functools.partial(launch, device=device), None, True) if device.backend in ON_HOST else None
 
 
 @functools.cache
 def _default_job(device: Device) -> Job | None:
     """Its launches find the device by themselves."""
-    return Job(device, launch, None, True) if device.backend in _ON_HOST else None
+    return Job(device, launch, None, True) if device.backend in ON_HOST else None

@@ -20,7 +20,7 @@ class Reducing(TypedDict, total=False):
 class Library:
     """These give two functions of `library.launches`. The package sets them, since that is built on the runtime."""
 
-    load: Callable[[], Callable[..., Any]]
+    load: Callable[[], Callable[..., object]]
     load_first_launch: Callable[[], Callable[..., tuple["Launch", Device]]]
 
 

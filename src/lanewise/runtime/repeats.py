@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from lanewise.drivers.host.launcher import Description, Steps, follower
 from lanewise.language.tracking import TRACES
 
 from .kernel.definition import Kernel
-from .memory.view import NumpyArray, address_of
+from .memory.view import NumpyArray, is_same_view
 
 _KEY, _INPUTS = range(2)
 _MOST_CALLS = 16
@@ -36,7 +36,7 @@ class Repeats:
 
     def __init__(self) -> None:
         self._descriptions: list[Description] = []
-        self.run: Callable[[Hashable, tuple[object, ...], None, None, None], Any] = lambda *_: False
+        self.run: Callable[[Hashable, tuple[object, ...], None, None, None], object] = lambda *_: False
         """Takes the key and the inputs. Gives the result, with a scalar for an array without axes; or else False.
 
         The caller then makes the call in full, which also raises any fault.
@@ -63,11 +63,7 @@ def _stands_for(argument: object, given: object) -> bool:
         return argument is given and not hasattr(given, "__dlpack__")
     if argument.size != given.size or argument.dtype != given.dtype or given.size > _MOST_ELEMENTS:
         return False
-    return argument is given or _is_same_view(argument, given.reshape(argument.shape))
-
-
-def _is_same_view(a: NumpyArray, b: NumpyArray) -> bool:
-    return a.strides == b.strides and address_of(a) == address_of(b)
+    return argument is given or is_same_view(argument, given.reshape(argument.shape))
 
 
 class _Writer:

@@ -4,7 +4,7 @@ import struct
 import warnings
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -20,6 +20,7 @@ from lanewise.ir.forms import Form
 CELL_BYTES = 8
 """Each slot has this many, with its value in the low ones."""
 
+_Made = TypeVar("_Made")
 Axes = tuple[int | range, ...]
 """A launch's size as it was given."""
 
@@ -81,6 +82,11 @@ class TypedKernel:
         """The one whose arguments `python_function` takes."""
         return self.derived.of.original if self.derived else self
 
+    def kept(self, key: Hashable, make: Callable[[], _Made]) -> _Made:
+        """The entry of `programs`. If two threads make one, both get the first."""
+        found: _Made = self.programs.get(key) or self.programs.setdefault(key, make())
+        return found
+
     def warn_of_races(self, size: Sequence[int]) -> None:
         """Once for each line that is sure to race in a launch of this size."""
         for race in self._races:
@@ -100,7 +106,7 @@ class Call:
 
     kernel: TypedKernel
     size: tuple[int, ...]
-    arrays: tuple[npt.NDArray[Any], ...] = ()
+    arrays: tuple[npt.NDArray[np.generic], ...] = ()
     """For an interpreter: one for each of `kernel.arrays`, whose contents may not be ready yet."""
     arguments: tuple[object, ...] = ()
     """For an interpreter: one for each of `signature.names`, defaults filled in and annotated scalars converted."""

@@ -68,11 +68,7 @@ def _report(
 
 
 def program_of(kernel: TypedKernel, isa: Isa, options: Options) -> "Program":
-    key = ("cpu", isa.name, options)
-    if key not in kernel.programs:
-        kernel.programs.setdefault(key, Program(kernel, isa, options))
-    program: Program = kernel.programs[key]
-    return program
+    return kernel.kept(("cpu", isa.name, options), lambda: Program(kernel, isa, options))
 
 
 class Program:
@@ -141,8 +137,3 @@ def inspect(call: Call, isa: Isa, options: Options) -> Compilation:
     return Compilation(
         call.kernel.function, program_of(call.kernel, isa, options).binary_for(call).assumptions(), isa, options
     )
-
-
-def compile_for(call: Call, isa: Isa) -> bytes:
-    """The object file that a first launch of `call` gets, for any instruction set. It runs nothing."""
-    return Compilation(call.kernel.function, Specialiser().assume(call.slots), isa, Options()).binary().code

@@ -8,12 +8,11 @@ import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lanewise.drivers.base import ArrayAt, CFunction, Replay, Turn, Variant, Work
+from lanewise.drivers.base import ArrayAt, CFunction, PlanAt, Replay, Turn, Variant, Work
 
 from . import native, pool
 from .native import records
 
-_Plan = ctypes.PYFUNCTYPE(ctypes.c_int32, ctypes.c_char_p, ctypes.c_void_p)
 _Execute = ctypes.PYFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)
 _Replay = ctypes.PYFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
 _ARGUMENTS = 16
@@ -76,7 +75,7 @@ class CpuReplay(Replay):
 def plan_for(plan: int, cells: bytes) -> tuple[int, int] | None:
     """The tasks and cycles of a launch, if the `@plan` at this address accepts it."""
     result = (ctypes.c_int64 * 2)()
-    return (result[0], result[1]) if _Plan(plan)(cells, result) else None
+    return (result[0], result[1]) if PlanAt(plan)(cells, result) else None
 
 
 def function_call(function: CFunction, addresses: Sequence[int]) -> Work:

@@ -96,7 +96,8 @@ class OpenClBackend(CompilingBackend):
         twin.context.join(native.context)
         return twin
 
-    def adopt_stream(self, native: cl.CommandQueue, profile: bool) -> Stream:
+    def adopt_stream(self, native: object, profile: bool) -> Stream:
+        assert isinstance(native, cl.CommandQueue)  # `for_stream` has taken it.
         flags = cl.command_queue_properties
         if native.properties & flags.OUT_OF_ORDER_EXEC_MODE_ENABLE:
             raise LaunchError("The command queue is out of order, and a Queue is in order; make it without that flag.")

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -89,12 +88,12 @@ def _function_for(keyed: _Keyed, device: Device) -> Callable[..., Sequence[jax.A
     def run(*inputs: jax.Array) -> list[jax.Array]:
         return _varying_alike(batchable(values, keyed.call, operation.inputs, ())(*inputs), inputs)
 
-    def forward(*primals: Any) -> tuple[list[jax.Array], object]:
+    def forward(*primals: jax.custom_derivatives.CustomVJPPrimal) -> tuple[list[jax.Array], object]:
         inputs = [primal.value for primal in primals]
         wanted = [index for index, primal in enumerate(primals) if primal.perturbed and _is_inexact(primal.value)]
         return run(*inputs), (inputs, dict.fromkeys(wanted))  # A dict's keys stay constants.
 
-    def backward(kept: tuple[list[jax.Array], dict[int, None]], cotangents: Sequence[Any]) -> tuple[object, ...]:
+    def backward(kept: tuple[list[jax.Array], dict[int, None]], cotangents: Sequence[jax.Array]) -> tuple[object, ...]:
         def gradients(call: Call, *arrays: jax.Array) -> list[jax.Array]:
             rest = (Buffer(x.shape, x.dtype, jnp.conj(x)) for x in arrays[len(inputs) :])
             ours = [next(rest) if place in given else None for place in operation.results]

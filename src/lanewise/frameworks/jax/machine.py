@@ -2,7 +2,7 @@
 
 import ctypes
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from lanewise.drivers.host import native
 from lanewise.errors import GradientError
 from lanewise.frameworks.operation import stand_in
+from lanewise.frameworks.outputs import AnyArray
 from lanewise.runtime.binding.path import preview
 from lanewise.runtime.binding.sizes import lengths_of
 from lanewise.runtime.device import Device
@@ -31,7 +32,7 @@ class Buffer:
 
     shape: Shape
     dtype: DType
-    value: Any
+    value: AnyArray
 
 
 @dataclass

@@ -38,7 +38,7 @@ class _Unseen:
     """In place of a list or a set, which a kernel cannot take, and which might change at every call."""
 
 
-def trace(function: Callable[..., object], args: tuple[object, ...], keywords: dict[str, object]) -> Any:
+def trace(function: Callable[..., object], args: tuple[object, ...], keywords: dict[str, object]) -> object:
     leaves: list[object] = []
     tensors: list[object] = []
     outline = _outline((function, args, keywords), leaves, tensors, _DEEPEST)
@@ -129,7 +129,7 @@ def _rebuilder(outline: Outline) -> _Rebuild:
     return lambda leaves: outline[1]
 
 
-def _instance(kind: Any, attributes: dict[str, object]) -> object:
+def _instance(kind: type[object], attributes: dict[str, object]) -> object:
     instance = kind.__new__(kind)
     for name, value in attributes.items():
         object.__setattr__(instance, name, value)
@@ -143,6 +143,6 @@ def _register(outline: Outline) -> int:
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
-def _call(number: int, *leaves: object) -> Any:
+def _call(number: int, *leaves: object) -> object:
     function, args, keywords = _rebuilders[number](iter(leaves))
     return function(*args, **keywords)

@@ -3,7 +3,6 @@
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -20,6 +19,7 @@ from lanewise.runtime.kernel.definition import Kernel
 from . import operators
 from .machine import detached, machine_for
 
+_Gradients = tuple[Tensor | None, ...]
 _PLAIN = frozenset((Tensor, torch.nn.Parameter))
 # PyTorch has no public way to ask these.
 _count_modes, _is_in_functorch = torch._C._len_torch_dispatch_stack, torch._C._are_functorch_transforms_active
@@ -72,7 +72,7 @@ class _Apply(torch.autograd.Function):  # type: ignore[misc]
         return tuple(call.forward(machine, detached(inputs)))
 
     @staticmethod
-    def backward(context: operators.Context, *cotangents: Tensor | None) -> tuple[Tensor | None, ...]:
+    def backward(context: operators.Context, *cotangents: Tensor | None) -> _Gradients:
         (call, machine), inputs = context.kept, context.saved_tensors
         wanted, spread = _selection(context.needs_input_grad)
         try:
@@ -88,7 +88,7 @@ class _Apply(torch.autograd.Function):  # type: ignore[misc]
 
 
 @functools.cache
-def _selection(needs: tuple[bool, ...]) -> tuple[tuple[int, ...], Callable[[tuple[Tensor | None, ...]], Any]]:
+def _selection(needs: tuple[bool, ...]) -> tuple[tuple[int, ...], Callable[[_Gradients], _Gradients]]:
     """The inputs that need gradients; and what puts those, followed by None, in the order of `forward`'s arguments."""
     wanted = tuple(index for index, is_needed in enumerate(needs[1:]) if is_needed)
     return wanted, operator.itemgetter(*(wanted.index(at - 1) if need else -1 for at, need in enumerate(needs)))

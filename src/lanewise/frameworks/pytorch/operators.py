@@ -119,7 +119,7 @@ def _fake_backward(*args: Any) -> list[Tensor]:
     return [inputs[index].new_empty(inputs[index].shape) for index in wanted]
 
 
-def _keep(ctx: Context, inputs: tuple[Any, ...], output: object) -> None:
+def _keep(ctx: Context, inputs: tuple[Sequence[object], ...], output: object) -> None:
     *ctx.packed, tensors = inputs
     ctx.save_for_backward(*tensors)
 

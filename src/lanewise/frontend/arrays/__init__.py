@@ -1,1 +1,1 @@
-"""Arrays, their views and their memory."""
+"""Arrays in a kernel: indexes and views, loads and stores, new arrays, broadcasting, and structured ones."""

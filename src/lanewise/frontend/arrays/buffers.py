@@ -36,10 +36,7 @@ def local_array(cx: Context, name: str, kind: Kind, shape: tuple[int, ...]) -> A
     if math.prod(shape) * DTYPES[kind].itemsize > MAX_LOCAL_BYTES:
         raise Refusal(f"No device has the local memory for a shape of {shape}: use a smaller one.")
     key = "local", cx.frame.chain, cx.node, name, kind, shape
-    if key not in cx.memo:
-        cx.memo[key] = _whole(cx, _buffer(name, kind, shape, Space.LOCAL), kind, shape)
-    array: Array = cx.memo[key]
-    return array
+    return cx.once(key, lambda: _whole(cx, _buffer(name, kind, shape, Space.LOCAL), kind, shape))
 
 
 def private_array(cx: Context, name: str, kind: Kind, shape: tuple[int, ...]) -> Array:

@@ -85,7 +85,7 @@ def changed(cx: Context, leaf: Float, change: Callable[[Index, int, Value], Valu
     return tabulate(cx, leaf.shape, element) if isinstance(leaf, Array) else element(())
 
 
-class Cells:
+class DerivativeCells:
     """Private memory for the derivative of one leaf."""
 
     def __init__(self, cx: Context, leaf: Float) -> None:

@@ -48,9 +48,7 @@ def _structured(dtype: _Dtype, outline: Array, fields: Sequence[View]) -> Record
 
 
 def _outline_of(cx: Context, name: str, shape: Index) -> Array:
-    if "outline" not in cx.memo:
-        cx.memo["outline"] = table_of(cx, "an outline", np.zeros((), np.uint8))
-    byte = cx.memo["outline"]
+    byte = cx.once("outline", lambda: table_of(cx, "an outline", np.zeros((), np.uint8)))
     return Array(name, byte.kind, byte.buffers, byte.selector, ZERO, shape, (ZERO,) * len(shape))
 
 

@@ -32,7 +32,7 @@ from lanewise.frontend.values.classes import (
     sequence_items,
 )
 from lanewise.frontend.values.iterables import Range, items_of, series_of, unpack
-from lanewise.frontend.values.mappings import constant_key, entries_of, is_mapping, keys_of
+from lanewise.frontend.values.mappings import entries_of, is_mapping, keys_of, known_key
 from lanewise.frontend.values.text import formatted, print_values
 
 from .registry import compiles
@@ -116,7 +116,7 @@ def _len(cx: Context, value: Term, /) -> Term:
 @compiles(dict)
 def _dict(cx: Context, source: Term = (), /, **named: Term) -> Entries:
     rows = entries_of(cx, source).items() if is_mapping(source) else items_of(cx, source, "A dict")
-    entries = {constant_key(key): value for key, value in (unpack(cx, row, 2, None) for row in rows)}
+    entries = {known_key(key): value for key, value in (unpack(cx, row, 2, None) for row in rows)}
     if MISSING in entries:
         raise Refusal("The keys of a dict must be constants: for others, use an array or a chain of `if`.")
     return Entries(entries | named)

@@ -6,7 +6,7 @@ import types
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import cast
 
-from lanewise.frontend.arrays.floats import Cells, Float, changed, floats, mapped, paired
+from lanewise.frontend.arrays.floats import DerivativeCells, Float, changed, floats, mapped, paired
 from lanewise.frontend.context import Context
 from lanewise.frontend.control.flow import nested
 from lanewise.frontend.objects.captures import lift
@@ -141,32 +141,32 @@ def _differentiable(cx: Context, primals: tuple[Term, ...]) -> tuple[Term, ...]:
     return primals
 
 
-def _cells_for(cx: Context, value: Term) -> list[Cells]:
-    return [Cells(cx, leaf) for leaf in floats(value)]
+def _cells_for(cx: Context, value: Term) -> list[DerivativeCells]:
+    return [DerivativeCells(cx, leaf) for leaf in floats(value)]
 
 
-def _sourced(cx: Context, token: Value, cells: Iterable[Cells], values: tuple[Term, ...]) -> list[Term]:
+def _sourced(cx: Context, token: Value, cells: Iterable[DerivativeCells], values: tuple[Term, ...]) -> list[Term]:
     rest = iter(cells)
     return [mapped(lambda leaf: next(rest).source(cx, token, leaf), value) for value in values]
 
 
-def _sunk(cx: Context, token: Value, value: Term) -> list[Cells]:
+def _sunk(cx: Context, token: Value, value: Term) -> list[DerivativeCells]:
     cells = _cells_for(cx, value)
     for own, leaf in zip(cells, floats(value), strict=True):
         own.sink(cx, token, leaf)
     return cells
 
 
-def _put(cx: Context, cells: Sequence[Cells], model: Term, derivative: Term) -> None:
+def _put(cx: Context, cells: Sequence[DerivativeCells], model: Term, derivative: Term) -> None:
     for own, (_, part) in zip(cells, paired(model, derivative), strict=True):
         own.put(cx, part)
 
 
-def _got(cx: Context, cells: Iterator[Cells], model: Term) -> Term:
+def _got(cx: Context, cells: Iterator[DerivativeCells], model: Term) -> Term:
     return mapped(lambda _: next(cells).get(cx), model, keeps_rest=False)
 
 
-def _touch(cx: Context, token: Value, cells: Iterable[Cells]) -> None:
+def _touch(cx: Context, token: Value, cells: Iterable[DerivativeCells]) -> None:
     for own in cells:
         cx.emit("touch", [token], attr=own.buffer)
 
@@ -189,8 +189,8 @@ def _custom_vjp(cx: Context, f: Term) -> Term:
 def _call_custom(rule: CustomVjp[..., object], cx: Context, /, *args: Term, **keywords: Term) -> Term:
     """The function runs on arguments without derivatives. A sweep back runs both halves of the rule."""
     function, forward, backward = (read_attribute(cx, rule, name) for name in ("function", "forward", "backward"))
-    args, open_rules = _positional(cx, function, args, keywords), cx.memo.setdefault("open rules", [])
-    if rule in open_rules:  # Most forward halves call the function itself.
+    args = _positional(cx, function, args, keywords)
+    if rule in cx.open_rules:  # Most forward halves call the function itself.
         return cx.call(function, *args)
     token = cx.emit("sweeping", [], [BOOL]).result
     kept_args = [mapped(lambda leaf: changed(cx, leaf, lambda index, cell, part: part), arg) for arg in args]
@@ -199,7 +199,7 @@ def _call_custom(rule: CustomVjp[..., object], cx: Context, /, *args: Term, **ke
     if forward is None or backward is None:
         return result  # A sweep back that finds no `if` for the sinks refuses.
     outputs = _cells_for(cx, result)
-    open_rules.append(rule)
+    cx.open_rules.append(rule)
     try:
         with nested(cx, block := Block()):
             halves = sequence_items(cx.call(lift(cx, forward, "forward"), *kept_args))
@@ -211,7 +211,7 @@ def _call_custom(rule: CustomVjp[..., object], cx: Context, /, *args: Term, **ke
     except Unreachable:
         pass
     finally:
-        open_rules.pop()
+        cx.open_rules.pop()
     cx.branch(token, block, Block())
     return _sourced(cx, token, outputs, (result,))[0]
 

@@ -76,7 +76,7 @@ compiles(intrinsics.with_keywords)(lambda cx, f, names, values: Bound(f, (), dic
 
 @compiles(intrinsics.announce)
 def _announce(cx: Context, value: Term) -> None:
-    cx.memo["announced"] = form_of(cx, value)
+    cx.announced = form_of(cx, value)
 
 
 @compiles(ids.local_linear_id)

@@ -119,7 +119,7 @@ def _inline(cx: Context, callee: Closure | types.FunctionType, args: tuple[Term,
     cx.frame = frame
     try:
         given = *args, *keywords, *keywords.values()
-        result = cx.memo["repeats"].inline(cx, callee, given, functools.partial(_run_body, cx, node))
+        result = cx.inline(callee, given, functools.partial(_run_body, cx, node))
     finally:
         cx.frame = outer
         cx.active_calls.pop()
@@ -128,10 +128,8 @@ def _inline(cx: Context, callee: Closure | types.FunctionType, args: tuple[Term,
 
 
 def _definition(cx: Context, function: types.FunctionType) -> Definition:
-    if ("definition", function) not in cx.memo:
-        cx.memo["definition", function] = definition_of(function)
-        read_attribute(cx, function, "__code__")
-    node: Definition = cx.memo["definition", function]
+    node = cx.once(("definition", function), lambda: definition_of(function))
+    read_attribute(cx, function, "__code__")
     return node
 
 

@@ -13,8 +13,8 @@ from lanewise.frontend.objects.attributes import attribute
 from lanewise.frontend.objects.structure import class_member
 from lanewise.frontend.refusals import Refusal
 from lanewise.frontend.values import operators
-from lanewise.frontend.values.classes import Array, Term, Variables, describe, kind_of, list_of, sequence_items
-from lanewise.frontend.values.iterables import Range
+from lanewise.frontend.values.classes import Array, Term, Variables, describe, kind_of, sequence_items
+from lanewise.frontend.values.iterables import Range, with_rest
 from lanewise.frontend.values.operators import Condition, any_of, truth
 
 from .expressions import evaluate
@@ -64,10 +64,7 @@ def _items_for(parts: list[ast.pattern], subject: Term) -> tuple[Term, ...] | No
     star = next((place for place, part in enumerate(parts) if isinstance(part, ast.MatchStar)), None)
     if items is None or (len(items) != len(parts) if star is None else len(items) < len(parts) - 1):
         return None
-    if star is None:
-        return items
-    end = len(items) - (len(parts) - star - 1)
-    return (*items[:star], list_of(items[star:end]), *items[end:])
+    return with_rest(items, len(parts), star)
 
 
 def _is_instance(cx: Context, pattern: ast.MatchClass, subject: Term, captures: Variables) -> Condition:

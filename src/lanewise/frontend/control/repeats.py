@@ -16,7 +16,7 @@ _SMALL_KERNEL = 5000
 """Nothing is skipped before this many operations, so that most kernels are translated once."""
 
 
-class Repeats:
+class RepeatedCalls:
     def __init__(self, may_skip: bool) -> None:
         self.may_skip = may_skip
         self.has_skipped = False

@@ -4,7 +4,7 @@ import collections
 import enum
 import types
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -54,20 +54,18 @@ def lift(cx: Context, value: object, name: str) -> Term:
         return scalar_of_constant(value)
     if type(value) is Unreadable:
         return Unusable(f"is a {value} that is no field, which a kernel cannot take: pass its numbers")
-    if ("lifted", id(value)) not in cx.memo:
-        cx.memo["lifted", id(value)] = value, _lift_contents(cx, value, name)
-    return cx.memo["lifted", id(value)][1]
+    return cx.once(("lifted", id(value)), lambda: (value, _lift_contents(cx, value, name)))[1]
 
 
 def contents_of(cx: Context, mapping: Term) -> dict[Hashable, object]:
     """The entries of a dict outside the kernel. Each launch checks them all."""
-    if ("contents", id(mapping)) not in cx.memo:
+
+    def read() -> tuple[Term, dict[Hashable, object]]:
         live = cast(Mapping[Hashable, object], mapping).items()
-        items = tuple(live)
-        watch_state(cx, lambda: tuple(live), items, "a dict")
-        cx.memo["contents", id(mapping)] = mapping, dict(items)
-    contents: dict[Hashable, object] = cx.memo["contents", id(mapping)][1]
-    return contents
+        watch_state(cx, lambda: tuple(live), items := tuple(live), "a dict")
+        return mapping, dict(items)  # The first keeps its id from any other object.
+
+    return cx.once(("contents", id(mapping)), read)[1]
 
 
 def ask_python(cx: Context, title: str, function: Callable[..., object], *args: Term) -> Term:
@@ -80,7 +78,7 @@ def ask_python(cx: Context, title: str, function: Callable[..., object], *args: 
 def _is_followed(value: object) -> bool:
     """Whether it is an array that PyTorch or JAX may differentiate."""
     bases = {(base.__module__.partition(".")[0], base.__name__) for base in type(value).__mro__}
-    return ("jax", "Tracer") in bases or (("torch", "Tensor") in bases and cast(Any, value).requires_grad)
+    return ("jax", "Tracer") in bases or (("torch", "Tensor") in bases and getattr(value, "requires_grad", False))
 
 
 def _lift_contents(cx: Context, value: object, name: str) -> Term:
@@ -103,9 +101,8 @@ def _lift_contents(cx: Context, value: object, name: str) -> Term:
     if parts is None:
         return value
     if hasattr(value, "__dict__") and not (is_frozen_dataclass(kind) and "__dataclass_params__" in vars(kind)):
-        watch_state(
-            cx, lambda: tuple((parts_of(value) or {}).items()), tuple(parts.items()), name
-        )  # Nothing freezes it.
+        # Nothing freezes it.
+        watch_state(cx, lambda: tuple((parts_of(value) or {}).items()), tuple(parts.items()), name)
     count = declared_count(kind, tuple(parts))
     fields = [
         (lift if place < count else _lift_if_possible)(cx, part, f"{name}.{key}")

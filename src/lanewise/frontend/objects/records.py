@@ -87,13 +87,10 @@ def compared_fields(record: Record, ordered: bool) -> tuple[Term, ...]:
 
 
 def _constructor(cx: Context, kind: type) -> inspect.Signature:
-    if ("constructor", kind) not in cx.memo:
-        function = getattr(kind, "__new__" if issubclass(kind, tuple) else "__init__")
-        if getattr(function, "__defaults__", None):
-            read_attribute(cx, function, "__defaults__")
-        cx.memo["constructor", kind] = inspect.signature(kind)
-    signature: inspect.Signature = cx.memo["constructor", kind]
-    return signature
+    function = getattr(kind, "__new__" if issubclass(kind, tuple) else "__init__")
+    if getattr(function, "__defaults__", None):
+        read_attribute(cx, function, "__defaults__")
+    return cx.once(("constructor", kind), lambda: inspect.signature(kind))
 
 
 def _written_method(cx: Context, kind: type, name: str, is_record: bool = False) -> types.FunctionType | None:

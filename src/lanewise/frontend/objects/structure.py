@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.ir.elements import is_element, is_number
+from lanewise.ir.elements import NUMBER_CODES, is_element, is_number
 from lanewise.language.tracking import TrackedNumber
 
 MISSING = object()
@@ -21,7 +21,7 @@ MISSING = object()
 NUMBER = "__number__"
 """The name of the one field of a number's subclass."""
 
-_NUMBERS = frozenset({bool, int, float, complex, *(np.dtype(code).type for code in "?bhilqBHILQefdFD")})
+_NUMBERS = frozenset({bool, int, float, complex, *(np.dtype(code).type for code in NUMBER_CODES)})
 _FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType, types.MethodType, functools.partial, np.ufunc)
 _CONSTANTS = (*_FUNCTIONS, str, np.dtype, type, types.NoneType)
 

@@ -1,1 +1,1 @@
-"""What expressions evaluate to, and the operators on that."""
+"""What expressions evaluate to (`classes`), how such values are typed, converted and joined, and their operators."""

@@ -49,7 +49,7 @@ def number(value: Term, user: str) -> Number:
 
 
 def without_subclass(value: Term) -> Term:
-    """The number in an `IntEnum`'s member, or in another subclass's instance. Term other value stays as it is."""
+    """The number in an `IntEnum`'s member, or in another subclass's instance. Any other value stays as it is."""
     if (inside := number_inside(value)) is None:
         return value
     if own := own_method(class_of(value), _CONVERSIONS):
@@ -157,11 +157,10 @@ def _from_single_table(cx: Context, value: Value) -> Value | None:
     load = value.op
     if value.type is not F64 or load is None or load.code != "load" or load.buffer.data is None:
         return None
-    if ("single", load.buffer) not in cx.memo:
-        with np.errstate(all="ignore"):
-            cells = load.buffer.data.astype(np.float32)
-        cx.memo["single", load.buffer] = dataclasses.replace(load.buffer, type=F32, data=cells)
-    return cx.load(cx.memo["single", load.buffer], load.args[0])
+    table, data = load.buffer, load.buffer.data
+    with np.errstate(all="ignore"):
+        single = cx.once(("single", table), lambda: dataclasses.replace(table, type=F32, data=data.astype(np.float32)))
+    return cx.load(single, load.args[0])
 
 
 def _convert_int_constant(cx: Context, value: int, kind: Kind) -> Scalar:

@@ -187,6 +187,11 @@ def unpack(cx: Context, value: Term, count: int, star: int | None) -> tuple[Term
     items = items_of(cx, value, "Unpacking", count if star is None else None)
     if len(items) != count if star is None else len(items) < count - 1:
         raise Refusal(f"This unpacks {len(items)} values into {count} targets: make the numbers agree.")
+    return with_rest(items, count, star)
+
+
+def with_rest(items: tuple[Term, ...], count: int, star: int | None) -> tuple[Term, ...]:
+    """As `count` values, of which number `star` is a list of those that the others leave."""
     if star is None:
         return items
     end = len(items) - (count - star - 1)

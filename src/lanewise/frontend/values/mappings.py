@@ -50,10 +50,10 @@ def keys_of(cx: Context, mapping: Term) -> tuple[Term, ...]:
     return tuple(lift(cx, key, "a key") for key in keys)
 
 
-def constant_key(key: Term) -> Hashable:
+def known_key(key: Term) -> Hashable:
     """The key as Python has it; `MISSING` if it is known only at run time."""
     if type(key) is tuple:
-        parts = tuple(map(constant_key, key))
+        parts = tuple(map(known_key, key))
         return MISSING if any(part is MISSING for part in parts) else parts
     if type(key) is Record and key.source is not None:
         return key.source
@@ -64,7 +64,7 @@ def constant_key(key: Term) -> Hashable:
 
 
 def look_up(cx: Context, mapping: Term, key: Term, default: Term = MISSING) -> Term:
-    if (known := constant_key(key)) is not MISSING:
+    if (known := known_key(key)) is not MISSING:
         value = _value_of(cx, mapping, known)
         if value is MISSING and default is MISSING and is_plain(key):
             raise Refusal(f"This dict has no key {known!r}: check the key, or add it.")
@@ -80,7 +80,7 @@ def look_up(cx: Context, mapping: Term, key: Term, default: Term = MISSING) -> T
 
 
 def has_key(cx: Context, mapping: Term, key: Term) -> bool | Value:
-    known = constant_key(key)
+    known = known_key(key)
     if known is MISSING:
         return _place_of(cx, mapping, key)[0]
     return known in mapping.values if type(mapping) is Entries else _held_at(cx, mapping, known) is not MISSING

@@ -143,10 +143,7 @@ def binary(cx: Context, operation: Operator, a: Term, b: Term, in_place: bool = 
     if is_plain((a, b)) and operation in (operator.add, operator.or_, operator.and_):
         return ask_python(cx, symbol, operation, a, b)
     refuse_python_times(a, b)
-    if str in (type(a), type(b)):
-        advice = "use an f-string"
-    else:
-        advice = "use numbers or arrays"
+    advice = "use an f-string" if str in (type(a), type(b)) else "use numbers or arrays"
     raise Refusal(f"`{symbol}` does not take {describe(a)} and {describe(b)}: {advice}.")
 
 

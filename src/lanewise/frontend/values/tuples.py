@@ -1,5 +1,6 @@
 """Indexes tuples. With a run-time index, constants are read from tables, and other values are selected."""
 
+import itertools
 from dataclasses import dataclass
 from typing import SupportsIndex
 
@@ -64,10 +65,9 @@ def item_at(cx: Context, items: tuple[Term, ...], place: Value, name: str = "tab
         return as_variable(items[place.value])
     row = cx.memo.get(("row", id(items)))
     if row is not None:
-        key = "flat", id(row.rows)
-        if key not in cx.memo:
-            cx.memo[key] = tuple(item for inner in row.rows for item in sequence_items(inner) or ())
-        return item_at(cx, cx.memo[key], plus(cx, times(cx, row.place, const(I64, len(items))), place), name)
+        rows = (sequence_items(inner) or () for inner in row.rows)
+        flat = cx.once(("flat", id(row.rows)), lambda: tuple(itertools.chain(*rows)))
+        return item_at(cx, flat, plus(cx, times(cx, row.place, const(I64, len(items))), place), name)
     emitted = len(cx.block.ops)
     _, layout, columns = cx.memo.get(("columns", id(items))) or (items, *_columns(cx, items, name))
     if len(cx.block.ops) == emitted:  # Conversions would not be visible from every later use.

@@ -6,7 +6,9 @@ An element starts at zero, takes `multiply_add` for each k in order, and ends wi
 from typing import NamedTuple
 
 from lanewise import language as lw
-from lanewise.library.arguments import Dtype, Element, Elements, Operand
+from lanewise.library.arguments import Element, Elements
+from lanewise.runtime.job import Operand
+from lanewise.runtime.memory.layout import DType
 
 
 class Factor(NamedTuple):
@@ -22,7 +24,7 @@ class Factor(NamedTuple):
         return value
 
 
-def multiply_add(a: Element, b: Element, total: Element, dtype: Dtype) -> Element:
+def multiply_add(a: Element, b: Element, total: Element, dtype: DType) -> Element:
     if dtype.kind != "c":
         return lw.fma(a, b, total)
     real = lw.fma(-a.imag, b.imag, lw.fma(a.real, b.real, total.real))

@@ -4,19 +4,15 @@ import ctypes
 import functools
 import threading
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from lanewise.errors import DeviceError, DeviceMemoryError
-from lanewise.runtime.device import Device
+from lanewise.runtime.device import Device, cuda_driver
 from lanewise.runtime.schedule.host_calls import NativeWork
 
 from .layout import ColumnMajorCall
 from .vendor import PREFIXES, Vendor
-
-if TYPE_CHECKING:
-    from lanewise.drivers.cuda.device import CudaBackend
 
 _OPERATIONS = {"N": 0, "T": 1, "C": 2}
 _ALLOC_FAILED = 3
@@ -31,7 +27,7 @@ class Cublas(Vendor):
     def __init__(self, library: ctypes.CDLL, device: Device) -> None:
         self._library = library
         self._device = device
-        self._context = cast("CudaBackend", device._backend).context
+        self._context = cuda_driver(device).context
         self._lock = threading.Lock()
         self._handle = ctypes.c_void_p()
         self._stream: int | None = None

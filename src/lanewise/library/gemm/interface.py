@@ -8,16 +8,16 @@ import numpy as np
 
 from lanewise.errors import LaunchError
 from lanewise.language.tracking import followed
-from lanewise.library.arguments import Dtype, check_output, scalar
+from lanewise.library.arguments import check_output, scalar
 from lanewise.runtime.device import Device, DeviceChoice
 from lanewise.runtime.device import device as find_device
 from lanewise.runtime.job import begin
-from lanewise.runtime.memory.layout import Shape
+from lanewise.runtime.memory.layout import DType, Shape
 from lanewise.runtime.schedule.queue import Queue
 
 from . import portable
 from .choice import choose_vendor, names_on
-from .product import Outline, Product, sides_of
+from .product import MatrixType, Product, sides_of
 from .vendor import Vendor
 
 _NAMES = ("a", "b", "c")
@@ -60,11 +60,11 @@ def gemm(
     """
     job, arrays = begin(queue, _NAMES, (a, b) if c is None else (a, b, c))
     left, right, result = arrays[0], arrays[1], None if c is None else arrays[2]
-    outline = None if result is None else (result.shape, result.dtype)
+    kind_of_c = None if result is None else (result.shape, result.dtype)
     is_hashable = type(trans_a) is type(trans_b) is str and (backend is None or type(backend) is str)
     dtype = left.dtype
     plan = (_kept_plan if is_hashable else _plan)(
-        job.device, left.shape, dtype, right.shape, right.dtype, outline, trans_a, trans_b, backend
+        job.device, left.shape, dtype, right.shape, right.dtype, kind_of_c, trans_a, trans_b, backend
     )
     scale, weight = (_kept_scalars if type(alpha) is type(beta) is int else _scalars)(alpha, beta, dtype)
     if result is not None:
@@ -92,10 +92,10 @@ def gemm(
 def _plan(
     device: Device,
     a: Shape,
-    a_type: Dtype,
+    a_type: DType,
     b: Shape,
-    b_type: Dtype,
-    c: Outline | None,
+    b_type: DType,
+    c: MatrixType | None,
     trans_a: str,
     trans_b: str,
     backend: str | None,
@@ -105,7 +105,7 @@ def _plan(
     return Plan((m, n), k, m * n * k > 0, vendor, vendor is None and m * n * k <= portable.MOST_SMALL_WORK)
 
 
-def _scalars(alpha: object, beta: object, dtype: Dtype) -> tuple[np.generic, np.generic]:
+def _scalars(alpha: object, beta: object, dtype: DType) -> tuple[np.generic, np.generic]:
     return scalar(alpha, dtype, "alpha"), scalar(beta, dtype, "beta")
 
 

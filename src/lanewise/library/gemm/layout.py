@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from lanewise.library.arguments import Operand
+from lanewise.runtime.job import Operand
 from lanewise.runtime.memory.view import address_of, grain_of
 
 

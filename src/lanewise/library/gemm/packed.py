@@ -7,8 +7,8 @@ that, a long k is cut into slices, between which the totals wait in memory: that
 from typing import NamedTuple
 
 from lanewise import language as lw
-from lanewise.library.arguments import Element, Elements, Operand
-from lanewise.runtime.job import Job
+from lanewise.library.arguments import Element, Elements
+from lanewise.runtime.job import Job, Operand
 from lanewise.runtime.kernel.definition import kernel
 
 from .arithmetic import Factor, finish, multiply_add
@@ -101,7 +101,7 @@ def multiply_panels(
             for j in range(tile.vectors):
                 totals[i, j] = multiply_add(left, right[j], totals[i, j], c.dtype)
 
-    # Element index may read this copy, so one short loop can write it out while `totals` stays in registers.
+    # Any index may read this copy, so one short loop can write it out while `totals` stays in registers.
     results = lw.private_array((tile.rows, tile.vectors), c.dtype)
     for i in range(tile.rows):
         for j in range(tile.vectors):

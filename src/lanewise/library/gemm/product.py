@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from lanewise.errors import LaunchError
-from lanewise.library.arguments import Dtype, Operand
+from lanewise.runtime.job import Operand
+from lanewise.runtime.memory.layout import DType
 from lanewise.runtime.memory.view import element_type
 
 _TRANSPOSES = ("N", "T", "C")
 
-Outline = tuple[tuple[int, ...], Dtype]
+MatrixType = tuple[tuple[int, ...], DType]
 """A matrix's shape and type."""
 
 
@@ -27,7 +28,7 @@ class Product(NamedTuple):
     k: int
 
 
-def sides_of(a: Outline, b: Outline, c: Outline | None, trans_a: str, trans_b: str) -> tuple[int, int, int]:
+def sides_of(a: MatrixType, b: MatrixType, c: MatrixType | None, trans_a: str, trans_b: str) -> tuple[int, int, int]:
     """m, n and k. Raises `LaunchError` unless these make a product."""
     for name, trans in (("trans_a", trans_a), ("trans_b", trans_b)):
         if not (isinstance(trans, str) and trans in _TRANSPOSES):

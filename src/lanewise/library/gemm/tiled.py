@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from lanewise import language as lw
-from lanewise.library.arguments import Element, Elements, Operand
+from lanewise.library.arguments import Element, Elements
 from lanewise.runtime.device import Device
-from lanewise.runtime.job import Job
+from lanewise.runtime.job import Job, Operand
 from lanewise.runtime.kernel.definition import kernel
 
 from .arithmetic import Factor, finish, multiply_add

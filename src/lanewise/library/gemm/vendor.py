@@ -4,8 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from lanewise.library.arguments import Operand
-from lanewise.runtime.job import Job
+from lanewise.runtime.job import Job, Operand
 from lanewise.runtime.schedule.host_calls import NativeWork
 
 from .layout import ColumnMajorCall, Layout, leading_dimension, read_layout

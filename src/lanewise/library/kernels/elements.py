@@ -7,8 +7,9 @@ import numpy as np
 
 from lanewise import language as lw
 from lanewise.language.intrinsics import announce, as_item, with_keywords
-from lanewise.library.arguments import Dtype, Element, Elements
+from lanewise.library.arguments import Element, Elements
 from lanewise.library.folds import check_shape
+from lanewise.runtime.memory.layout import DType
 
 from .values import Index, unravel
 
@@ -22,7 +23,7 @@ class Mapping(NamedTuple):
     """The names of the last inputs."""
     inputs: tuple[Axes | None, ...]
     """None for one that is passed whole."""
-    results: tuple[Dtype, ...] = ()
+    results: tuple[DType, ...] = ()
     """The types that the function returns."""
     depth: int = 1
     """The nest's number of axes."""
@@ -77,7 +78,7 @@ def _results(mapping: Mapping, elements: tuple[Element, ...], outs: tuple[Elemen
     return tuple(_fitted(results[k], mapping.results[k], outs[k].shape[mapping.depth :]) for k in range(len(outs)))
 
 
-def _fitted(result: Element, dtype: Dtype, core: Index) -> Element:
+def _fitted(result: Element, dtype: DType, core: Index) -> Element:
     if not core:
         return dtype.type(result)
     check_shape(result, core)

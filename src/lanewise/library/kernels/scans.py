@@ -12,8 +12,9 @@ from lanewise import language as lw
 from lanewise.ir.elements import number_class
 from lanewise.language.arrays.primitives import COLUMNS
 from lanewise.language.arrays.scans import SEGMENT
-from lanewise.library.arguments import Dtype, Element, Elements
+from lanewise.library.arguments import Element, Elements
 from lanewise.library.folds import Operator, combine, element
+from lanewise.runtime.memory.layout import DType
 
 from .values import Index, line_of, product, unravel
 
@@ -123,7 +124,7 @@ def _line_and_segment(lines: Elements) -> tuple[Index, int]:
 
 
 def _scanned_row(
-    x: Elements, first: int, width: int, op: Operator, dtype: Dtype, start: Element
+    x: Elements, first: int, width: int, op: Operator, dtype: DType, start: Element
 ) -> tuple[Element, ...]:
     """In the order of `lw.sub_group.scan`."""
     row = tuple(element(x, min(first + k, x.size - 1), op, dtype, start) for k in range(width))

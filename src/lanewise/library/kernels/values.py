@@ -8,8 +8,9 @@ import numpy as np
 from lanewise import language as lw
 from lanewise.ir.elements import number_class
 from lanewise.ir.forms import Group, Leaf
-from lanewise.library.arguments import Dtype, Element, Elements
+from lanewise.library.arguments import Element, Elements
 from lanewise.library.folds import Operator, check_shape, combine, narrowed
+from lanewise.runtime.memory.layout import DType
 
 Numbers = tuple[Element, ...]
 Index = tuple[int, ...]
@@ -20,7 +21,7 @@ class Part(NamedTuple):
 
     leaf: int
     index: Index  # type: ignore[assignment]
-    dtype: Dtype
+    dtype: DType
 
 
 class Combiner(NamedTuple):
@@ -99,7 +100,7 @@ def private_arrays(combiner: Combiner, length: int) -> tuple[Elements, ...]:
     return tuple(lw.private_array(length, part.dtype) for part in combiner.parts)
 
 
-def local_arrays(dtypes: tuple[Dtype, ...], shape: Index) -> tuple[Elements, ...]:
+def local_arrays(dtypes: tuple[DType, ...], shape: Index) -> tuple[Elements, ...]:
     """Each chain of calls has memory of its own."""
     half = len(dtypes) // 2
     if not half:

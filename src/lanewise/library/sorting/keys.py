@@ -7,8 +7,9 @@ import numpy as np
 
 from lanewise.ir.elements import native
 from lanewise.language.intrinsics import select
-from lanewise.library.arguments import Dtype, Element, Elements, check_has_numbers
+from lanewise.library.arguments import Element, Elements, check_has_numbers
 from lanewise.library.kernels.values import places_below
+from lanewise.runtime.memory.layout import DType
 
 Words = tuple[Element, ...]
 
@@ -17,9 +18,9 @@ class Coding(NamedTuple):
     """Of a type, or of the parts of a complex one."""
 
     kind: str
-    bits: Dtype
+    bits: DType
     """The unsigned type of that width."""
-    word: Dtype
+    word: DType
     """That of a key, which has at least 32 bits."""
     top: np.unsignedinteger
     infinity: np.unsignedinteger
@@ -27,7 +28,7 @@ class Coding(NamedTuple):
 
 
 @functools.cache
-def coding_of(dtype: Dtype) -> Coding:
+def coding_of(dtype: DType) -> Coding:
     check_has_numbers(dtype)
     part = np.zeros((), native(dtype)).real.dtype
     kind = dtype.kind if dtype.kind in "biucmM" else "f"

@@ -7,9 +7,9 @@ there in order. `strips` has the kernels for a CPU, and `tiles` those for a GPU.
 import numpy as np
 
 from lanewise import language as lw
-from lanewise.library.arguments import Element, Elements, Operand
+from lanewise.library.arguments import Element, Elements
 from lanewise.library.kernels.values import line_of, places_below, unravel
-from lanewise.runtime.job import Job
+from lanewise.runtime.job import Job, Operand
 from lanewise.runtime.kernel.definition import kernel
 
 from .keys import Coding, digit_count, key_of

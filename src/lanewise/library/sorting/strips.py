@@ -3,10 +3,11 @@
 import numpy as np
 
 from lanewise import language as lw
-from lanewise.library.arguments import Dtype, Elements, Operand
+from lanewise.library.arguments import Elements
 from lanewise.library.kernels.values import line_of, places_below, unravel
-from lanewise.runtime.job import Job
+from lanewise.runtime.job import Job, Operand
 from lanewise.runtime.kernel.definition import kernel
+from lanewise.runtime.memory.layout import DType
 
 from .keys import Coding, digit_of
 
@@ -16,7 +17,7 @@ _AT_ONCE = 4
 
 
 class Strips:
-    def __init__(self, job: Job, coding: Coding, x: Operand, index: Dtype) -> None:
+    def __init__(self, job: Job, coding: Coding, x: Operand, index: DType) -> None:
         length, lines = x.shape[-1], x.size // x.shape[-1]
         strips = min(-(-length // _SHORTEST), -(-_STRIPS_OF_A_CORE * job.device.compute_units // lines))
         self._job, self._coding, self._groups = job, coding, lines * strips

@@ -3,11 +3,12 @@
 import numpy as np
 
 from lanewise import language as lw
-from lanewise.library.arguments import Dtype, Element, Elements, Operand
+from lanewise.library.arguments import Element, Elements
 from lanewise.library.kernels.values import line_of, unravel
 from lanewise.runtime.device import Device
-from lanewise.runtime.job import Job
+from lanewise.runtime.job import Job, Operand
 from lanewise.runtime.kernel.definition import kernel
+from lanewise.runtime.memory.layout import DType
 
 from .keys import Coding, digit_of
 
@@ -23,7 +24,7 @@ def fit_tiles(device: Device) -> bool:
 
 
 class Tiles:
-    def __init__(self, job: Job, coding: Coding, x: Operand, index: Dtype) -> None:
+    def __init__(self, job: Job, coding: Coding, x: Operand, index: DType) -> None:
         length, lines = x.shape[-1], x.size // x.shape[-1]
         room = (job.device.local_memory - _COUNTERS_BYTES) // (_GROUP * (x.dtype.itemsize + index.itemsize))
         self._job, self._coding, self._rows = job, coding, min(room, _MOST_ROWS)

@@ -23,7 +23,7 @@ from lanewise.runtime.memory.layout import Shape
 from lanewise.runtime.schedule.queue import Queue
 from lanewise.targets.call import TypedKernel
 
-from .planning import Call, Outline, Plan, Spelling, is_number, leaves_of
+from .planning import Call, Plan, Sketch, Spelling, is_number, leaves_of
 from .running import run
 
 _Kinds = tuple[tuple[object, Shape] | bool, ...]
@@ -94,7 +94,7 @@ def _latest(spelling: Spelling, *forms: object) -> list[_Application]:
 def _plan(spelling: Spelling, values: Sequence[object], kinds: _Kinds) -> tuple[_Application, bool]:
     """And whether it suits calls with other numbers."""
     arrays = [
-        None if isinstance(kind, bool) else Outline(numpy_type(kind[0], name), tuple(kind[1]), ())
+        None if isinstance(kind, bool) else Sketch(numpy_type(kind[0], name), tuple(kind[1]), ())
         for name, kind in zip(spelling.names, kinds, strict=True)
     ]
     call = spelling.broadcast([0 if kind is True else None for kind in kinds], arrays)

@@ -14,7 +14,7 @@ from lanewise.runtime.device import DeviceChoice
 from lanewise.runtime.kernel.definition import Kernel, kernel
 from lanewise.runtime.kernel.dynamo import is_dynamo_tracing, untraced
 from lanewise.runtime.kernel.parameters import described
-from lanewise.runtime.kernel.wrapping import constant_parameters
+from lanewise.runtime.kernel.wrapping import constant_parameters, is_method
 from lanewise.runtime.repeats import Repeats
 from lanewise.runtime.schedule.queue import Queue
 from lanewise.runtime.tracebacks import hide_own_frames
@@ -34,7 +34,7 @@ class Vectorized:
     def __init__(self, element: Kernel, signature: Signature | None) -> None:
         functools.update_wrapper(self, _helper(element, signature), updated=())  # Kernels call `__wrapped__`.
         self._kernel, self._signature, self._repeats = element, signature, Repeats()
-        self._is_method = element._is_method
+        self._is_method = is_method(element)
         self._spelling = functools.cache(functools.partial(Spelling, element, signature))
 
     def __call__(

@@ -27,7 +27,7 @@ _MOST_NAMED_AXES = 16
 """With more, a fault names its element by the place in C order."""
 
 
-class Outline(NamedTuple):
+class Sketch(NamedTuple):
     """An array, with strides in any unit. A stride of 0 means that only the first element along that axis is read."""
 
     dtype: DType
@@ -83,8 +83,8 @@ class Spelling:
             f"{self._function.__name__} has {len(elements)}: give it one for each array, and () for a number."
         )
 
-    def broadcast(self, values: Sequence[object], arrays: Sequence[Outline | None]) -> "Call":
-        """`arrays` has the outline of each value that is to be taken apart."""
+    def broadcast(self, values: Sequence[object], arrays: Sequence[Sketch | None]) -> "Call":
+        """`arrays` has a sketch of each value that is to be taken apart."""
         cores = self.cores(tuple(a is not None or is_number(v) for v, a in zip(values, arrays, strict=True)))
         lengths: dict[str, int] = {}
         parts = [
@@ -174,7 +174,7 @@ class Call(NamedTuple):
     spelling: Spelling
     shape: Shape
     """To which the inputs broadcast."""
-    arrays: Sequence[Outline | None]
+    arrays: Sequence[Sketch | None]
     cores: Sequence[Shape]
     lengths: dict[str, int]
     """Of the core dimensions."""
@@ -204,7 +204,7 @@ def common_shape(*shapes: Shape) -> Shape | None:
     return common
 
 
-def _spread(array: Outline, core: int, ndim: int) -> Shape:
+def _spread(array: Sketch, core: int, ndim: int) -> Shape:
     """Its strides along the call's axes."""
     count = len(array.shape) - core
     own = zip(array.shape[:count], array.strides, strict=False)

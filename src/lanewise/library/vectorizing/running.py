@@ -9,15 +9,16 @@ import numpy as np
 
 from lanewise.errors import ArgumentTypeError, LaunchError
 from lanewise.ir.forms import Leaf
-from lanewise.library.arguments import Operand, check_output, is_same_view, may_overlap
+from lanewise.library.arguments import check_output, may_overlap
 from lanewise.library.folds import ALWAYS_ALIKE
 from lanewise.runtime.device import DeviceChoice
-from lanewise.runtime.job import Job, job_for
+from lanewise.runtime.job import Job, Operand, job_for
 from lanewise.runtime.kernel.parameters import described
 from lanewise.runtime.memory.layout import Shape
+from lanewise.runtime.memory.view import is_same_view
 from lanewise.runtime.schedule.queue import Queue
 
-from .planning import Call, Outline, Spelling, common_shape, is_number, leaves_of
+from .planning import Call, Sketch, Spelling, common_shape, is_number, leaves_of
 
 _PLAIN = (types.NoneType, str, enum.Enum, np.dtype, type, range, *ALWAYS_ALIKE)
 
@@ -29,7 +30,7 @@ def run(
     targets = () if out is None else out if isinstance(out, tuple) else (out,)
     job = job_for(queue, device, (*given, *targets)).noting()
     values, arrays = _take(job, spelling, given)
-    call = spelling.broadcast(values, [None if a is None else Outline(a.dtype, a.shape, a.strides) for a in arrays])
+    call = spelling.broadcast(values, [None if a is None else Sketch(a.dtype, a.shape, a.strides) for a in arrays])
     hides_arrays = any(a is None and _may_hold_arrays(value) for value, a in zip(values, arrays, strict=True))
     form, home = spelling.results(call, values, (queue and job.device) or device if hides_arrays else "cpu")
     if hides_arrays and queue is None and device is None and home is not job.device:

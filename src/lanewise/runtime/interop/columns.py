@@ -1,12 +1,13 @@
 """Takes the columns of pandas and Polars as read-only NumPy arrays."""
 
 import sys
-from typing import Any
 
 import numpy as np
 
 from lanewise.errors import LaunchError
 from lanewise.runtime.memory.view import NumpyArray
+
+from .readers import Foreign
 
 
 def is_column(value: object) -> bool:
@@ -19,7 +20,7 @@ def _is_of_pandas(value: object) -> bool:
     return pandas is not None and isinstance(value, (pandas.Series, pandas.Index, pandas.api.extensions.ExtensionArray))
 
 
-def as_array(column: Any, name: str) -> NumpyArray:
+def as_array(column: Foreign, name: str) -> NumpyArray:
     """In a column that pandas keeps in NumPy's own type, NaN and NaT are values."""
     if _is_of_pandas(column):
         nulls = 0 if isinstance(column.dtype, np.dtype) else int(column.isna().sum())

@@ -4,22 +4,19 @@ import contextlib
 import functools
 import types
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 
 from lanewise.drivers.base import Memory, Stream
 from lanewise.errors import Error, LaunchError
-from lanewise.runtime.device import Device, device
+from lanewise.runtime.device import Device, cuda_driver, device
 from lanewise.runtime.memory import layout
 from lanewise.runtime.memory.allocation import Allocation
 from lanewise.runtime.memory.gpu import Block
 from lanewise.runtime.memory.view import NumpyArray, Operand, View, element_type, numpy_at
 
 from . import columns, dlpack, pytorch
-
-if TYPE_CHECKING:
-    from lanewise.drivers.cuda.device import CudaBackend
 
 _REFUSALS = (AttributeError, BufferError, KeyError, RuntimeError, TypeError, ValueError)
 _LEGACY_STREAM = 1
@@ -45,7 +42,7 @@ def gpu_of(value: object, name: str) -> Device | None:
         if interface is None:
             return None
         address = interface["data"][0]
-        return device(f"cuda:{_driver(device('cuda')).device_of_pointer(address)}" if address else "cuda")
+        return device(f"cuda:{cuda_driver(device('cuda')).device_of_pointer(address)}" if address else "cuda")
     except _REFUSALS as error:
         raise _explained(error, value, name) from None
 
@@ -91,7 +88,7 @@ def lender_of(value: object, name: str) -> pytorch.Lender | None:
 def borrow(value: object, name: str, home: Device, stream: Stream) -> dlpack.Export:
     """An array on `home`. What is added to the stream from now on runs behind the array's pending work."""
     try:
-        with _driver(home).context:  # A library orders the stream of its current device, wherever the array is.
+        with cuda_driver(home).context:  # A library orders the stream of its current device, wherever the array is.
             if hasattr(value, "__dlpack_device__"):
                 export = _read_capsule(value, name, stream=stream.handle or _LEGACY_STREAM)
             else:
@@ -120,7 +117,7 @@ def _span(shape: layout.Shape, strides: layout.Shape, dtype: np.dtype[np.generic
 
 def stream_at(handle: int, home: Device) -> Stream:
     """The CUDA stream that a protocol names by its handle."""
-    return _driver(home).adopt_stream(types.SimpleNamespace(__cuda_stream__=(0, handle)), profile=False)
+    return cuda_driver(home).adopt_stream(types.SimpleNamespace(__cuda_stream__=(0, handle)), profile=False)
 
 
 def _read_capsule(value: object, name: str, **options: object) -> dlpack.Export:
@@ -157,10 +154,6 @@ def _with_memory(export: dlpack.Export) -> dlpack.Export:
 def _check_address(address: int | None, shape: layout.Shape) -> None:
     if (address or 0) < _LOWEST_ADDRESS and 0 not in shape:
         raise BufferError("it has none")
-
-
-def _driver(home: Device) -> "CudaBackend":
-    return cast("CudaBackend", home._backend)
 
 
 @functools.cache

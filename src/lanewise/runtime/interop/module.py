@@ -4,7 +4,7 @@ import os
 import struct
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Self, cast
 
 import numpy as np
 
@@ -97,7 +97,7 @@ class ModuleFunction(Launchable):
             (SCALARS.get(type(value)) or ConstSpec(None, value)) if isinstance(value, np.generic) else next(arrays)
             for value in args
         ]
-        plain = Parameter("", Any, False, None)
+        plain = Parameter("")
         arguments = [Argument(plain, value, value, spec) for value, spec in zip(args, specs, strict=True)]
         return Binding(_ModuleVariant(self._kernel, len(size), group), size, group, group, arguments, uses, {})
 

@@ -1,7 +1,7 @@
 """Tells what a tensor is without importing it, for a caller that will only hand it to a launch."""
 
 import functools
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -23,6 +23,13 @@ def outline_of_vector(value: object) -> tuple[Device | None, np.dtype[np.generic
     if (kind := _kind(tensor.device, tensor.dtype)) is None:
         return None
     return *kind, size
+
+
+def current_stream_of(tensor: object, home: Device) -> Callable[[], int]:
+    """For a vector that has an outline on a GPU: what gives the handle of the stream that its pending work is on."""
+    reader = reader_of(cast(Hashable, type(tensor)))
+    assert reader is not None and reader.current_stream is not None and home._gpu is not None
+    return functools.partial(reader.current_stream, home._gpu.backend.dlpack_device[1])
 
 
 @functools.cache

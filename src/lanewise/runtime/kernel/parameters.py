@@ -12,6 +12,7 @@ import numpy as np
 from lanewise.compiling import default_float_mode
 from lanewise.errors import LaunchError
 from lanewise.frontend.values.classes import with_article
+from lanewise.ir.elements import NUMBER_CODES
 from lanewise.language.constants import Const, is_const_annotation
 from lanewise.language.tracking import TrackedNumber
 
@@ -26,17 +27,16 @@ ELEMENT_TYPES = {
 }
 """From each spelling of a type, such as `longlong`, to the usual one."""
 
-_ELEMENT_CODES = "?bhilqBHILQefdFD"
 _EXACT_IN_EVERY_TYPE = 2048
 
 
 @dataclass(frozen=True, slots=True)
 class Parameter:
     name: str
-    annotation: object
+    annotation: object = Any
     """What must be true of the argument; `Any` if there is nothing to test."""
-    is_const: bool
-    converts_to: type[np.generic] | None
+    is_const: bool = False
+    converts_to: type[np.generic] | None = None
 
     def convert(self, value: object) -> object:
         kind = self.converts_to
@@ -103,7 +103,7 @@ class Parameters:
 def _parameter(name: str, annotations: dict[str, object]) -> Parameter:
     annotation = annotations.get(name, Any)
     kind = Any if annotation is Const else without_marks(annotation)
-    element = next((dtype.type for dtype in map(np.dtype, _ELEMENT_CODES) if dtype.type is kind), None)
+    element = next((dtype.type for dtype in map(np.dtype, NUMBER_CODES) if dtype.type is kind), None)
     return Parameter(name, Any if element else kind, is_const_annotation(annotation), element)
 
 

@@ -4,7 +4,6 @@ import functools
 import inspect
 import types
 from collections.abc import Callable, Hashable
-from typing import Any
 
 from lanewise.errors import LaunchError
 from lanewise.frontend import Trap
@@ -65,7 +64,7 @@ class Wrappers:
 
     def taking(self, wrapper: Callable[..., object], rest: tuple[tuple[str, bool], ...], warns: bool) -> Kernel:
         """One whose `*args` have these names, each with whether it is a constant."""
-        given = GivenParameters(tuple(Parameter(name, Any, is_constant, None) for name, is_constant in rest))
+        given = GivenParameters(tuple(Parameter(name, is_const=is_constant) for name, is_constant in rest))
         return self._made.setdefault((wrapper, rest), self._make(wrapper, False, warns, given))
 
     def _make(
@@ -94,6 +93,10 @@ def unwrap(kernel: object, args: tuple[object, ...]) -> tuple[Wrappers, types.Fu
 def wrappers_of(kernel: Kernel) -> Wrappers:
     known: dict[str, Wrappers] = kernel.__dict__
     return known.get("_wrappers") or known.setdefault("_wrappers", _shared_wrappers(kernel))
+
+
+def is_method(kernel: Kernel) -> bool:
+    return kernel._is_method
 
 
 def constant_parameters(kernel: Kernel) -> set[str]:

@@ -5,9 +5,8 @@ import threading
 from typing import Literal
 
 import numpy as np
-import numpy.typing as npt
 
-from lanewise.drivers.base import Memory
+from lanewise.drivers.base import Bytes, Memory
 from lanewise.errors import DeviceMemoryError
 from lanewise.runtime.device import Device
 from lanewise.runtime.schedule.history import History
@@ -15,7 +14,6 @@ from lanewise.runtime.schedule.history import History
 from .gpu import Block, Gpu
 
 Kind = Literal["device", "host", "shared"]
-Bytes = npt.NDArray[np.uint8]
 
 _HOST_ALIGNMENT = 64
 

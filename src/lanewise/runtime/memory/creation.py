@@ -71,7 +71,7 @@ def empty_like(
 ) -> Array:
     """An undefined array with the shape of `a` and, unless they are given, its dtype, device, memory and order."""
     model = _adopted(a, "a")
-    model = _converted(a, "a") if model is None else model
+    model = new_numpy_array(a, "a") if model is None else model
     home = model.device if isinstance(model, View) else None
     kind: Kind = model.memory if isinstance(model, View) else "device"
     return empty(
@@ -109,12 +109,12 @@ def asarray(
     """
     kind, wanted = _kind(memory), None if dtype is None else element_type(dtype)
     given = _adopted(obj, "obj")
-    source = _converted(obj, "obj", wanted) if given is None else given
+    source = new_numpy_array(obj, "obj", wanted) if given is None else given
     if wanted is not None and wanted != source.dtype:
         if copy is False:
             raise LaunchError(f"copy=False, but `obj` must be copied to become {wanted}; drop it.")
         obj = source = (
-            _as_array(source).astype(wanted) if isinstance(source, View) else _converted(source, "obj", wanted)
+            _as_array(source).astype(wanted) if isinstance(source, View) else new_numpy_array(source, "obj", wanted)
         )
         copy = None
     home = source.device if device is None and isinstance(source, View) else find_device(device)
@@ -151,7 +151,7 @@ def _adopted(obj: object, name: str) -> Operand | None:
     return imports.host_array(obj, name)
 
 
-def _converted(obj: object, name: str, dtype: DTypeLike | None = None) -> NumpyArray:
+def new_numpy_array(obj: object, name: str, dtype: DTypeLike | None = None) -> NumpyArray:
     try:
         return np.array(obj, dtype)
     except (TypeError, ValueError, OverflowError) as error:

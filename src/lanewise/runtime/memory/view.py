@@ -200,6 +200,11 @@ def bytes_under(array: NumpyArray) -> NumpyArray:
     return numpy_at(address_of(array) + low, (count,), (1,), np.dtype(np.uint8), is_readonly(array), array)
 
 
+def is_same_view(a: Operand, b: Operand) -> bool:
+    is_alike = (a.shape, a.strides, a.dtype.itemsize) == (b.shape, b.strides, b.dtype.itemsize)
+    return is_alike and address_of(a) == address_of(b)
+
+
 def overlap(a: Operand, b: Operand) -> bool:
     """Whether two arrays have a byte in common."""
     spaces = [x.device._gpu if isinstance(x, View) and x._allocation.host is None else None for x in (a, b)]

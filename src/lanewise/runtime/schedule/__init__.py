@@ -1,1 +1,1 @@
-"""Queues, and the order of their work."""
+"""Queues, events and graphs. `timeline` orders their tasks, `progress` waits for them, and `faults` delivers errors."""

@@ -16,7 +16,9 @@ from lanewise.runtime.memory.view import NumpyArray, Operand, Uses, View, addres
 from .task import Task
 
 _CFunctionClass = type(ctypes.CFUNCTYPE(None))
-_C_SCALARS: dict[type, Any] = {bool: ctypes.c_bool, int: ctypes.c_int64, float: ctypes.c_double}
+_CType = Any
+"""An entry of `argtypes`, which need only have `from_param`; or None."""
+_C_SCALARS: dict[type, Callable[..., object]] = {bool: ctypes.c_bool, int: ctypes.c_int64, float: ctypes.c_double}
 
 NativeWork = Callable[[Sequence[int], int], object] | CFunction
 """A function of the arrays' addresses and the stream's handle; or on the host, a call that needs no Python."""
@@ -62,7 +64,7 @@ def call_task(function: object, args: Sequence[object], adopt: Callable[[object,
     return Task(lambda _: function(*passed), *allocations(uses), holds=values)
 
 
-def _c_arguments(function: Any, values: list[Any]) -> list[Any]:
+def _c_arguments(function: Any, values: list[object]) -> list[object]:
     """Converted and checked now, so that a mistake raises at once."""
     declared = function.argtypes or None
     if declared is not None and len(declared) != len(values):
@@ -82,7 +84,7 @@ def _c_arguments(function: Any, values: list[Any]) -> list[Any]:
     return arguments
 
 
-def _pointer(array: NumpyArray, kind: Any, name: str) -> Any:
+def _pointer(array: NumpyArray, kind: _CType, name: str) -> object:
     if not layout.is_packed(array):
         raise LaunchError(f"Argument `{name}` has strides {array.strides}, but a C function needs a contiguous array.")
     if hasattr(kind, "_dtype_"):  # numpy.ctypeslib.ndpointer checks and converts the array itself.
@@ -96,10 +98,9 @@ def _pointer(array: NumpyArray, kind: Any, name: str) -> Any:
     return ctypes.cast(address_of(array), kind)
 
 
-def _scalar(value: Any, kind: Any) -> Any:
+def _scalar(value: object, kind: _CType) -> object:
     if isinstance(value, np.generic):
-        dtype: Any = value.dtype
-        return value.item() if kind is not None else np.ctypeslib.as_ctypes_type(dtype)(value.item())
+        return value.item() if kind is not None else np.ctypeslib.as_ctypes_type(value.dtype.str)(value.item())
     if kind is not None:
         return value
     if type(value) in _C_SCALARS:
@@ -109,5 +110,5 @@ def _scalar(value: Any, kind: Any) -> Any:
     return value
 
 
-def _is_ctypes(value: Any) -> bool:
+def _is_ctypes(value: object) -> bool:
     return hasattr(value, "_b_base_") or isinstance(value, type(ctypes.byref(ctypes.c_int())))

@@ -24,7 +24,7 @@ from .history import History
 from .progress import Point, Progress
 from .recording import Recording
 from .task import Task, nothing
-from .worker import ORDER, Job
+from .worker import ORDER, HostJob
 
 _STRIDE = MAX_PENDING_LAUNCHES // 4
 """Once in this many tasks, a caller that never waits is held back, and what is over is let go."""
@@ -121,7 +121,7 @@ class Timeline:
                         progress.mark()  # Now, since no other thread may touch the stream while a job has it.
                 after = self._prerequisites(task)
                 is_inline = may_run and not worker.jobs and (self.inline or not after)
-                job = Job(progress.submitted + 1, functools.partial(self._execute, task, after or ()), is_inline)
+                job = HostJob(progress.submitted + 1, functools.partial(self._execute, task, after or ()), is_inline)
                 progress.submitted, progress.is_quiet = job.ticket, False
                 worker.jobs.append(job)
                 event = self._enter(task, job.ticket, after)
@@ -171,7 +171,7 @@ class Timeline:
             self.event._ticket = ticket
         return self.event
 
-    def _execute(self, task: Task, after: Sequence[Point], job: Job) -> None:
+    def _execute(self, task: Task, after: Sequence[Point], job: HostJob) -> None:
         progress, ticket = self.progress, job.ticket
         try:
             self._await(task, after, ticket)

@@ -13,11 +13,11 @@ ORDER = threading.RLock()
 
 
 @dataclass(slots=True, eq=False)
-class Job:
+class HostJob:
     """A task that has to wait its turn on the host."""
 
     ticket: int
-    run: Callable[["Job"], None]
+    run: Callable[["HostJob"], None]
     """If it raises, the worker's thread calls it again."""
     is_inline: bool
     """The thread that queued it runs it."""
@@ -28,7 +28,7 @@ class Job:
 
 class Worker:
     def __init__(self) -> None:
-        self.jobs: deque[Job] = deque()
+        self.jobs: deque[HostJob] = deque()
         self.turn = threading.Lock()
         """Whoever runs jobs holds it."""
         self.runner: int | None = None

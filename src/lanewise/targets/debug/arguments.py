@@ -4,7 +4,6 @@ import enum
 import inspect
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +17,8 @@ from lanewise.targets.call import ArrayUse, Call
 
 from .arrays import KernelArray, Traces
 from .races import Shadow
-from .snapshots import Runnable, snapshot
+from .run import Runnable
+from .snapshots import snapshot
 
 
 def leaves_of(call: Call) -> list[object]:
@@ -78,7 +78,7 @@ def _member(kind: type[enum.Enum], parts: list[object]) -> enum.Enum:
     return kind(parts[0]) if member is None else member
 
 
-def _record(kind: Any, names: tuple[str, ...], parts: list[object]) -> object:
+def _record(kind: type, names: tuple[str, ...], parts: list[object]) -> object:
     if kind is HeldList:
         return parts
     count = declared_count(kind, names)

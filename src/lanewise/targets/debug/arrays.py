@@ -3,7 +3,6 @@
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -29,7 +28,7 @@ class KernelArray(Operand):
     __slots__ = ("memory", "title", "shadow", "traces", "_address", "shape", "ndim", "size", "dtype")
 
     def __init__(
-        self, memory: NDArray[Any], title: str, shadow: Shadow | None = None, traces: Traces | None = None
+        self, memory: NDArray[Number], title: str, shadow: Shadow | None = None, traces: Traces | None = None
     ) -> None:
         self.memory, self.title, self.shadow, self.traces = memory, title, shadow, {} if traces is None else traces
         self.shape, self.ndim, self.size, self.dtype = memory.shape, memory.ndim, memory.size, memory.dtype
@@ -63,13 +62,13 @@ class KernelArray(Operand):
     def __len__(self) -> int:
         return len(self.memory if self.ndim else self.memory[()])
 
-    def __eq__(self, other: object) -> Any:
+    def __eq__(self, other: object) -> Number:
         if not self.dtype.names:
             return super().__eq__(other)
         same = np.asarray(self) == np.asarray(other)
         return KernelArray(same, "an array") if same.ndim else same
 
-    def __ne__(self, other: object) -> Any:
+    def __ne__(self, other: object) -> Number:
         return ~(self == other) if self.dtype.names else super().__ne__(other)
 
     __hash__ = Operand.__hash__
@@ -77,7 +76,7 @@ class KernelArray(Operand):
     def __iter__(self) -> Iterator[object]:
         return map(self.__getitem__, range(len(self)))
 
-    def __getitem__(self, index: object) -> Any:
+    def __getitem__(self, index: object) -> Number:
         if isinstance(index := self.named(index), str):
             return self._field(index)[()] if self.memory[index].ndim == 0 else self._field(index)
         if running_item().is_probing:
@@ -112,7 +111,7 @@ class KernelArray(Operand):
     def T(self) -> "KernelArray":  # noqa: N802 - NumPy's name
         return self.viewed(self.memory.T, ".T")
 
-    def viewed(self, memory: NDArray[Any], suffix: str = "") -> "KernelArray":
+    def viewed(self, memory: NDArray[Number], suffix: str = "") -> "KernelArray":
         return KernelArray(memory, self.title + suffix, self.shadow, self.traces)
 
     def named(self, index: object) -> object:
@@ -213,7 +212,7 @@ class KernelArray(Operand):
         return KernelArray(found, self.title) if isinstance(found, np.ndarray) else found
 
 
-def new_array(values: Iterable[Number], shape: tuple[int, ...], dtype: np.dtype[Any]) -> KernelArray:
+def new_array(values: Iterable[Number], shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> KernelArray:
     array = KernelArray(np.empty(shape, dtype), "an array")
     for place, value in zip(array.places(), values, strict=True):
         array.store(place, value)

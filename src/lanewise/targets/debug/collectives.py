@@ -14,11 +14,11 @@ from lanewise.language.hints import Number
 from .arrays import KernelArray, new_array, spread
 from .derivatives.tape import cast, plain
 from .numbers import NUMBERS
+from .run import Runnable
 
 Calls = Sequence[tuple[Number, ...]]
 """Each item's arguments, in linear-id order."""
 Combine = Callable[[Number, Number], Number]
-Runnable = Callable[[object], Combine]
 
 _SHUFFLE_SOURCES: dict[str, Callable[[int, int], int]] = {
     "shuffle": lambda lane, source: source,
@@ -29,7 +29,6 @@ _SHUFFLE_SOURCES: dict[str, Callable[[int, int], int]] = {
 
 
 def results(name: str, calls: Calls, runnable: Runnable) -> list[Number]:
-    """`runnable` gives what to call in place of a function of the kernel's."""
     values = [arguments[0] for arguments in calls]
     if name in _SHUFFLE_SOURCES:
         sources = [_SHUFFLE_SOURCES[name](lane, int(arguments[1])) for lane, arguments in enumerate(calls)]

@@ -134,16 +134,7 @@ def of_numbers(function: Callable[..., Number]) -> Callable[..., Number]:
 
 
 _OF_SEQUENCES = (math.prod, math.fsum, math.dist)
-_OTHERS: tuple[Callable[..., Number], ...] = (
-    np.angle,
-    np.around,
-    np.round,
-    np.fix,
-    np.sinc,
-    np.isposinf,
-    np.isneginf,
-    fma,
-)
+_OTHERS: list[Callable[..., Number]] = [np.angle, np.around, np.round, np.fix, np.sinc, np.isposinf, np.isneginf, fma]
 _MATH = [
     value for module in (math, cmath) for name, value in vars(module).items() if callable(value) and name[0] != "_"
 ]

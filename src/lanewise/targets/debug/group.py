@@ -10,6 +10,7 @@ from lanewise.errors import BarrierError, KernelError
 
 from . import collectives, races
 from .item import Item, Wait, item_name, with_second_line
+from .run import Runnable
 
 
 class _Task:
@@ -26,7 +27,7 @@ class _Task:
         self.reason, self.arguments = self.greenlet.switch(result)
 
 
-def run_group(items: Sequence[Item], body: Callable[[], object], runnable: collectives.Runnable) -> None:
+def run_group(items: Sequence[Item], body: Callable[[], object], runnable: Runnable) -> None:
     tasks = [_Task(item, body) for item in items]
     try:
         for task in tasks:
@@ -65,7 +66,7 @@ def _complete_meetings(tasks: list[_Task]) -> list[list[_Task]]:
     return meetings
 
 
-def _hold(meeting: list[_Task], runnable: collectives.Runnable) -> None:
+def _hold(meeting: list[_Task], runnable: Runnable) -> None:
     first, wait = meeting[0].item, meeting[0].reason
     assert isinstance(wait, Wait)
     first.run.poll()

@@ -141,9 +141,8 @@ class Hooks:
         if type(a) in KINDS and type(b) in KINDS:
             return OPERATORS[name](a, b)
         turns = [(a, self.method(a, name), b), (b, self.method(b, f"r{name}"), a)]
-        if issubclass(type(b), type(a)) and class_member(type(a), f"__r{name}__") != class_member(
-            type(b), f"__r{name}__"
-        ):
+        reflected = f"__r{name}__"
+        if issubclass(type(b), type(a)) and class_member(type(a), reflected) != class_member(type(b), reflected):
             turns.reverse()
         for receiver, method, other in turns:
             if method and (result := method(other)) is not NotImplemented:
@@ -151,9 +150,8 @@ class Hooks:
             if not method and isinstance(receiver, NUMBERS) and isinstance(other, NUMBERS):
                 break  # Python knows whether the built-in operator takes it.
         if isinstance(a, ARRAYS) or isinstance(b, ARRAYS):
-            return (
-                self.runnable(np.matmul)(a, b) if name == "matmul" else each(functools.partial(self.binary, name), a, b)
-            )
+            on_numbers = functools.partial(self.binary, name)
+            return self.runnable(np.matmul)(a, b) if name == "matmul" else each(on_numbers, a, b)
         if isinstance(a, _NUMBERS) and isinstance(b, _NUMBERS):
             return _OPERATORS[name](a, b)
         return getattr(operator, f"__{name}__")(a, b)

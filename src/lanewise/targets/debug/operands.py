@@ -7,21 +7,7 @@ import numpy as np
 
 from .running import call, running_item
 
-ARITHMETIC = (
-    "add",
-    "sub",
-    "mul",
-    "matmul",
-    "truediv",
-    "floordiv",
-    "mod",
-    "pow",
-    "lshift",
-    "rshift",
-    "and",
-    "or",
-    "xor",
-)
+ARITHMETIC = tuple("add sub mul matmul truediv floordiv mod pow lshift rshift and or xor".split())
 COMPARISONS = ("lt", "le", "eq", "ne", "gt", "ge")
 UNARY = ("neg", "pos", "invert", "abs")
 

@@ -11,6 +11,8 @@ from lanewise.frontend.translation import FromEnd
 
 Position = tuple[str, int, int]
 """A file, line and column."""
+Runnable = Callable[[object], Callable[..., Any]]
+"""Gives what to call in place of a function."""
 
 
 @dataclass
@@ -21,8 +23,7 @@ class Run:
     filenames: Container[str]
     """The files of the kernel's own code."""
     from_end: Container[FromEnd]
-    runnable: Callable[[object], Callable[..., Any]]
-    """Gives what to call in place of a function."""
+    runnable: Runnable
     stop: ctypes.c_int | None
     prints: bool = True
     """An adjoint runs the kernel again, in silence."""

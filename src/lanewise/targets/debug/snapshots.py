@@ -2,14 +2,14 @@
 
 import functools
 import types
-from collections.abc import Callable, Mapping
-from typing import Any, cast
+from collections.abc import Mapping
+from typing import cast
 
 from lanewise.frontend.objects.parts import KEYS, OwnMethod
 from lanewise.frontend.objects.structure import MISSING
 from lanewise.ir.signature import Part
 
-Runnable = Callable[[object], Any]
+from .run import Runnable
 
 _NOT_INHERITED = frozenset(
     f"__{name}__"

@@ -10,11 +10,10 @@ from lanewise.language.hints import Number
 
 from . import indexes
 from .arrays import KernelArray, as_array, new_array, objects, spread
+from .collectives import Combine
 from .derivatives.tape import cast, plain
 from .indexes import Place
 from .running import running_item
-
-Combine = Callable[[Number, Number], Number]
 
 _INDIVISIBLE = ("add", "sub", "or", "and", "xor")
 _ATOMICS = {"add": operator.add, "and": operator.and_, "or": operator.or_, "xor": operator.xor, "min": min, "max": max}

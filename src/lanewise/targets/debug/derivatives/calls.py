@@ -32,20 +32,20 @@ class TapeDifferentiator:
         value = _each_float(tape.peeled, result)
         return (value, slope) if gradient.gives_value else (slope, value[1]) if gradient.has_aux else slope
 
-    def vjp(self, function: Function, primals: tuple[object, ...], memory: int | None) -> tuple[Any, Pullback]:
+    def vjp(self, function: Function, primals: tuple[object, ...], memory: int | None) -> tuple[object, Pullback]:
         tape = Tape()
         inputs = _each_float(tape.record, primals)
         result = call(function, *inputs)
         return _each_float(tape.peeled, result), functools.partial(_pullback, tape, inputs, result)
 
-    def jvp(self, function: Function, primals: Sequence[object], tangents: Sequence[object]) -> tuple[Any, Any]:
+    def jvp(self, function: Function, primals: Sequence[object], tangents: Sequence[object]) -> tuple[object, object]:
         tape = Tape(is_forward=True)
         inputs = _each_float(tape.record, tuple(primals))
         seeds = _paired(inputs, tuple(tangents))
         result = call(function, *inputs)
         return _each_float(tape.peeled, result), _shaped_like(result, tape.forward(seeds, _floats(result)))
 
-    def custom(self, rule: CustomVjp[..., Any], args: tuple[object, ...], keywords: dict[str, object]) -> object:
+    def custom(self, rule: CustomVjp[..., object], args: tuple[object, ...], keywords: dict[str, object]) -> object:
         args = _positional(rule.function, args, keywords)
         # Only an array with derivatives in its memory need be read.
         tape = innermost(_floats([leaf for (leaf,) in leaves(args) if getattr(leaf, "traces", True)]))
@@ -77,7 +77,7 @@ def _positional(function: Function, args: tuple[object, ...], keywords: dict[str
     return bound.args
 
 
-def _pullback(tape: Tape, inputs: Sequence[object], result: object, cotangent: object) -> tuple[Any, ...]:
+def _pullback(tape: Tape, inputs: Sequence[object], result: object, cotangent: object) -> tuple[object, ...]:
     return tuple(_shaped_like(inputs, tape.backward(_paired(result, cotangent), _floats(inputs))))
 
 

@@ -14,9 +14,9 @@ from lanewise.targets.debug.indexes import Place
 
 from .tape import Tape
 
-Body = Callable[[list[Any]], None]
+Body = Callable[[list[object]], None]
 """Runs the user's kernel on these leaves."""
-_Cell = tuple[KernelArray, NDArray[Any], Place]
+_Cell = tuple[KernelArray, NDArray[np.floating], Place]
 """One real number of an argument: its array, the array that holds its derivative, and its place in both."""
 
 
@@ -47,7 +47,7 @@ def _differentiate(is_forward: bool, leaves: list[Any], shadows: dict[int, Any],
         shadows[leaf][(0,) * shadows[leaf].ndim] += slope
 
 
-def _cells(pairs: Iterator[tuple[KernelArray, NDArray[Any]]]) -> list[_Cell]:
+def _cells(pairs: Iterator[tuple[KernelArray, NDArray[np.floating]]]) -> list[_Cell]:
     """Each once, however the arrays overlap."""
     cells: dict[int, _Cell] = {}
     for whole, shadow in pairs:
