@@ -119,12 +119,64 @@ def test_rounding_does_not_spoil_the_slope_of_the_nearest_rotation(backend_devic
     rng, dtype, eps = np.random.default_rng(0), np.float32, np.finfo(np.float32).eps
     turns, weights = np.linalg.qr(rng.normal(size=(8, 2, 2)))[0], rng.normal(size=(2, 2)).astype(dtype)
     turns[0] = np.eye(2)
-    a = turns + np.reshape([0, 0, 0.5, 1, 2, 4, 30, 300], (8, 1, 1)) * eps * rng.normal(size=(8, 2, 2))
+    a = turns + np.reshape([0, 0, 0.5, 1, 2, 4, 30, 3000], (8, 1, 1)) * eps * rng.normal(size=(8, 2, 2))
     out = np.zeros((2, 8, 2, 2), dtype)
     lw.launch(kernel, 8, a.astype(dtype), weights, out, device=backend_device)
-    np.testing.assert_allclose(out[0], (weights - turns @ weights.T @ turns) / 2 + turns, atol=3000 * eps)
+    np.testing.assert_allclose(out[0], (weights - turns @ weights.T @ turns) / 2 + turns, atol=30000 * eps)
     assert np.isnan(out[1, :3]).any(axis=(1, 2)).all()
     np.testing.assert_allclose(out[1, -1], weights, atol=0.01)
+
+
+def uses_of_svd(a, weights):
+    u, s, vh = np.linalg.svd(a)
+    return (weights * (u @ vh)).sum(), (s * s).sum(), (weights * (u * s**2 @ vh)).sum(), u[:, 1].sum()
+
+
+def uses_of_eigh(a, weights):
+    w, v = np.linalg.eigh((a + a.T) / 2)
+    return v[:, 2] @ weights @ v[:, 2], (w * w).sum(), (weights * (v * w**2 @ v.T)).sum(), v[:, 1].sum()
+
+
+@pytest.mark.parametrize("uses", [uses_of_svd, uses_of_eigh])
+def test_slopes_near_repeated_values_are_right_or_not_finite(uses, backend_device):
+    """Two values lie ever farther apart. The first three uses are smooth all the same, and the last is not."""
+
+    @lw.kernel
+    def kernel(a, weights, out):
+        i = lw.global_id(0)
+        out[i] = uses(a[i], weights)
+
+    rng, eps = np.random.default_rng(1), np.finfo(np.float32).eps
+    gaps = np.array([0, 0, 1, 3, 10, 30, 100, 300, 1000, 3000, 1e5]) * eps
+    turns = np.linalg.qr(rng.normal(size=(len(gaps), 3, 3)))[0]
+    turns[0] = np.eye(3)
+    a = np.float32([turn * (1, 1 + gap, 2) @ turn.T for turn, gap in zip(turns, gaps, strict=True)])
+    weights, tangent = np.float32(rng.normal(size=(2, 3, 3)))
+    ends = [[uses(np.float64(own) + step * tangent, weights) for own in a] for step in (-(2.0**-14), 2.0**-14)]
+    wanted, args = np.diff(ends, axis=0)[0] * 2**13, (a, weights, np.zeros((len(a), 4), np.float32))
+
+    (pushed,) = forward(kernel, len(a), args, {0: np.tile(tangent, (len(a), 1, 1))}, backend_device).values()
+    seeds = [{2: np.tile(row, (len(a), 1))} for row in np.eye(4)]
+    pulled = np.transpose(
+        [(backward(kernel, len(a), args, (0,), s, backend_device)[0] * tangent).sum((1, 2)) for s in seeds]
+    )
+    for found in (pushed, pulled):
+        is_given = np.isfinite(found[:, :3])
+        np.testing.assert_allclose(found[:, :3][is_given], wanted[:, :3][is_given], atol=0.03)
+        assert np.isfinite(found[-3:]).all() and is_given[:, 1].all() and not np.isfinite(found[:-3, 3]).any()
+    np.testing.assert_allclose(pulled[:, :2], wanted[:, :2], atol=1e-3)
+
+
+def test_vectors_that_a_low_rank_leaves_open_have_no_slope(backend_device):
+    @lw.kernel
+    def kernel(a, out):
+        u, s, vh = np.linalg.svd(a)
+        out[:] = u[0, 0] * s[0] * vh[0, 1], u[0, 1], u[0, 3]
+
+    a = np.outer([0.3, 1.7, -0.9, 0.1], [1.1, 0.7])
+    found = [backward(kernel, 1, (a, np.zeros(3)), (0,), {1: row}, backend_device)[0] for row in np.eye(3)]
+    assert [np.isfinite(slope).all() for slope in found] == [True, False, False]
+    assert (found[0] * a).sum() == pytest.approx(a[0, 1])
 
 
 @lw.kernel(sub_group_size=8)

@@ -146,7 +146,7 @@ class Derivatives:
     @functools.cached_property
     def forward(self) -> Kernel:
         """It does the launch, and its tangents."""
-        self._plan.activity.refuse_losses(self._plan.function, is_forward=True)
+        self._plan.refuse_forward()
         return self._kernel("forward", Forward, self._used, self._written, self.results)
 
     def backward(self, size: object) -> list[tuple[Kernel, Any]]:

@@ -29,7 +29,7 @@ def settle_rules(function: Function) -> Function | None:
     """Rules for derivatives cost nothing in a kernel that takes none."""
     codes = {op.code for op in function.body.walk()}
     if "watch" in codes:
-        return _Follower(function, "push" in codes).run() if "followed" in codes else None
+        return Follower(function, "push" in codes).run() if "followed" in codes else None
     return _Finisher(function).run() if codes & {"followed", "graft", "sweeping"} else None
 
 
@@ -110,7 +110,9 @@ def _has_run(op: Op) -> bool:
     return op.code == "loop" or is_bounds_check(op) or (op.has(SYNCHRONISES) and op.code != "barrier")
 
 
-class _Follower(Simplifier):
+class Follower(Simplifier):
+    """Tells the rules that a derivative is taken, and in which mode."""
+
     def __init__(self, function: Function, is_pushed: bool) -> None:
         super().__init__(function)
         self.answers = {"followed": True, "pushed": is_pushed}

@@ -13,14 +13,16 @@ from lanewise.language.derivatives import custom_vjp
 from lanewise.language.hints import Number
 from lanewise.language.intrinsics import graft, is_followed, is_pushed, once, select
 
+_ROUNDINGS = 256
+"""Values repeat if they are this close, in roundings of the largest. A slope's error is about one over that distance."""
+
 
 def follow_eigh(element: Callable[[Shape], Number], values: Array, vectors: Array) -> tuple[Array, Array]:
     results = copy(values), copy(vectors)
     if is_followed():
-        turned = vectors.T @ _changing(vectors.shape, element) @ vectors
-        spin = _antisymmetric(len(values), lambda j, k: turned[j, k] / (values[k] - values[j]))
-        _attach(results[0], _diagonal(turned))
-        _attach(results[1], vectors @ spin)
+        change, stretch, _ = _strain(vectors.T @ _changing(vectors.shape, element) @ vectors, vectors, values, vectors)
+        _attach(results[0], stretch)
+        _attach(results[1], change)
     return results
 
 
@@ -31,40 +33,63 @@ def follow_svd(
     results, short = (copy(left), copy(values), copy(right)), len(values)
     if is_followed():
         moved, basis = _changing((len(left), short), element) @ right, left[:, :short]
-        turned = basis.T @ moved
+        turned, blur = basis.T @ moved, _blur(values)
+        sure = tabulate((short,), lambda at: select(values[at] > blur, values[at], 0))
         # Apart, these let the nearest rotation have a derivative where values repeat.
-        parts = turned, basis, values, right
-        change, stretch, right_change = _strained(*parts) if is_pushed(turned) else _strained_with_care(*parts)
-        spin = _antisymmetric(short, lambda j, k: 0.5 * (turned[j, k] - turned[k, j]) / (values[k] + values[j]))
+        change, stretch, right_change = _strain(turned, basis, values, right)
+        spin = _antisymmetric(
+            short,
+            lambda j, k: 0.5 * (turned[j, k] - turned[k, j]) / select(sure[j] > 0, values[k] + values[j], 0),
+        )
         change += basis @ spin
         if len(left) > short:
-            change += (moved - basis @ turned) / values
+            change += (moved - basis @ turned) / sure
         _attach_basis(results[0], left, change)
         _attach(results[1], stretch)
         _attach(results[2], right_change - right @ spin)
     return results
 
 
-def _strained(turned: Array, left: Array, values: Array, right: Array) -> tuple[Array, Array, Array]:
+def _blur(values: Array) -> Number:
+    """They are sorted."""
+    largest = max(abs(values[0]), abs(values[-1])) if len(values) else values.dtype.type(0)
+    return _ROUNDINGS * np.finfo(values.dtype).eps * largest
+
+
+def _strain(turned: Array, left: Array, values: Array, right: Array) -> tuple[Array, Array, Array]:
     """What the symmetric part of a change does to the three factors."""
-    shear = _antisymmetric(len(values), lambda j, k: 0.5 * (turned[j, k] + turned[k, j]) / (values[k] - values[j]))
+    parts = turned, left, values, right
+    return _strained(*parts) if is_pushed(turned) else _strained_with_care(*parts)
+
+
+def _strained(turned: Array, left: Array, values: Array, right: Array) -> tuple[Array, Array, Array]:
+    blur = _blur(values)
+
+    def twist(j: int, k: int) -> Number:
+        gap = values[k] - values[j]
+        return 0.5 * (turned[j, k] + turned[k, j]) / select(abs(gap) > blur, gap, np.nan)
+
+    shear = _antisymmetric(len(values), twist)
     return left @ shear, _diagonal(turned), right @ shear
 
 
 def _pull_strain(kept: tuple[Array, ...], cotangents: tuple[Array, ...]) -> tuple[Array, None, None, None]:
     """For `u @ vh` the two twists cancel but for rounding, which must not be divided by a gap that is as small."""
     (left, values, right), (of_left, of_values, of_right) = kept, cotangents
-    twist, size = left.T @ of_left + right.T @ of_right, abs(of_left).sum() + abs(of_right).sum()
-    eps = np.finfo(values.dtype).eps
+    # Its block for a pair of vectors is zero if they count only through their share of `u @ vh`, or not at all.
+    excess, size = left.T @ of_left - of_right.T @ right, abs(of_left).sum() + abs(of_right).sum()
+    eps, blur = np.finfo(values.dtype).eps, _blur(values)
 
     def slope(j: int, k: int) -> Number:
-        net, gap = twist[j, k] - twist[k, j], values[j] - values[k]
+        net, gap = excess[j, k] - excess[k, j], values[k] - values[j]
+        most = max(abs(excess[j, k]), abs(excess[k, j]), abs(excess[j, j]), abs(excess[k, k]))
         # Vectors that go with different weights, as in `u * f(s) @ vh`, have a twist that the rounding hides.
         weights, unequal = abs(of_values[j]) + abs(of_values[k]), abs(of_values[j] - of_values[k])
-        is_hidden = (size > 0) & (gap <= 16 * eps * values[j]) & (unequal > eps**0.5 * (weights + size / values[j]))
-        return select(abs(net) < 4 * eps * size, select(is_hidden, np.nan, 0), select(size == 0, 0, -0.5 * net / gap))
+        is_alike = unequal <= eps**0.5 * (weights + select(blur > 0, size * (_ROUNDINGS * eps / blur), 0))
+        is_idle = (size == 0) | (is_alike & (most <= 4 * eps * size))
+        return select(is_idle, 0, select(abs(gap) > blur, 0.5 * net / gap, np.nan))
 
-    slopes = tabulate(twist.shape, lambda at: select(at[0] == at[1], of_values[at[0]], slope(min(at), max(at))))
+    slopes = tabulate(excess.shape, lambda at: select(at[0] == at[1], of_values[at[0]], slope(min(at), max(at))))
     return slopes, None, None, None
 
 
@@ -127,8 +152,9 @@ def _attach(result: Array, follower: Array) -> None:
 
 
 def _attach_basis(result: Array, basis: Array, change: Array) -> None:
-    """`change` is that of the first columns. The rest turn only as far as it takes to stay at right angles to those."""
+    """`change` is that of the first columns. One more stays at right angles to those; several are not determined."""
     short = change.shape[1]
     _attach(result, change)
     if basis.shape[1] > short:
-        _attach(result[:, short:], -basis[:, :short] @ (change.T @ basis[:, short:]))
+        sign = select(basis.shape[1] == short + 1, basis.dtype.type(-1), np.nan)
+        _attach(result[:, short:], basis[:, :short] @ (change.T @ basis[:, short:]) * sign)

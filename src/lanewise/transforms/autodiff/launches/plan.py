@@ -8,6 +8,7 @@ from lanewise.ir import ArraySpec, Buffer, Function, Op, ScalarSpec, Space
 from lanewise.ir.elements import is_inexact
 from lanewise.ir.refusals import gradient_error
 from lanewise.transforms.autodiff.activity import Activity
+from lanewise.transforms.autodiff.step import Follower
 from lanewise.transforms.scalar.simplify import Simplifier
 
 from .cells import Cells
@@ -27,7 +28,7 @@ class Plan:
         self._refuse_types(function, tracked)
         self.function = Simplifier(dataclasses.replace(function, alias_classes=self._classes(overlaps))).run()
         self.tracked = {self.buffers[place] for place in tracked if place in self.buffers}
-        self.activity = self._follow()
+        self.activity = self._follow(self.function)
         self.activity.refuse_losses(self.function)
         self.shadowed = {place: buffer for place, buffer in self.buffers.items() if buffer in self.activity.buffers}
         self.written = written_buffers(self.function)
@@ -63,9 +64,13 @@ class Plan:
             classes = {place: min(joined) if own in joined else own for place, own in classes.items()}
         return {self.buffers[place]: own for place, own in classes.items()}
 
-    def _follow(self) -> Activity:
+    def refuse_forward(self) -> None:
+        """The factorisations use custom rules only backwards."""
+        self._follow(function := Follower(self.function, is_pushed=True).run()).refuse_losses(function, is_forward=True)
+
+    def _follow(self, function: Function) -> Activity:
         """An argument that may hold a derivative shares it with all that overlap it."""
-        function, buffers = self.function, self.tracked
+        buffers = self.tracked
         slots = [op.result for op in function.body.walk() if op.code == "slot" and op.slot in self.scalars.values()]
         floats = [buffer for place, buffer in self.buffers.items() if _holds_floats(self.leaves[place][1])]
         while True:
