@@ -5,12 +5,14 @@ import operator
 import re
 import signal
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.gradients.memory import moves
 from lanewise.gradients.operations.launches import Launch
 from lanewise.language.tracking import THREAD, TRACES
 from lanewise.runtime.binding import path
@@ -204,6 +206,81 @@ def test_memory_is_used_again_only_once_the_user_has_let_go_of_it():
     assert [[part[0] for part in pair] for pair in kept] == [[2 * x[0], x[0]] for x in given]
     del kept
     assert peak_of(lambda: slope(given[1]))[0] < given[1].nbytes
+
+
+def test_an_argument_that_is_only_read_is_not_copied(compiled_device):
+    x, slope = inputs(2**16, compiled_device)[0], lw.grad(lambda x: lw.launch(squares, len(x), x, reduce=operator.add))
+    with mock.patch.object(moves, "copy_words", side_effect=AssertionError), mock.patch.object(moves, "zero") as zero:
+        assert np.array_equal(slope(x).to_numpy(), 2 * x.to_numpy()) and not zero.called
+
+
+def _through_host(array):
+    with array.host() as view:
+        view[...] = 7
+
+
+def _on_a_thread(array):
+    with ThreadPoolExecutor() as pool:
+        pool.submit(array.__setitem__, ..., 7).result()
+
+
+def _on_a_queue(array):
+    with lw.Queue(array.device) as queue:
+        queue.call(np.copyto, array, 7) if array.device.backend == "cpu" else queue.fill(array, 7)
+
+
+def _exported(array):
+    np.asarray(array)[...] = array[...] = 7
+
+
+@pytest.mark.parametrize("spoil", [_through_host, _on_a_thread, _on_a_queue, _exported])
+def test_a_tracked_copy_and_its_original_stay_apart(spoil, backend_device):
+    def f(x):
+        tail = x[1:]
+        first = lw.launch(squares, 4, x, reduce=operator.add)
+        spoil(original)
+        return first + lw.launch(squares, 3, tail, reduce=operator.add)
+
+    original = lw.asarray(np.float32([1, 2, 3, 4]), device=backend_device, copy=True)
+    value, slope = lw.value_and_grad(f)(original)
+    assert (value, list(slope), list(original)) == (59, [2, 8, 12, 16], [7] * 4)
+
+
+def test_a_tracked_copy_that_outlives_its_call_is_a_copy(backend_device):
+    def fails(x):
+        strays.append(x[::-1])
+        raise ZeroDivisionError
+
+    original, strays = lw.asarray(np.float32([1, 2]), device=backend_device, copy=True), []
+    strays.append(lw.grad(lambda x: (x[0], x), has_aux=True)(original)[1])
+    with pytest.raises(ZeroDivisionError):
+        lw.grad(fails)(original)
+    original[0], strays[0][1] = 5, 6
+    assert [list(array) for array in (original, *strays)] == [[5, 2], [1, 6], [2, 1]]
+
+
+@lw.kernel
+def weighted_rows(rows, columns, table, places):
+    i = lw.global_id(0)
+    return rows[i, 0] * columns[1, i] * table[places[i]] * 2 if i % 3 else table[places[i] + 1]
+
+
+@pytest.mark.parametrize("count", [300_000, 299_000])
+def test_large_shadows_are_right_where_no_item_reaches(count, compiled_device):
+    """Their memory is used again, and a thread's sums for `table` cover only parts of it."""
+    rng = np.random.default_rng(0)
+    rows, columns, table = (np.float32(rng.integers(1, 4, shape)) for shape in ((300_000, 2), (2, 300_000), 70_001))
+    slope = lw.grad(lambda *args: lw.launch(weighted_rows, count, *args, reduce=operator.add), (0, 1, 2))
+    for places in (rng.integers(0, 70_000, count), np.arange(count) // 9 + 32_000):
+        wanted, i = [0 * rows, 0 * columns, 0 * table], np.flatnonzero(np.arange(count) % 3)
+        wanted[0][i, 0], wanted[1][1, i] = 2 * table[places[i]] * (columns[1, i], rows[i, 0])
+        np.add.at(wanted[2], places[i], 2 * rows[i, 0] * columns[1, i])
+        np.add.at(wanted[2], places[::3] + 1, 1)
+        found = slope(*(lw.asarray(a, device=compiled_device, copy=True) for a in (rows, columns, table, places)))
+        assert all(np.array_equal(own.to_numpy(), theirs) for own, theirs in zip(found, wanted, strict=True))
+        for own in found:
+            own[...] = np.nan
+        del found, own
 
 
 def test_a_second_call_binds_and_compiles_nothing(compiled_device):

@@ -56,7 +56,7 @@ class Call:
     def __init__(self, trace: Trace, primals: tuple[object, ...], pool: Pool | None = None) -> None:
         if is_tracked(primals):
             refuse_nesting()
-        self.trace, self._primals, self._pool = trace, primals, pool
+        self.trace, self._primals, self._pool = trace, primals, pool or Pool()
         self._models: list[object] = []
         """The inputs that are arrays."""
         ends: list[Number | Floats | None] = []
@@ -76,7 +76,8 @@ class Call:
         if array is None or not is_inexact(array.dtype):
             ends.append(None)
             return leaf
-        own = hidden(own_copy, array, None, self._pool)
+        if (own := self.trace.loans.borrow(array, self._pool)) is None:
+            own = hidden(own_copy, array, None, self._pool)
         self._models.append(value)
         ends.append(Floats(self.trace.track(own), _layout(own), kind_of(value)))
         return own

@@ -30,6 +30,7 @@ def call(rule: CustomVjp[..., Any], args: tuple[object, ...], keywords: dict[str
         return rule.function(*args, **keywords)
     if rule.forward is None or rule.backward is None:
         refuse("This lw.custom_vjp has no rule", "call its .defvjp(forward, backward)")
+    trace.end_loans(trace.loans.open)  # The backward rule could write an original when no trace is open.
     bound = inspect.signature(rule.function).bind(*args, **keywords)
     bound.apply_defaults()
     args, backward, device = bound.args, rule.backward, device_for(leaves(bound.args))

@@ -127,6 +127,7 @@ def _closing(trace: Trace | None, *pools: Pool) -> Iterator[None]:
     finally:
         if trace is not None:
             trace.clear()
+            trace.end_loans(trace.loans.open)
 
 
 def _take_spare() -> tuple[Pool, Pool]:

@@ -4,7 +4,7 @@ import functools
 import itertools
 import threading
 import weakref
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,6 +19,7 @@ from lanewise.runtime.schedule.progress import Progress
 from lanewise.runtime.schedule.queue import Queue
 
 from .memory.foreign import window_for_copies
+from .memory.loans import Loans
 from .memory.stores import Layout, Room, Shadow, Store, Window
 from .operations.base import Node, Numbers, Operation, Perform
 from .operations.numbers import ARITHMETIC
@@ -39,6 +40,7 @@ class Trace:
         self.stores: dict[int, Store] = {}
         """By the `id` of the allocation."""
         self.operations: dict[Hashable, Operation] = {}
+        self.loans = Loans()
         self._foreign: dict[Hashable, Window] = {}
         self._queues: dict[Progress, Queue] = {}
         self._has_faulted = False
@@ -105,10 +107,17 @@ class Trace:
                     "This takes a tracked array where a gradient cannot follow",
                     f"work on it with kernels, lw.vectorize or lw.reduce, or {STOP}",
                 )
+        self.end_loans(map(id, writes))
         for allocation in writes:
             if id(allocation) in self.stores:
                 with self.lock:
                     hidden(self.forget, allocation)
+
+    def end_loans(self, keys: Iterable[int]) -> None:
+        """Comes before a write to the allocations of these `id`s, and before any task takes their addresses."""
+        if ending := self.loans.open.keys() & keys:
+            with self.lock:
+                hidden(self.loans.end, *ending)
 
     def note_fault(self, progress: Progress, ticket: int) -> None:
         self._has_faulted |= progress in self._queues

@@ -1,6 +1,7 @@
 """Compares a function's values, `lw.vjp` and `lw.jvp` with the oracle's, and the two modes with each other."""
 
 import functools
+from unittest import mock
 
 import numpy as np
 import testing_devices
@@ -9,6 +10,7 @@ import lanewise as lw
 from fuzz.data import Data
 from fuzz.failures import Failure
 from fuzz.gradients.oracle import Oracle, numbers_of
+from lanewise.gradients.operations import launches
 from lanewise.targets.debug.derivatives.tape import plain
 from lanewise.targets.debug.structures import mapped
 
@@ -52,7 +54,12 @@ class _OnDevice:
 
 
 def compare(module, kernel, size, seed, device):
-    device, oracle, primals = testing_devices.open_device(device), Oracle(), {}
+    with mock.patch.object(launches, "LEAST_BLANK", 0 if seed % 4 else launches.LEAST_BLANK):
+        return _compare(module, kernel, size, seed, device)
+
+
+def _compare(module, kernel, size, seed, device):
+    device, oracle, primals, starts = testing_devices.open_device(device), Oracle(), {}, {}
 
     def run(host, place, hold=lambda value: value):
         data = GradientData(seed, size, host, place)
@@ -63,12 +70,17 @@ def compare(module, kernel, size, seed, device):
         is_float = np.asarray(value).dtype.kind == "f"
         if not (module.MODES and is_float and (not primals or Data(seed, size).rng(f"track {name}").random() < 0.8)):
             return value
-        primals[name] = _on(device, value)
+        primals[name], starts[name] = _on(device, value), np.array(value)
         return oracle.track(value)
 
     def function(*tracked):
         given = dict(zip(primals, tracked, strict=True))
-        return run(_OnDevice(device), lambda name, value: given[name] if name in given else _on(device, value))
+        results = run(_OnDevice(device), lambda name, value: given[name] if name in given else _on(device, value))
+        for name, original in primals.items():
+            if isinstance(original, lw.Array) and Data(seed, size).rng(f"disturb {name}").random() < 0.3:
+                original[...] = 9  # The tracked copy may share its memory.
+                primals[name] = _on(device, starts[name])
+        return results
 
     expected = oracle.perform(lambda: run(oracle, chosen, oracle.held))
     values = np.array(list(map(plain, numbers_of(expected))), float)
@@ -83,6 +95,10 @@ def compare(module, kernel, size, seed, device):
             found = pullback(tuple(_on(device, part) for part in direction))
         else:
             results, found = lw.jvp(function, tuple(primals.values()), tuple(_on(device, part) for part in direction))
+        if failure := _disagreement(
+            "argument", primals.values(), _flat(starts.values()), 0 * _flat(starts.values()), 0
+        ):
+            return failure
         wanted, bound = oracle.derivatives(mode, expected, _flat(direction))
         names = list(primals) if mode == "vjp" else None
         if failure := _disagreement("value", results, values, abs(values), 100 * tolerance):

@@ -11,6 +11,7 @@ import numpy as np
 from lanewise.runtime.memory.allocation import Allocation, Bytes
 from lanewise.runtime.memory.array import Array
 from lanewise.runtime.memory.layout import DType, Shape, dense_strides
+from lanewise.runtime.memory.view import Operand
 
 from . import moves
 from .stores import Layout, Room, Shadow
@@ -124,3 +125,18 @@ class Shadows:
         if block is None:
             block = self.blocks[shadow] = self.pool.zeros(shadow.room)
         return block.view(layout)
+
+    def start_blank(self, shadow: Shadow | None, layout: Layout) -> bool:
+        """If this is its first use and covers it, it is left undefined, and the caller must store every element."""
+        assert shadow is not None
+        if shadow in self.blocks or not layout.covers(shadow.room):
+            return False
+        self.blocks[shadow] = self.pool.take(shadow.room)
+        return True
+
+    def add(self, shadow: Shadow | None, layout: Layout, term: Operand | float) -> None:
+        is_blank, own = self.start_blank(shadow, layout), self.view(shadow, layout)
+        if isinstance(term, float):
+            moves.add_number(own, term, is_blank)
+        else:
+            moves.add(own, term, is_blank)

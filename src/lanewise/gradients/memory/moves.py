@@ -31,8 +31,8 @@ def _add_elements(destination: NumpyArray, source: NumpyArray) -> None:
 
 
 @kernel(checked=False)
-def _add_number(destination: NumpyArray, number: np.generic) -> None:
-    destination[global_id()] += number
+def _add_number(destination: NumpyArray, number: np.generic, is_blank: bool) -> None:
+    destination[global_id()] = number if is_blank else destination[global_id()] + number
 
 
 @kernel(checked=False)
@@ -101,14 +101,16 @@ def copied(source: Operand, device: Device) -> Array:
     return made
 
 
-def add(destination: Array, source: Operand) -> None:
+def add(destination: Array, source: Operand, is_blank: bool = False) -> None:
+    """A destination that `is_blank` counts as zeros, whatever it holds."""
     if isinstance(source, View) and source.device is not destination.device:
         source = copied(source, destination.device)
-    _each(_add_elements, destination, source)
+    _each(assign_elements if is_blank else _add_elements, destination, source)
 
 
-def add_number(destination: Array, number: float) -> None:
-    start(_add_number, destination.shape, (destination, destination.dtype.type(number)), None, destination.device)
+def add_number(destination: Array, number: float, is_blank: bool = False) -> None:
+    args = destination, destination.dtype.type(number), is_blank
+    start(_add_number, destination.shape, args, None, destination.device)
 
 
 def zero(destination: Array) -> None:

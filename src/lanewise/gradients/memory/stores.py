@@ -1,11 +1,12 @@
 """Names an array's memory without holding it, so that a record of work keeps nothing alive by itself."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from lanewise.runtime.device import Device
 from lanewise.runtime.memory.allocation import Kind
-from lanewise.runtime.memory.layout import DType, Shape
+from lanewise.runtime.memory.layout import DType, Shape, is_packed
 
 
 class Room(NamedTuple):
@@ -45,6 +46,9 @@ class Layout(NamedTuple):
     shape: Shape
     strides: Shape
     dtype: DType
+
+    def covers(self, room: Room) -> bool:
+        return math.prod(self.shape) * self.dtype.itemsize == room.nbytes and is_packed(self)
 
 
 class Window(NamedTuple):

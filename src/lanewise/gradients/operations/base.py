@@ -101,6 +101,9 @@ class Operation:
     def shadow(self, shadows: Shadows, index: int) -> Array:
         return shadows.view(self.shadows[index], self.windows[index].layout)
 
+    def add_to_shadow(self, shadows: Shadows, index: int, term: Operand | float) -> None:
+        shadows.add(self.shadows[index], self.windows[index].layout, term)
+
     def again(self, arrays: Sequence[Array], numbers: Numbers) -> None:
         """Does the work on other arrays that are laid out alike."""
 

@@ -27,9 +27,9 @@ class Copy(Operation):
         if self.shadows[0] is self.shadows[1]:  # They may overlap.
             cotangent = moves.copied(own, own.device)
             moves.zero(own)
-            return moves.add(self.shadow(sweep.shadows, 1), cotangent)
+            return self.add_to_shadow(sweep.shadows, 1, cotangent)
         if self._carries:
-            moves.add(self.shadow(sweep.shadows, 1), own)
+            self.add_to_shadow(sweep.shadows, 1, own)
         if not self.changes:
             moves.zero(own)
 
@@ -67,4 +67,4 @@ class Graft(Operation):
         sweep.add(numbers[0], moves.total(self.shadow(sweep.shadows, 0)))
 
     def push_before(self, tangents: Shadows, arrays: Sequence[Operand], numbers: Numbers) -> None:
-        moves.add_number(self.shadow(tangents, 0), numbers[0].tangent)
+        self.add_to_shadow(tangents, 0, float(numbers[0].tangent))

@@ -51,7 +51,7 @@ class Custom(Operation):
                 assert isinstance(part, Node)
                 sweep.add(part, gradient)
             elif gradient is not None:
-                moves.add(self.shadow(sweep.shadows, self._indexes[at]), gradient)
+                self.add_to_shadow(sweep.shadows, self._indexes[at], gradient)
 
     def push_before(self, tangents: Shadows, arrays: Sequence[Operand], numbers: Numbers) -> None:
         refuse("A lw.custom_vjp has no forward derivative", "use lw.vjp or lw.grad, or call the plain function")

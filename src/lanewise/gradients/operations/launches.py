@@ -29,6 +29,9 @@ from .rows import Rows, narrowed, rows_of
 Places = tuple[int, ...]
 _HARD_OVERLAP = 1000
 """NumPy's measure of the work after which two arrays count as overlapping."""
+LEAST_BLANK = 1 << 18
+"""In bytes. A smaller shadow is zeroed too soon to repay another kernel's compile."""
+_MOST_OWN_ELEMENTS = 16
 
 
 class Leaves(NamedTuple):
@@ -118,8 +121,9 @@ class Launch(Operation):
     def pull(self, sweep: Cotangents, needed: Sequence[Array], numbers: Numbers) -> None:
         note = sweep.notes.get(self)
         if note is None:
-            note = self._pulling(sweep.shadows, numbers), self._derivatives.backward(self._size)
-            if not self.changes:
+            blank = tuple(place for place in self._derivatives.owners if self._start_blank(sweep.shadows, place))
+            note = self._pulling(sweep.shadows, numbers), self._derivatives.backward(self._size, blank)
+            if not (self.changes or blank):
                 sweep.notes[self] = note
         args, launches = note[0].copy(), note[1]
         for place, value in zip(self._derivatives.reads, needed):  # noqa: B905 - the check would cost time
@@ -133,6 +137,17 @@ class Launch(Operation):
             )
         for kernel, size in launches:
             moves.start(kernel, size, tuple(args), self._group, self._device)
+
+    def _start_blank(self, shadows: Shadows, place: int) -> bool:
+        """Whether the items are to zero this leaf's shadow, which spares a pass over it."""
+        index = self._leaves.arrays.index(place)
+        store, layout, _, _ = self.windows[index]
+        if store.room.nbytes < LEAST_BLANK or self.stores.count(store) > 1:
+            return False
+        axes = [range(axis) if isinstance(axis, int) else axis for axis in launch_axes(self._size)]
+        is_covered = axes == [range(layout.shape[axis]) for axis in self._derivatives.owners[place]]
+        is_narrow = math.prod(layout.shape) <= _MOST_OWN_ELEMENTS * math.prod(self._shape)
+        return is_covered and is_narrow and shadows.start_blank(self.shadows[index], layout)
 
     @functools.cached_property
     def _shape(self) -> Shape:
@@ -199,8 +214,7 @@ class Sum(Launch):
             return args
         args[0] = moves.broadcast(args[0][..., None], self._values[0])
         if 0 in found.consumes or 0 in found.reads:
-            moves.zero(dense := Array._new(*self._values, self._device))
-            moves.add(dense, args[0])
+            moves.add(dense := Array._new(*self._values, self._device), args[0], is_blank=True)
             args[0] = dense
         args[len(self._leaves.dtypes)] = args[0]
         return args

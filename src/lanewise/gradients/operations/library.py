@@ -34,7 +34,7 @@ class Sums(Operation):
         self._call(arrays[1], out=arrays[0], initial=numbers[0])
 
     def pull(self, sweep: Cotangents, needed: Sequence[Array], numbers: Numbers) -> None:
-        moves.add(self.shadow(sweep.shadows, 1), self._transposed(own := self.shadow(sweep.shadows, 0)))
+        self.add_to_shadow(sweep.shadows, 1, self._transposed(own := self.shadow(sweep.shadows, 0)))
         if not self.changes:
             moves.zero(own)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from lanewise.gradients.memory import moves
 from lanewise.gradients.memory.blocks import Shadows
 from lanewise.gradients.memory.stores import Window
 from lanewise.runtime.memory.array import Array
@@ -36,7 +35,7 @@ class Element(Operation):
 
     def pull(self, sweep: Cotangents, needed: Sequence[Array], numbers: Numbers) -> None:
         if cotangent := sweep.take(numbers[0]):
-            moves.add_number(self.shadow(sweep.shadows, 0), cotangent)
+            self.add_to_shadow(sweep.shadows, 0, float(cotangent))
 
     def push_before(self, tangents: Shadows, arrays: Sequence[Operand], numbers: Numbers) -> None:
         numbers[0].tangent = float(self.shadow(tangents, 0)[()])

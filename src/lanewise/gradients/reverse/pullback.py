@@ -5,7 +5,6 @@ from typing import Any, cast
 
 from lanewise.gradients.calls import Ends, Floats, Number
 from lanewise.gradients.conversions import as_array, as_number, paired
-from lanewise.gradients.memory import moves
 from lanewise.gradients.memory.blocks import Pool
 from lanewise.gradients.memory.stores import Shadow
 from lanewise.gradients.refusals import refuse_nesting
@@ -57,7 +56,7 @@ def _seed(sweep: Sweep, end: Number | Floats, given: object) -> None:
     else:
         array = as_array(given, end.layout.shape, end.layout.dtype, _WHAT)
         if end.shadow is not None:
-            moves.add(sweep.shadows.view(end.shadow, end.layout), array)
+            sweep.shadows.add(end.shadow, end.layout, array)
 
 
 def _gradient(sweep: Sweep, end: Number | Floats) -> Any:

@@ -31,7 +31,6 @@ from .choice import trace_for, trace_of
 def copy(queue: Queue, destination: Operand, source: Operand, stops: bool = False) -> Event:
     """If it `stops`, the destination gets no derivative."""
     device, timeline, arrays = queue._device, queue._timeline, (destination, source)
-    task = hidden(copy_task, device, timeline, *arrays)
     is_ours = isinstance(destination, View) and destination._allocation.is_ours
     if not is_ours and trace_of([source]):
         refuse(
@@ -39,6 +38,7 @@ def copy(queue: Queue, destination: Operand, source: Operand, stops: bool = Fals
             f"keep them in an lw.Array ({OWN_ARRAY}), or {STOP}",
         )
     trace = trace_for(arrays, [destination], queue) if is_ours else None
+    task = hidden(copy_task, device, timeline, *arrays)
     if trace is None:
         return timeline.submit(task)
     home = cast(View, destination).device
@@ -47,8 +47,9 @@ def copy(queue: Queue, destination: Operand, source: Operand, stops: bool = Fals
 
 
 def fill(queue: Queue, array: Operand, value: Number) -> Event:
+    trace = trace_for((array, value), [array], queue)
     task = hidden(fill_task, queue._device, queue._timeline, array, value)
-    if (trace := trace_for((array, value), [array], queue)) is None:
+    if trace is None:
         return queue._timeline.submit(task)
     window, numbers = trace.window(array, queue._device), (as_element(value, array.dtype),)
     if window.store.is_foreign and node_of(value):

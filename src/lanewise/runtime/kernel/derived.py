@@ -23,6 +23,7 @@ from lanewise.transforms.autodiff.launches.gather import Gather, margins
 from lanewise.transforms.autodiff.launches.marking import (
     Backward,
     Forward,
+    Marker,
     with_signature,
     without_prints,
 )
@@ -137,6 +138,9 @@ class Derivatives:
         spared = () if interpreted else self._places(plan.spared)
         self.consumes = tuple(place for place in self.shadowed if place not in spared)
         """The leaves whose shadows it may write."""
+        self.owners = {} if interpreted else plan.owners
+        """The arrays that are only read, each element by one item, with their axis for each of the launch's."""
+        self._backwards: dict[Places, Kernel] = {}
         self._margins = [] if interpreted else margins(plan)
         self._is_all_gathered = bool(self._margins) and plan.is_all_gathered
 
@@ -149,19 +153,17 @@ class Derivatives:
         self._plan.refuse_forward()
         return self._kernel("forward", Forward, self._used, self._written, self.results)
 
-    def backward(self, size: object) -> list[tuple[Kernel, Any]]:
-        """The launches to make, each with its size."""
+    def backward(self, size: object, blank: Places = ()) -> list[tuple[Kernel, Any]]:
+        """The launches to make, each with its size. They first zero the shadows of the `blank` among `owners`."""
+        if blank not in self._backwards:
+            marker = functools.partial(Backward, blank=blank)
+            self._backwards[blank] = self._kernel("backward", marker, self.reads, self.spoils, self.consumes)
+        own = [(self._backwards[blank], size)]
         if not self._margins:
-            return [(self._backward, size)]
+            return own
         axes: Axes = size if isinstance(size, tuple | list) else (size,)  # type: ignore[assignment]
         larger = tuple(map(_widened, axes, self._margins))
-        return [(self._gather, larger if axes is size else larger[0])] + [(self._backward, size)] * (
-            not self._is_all_gathered
-        )
-
-    @functools.cached_property
-    def _backward(self) -> Kernel:
-        return self._kernel("backward", Backward, self.reads, self.spoils, self.consumes)
+        return [(self._gather, larger if axes is size else larger[0])] + own * (not self._is_all_gathered)
 
     @functools.cached_property
     def _gather(self) -> Kernel:
@@ -169,7 +171,7 @@ class Derivatives:
         return self._kernel("gather", Gather, self.reads, (), gathered)
 
     def _kernel(
-        self, role: Role, marker: type[Forward | Gather | Backward], reads: Places, writes: Places, changes: Places
+        self, role: Role, marker: Callable[[Plan, Signature], Marker], reads: Places, writes: Places, changes: Places
     ) -> Kernel:
         """`changes` are the leaves whose shadows it writes."""
         plan, derived = self._plan, Derived(self._typed, role, self._tracked, self.shadowed, role == "forward")

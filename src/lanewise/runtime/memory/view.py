@@ -57,6 +57,8 @@ class View:
         grain = layout.grain(dtype, allocation.address + offset, strides)
         view._form = allocation.device, allocation.kind, allocation.lender is None, dtype, len(shape), readonly, grain
         view._extent = allocation.address + offset, shape, strides, allocation.memory
+        if allocation.views is not None:
+            allocation.views.add(view)
         return view
 
     @classmethod

@@ -49,7 +49,7 @@ class Isa:
         return ",".join(f"+{feature}" for feature in sorted(self.features))
 
 
-_SSE4 = frozenset({"sse2", "ssse3", "sse4.1", "sse4.2", "popcnt"})
+_SSE4 = frozenset({"sse2", "ssse3", "sse4.1", "sse4.2", "popcnt", "cx16"})
 _AVX2 = _SSE4 | {"avx", "avx2", "fma", "f16c", "bmi", "bmi2", "lzcnt"}
 _AVX512 = _AVX2 | {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}
 _VBMI = _AVX512 | {"avx512vbmi", "avx512vbmi2", "avx512vpopcntdq", "avx512bitalg"}

@@ -14,7 +14,7 @@ from lanewise.language.hints import Number
 from lanewise.language.intrinsics import graft, is_followed, is_pushed, once, select
 
 _ROUNDINGS = 256
-"""Values repeat if they are this close, in roundings of the largest. A slope's error is about one over that distance."""
+"""Values repeat if they are this close, in roundings of the largest. A slope's error is one over that distance."""
 
 
 def follow_eigh(element: Callable[[Shape], Number], values: Array, vectors: Array) -> tuple[Array, Array]:

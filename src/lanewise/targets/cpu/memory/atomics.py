@@ -76,7 +76,7 @@ def locked(asm: Assembler, kind: str, type: Type, cell: str, *values: str) -> st
     )
     asm.branch(asm.let(f"icmp eq {word} {before}, {wanted}"), after, attempt)
     asm.start(attempt)
-    _swap_or_retry(asm, word, cell, before, wanted, head, after)
+    swap_or_retry(asm, word, cell, before, wanted, head, after)
     return old
 
 
@@ -90,10 +90,10 @@ def in_a_copy(frame: Frame, type: Type, cell: str) -> Iterator[str]:
     before = asm.let(f"load atomic {word}, ptr {cell} monotonic, align {type.size}")
     asm.do(f"store {word} {before}, ptr {copy}")
     yield copy
-    _swap_or_retry(asm, word, cell, before, asm.let(f"load {word}, ptr {copy}"), head, after)
+    swap_or_retry(asm, word, cell, before, asm.let(f"load {word}, ptr {copy}"), head, after)
 
 
-def _swap_or_retry(asm: Assembler, word: str, cell: str, before: str, wanted: str, retry: str, after: str) -> None:
+def swap_or_retry(asm: Assembler, word: str, cell: str, before: str, wanted: str, retry: str, after: str) -> None:
     outcome = asm.let(f"cmpxchg ptr {cell}, {word} {before}, {word} {wanted} monotonic monotonic")
     asm.branch(asm.let(f"extractvalue {{{word}, i1}} {outcome}, 1"), after, retry)
     asm.start(after)

@@ -1,14 +1,15 @@
 """Spares the arrays that a kernel only tallies into (`analysis.tallies`) a lock for each update.
 
 A few fixed cells are kept in vector registers, and merged after each run of tasks. Of any other tally, each thread has
-a copy in its scratch memory, which it merges when it leaves the launch.
+a copy in its scratch memory, which it merges when it leaves the launch. A large copy is filled and merged only in the
+*pages* that the thread reaches.
 """
 
 import contextlib
 from collections.abc import Iterator
 
 from lanewise.analysis.tallies import find_tallies, fixed_cells, identity
-from lanewise.ir import Buffer, Op, Space, Type
+from lanewise.ir import I32, Buffer, Op, Space, Type
 from lanewise.ir.algebra import number, split_constant
 from lanewise.ir.bounds import Bound
 from lanewise.targets.cpu.writing.assembler import Assembler, literal, scalar_type
@@ -18,11 +19,15 @@ from lanewise.targets.cpu.writing.guard import Formulas
 from lanewise.transforms.groups.converge import holding
 from lanewise.transforms.scalar.layout import extent, is_large
 
-from .atomics import combined, lanes_of, locked, terms, total, unlocked, update
+from .atomics import combined, lanes_of, locked, swap_or_retry, terms, total, unlocked, update
 from .spans import is_span
 
 _CAPACITIES = (1 << 12, 1 << 16, 1 << 20)
 """In cells. A copy has room for the first that is enough."""
+_PAGES = 32
+"""In a copy of any capacity. A word after its cells has a bit for each that is filled."""
+_WIDEST_SWAP = 16
+"""In bytes."""
 _UPDATES_FOR_A_CELL = 4
 """With fewer, merging takes about as many locks as it spares."""
 _PASSES = 16
@@ -85,14 +90,20 @@ def _start_copies(frame: Frame, copies: list["_Copy"]) -> None:
     for copy in copies:
         shared = asm.let(f"load ptr, ptr {_at(asm, 'i64', '%slots', copy.buffer.slot)}")
         own = _at(asm, "i8", scratch, copy.place_in_scratch)
-        with asm.count(0, copy.cells(asm)) as place:
-            copy.merge(asm, own, _at(asm, copy.element, shared, place), place)
+        with copy.pages(asm, own, asm.let(f"load i32, ptr {copy.note(asm, own, 0)}")) as (first, end):
+            copy.merge_cells(asm, own, shared, first, end)
     asm.do("ret void")
     frame.declarations["@merge"] = asm.define("internal void @merge(ptr %slots, ptr %worker) nounwind")
 
 
 def _at(asm: Assembler, element: str, base: str, place: object) -> str:
     return asm.let(f"getelementptr {element}, ptr {base}, i64 {place}")
+
+
+@contextlib.contextmanager
+def _between(asm: Assembler, first: str, end: str, step: int = 1) -> Iterator[str]:
+    with asm.when(asm.i64("icmp slt", first, end)), asm.count(first, end, step) as place:
+        yield place
 
 
 def _bits(asm: Assembler, type: Type, value: str) -> str:
@@ -141,22 +152,65 @@ class _Copy(_Tally):
     def __init__(self, frame: Frame, buffer: Buffer, kind: str, length: Bound, capacity: int) -> None:
         super().__init__(frame, buffer, kind)
         self.length, self.capacity, self.place_in_scratch = length, capacity, frame.scratch_bytes
-        self.own = frame.allocate(self.values_for_a_cell * capacity * self.type.size, on_stack=False)
+        self.bytes, self.page = self.values_for_a_cell * capacity * self.type.size, capacity // _PAGES
+        self.own = frame.allocate(self.bytes + 24, on_stack=False)
+        self.is_lazy, self.filler = capacity == _CAPACITIES[-1], f"@fill{buffer.slot}"
 
-    def cells(self, asm: Assembler) -> str:
-        return asm.i64("smax", Formulas(asm, self.frame.function).value(self.length), 1)
+    def note(self, asm: Assembler, own: str, which: int) -> str:
+        """Where it keeps its filled pages (0), its length (1) and the argument's address (2)."""
+        return _at(asm, "i8", own, self.bytes + 8 * which)
+
+    @contextlib.contextmanager
+    def pages(self, asm: Assembler, own: str, chosen: str) -> Iterator[tuple[str, str]]:
+        """A loop over the ranges of cells of those that have a bit."""
+        length, bits = asm.let(f"load i64, ptr {self.note(asm, own, 1)}"), asm.let(f"zext i32 {chosen} to i64")
+        with asm.when(asm.i64("icmp ne", bits, 0)), asm.each_bit(bits) as page:
+            first = asm.i64("mul", page, self.page)
+            yield first, asm.i64("smin", asm.i64("add", first, self.page), length)
 
     def start(self) -> None:
-        asm = self.frame.asm
-        with asm.count(0, self.cells(asm), 16) as place:
-            cells = _at(asm, self.element, self.own, place)
+        asm, length = self.frame.asm, Formulas(self.frame.asm, self.frame.function).value(self.length)
+        for which, value in enumerate(("i32 0", f"i64 {length}", f"ptr {self.frame.pointer(self.buffer)}")):
+            asm.do(f"store {value}, ptr {self.note(asm, self.own, which)}")
+        if not self.is_lazy:
+            asm.do(f"call void {self.filler}(ptr {self.own}, i32 -1)")
+        asm = Assembler(self.frame.declarations)
+        filled = asm.let(f"load i32, ptr {self.note(asm, '%own', 0)}")
+        asm.do(f"store i32 {(every := asm.let(f'or i32 {filled}, %wanted'))}, ptr {self.note(asm, '%own', 0)}")
+        with self.pages(asm, "%own", asm.let(f"xor i32 {every}, {filled}")) as (first, end):
+            self._fill(asm, "%own", first, end)
+        asm.do("ret void")
+        header = f"internal void {self.filler}(ptr %own, i32 %wanted) noinline nounwind"
+        self.frame.declarations[self.filler] = asm.define(header)
+
+    def _fill(self, asm: Assembler, own: str, first: str, end: str) -> None:
+        with _between(asm, first, end, 16) as place:
+            cells = _at(asm, self.element, own, place)
             asm.do(f"store <16 x {self.element}> splat ({self.element} {self.identity}), ptr {cells}, align 16")
 
+    def _reach(self, gang: Gang, ops: list[Op]) -> None:
+        """Fills the pages of these atomics' cells."""
+        if not self.is_lazy:
+            return
+        asm, words, wanted = gang.asm, gang.vector_of(I32), "zeroinitializer"
+        for offset in (op.args[0] for op in ops):
+            places = gang.vector(offset)
+            if offset.type.bits != 32:
+                places = asm.let(f"trunc {gang.vector_of(offset.type)} {places} to {words}")
+            pages = asm.let(f"lshr {words} {places}, splat (i32 {self.page.bit_length() - 1})")
+            wanted = asm.let(f"or {words} {wanted}, {asm.let(f'shl {words} splat (i32 1), {pages}')}")
+        wanted = total(asm, "or", I32, gang.width, gang.blend(I32, wanted, "zeroinitializer"))
+        filled = asm.let(f"load i32, ptr {self.note(asm, self.own, 0)}")
+        with asm.when(asm.let(f"icmp ne i32 {asm.let(f'or i32 {filled}, {wanted}')}, {filled}"), rare=True):
+            asm.do(f"call void {self.filler}(ptr {self.own}, i32 {wanted})")
+
     def update(self, gang: Gang, op: Op) -> None:
+        self._reach(gang, [op])
         update(gang, op, self.own, locks=False, is_used=False)
 
     def update_together(self, gang: Gang, ops: list[Op]) -> None:
         """A set from `neighbouring_tallies`."""
+        self._reach(gang, ops)
         offset, word = ops[0].args[0], scalar_type(ops[0].args[0].type)
         places = gang.stage(0, offset.type, gang.vector(offset))
         values = [gang.stage(k, self.type, gang.vector(op.args[1])) for k, op in enumerate(ops, 1)]
@@ -169,6 +223,37 @@ class _Copy(_Tally):
 
     def _update_cell(self, asm: Assembler, place: str, value: str) -> None:
         unlocked(asm, self.kind, self.type, asm.let(f"getelementptr {self.element}, ptr {self.own}, {place}"), value)
+
+    def merge_cells(self, asm: Assembler, own: str, shared: str, first: str, end: str) -> None:
+        """A float takes a swap in any case, so one swap takes several."""
+        ranges, lanes = [(first, end)], _WIDEST_SWAP // self.type.size
+        if self.type.is_float and self.values_for_a_cell == 1:
+            past = asm.i64("udiv", asm.let(f"ptrtoint ptr {shared} to i64"), self.type.size)
+            low = asm.i64("smin", asm.i64("add", first, asm.i64("and", asm.i64("sub", 0, past), lanes - 1)), end)
+            high = asm.i64("sub", end, asm.i64("and", asm.i64("sub", end, low), lanes - 1))
+            with _between(asm, low, high, lanes) as place:
+                self._merge_wide(asm, _at(asm, self.element, own, place), _at(asm, self.element, shared, place), lanes)
+            ranges = [(first, low), (high, end)]
+        for ends in ranges:
+            with _between(asm, *ends) as place:
+                self.merge(asm, own, _at(asm, self.element, shared, place), place)
+
+    def _merge_wide(self, asm: Assembler, own: str, cells: str, lanes: int) -> None:
+        floats, words, whole = f"<{lanes} x {self.element}>", f"<{lanes} x i{self.type.bits}>", f"i{8 * _WIDEST_SWAP}"
+        values = asm.let(f"load {floats}, ptr {own}, align {self.type.size}")
+        bits, idle = (
+            asm.let(f"bitcast {floats} {v} to {words}") for v in (values, f"splat ({self.element} {self.identity})")
+        )
+        touched = asm.let(f"icmp ne {words} {bits}, {idle}")
+        with asm.when(asm.let(f"icmp ne i{lanes} {asm.let(f'bitcast <{lanes} x i1> {touched} to i{lanes}')}, 0")):
+            head, after = asm.fresh("retry"), asm.fresh("after")
+            asm.jump(head)
+            asm.start(head)
+            old = asm.let(f"load volatile {floats}, ptr {cells}, align {_WIDEST_SWAP}")  # The swap catches a torn one.
+            sums = combined(asm, "add", self.type, old, values, lanes=lanes)
+            new = asm.let(f"select <{lanes} x i1> {touched}, {floats} {sums}, {floats} {old}")
+            before, wanted = (asm.let(f"bitcast {floats} {vector} to {whole}") for vector in (old, new))
+            swap_or_retry(asm, whole, cells, before, wanted, head, after)
 
     def merge(self, asm: Assembler, own: str, cell: str, place: str) -> None:
         value = asm.let(f"load {self.element}, ptr {_at(asm, self.element, own, place)}")
@@ -187,16 +272,16 @@ class _OrderedCopy(_Copy):
     def _first_found(self, asm: Assembler, own: str, place: str) -> str:
         return _at(asm, self.element, own, asm.i64("add", place, 2 * self.capacity))
 
-    def start(self) -> None:
-        asm, element = self.frame.asm, self.element
-        length = Formulas(asm, self.frame.function).value(self.length)
-        with asm.when(asm.i64("icmp sgt", length, 0)), asm.count(0, length) as place:
-            found = locked(asm, "load", self.type, _at(asm, element, self.frame.pointer(self.buffer), place))
+    def _fill(self, asm: Assembler, own: str, first: str, end: str) -> None:
+        element, shared = self.element, asm.let(f"load ptr, ptr {self.note(asm, own, 2)}")
+        with _between(asm, first, end) as place:
+            found = locked(asm, "load", self.type, _at(asm, element, shared, place))
             pair = asm.let(f"insertelement <2 x {element}> splat ({element} {self.identity}), {element} {found}, i32 1")
-            asm.do(f"store <2 x {element}> {pair}, ptr {_at(asm, f'<2 x {element}>', self.own, place)}")
-            asm.do(f"store {element} {found}, ptr {self._first_found(asm, self.own, place)}")
+            asm.do(f"store <2 x {element}> {pair}, ptr {_at(asm, f'<2 x {element}>', own, place)}")
+            asm.do(f"store {element} {found}, ptr {self._first_found(asm, own, place)}")
 
     def update(self, gang: Gang, op: Op) -> None:
+        self._reach(gang, [op])
         if gang.shapes[op.args[0]] == 1 and is_span(gang.shapes, op) and gang.mask is None:
             return self._update_span(gang, op)
         for _, (place, value) in lanes_of(gang, op, unrolls=True):

@@ -135,13 +135,31 @@ class Forward(_WithScalars):
 class Backward(_WithScalars):
     role = " backward"
 
+    def __init__(self, plan: Plan, signature: Signature, blank: Sequence[int]) -> None:
+        super().__init__(plan, signature)
+        self.blank = blank
+
     def emit(self) -> None:
         b, self.scalars = self.builder, {}
+        for place in self.blank:
+            self._zero_own(place, [])
         self.watch(self.shadow_of, self.plan.spared)
         for place, slot in self.plan.scalars.items():
             own = b.pure("element", *map(b.global_id, range(b.function.ndim)), attr=self.shadows[place])
             self.scalars[slot] = self.source_of(self.shadows[place], own, b.slot(slot))
         self.sweep_back()
+
+    def _zero_own(self, place: int, indexes: list[Value]) -> list[Value]:
+        """The item's elements of a shadow, whose first indexes are these."""
+        b, buffer, axes, axis = self.builder, self.plan.buffers[place], self.plan.owners[place], len(indexes)
+        if axis in axes:
+            return self._zero_own(place, [*indexes, b.global_id(axes.index(axis))])
+        if axis < buffer.ndim:
+            return self.control.repeat(
+                0, b.slot(buffer.slot + 1 + axis), lambda k, _: self._zero_own(place, [*indexes, k])
+            )
+        b.store(self.shadows[place], b.pure("element", *indexes, attr=buffer), const(buffer.type, 0))
+        return []
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if (window := self.plan.stencils.get(op)) is None:

@@ -13,7 +13,7 @@ from lanewise.transforms.scalar.simplify import Simplifier
 
 from .cells import Cells
 from .needs import find_needs
-from .stencils import Window, find_stencils
+from .stencils import Window, find_stencils, own_axes
 
 
 class Plan:
@@ -39,6 +39,7 @@ class Plan:
         self.spared = {buffer for buffer in fresh if not cells.loads_of(buffer) and cells.can_spare(buffer)}
         """Outputs whose earlier contents have no cotangent, so that their shadows are only read."""
         self.stencils: dict[Op, Window] = {} if self.spoils else find_stencils(cells, {*self.shadowed.values()})
+        self.owners = {place: axes for place, buffer in self.shadowed.items() if (axes := own_axes(cells, buffer))}
 
     @property
     def is_all_gathered(self) -> bool:

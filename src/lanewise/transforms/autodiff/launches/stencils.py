@@ -94,6 +94,17 @@ def find_stencils(cells: Cells, shadowed: Collection[Buffer]) -> dict[Op, Window
     return found if len(offsets) <= _MOST_OFFSETS else {}
 
 
+def own_axes(cells: Cells, buffer: Buffer) -> tuple[int, ...]:
+    """Those that the ids index, if nothing writes the array and each item reads it only at its own ids."""
+    if cells.function.group_size or not cells.function.ndim or buffer.cells > 1 or cells.writes_to(buffer):
+        return ()
+    finder = _Finder(cells)
+    windows = {finder.window(load) if load.buffer is buffer else None for load in cells.loads_of(buffer)}
+    if len(windows) != 1 or (window := windows.pop()) is None or not window.is_exact:
+        return ()
+    return () if any(span.low or span.high for span in window.spans) else window.axes
+
+
 class _Finder:
     def __init__(self, cells: Cells) -> None:
         self.cells, self.function = cells, cells.function
@@ -102,17 +113,17 @@ class _Finder:
     def gathered(self, loads: list[Op]) -> dict[Op, Window]:
         """Of those of one buffer."""
         buffer = loads[0].buffer
-        windows = {load: window for load in loads if (window := self._window(load))}
+        windows = {load: window for load in loads if (window := self.window(load))}
         if writes := self.cells.writes_to(buffer):
             # A cell that the launch writes is read by that item alone, and its cotangent changes in place.
-            home, *others = {self._window(write) if write.buffer is buffer else None for write in writes}
+            home, *others = {self.window(write) if write.buffer is buffer else None for write in writes}
             if others or home is None or not home.is_exact:
                 return {}
             return {load: w for load, w in windows.items() if w.is_exact and w.axes == home.axes and w != home}
         kinds = set(windows.values())
         return windows if len(kinds) > 1 or not all(window.is_exact for window in kinds) else {}
 
-    def _window(self, access: Op) -> Window | None:
+    def window(self, access: Op) -> Window | None:
         indexes = indexes_of(access) or []
         spans = [self._wrapping(index) or self._clamping(index) for index in indexes]
         found = {span.axis: (place, span) for place, span in enumerate(spans) if span and span.axis is not None}
