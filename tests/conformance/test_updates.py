@@ -304,3 +304,22 @@ def test_neighbouring_updates_keep_each_item_s_order(compiled_device):
     lw.launch(splat, n, places, terms, own, shared, device=compiled_device)
     np.testing.assert_array_equal(own, expected)
     np.testing.assert_array_equal(shared, counts)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32])
+def test_large_tallies_that_are_reached_only_in_places(dtype, compiled_device):
+    @lw.kernel
+    def scatter(sums, in_order, places):
+        i = lw.global_id(0)
+        if places[i] >= 0:
+            lw.atomic.add(sums, places[i], 1)
+            in_order[places[i]] += 1
+            in_order[places[i] - i % 2] += 2
+
+    places = np.random.default_rng(0).choice(np.r_[-5:0, 1:9, 32_760:32_775, 99_990:100_003], 500_000)
+    sums, in_order = np.ones((2, 100_005), dtype)
+    lw.launch(scatter, len(places), sums[1:-1], in_order[1:-1], places, device=compiled_device)
+    hits, others = (
+        np.bincount(1 + at[places >= 0], minlength=len(sums)) for at in (places, places - np.arange(500_000) % 2)
+    )
+    assert np.array_equal(sums, 1 + hits) and np.array_equal(in_order, 1 + hits + 2 * others)

@@ -165,8 +165,8 @@ class Trace:
                 if operation.has_foreign and not operation.is_plain:
                     _prepare_foreign(operation, arrays, queue)
                 result = self._follow(operation, arrays, numbers, perform, queue)
-                for store, shadow in operation.changes.items():
-                    store.shadow = shadow
+                for store in operation.changes:
+                    store.shadow = operation.changes[store]
                 return result
             except BaseException as error:
                 self._has_faulted |= not isinstance(error, LaunchError | GradientError)  # Those come before any work.

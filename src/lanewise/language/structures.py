@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 import operator
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
@@ -9,21 +10,26 @@ from typing import Any
 
 def members(value: Any) -> dict[Hashable, object] | None:
     """None for a leaf. A dataclass has those fields that its constructor takes."""
-    if isinstance(value, tuple | list):
+    if _is_leaf(type(value)):  # type: ignore[arg-type]
+        return None
+    if isinstance(value, (tuple, list)):
         return dict(enumerate(value))
     if isinstance(value, dict):
         return dict(value)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
-    return None
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
+
+
+@functools.lru_cache(maxsize=64)
+def _is_leaf(kind: type) -> bool:
+    return not (issubclass(kind, tuple | list | dict) or dataclasses.is_dataclass(kind))
 
 
 def leaves(value: object) -> Iterator[Any]:
-    parts = members(value)
-    if parts is None:
+    if (parts := members(value)) is None:
         yield value
-    for part in (parts or {}).values():
-        yield from leaves(part)
+    else:
+        for part in parts.values():
+            yield from leaves(part)
 
 
 def mapped(change: Callable[[Any], object], value: Any, constructs: bool = True) -> Any:

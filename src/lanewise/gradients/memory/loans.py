@@ -25,7 +25,7 @@ class Loans:
             return None
         original = array._allocation
         copy = Allocation(original.device, "device", original.nbytes, original.host, *original.blocks.values())
-        copy.is_ours, copy.views = True, weakref.WeakSet()
+        copy.is_ours, copy.views = True, {}
         for allocation in (original, copy):
             self.open.setdefault(id(allocation), []).append((weakref.ref(copy), pool))
         return Array._over(copy, 0, array.shape, array.strides, array.dtype, False)
@@ -56,6 +56,7 @@ def _part(copy: Allocation, pool: Pool) -> None:
         exports.settle(source)  # Other queues may still be reading the original through it.
     own = block.allocation
     copy.host, copy.blocks, copy.memory, copy.address = own.host, own.blocks, own.memory, own.address
-    for view in list(copy.views or ()):
-        view._extent, view._numpy = (copy.address + view._offset, view._shape, view._strides, copy.memory), None
+    for reference in list((copy.views or {}).values()):
+        if (view := reference()) is not None:
+            view._extent, view._numpy = (copy.address + view._offset, view._shape, view._strides, copy.memory), None
     copy.views = None

@@ -18,6 +18,8 @@ from lanewise.runtime.schedule.queue import Queue, blocking_queue
 from lanewise.runtime.schedule.timeline import blocking_timeline
 
 _BYTE, _WORD = np.dtype(np.uint8), np.dtype(np.uint32)
+_FEW_BYTES = 1 << 15
+"""The host copies this many sooner than it starts a kernel."""
 
 
 @kernel(checked=False)
@@ -80,7 +82,15 @@ def words(allocation: Allocation, low: int, count: int) -> Array:
 
 
 def copy_words(destination: Array, source: Operand, queue: Queue | None = None) -> None:
-    start(assign_elements, destination._shape, (destination, source), None, destination._allocation.device, queue)
+    to = destination._allocation
+    if to.nbytes <= _FEW_BYTES and type(source) is Array and _is_at_hand(to) and _is_at_hand(source._allocation):
+        destination._on_host().data[:] = source._on_host().data  # It keeps the GIL, and so needs no ticket.
+    else:
+        start(assign_elements, destination._shape, (destination, source), None, to.device, queue)
+
+
+def _is_at_hand(allocation: Allocation) -> bool:
+    return allocation.is_quiet and allocation.is_free and allocation.is_ours and allocation.device._gpu is None
 
 
 def are_equal(ours: Array, other: Operand, queue: Queue | None) -> bool:

@@ -69,6 +69,7 @@ class Operation:
         """`pull` gets what `needs` held before the work. `tracks` are tracked after it. It `fills` what it writes."""
         self.windows, self.reads, self.writes, self.needs = windows, reads, writes, needs
         self.stores = [window.store for window in windows]
+        self.needed_layouts = [windows[index].layout for index in needs]
         self.changes: dict[Store, Shadow | None] = {}
         """The shadows that start or end here."""
         self.replaced = [windows[index].store for index in writes if fills and windows[index].is_whole]

@@ -13,7 +13,7 @@ from lanewise.gradients.memory.blocks import Shadows
 from lanewise.gradients.memory.stores import Layout, Room, Window
 from lanewise.ir import ArraySpec
 from lanewise.library.reduction import reduce
-from lanewise.runtime.binding.sizes import launch_axes, lengths_of
+from lanewise.runtime.binding.sizes import lengths_of
 from lanewise.runtime.device import Device
 from lanewise.runtime.kernel.definition import Kernel
 from lanewise.runtime.kernel.derived import derivatives_of, frozen
@@ -69,6 +69,8 @@ class Launch(Operation):
         self, typed: TypedKernel, device: Device, size: object, windows: Sequence[Window], tracked_numbers: Places
     ) -> None:
         self._typed, self._device, self._size, self._group = typed, device, size, typed.signature.group_size
+        self._axes: Any = size if isinstance(size, tuple) else (size,)
+        self._shape = lengths_of(self._axes)
         self._leaves = leaves = leaves_of(typed)
         self.is_repeatable = not leaves.has_atomics
         self.has_rows = any(leaves.rows) and device.backend != "debug"  # Its derivative reads every element.
@@ -82,6 +84,8 @@ class Launch(Operation):
         needs, tracks = [*map(index_of, found.reads)], [*map(index_of, found.results)]
         super().__init__(windows, leaves.reads, leaves.writes, needs if tracks else (), tracks)
         self.spoils = [*map(index_of, found.spoils)]
+        self._given = found.reads + leaves.numbers
+        """The leaves that differ between two of its runs."""
         self._shadowed_numbers = [
             (at, leaves.numbers.index(place), leaves.dtypes[place])
             for at, place in enumerate(found.shadowed, len(leaves.dtypes))
@@ -119,24 +123,26 @@ class Launch(Operation):
         return flat
 
     def pull(self, sweep: Cotangents, needed: Sequence[Array], numbers: Numbers) -> None:
-        note = sweep.notes.get(self)
-        if note is None:
-            blank = tuple(place for place in self._derivatives.owners if self._start_blank(sweep.shadows, place))
-            note = self._pulling(sweep.shadows, numbers), self._derivatives.backward(self._size, blank)
-            if not (self.changes or blank):
-                sweep.notes[self] = note
-        args, launches = note[0].copy(), note[1]
-        for place, value in zip(self._derivatives.reads, needed):  # noqa: B905 - the check would cost time
-            args[place] = value
-        for place, value in zip(self._leaves.numbers, numbers):  # noqa: B905
+        args, launches = sweep.notes.get(self) or self._note(sweep, numbers)
+        args = args.copy()
+        for place, value in zip(self._given, (*needed, *numbers)):  # noqa: B905 - the check would cost time
             args[place] = value
         for at, index, dtype in self._shadowed_numbers:
             room = Room(self._device, "device", math.prod(self._shape) * dtype.itemsize)
             args[at] = sweep.parts(
                 numbers[index]._node, (index, self._shape, dtype, self._device), room, self._shape, dtype
             )
+        flat = tuple(args)
         for kernel, size in launches:
-            moves.start(kernel, size, tuple(args), self._group, self._device)
+            moves.start(kernel, size, flat, self._group, self._device)
+
+    def _note(self, sweep: Cotangents, numbers: Numbers) -> tuple[list[Any], list[tuple[Kernel, Any]]]:
+        """The arguments and launches of its way back, which the sweep keeps if they will serve again."""
+        blank = tuple([place for place in self._derivatives.owners if self._start_blank(sweep.shadows, place)])
+        note = self._pulling(sweep.shadows, numbers), self._derivatives.backward(self._size, blank)
+        if not (self.changes or blank):
+            sweep.notes[self] = note
+        return note
 
     def _start_blank(self, shadows: Shadows, place: int) -> bool:
         """Whether the items are to zero this leaf's shadow, which spares a pass over it."""
@@ -144,14 +150,10 @@ class Launch(Operation):
         store, layout, _, _ = self.windows[index]
         if store.room.nbytes < LEAST_BLANK or self.stores.count(store) > 1:
             return False
-        axes = [range(axis) if isinstance(axis, int) else axis for axis in launch_axes(self._size)]
+        axes = [range(axis) if isinstance(axis, int) else axis for axis in self._axes]
         is_covered = axes == [range(layout.shape[axis]) for axis in self._derivatives.owners[place]]
         is_narrow = math.prod(layout.shape) <= _MOST_OWN_ELEMENTS * math.prod(self._shape)
         return is_covered and is_narrow and shadows.start_blank(self.shadows[index], layout)
-
-    @functools.cached_property
-    def _shape(self) -> Shape:
-        return lengths_of(launch_axes(self._size))
 
     def _pulling(self, shadows: Shadows, numbers: Numbers) -> list[Any]:
         """The backward pass's arguments, with stand-ins for the arrays, which it may not touch."""

@@ -51,17 +51,16 @@ class Sweep:
         blocks = self.shadows.blocks
         if operation.is_plain or (operation.outputs and blocks.keys().isdisjoint(operation.outputs)):
             return  # No cotangent has come this far.
-        windows = operation.windows
         scratch = self._in_scratch(operation, numbers, versions) if operation.spoils or operation.has_rows else {}
         if scratch:
-            versions = [scratch.get(windows[k].store, own) for k, own in zip(operation.needs, versions, strict=True)]
-        pairs = zip(operation.needs, versions)  # noqa: B905 - the check would cost time
-        operation.pull(self, [version.view(windows[index].layout) for index, version in pairs], numbers)
-        for version in scratch.values():
-            self.pool.give(version.block)
-        for shadow in operation.changes.values():
-            if shadow is not None and shadow in blocks:
-                self.pool.give(blocks.pop(shadow))
+            versions = list(map(scratch.get, map(operation.stores.__getitem__, operation.needs), versions))
+        operation.pull(self, list(map(Version.view, versions, operation.needed_layouts)), numbers)
+        if scratch or operation.changes:
+            for version in scratch.values():
+                self.pool.give(version.block)
+            for shadow in operation.changes.values():
+                if shadow is not None and shadow in blocks:
+                    self.pool.give(blocks.pop(shadow))
 
     def _in_scratch(self, operation: Operation, numbers: Numbers, versions: Sequence[Version]) -> dict[Store, Version]:
         """Copies of the versions that the way back writes, and of those that have only some rows of their arrays."""

@@ -71,8 +71,12 @@ class Tape(Trace):
         for index, store in enumerate(operation.stores):
             if not store.is_replayable:
                 self._pin(operation, index, arrays[index], queue)
-        read, written = (operation.read(numbers), operation.written(numbers)) if operation.has_rows else (windows,) * 2
-        versions = [self._keep(read[index], arrays[index]) for index in operation.needs] if self.has_all else ()
+        read = written = windows
+        if operation.has_rows:
+            read, written = operation.read(numbers), operation.written(numbers)
+        versions = []
+        for index in operation.needs if self.has_all else ():
+            versions.append(self._keep(read[index], arrays[index]))
         for index in operation.writes:
             store, _, low, high = written[index]
             if (version := current.get(store)) is not None and low < version.high and version.low < high:
@@ -141,17 +145,15 @@ class Tape(Trace):
     def _move(self, version: Version, queue: Queue | None) -> None:
         """Out of the user's array."""
         home, base = version.block, version.low - version.low % ALIGNMENT
-        device, kind, nbytes = home.room
-        self.kept -= version.counted
-        version.counted = count = version.high - base
-        self.kept += count
-        version.block = self.pool.take(
-            home.room if count == nbytes else Room(device, kind, count), self.cap - self.kept
-        )
-        version.base, version.is_copy = base, True
-        line = queue if queue is not None and queue._device is device else None
-        source = home.words if count == nbytes else moves.words(home.allocation, base, count)
-        moves.copy_words(version.block.words, source, line)
+        room, count = home.room, version.high - base
+        if count == room.nbytes:
+            source = home.words
+        else:
+            room, source = Room(room.device, room.kind, count), moves.words(home.allocation, base, count)
+        self.kept += count - version.counted
+        version.block = block = self.pool.take(room, self.cap - self.kept)
+        version.counted, version.base, version.is_copy = count, base, True
+        moves.copy_words(block.words, source, queue if queue is not None and queue._device is room.device else None)
 
     def _copy_foreign(self, store: Store, array: Operand, queue: Queue | None) -> Version:
         source, version = words_of(array), self._current.get(store)
@@ -189,7 +191,10 @@ class Tape(Trace):
 
     def recycle(self) -> None:
         """Once nothing will be swept again."""
-        self._release(self.versions)
+        for version in self.versions:
+            if version.is_copy:
+                self.pool.give(version.block)
+        self.versions = []
 
     def detach(self) -> None:
         """Once the call is over, moves all that it needs out of the arrays that the user could still change."""

@@ -28,15 +28,16 @@ def trace_for(values: Sequence[object], written: Iterable[object], queue: Queue 
         if trace_of(values) is not None:
             refuse("A graph cannot hold a tracked value", f"queue the work with no capture, or {STOP}")
         return None
-    chosen: Trace | None
-    if len(traces) == 1 and traces[0].thread == thread:
-        chosen = traces[0]
-    else:
-        chosen = trace_of(values) or next((trace for trace in reversed(traces) if trace.thread == thread), None)
-    allocations = [array._allocation for array in written if isinstance(array, View)]
-    for trace in traces:
-        if trace is chosen:
-            trace.end_loans(map(id, allocations))
-        else:
-            trace.note_use((), allocations)
+    chosen = traces[0] if len(traces) == 1 and traces[0].thread == thread else _among(traces, values, thread)
+    for array in written:
+        if isinstance(array, View):
+            for trace in traces:
+                if trace is not chosen:
+                    trace.note_use((), [array._allocation])
+                elif id(array._allocation) in trace.loans.open:
+                    trace.end_loans([id(array._allocation)])
     return chosen
+
+
+def _among(traces: list[Trace], values: Sequence[object], thread: int) -> Trace | None:
+    return trace_of(values) or next((trace for trace in reversed(traces) if trace.thread == thread), None)

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Hashable
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -59,13 +60,13 @@ def launch(
         return moves.run(kernel, size, args, group, asked, queue)
     (typed, home), leaves = flatten(kernel, size, args, group, asked, line)
     places = leaves_of(typed)
-    arrays: list[Any] = [leaves[place] for place in places.arrays]
+    arrays: Any = [leaves[place] for place in places.arrays] if places.numbers else leaves
     trace = trace_for(leaves, map(arrays.__getitem__, places.writes), queue)
     if trace is None:
         return moves.run(kernel, size, args, group, asked, queue)
     if type(size) is not int and (type(size) is not tuple or not _PLAIN_AXES.issuperset(map(type, size))):
         size = launch_axes(size)
-    numbers = [leaves[place] for place in places.numbers]
+    numbers = [leaves[place] for place in places.numbers] if places.numbers else ()
     tracked = tuple([place for place in places.numbers if node_of(leaves[place])]) if numbers else ()
     key: list[Hashable] = [typed, home, size, tracked]
     for array in arrays:
@@ -77,7 +78,7 @@ def launch(
     if operation is None:
         operation = Launch(typed, home, size, [trace.window(array, home) for array in arrays], tracked)
         trace.remember(known, operation)
-    return trace.follow(operation, arrays, numbers, lambda: moves.run(kernel, size, args, group, asked, queue), queue)
+    return trace.follow(operation, arrays, numbers, partial(moves.run, kernel, size, args, group, asked, queue), queue)
 
 
 def backward_launches(
@@ -125,11 +126,7 @@ def _launch_and_reduce(
     if is_sum and call.items and reduction.carried == reduction.results:
         values = stand_in((*cells[0].shape, call.items), cells[0].dtype, call.home)
         flat = flatten(*call.keeping(reduction, (values,)), group, call.home, queue and queue._timeline)
-
-        def perform() -> None:
-            call.run(plain := job_on(queue, call.home), passes, cells, start)
-            plain.finish()
-
+        perform = partial(call.run, job_on(queue, call.home), passes, cells, start)
         _follow_sum(trace, flat, launch_axes(size), cells[0], start or (), perform, queue)
     else:
         call.run(job, call.passes(reduce, targets, is_apart=True), cells, start)

@@ -22,8 +22,8 @@ _HOST_ALIGNMENT = 64
 class Allocation(History):
     is_ours = False
     """Lanewise made it, and has given it to no other library, so it knows of every write."""
-    views: "weakref.WeakSet[Any] | None" = None
-    """All of them, for as long as it borrows another's memory and so may get a new address."""
+    views: dict[int, weakref.ref[Any]] | None = None
+    """All of them by `id`, for as long as it borrows another's memory and so may get a new address."""
 
     def __init__(
         self, device: Device, kind: Kind, nbytes: int, host: Bytes | None = None, block: Block | None = None

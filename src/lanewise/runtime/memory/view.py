@@ -1,8 +1,10 @@
 """An array's place in its allocation: all of `lw.Array` that needs no queue."""
 
 import contextlib
+import functools
 import math
 import types
+import weakref
 from collections.abc import Hashable, Sequence
 from typing import Any, Self, SupportsIndex, cast
 
@@ -57,8 +59,8 @@ class View:
         grain = layout.grain(dtype, allocation.address + offset, strides)
         view._form = allocation.device, allocation.kind, allocation.lender is None, dtype, len(shape), readonly, grain
         view._extent = allocation.address + offset, shape, strides, allocation.memory
-        if allocation.views is not None:
-            allocation.views.add(view)
+        if (views := allocation.views) is not None:
+            views[id(view)] = weakref.ref(view, functools.partial(views.pop, id(view)))
         return view
 
     @classmethod
