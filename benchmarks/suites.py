@@ -92,7 +92,7 @@ SUITES = {
             "star": Program(star.case, 12, 256),
             "deferred": Program(deferred.case, 16, 640),
             "binomial": Program(partial(options.case, options.binomial_put), 5, 2**16),
-            "occlusion": Program(occlusion.case, 8, 512),
+            "occlusion": Program(occlusion.case, 4, 512),
             "formula": Program(partial(options.case, options.formula_call), 100, 2**17),
         },
     ),

@@ -1,6 +1,7 @@
 """The applications' twins compute what the examples do. Nothing here asserts a time."""
 
 import importlib
+import importlib.util
 import os
 import subprocess
 import sys
@@ -17,6 +18,9 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_twins_agree(name):
+    peers = importlib.import_module(f"benchmarks.applications.{name}").PEERS["cpu"]
+    if not any(map(importlib.util.find_spec, peers)):
+        pytest.skip(f"{' and '.join(peers)} missing")
     command = [sys.executable, "-m", "benchmarks.applications", "--tiny", "--repeats", "1", name]
     done = subprocess.run(command, cwd=ROOT, env=os.environ | {"COLUMNS": "1000"}, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

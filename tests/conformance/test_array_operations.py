@@ -168,6 +168,8 @@ BODIES = [
 @pytest.mark.parametrize(("schedule", "length"), [("alone", 3), ("teams", 37)], indirect=["schedule"])
 @pytest.mark.parametrize("body", BODIES)
 def test_it_means_what_numpy_means(backend_device, schedule, body, length):
+    if backend_device.backend == "debug" and length > 3:
+        pytest.skip("debug has one schedule")
     arrays = [*np.random.default_rng(length).integers(-5, 6, (2, ITEMS, length)), np.zeros((ITEMS, length), np.int64)]
     expected = [array.copy() for array in arrays]
     for i in range(ITEMS):

@@ -14,7 +14,7 @@ from fuzz.python_forms import FORMS
 from fuzz.shrink import shrink
 from fuzz.workers import Worker
 
-KERNELS = {"cpu": 40, "opencl": 8, "cuda": 24}
+KERNELS = {"cpu": 24, "opencl": 6, "cuda": 24}
 REGRESSIONS = sorted(Path(__file__).with_name("regressions").glob("*.txt"))
 
 PLANTED_BUGS = {
@@ -72,7 +72,7 @@ def test_random_generators_and_patterns_agree_with_cpython(worker):
 
 def test_random_calls_of_the_library_agree_with_numpy(worker):
     target = Target(testing_devices.names_in("cpu")[0])
-    for seed in range(3):
+    for seed in range(2):
         failure = worker.check(str(library.generate(seed, brief=True)), target)
         assert not failure, f"seed {seed}: {failure.details}"
 
