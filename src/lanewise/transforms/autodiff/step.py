@@ -17,6 +17,7 @@ from lanewise.transforms.scalar.simplify import Simplifier
 
 from .activity import Activity
 from .cotangents import Sweep
+from .first_terms import store_first_terms
 from .folds import FoldFollower
 from .keeping import Keeper
 from .levels import Level, is_write, levels_of, token_of, walk
@@ -53,6 +54,8 @@ def differentiate(function: Function, assumptions: Assumptions, room: int) -> Fu
     if launch is not None:
         unread = {buffer for place, buffer in enumerate(function.arguments) if place in launch.unread}
         assert unread.isdisjoint(read_buffers(function)), "a backward pass reads what the host was told not to keep"
+        shadows = (function.arguments[place] for _, place in launch.pairs)
+        function = store_first_terms(function, set(filter(function.is_alone, shadows)))
     return function
 
 
