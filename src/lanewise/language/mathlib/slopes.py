@@ -18,11 +18,6 @@ Slopes = tuple[Real | float, ...]
 _LN2, _LN10 = math.log(2), math.log(10)
 
 
-def _named(name: str, x: Real) -> Real:
-    """For the routines that NumPy lacks."""
-    return routine(name, x)
-
-
 def _power(x: Real, y: Real, result: Real) -> Slopes:
     return select(y == 0, 0, y * np.power(x, y - 1)), select(x == 0, 0, result * np.log(x))
 
@@ -45,7 +40,7 @@ def _tanh(x: Real, result: Real) -> Slopes:
 
 
 def _logistic(x: Real) -> Real:
-    return _named("expit", x)
+    return routine("expit", x)
 
 
 def _shares(gap: Real) -> Slopes:
@@ -95,7 +90,7 @@ _REAL: dict[str, Callable[..., Slopes]] = {
     "cos": lambda x, r: (-np.sin(x),),
     "cosh": lambda x, r: (np.sinh(x),),
     "degrees": lambda x, r: (180 / math.pi,),
-    "digamma": lambda x, r: (_named("trigamma", x),),
+    "digamma": lambda x, r: (routine("trigamma", x),),
     "divmod": lambda x, y, whole, rest: (0.0, 0.0, 1.0, -np.rint(whole)),
     "erf": lambda x, r: (2 / math.sqrt(math.pi) * np.exp(-x * x),),
     "erfc": lambda x, r: (-2 / math.sqrt(math.pi) * np.exp(-x * x),),
@@ -107,16 +102,16 @@ _REAL: dict[str, Callable[..., Slopes]] = {
     "floor_divide": lambda x, y, r: (0.0, 0.0),
     "fmod": _rest,
     "frexp": lambda x, fraction, exponent: (np.ldexp(x.dtype.type(1), -exponent), 0.0),
-    "gamma": lambda x, r: (r * _named("digamma", x),),
-    "gammaln": lambda x, r: (_named("digamma", x),),
+    "gamma": lambda x, r: (r * routine("digamma", x),),
+    "gammaln": lambda x, r: (routine("digamma", x),),
     "hypot": _hypot,
-    "i0": lambda x, r: (_named("i1", x),),
-    "i1": lambda x, r: _bessel(x, _named("i0", x), r),
+    "i0": lambda x, r: (routine("i1", x),),
+    "i1": lambda x, r: _bessel(x, routine("i0", x), r),
     "ieee_remainder": _rest,
-    "j0": lambda x, r: (-_named("j1", x),),
-    "j1": lambda x, r: _bessel(x, _named("j0", x), r),
+    "j0": lambda x, r: (-routine("j1", x),),
+    "j1": lambda x, r: _bessel(x, routine("j0", x), r),
     "ldexp": lambda x, n, r: (np.ldexp(x.dtype.type(1), n), 0.0),
-    "lgamma": lambda x, r: (_named("digamma", x),),
+    "lgamma": lambda x, r: (routine("digamma", x),),
     "log": lambda x, r: (1 / x,),
     "log10": lambda x, r: (1 / _LN10 / x,),
     "log1p": lambda x, r: (1 / (1 + x),),
