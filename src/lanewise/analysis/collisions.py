@@ -46,6 +46,19 @@ def item_may_repeat(known: Integers, first: Op, second: Op) -> bool:
     return not (is_shown and known.assumptions.suppose(*proof.claims))
 
 
+def passes_may_meet(known: Integers, loop: Op, first: Op, second: Op) -> bool:
+    """Whether two passes of one run of the loop may touch one cell by them."""
+    if not (first.args and second.args):
+        return True
+    proof, inside = _Proof(known, first, second), list(loop.walk())
+    own = {
+        value for op in inside for values in (op.results, *(block.params for block in op.blocks)) for value in values
+    }
+    proof.equal.update(known.ids, (known.numbers[arg] for op in inside for arg in op.args if arg not in own))
+    is_shown = any(proof.are_apart or proof.is_same_pass(loop) for _ in proof.rounds())
+    return not (is_shown and known.assumptions.suppose(*proof.claims))
+
+
 class _Proof(Sums):
     def __init__(self, known: Integers, first: Op, second: Op) -> None:
         super().__init__(known, first, second)

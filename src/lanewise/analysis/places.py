@@ -1,7 +1,7 @@
-"""What the range analysis knows at each update and atomic: intervals, comparisons that hold, and the loops around."""
+"""What the range analysis knows at some accesses: intervals, comparisons that hold, and the loops around."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from lanewise.ir import Block, Const, Function, Op, Value
@@ -28,7 +28,8 @@ class Place(NamedTuple):
 
 
 class Places(Ranges):
-    def __init__(self, function: Function, assumptions: Assumptions) -> None:
+    def __init__(self, function: Function, assumptions: Assumptions, accesses: Container[Op]) -> None:
+        self._accesses = accesses
         self.places: dict[Op, Place] = {}
         self._comparisons: list[tuple[str, Value, Value]] = []
         self._loops: list[Op] = []
@@ -65,7 +66,7 @@ class Places(Ranges):
     def _block(self, block: Block) -> None:
         start = 0
         for index, op in enumerate(block.ops):
-            if op.code in ("update", "atomic"):
+            if op in self._accesses:
                 super()._block(Block(ops=block.ops[start:index]))
                 known = self.defined, dict(self._refined), tuple(self._comparisons), tuple(self._loops)
                 self.places[op] = Place(op, block, index, *known)

@@ -1,7 +1,7 @@
 """Sums of the integers that two accesses see, with factors that are formulas over the launch's slots."""
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Container, Hashable, Iterator
 from dataclasses import dataclass, field
 
 from lanewise.ir import I64, Const, Function, Op, Value
@@ -47,9 +47,9 @@ def difference(first: Value, second: Value) -> Sum:
 class Integers:
     """What is known of the integers of a function whose indexes are flat."""
 
-    def __init__(self, function: Function, assumptions: Assumptions) -> None:
+    def __init__(self, function: Function, assumptions: Assumptions, accesses: Container[Op]) -> None:
         self.function, self.assumptions = function, assumptions
-        self.ranges = Places(function, assumptions)
+        self.ranges = Places(function, assumptions, accesses)
         self.numbers = Numbering(function, constant_buffers(function))
         self.counters: dict[Value, tuple[Value, Bound, Value]] = {}
         """For a loop's variable with a fixed step: its start, that step, and a value that counts the passes."""

@@ -84,8 +84,6 @@ def _differentiate(draft: Draft) -> Function | None:
 
 
 def _expand_arrays(draft: Draft) -> Function | None:
-    if not has_arrays(draft.function):
-        return None
     crew = None if "teams" in draft.options.without else draft.abilities.crew
     return to_loops(draft.function, draft.assumptions, crew, "teams" in draft.options.forced)
 

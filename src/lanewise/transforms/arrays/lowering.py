@@ -12,6 +12,7 @@ from lanewise.transforms.scalar.checks import settle_conditions
 from .fusion import fuse
 from .joins import settle_joins
 from .loops import expand_arrays
+from .passes import free_passes
 from .scratch import allocate, sampled_lengths
 from .shapes import fix_lengths, specialise_lengths
 from .spreading import spread
@@ -37,11 +38,14 @@ def _is_large(lengths: Lengths, fast_memory: int, op: Op) -> bool:
     return math.prod(map(lengths.most, op.shape)) * op.buffer.cells * op.buffer.type.size > fast_memory
 
 
-def to_loops(function: Function, assumptions: Assumptions, crew: Crew | None, is_forced: bool = False) -> Function:
+def to_loops(function: Function, assumptions: Assumptions, crew: Crew | None, is_forced: bool) -> Function | None:
     """With no crew, each item runs its own."""
-    if crew is not None and choose_team(function, assumptions, crew, is_forced):
-        function = fix_lengths(function, assumptions)
-        team = choose_team(function, assumptions, crew, is_forced)
-        if team and (shared := spread(function, assumptions, team)):
-            return shared
-    return expand_arrays(function, assumptions)
+    if crew is not None:
+        forms = free_passes(function, assumptions, is_forced), function if has_arrays(function) else None
+        for form in forms:
+            if form is not None and choose_team(form, assumptions, crew, is_forced):
+                form = fix_lengths(form, assumptions)
+                team = choose_team(form, assumptions, crew, is_forced)
+                if team and (shared := spread(form, assumptions, team)):
+                    return shared
+    return expand_arrays(function, assumptions) if has_arrays(function) else None

@@ -12,9 +12,10 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from lanewise.analysis.access import constant_buffers
+from lanewise.analysis.counted import counted, is_inside
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import I64, Block, Buffer, Function, Op, Space, Value, const
-from lanewise.ir.algebra import number, operands, split_constant
+from lanewise.ir.algebra import number
 from lanewise.ir.bounds import Bound, Passes
 from lanewise.ir.operations import ACCESSES, ORDERS, SYNCHRONISES
 from lanewise.transforms.scalar.layout import is_large
@@ -30,7 +31,7 @@ _LONGEST_STEP = 8
 
 
 @dataclass(frozen=True)
-class _Counted:
+class _Walk:
     """A loop whose `counter` changes by `direction`, 1 or -1, and whose passes start by testing it against `stop`."""
 
     counter: Value
@@ -58,7 +59,7 @@ def batch_loops(
     The `deep` loops get long batches, whatever their loads' steps.
     """
     loops = (op for op in function.body.walk() if op.code == "loop")
-    found = {op: loop for op in loops if (loop := _counted(function, op, wanted, whole_lines, op in deep))}
+    found = {op: loop for op in loops if (loop := _walk(function, op, wanted, whole_lines, op in deep))}
     long = {op for op in found if op.passes is None or assumptions.worthwhile(op.passes - 2 * _BATCH)}
     innermost = {op: found[op] for op in long if long.isdisjoint(op.blocks[0].walk())}
     if not (innermost and is_heavy(function, assumptions)):
@@ -86,24 +87,14 @@ def has_long_loop(function: Function, assumptions: Assumptions) -> Bound:
     return max(passes, key=lambda bound: assumptions.values(bound)[-1], default=0) - _LONG_LOOP
 
 
-def _counted(
-    function: Function, loop: Op, wanted: Callable[[Op], bool], whole_lines: bool, is_deep: bool
-) -> _Counted | None:
-    body = loop.blocks[0]
+def _walk(function: Function, loop: Op, wanted: Callable[[Op], bool], whole_lines: bool, is_deep: bool) -> _Walk | None:
+    body, count = loop.blocks[0], counted(loop)
     inside = list(body.walk())
-    exits = [op for op in body.ops if op.code == "break_if"]
-    if len(exits) != 1 or len(inside) > _LARGEST_BODY or any(op.has(SYNCHRONISES) for op in inside):
+    if count is None or not count.is_plain or count.step not in ((1, -1) if whole_lines else (1,)):
         return None
-    test = operands(exits[0].args[0], "le")
-    direction = -1 if test and whole_lines and _is_inside(test[0], body) else 1
-    test = test[::direction]
-    if not test or _is_inside(test[0], body) or not all(op.is_pure for op in body.ops[: body.ops.index(exits[0])]):
+    if len(inside) > _LARGEST_BODY or any(op.has(SYNCHRONISES) for op in inside):
         return None
-    stop, counter = test
-    following = dict(zip(body.params, body.yields, strict=True)).get(counter, stop)
-    if counter.type is not I64 or split_constant(following) != (counter, direction):
-        return None
-
+    counter = count.counter
     constant, waiting = constant_buffers(function), set(body.params) - {counter}
     updates = _updates(function, body, counter)
     early: list[Op] = []
@@ -112,7 +103,7 @@ def _counted(
         is_free = op.is_pure or op.code == "check" or op in updates or (op.code == "load" and op.buffer in constant)
         if is_free and waiting.isdisjoint(op.args):
             early.append(op)
-        elif op is not exits[0]:
+        elif op is not count.exit:
             late.append(op)
             waiting.update(op.results)
     # A load may owe its safety to a check before it, if that is not in a branch or is the user's own.
@@ -122,7 +113,7 @@ def _counted(
     steps = {op: abs(_step(op.args[0], counter, body) or 0) for op in accesses if op.buffer.space is Space.ARGUMENT}
     walks = [step * op.buffer.type.size for op, step in steps.items() if 0 < step <= _LONGEST_STEP and wanted(op)]
     line_passes = 1 << (min(max(64 // min(walks, default=1), _BATCH), 16).bit_length() - 1)
-    return _Counted(counter, stop, direction, line_passes, early, late) if walks or (is_deep and steps) else None
+    return _Walk(counter, count.stop, count.step, line_passes, early, late) if walks or (is_deep and steps) else None
 
 
 def _updates(function: Function, body: Block, counter: Value) -> set[Op]:
@@ -141,13 +132,9 @@ def _updates(function: Function, body: Block, counter: Value) -> set[Op]:
     }
 
 
-def _is_inside(value: Value, body: Block) -> bool:
-    return value in body.params or value.op in body.ops
-
-
 def _step(value: Value, counter: Value, body: Block) -> int | None:
     """How much `value` grows from one pass to the next, if that is a constant."""
-    if value is counter or not _is_inside(value, body):
+    if value is counter or not is_inside(value, body):
         return int(value is counter)
     if value.op is None or value.op.code not in ("add", "mul"):
         return None
@@ -165,7 +152,7 @@ class _Batcher(Simplifier):
         self,
         function: Function,
         assumptions: Assumptions,
-        loops: dict[Op, _Counted],
+        loops: dict[Op, _Walk],
         counts: dict[Op, int],
         ragged: Collection[Op],
     ) -> None:
@@ -210,7 +197,7 @@ class _Batcher(Simplifier):
     def _plus(self, value: Value, constant: int) -> Value:
         return self.builder.pure("add", value, const(I64, constant))
 
-    def _early(self, loop: _Counted, places: list[Value], state: list[Value]) -> list[dict[Value, Value]]:
+    def _early(self, loop: _Walk, places: list[Value], state: list[Value]) -> list[dict[Value, Value]]:
         """Emits each early operation for all the passes in turn, and gives each pass's values."""
         builder = self.builder
         passes = [{loop.counter: place} for place in places]

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from lanewise.analysis.counted import counted
 from lanewise.analysis.intervals import is_narrow
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import I64, Block, Const, Function, Op, Value, const
-from lanewise.ir.algebra import operands, split_constant
 from lanewise.transforms.scalar.checks import remove_checks
 from lanewise.transforms.scalar.simplify import Simplifier
 
@@ -19,7 +19,7 @@ _DEEPEST = 4
 
 
 def count_from_zero(function: Function, assumptions: Assumptions) -> Function:
-    found = {op: counted for op in function.body.walk() if op.code == "loop" and (counted := _counted(op))}
+    found = {op: length for op in function.body.walk() if op.code == "loop" and (length := _length(op))}
     if found:
         ranges = Ranges(function, assumptions)
         # Far from wrapping, what holds modulo 2**64 holds of the numbers themselves.
@@ -31,16 +31,13 @@ def count_from_zero(function: Function, assumptions: Assumptions) -> Function:
     return remove_checks(unroll(_Counter(function, found).run()), assumptions) if found else function
 
 
-def _counted(loop: Op) -> tuple[int, Op, tuple[Value, int]] | None:
+def _length(loop: Op) -> tuple[int, Op, tuple[Value, int]] | None:
     """The counter's place among the variables, its test, and the length as a value plus a constant."""
-    body = loop.blocks[0]
-    exit = next((op for op in body.ops if op.code == "break_if"), None)
-    stop, counter = (exit and operands(exit.args[0], "le")) or (None, None)
-    if counter not in body.params or stop is None or stop.type is not I64 or stop.op in body.ops or stop in body.params:
+    count = counted(loop)
+    if count is None or count.step != 1:
         return None
-    place = body.params.index(counter)
-    start, test = loop.args[place], exit and exit.args[0].op
-    if isinstance(start, Const) or test is None or split_constant(body.yields[place]) != (counter, 1):
+    place, stop, start, test = count.place, count.stop, loop.args[count.place], count.exit.args[0].op
+    if isinstance(start, Const) or test is None:
         return None
     difference = _polynomial(stop)
     difference.subtract(_polynomial(start))

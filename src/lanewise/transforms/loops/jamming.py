@@ -9,10 +9,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from lanewise.analysis.access import constant_buffers
+from lanewise.analysis.counted import counted
 from lanewise.analysis.shapes import Neighbours, Shapes
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import I64, Block, Buffer, Function, Op, Space, Value, const
-from lanewise.ir.algebra import operands, split_constant
 from lanewise.ir.operations import STEERS, SYNCHRONISES
 from lanewise.transforms.items.coarsen import Jam
 from lanewise.transforms.scalar.layout import is_large
@@ -52,16 +52,11 @@ def jam_passes(
 
 
 def _split(function: Function, loop: Op, constant: set[Buffer]) -> _Split | None:
-    body = loop.blocks[0]
-    inside, exits = list(body.walk()), [op for op in body.ops if op.code == "break_if"]
-    if len(exits) != 1 or len(inside) > _LARGEST_BODY or any(op.has(SYNCHRONISES) for op in inside):
+    body, count = loop.blocks[0], counted(loop)
+    inside = list(body.walk())
+    if count is None or not count.is_plain or count.step != 1:
         return None
-    stop, counter = operands(exits[0].args[0], "le") or (None, None)
-    if counter is None or stop is None or counter not in body.params or stop in body.params or stop.op in body.ops:
-        return None
-    if counter.type is not I64 or split_constant(body.yields[body.params.index(counter)]) != (counter, 1):
-        return None
-    if not all(op.is_pure for op in body.ops[: body.ops.index(exits[0])]):
+    if len(inside) > _LARGEST_BODY or any(op.has(SYNCHRONISES) for op in inside):
         return None
     # A load may owe its safety to a check, of its own pass or of one before it.
     if any(op.code == "check" for op in inside):
@@ -72,16 +67,16 @@ def _split(function: Function, loop: Op, constant: set[Buffer]) -> _Split | None
             return op.buffer in constant and op.buffer.space is not Space.PRIVATE
         return op.is_pure or (op.has(STEERS) and (op.code != "loop" or op.passes is not None))
 
-    waiting = set(body.params) - {counter}
-    free, rest = Block([counter]), Block(yields=body.yields)
-    for op in (op for op in body.ops if op is not exits[0]):
+    waiting = set(body.params) - {count.counter}
+    free, rest = Block([count.counter]), Block(yields=body.yields)
+    for op in (op for op in body.ops if op is not count.exit):
         inputs = (v for inner in op.walk() for v in (*inner.args, *(y for block in inner.blocks for y in block.yields)))
         if all(map(has_no_effect, op.walk())) and waiting.isdisjoint(inputs):
             free.ops.append(op)
         else:
             rest.ops.append(op)
             waiting.update(op.results)
-    return _Split(counter, stop, dataclasses.replace(function, body=free), rest)
+    return _Split(count.counter, count.stop, dataclasses.replace(function, body=free), rest)
 
 
 def _across_passes(split: _Split) -> Shapes:

@@ -38,7 +38,8 @@ class _Settler(Simplifier):
     def __init__(self, function: Function, assumptions: Assumptions, widest_atomic: int) -> None:
         super().__init__(function)
         self.assumptions, self.widest_atomic = assumptions, widest_atomic
-        self.integers = Integers(function, assumptions)
+        changes = {op for op in function.body.walk() if op.code in ("update", "atomic")}
+        self.integers = Integers(function, assumptions, changes)
         self.rivals: dict[Buffer | int, list[Op]] = {}
         for op in self.integers.ranges.places:
             self.rivals.setdefault(function.memory_of(op.buffer), []).append(op)
