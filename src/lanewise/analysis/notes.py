@@ -1,6 +1,7 @@
 """What `explain` says about the lines of an optimised kernel."""
 
 from lanewise.ir import F64, Function, Op, Site, Space
+from lanewise.ir.messages import RETRY
 
 from .shapes import Shapes
 
@@ -23,14 +24,14 @@ def notes(function: Function, shapes: Shapes, side_by_side: bool = True) -> list
 def _note(function: Function, op: Op, shapes: Shapes, side_by_side: bool) -> str | None:
     if op.is_pure and op.result.type is F64 and op.code not in ("slot", "select"):
         return "float64 arithmetic"
-    if op.site.routine:  # Its branches and tables are for rare inputs, and are not the user's to change.
+    if op.site.routine or op.site.is_seldom:  # That code is for rare inputs, and is not the user's to change.
         return None
     match op.code:
         case "if" if side_by_side and shapes[op.args[0]] != 0:
             return "divergent branch"
         case "break_if" if side_by_side and shapes[op.args[0]] != 0:
             return "divergent loop"
-        case "check":
+        case "check" if op.fault is not RETRY:
             return f"check stayed ({op.fault.kind.__name__})"
         case "load" | "store" if op.buffer.ndim and op.buffer.space is not Space.ARGUMENT:
             is_named = op.code == "store" and op.buffer.name.startswith("array of")

@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from lanewise.ir import BOOL, I64, OPERATIONS, Block, Function, Op, Undefined, Value
 from lanewise.ir.algebra import split_constant
 from lanewise.ir.bounds import Bound, least, most
+from lanewise.ir.nodes import NEAR_ZERO
 from lanewise.ir.operations import ARRAY_LOOPS
 
 from .conditions import Knowledge
@@ -91,6 +92,10 @@ class Ranges(Knowledge):
     def _result(self, op: Op) -> Interval | None:
         if op.code == "load" and (data := op.buffer.data) is not None and data.size:
             return int(data.min()), int(data.max())
+        if op.code == "leader":
+            return self.here(op.args[0])
+        if op.code == "cast" and op.is_near_zero and op.args[0].type.is_float:
+            return -NEAR_ZERO, NEAR_ZERO
         if not op.is_pure or op.code in ("call", "by_value", "flat") or any(arg.type.is_float for arg in op.args):
             return None
         if not op.args:

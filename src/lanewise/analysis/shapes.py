@@ -134,8 +134,8 @@ class Shapes:
             if op.buffer in self.neighbours.spills:
                 return self.spill_strides.get(op.buffer, 0)
             return 0 if op.buffer in self.uniform_arrays and strides[0] == 0 else None
-        if op.code == "atomic":
-            return None
+        if op.code in ("atomic", "leader", "few_runs"):
+            return None if op.code == "atomic" else 0
         if op.code in ("any", "ballot", "shuffle"):
             shared = op.scope is None or op.scope >= (
                 self.neighbours.width or math.prod(self.function.group_size or ())

@@ -32,6 +32,8 @@ class Site:
     """The function of the math library, or the pass, that the code came from, if any."""
     is_update: bool = False
     """The code makes `+=` or its like indivisible, where that could not be proved needless."""
+    is_seldom: bool = False
+    """A pass expects the code to run far less often than the code beside it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,3 +104,7 @@ class Fault:
         if self.make is not None:
             return as_kernel_error(self.make(words[ndim:]), site.filename, site.lineno, global_id, source)
         return kernel_error(self.kind, self.message.render(words[ndim:]), site.filename, site.lineno, global_id, source)
+
+
+RETRY = Fault(ArithmeticError, Message(("start again in the general body",)), explicit=True)
+"""The CPU's own, which is never reported: see `transforms/items/retries.py`."""

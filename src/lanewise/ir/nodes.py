@@ -16,6 +16,7 @@ from .signature import Signature, Slot
 from .types import BOOL, F32, Number, Type
 
 _T = TypeVar("_T")
+NEAR_ZERO = 1 << 30
 
 
 class Value:
@@ -161,7 +162,7 @@ class Op:
 
     @property
     def is_near_zero(self) -> bool:
-        """Narrowing has found a cast's argument to be within 2**30 of zero."""
+        """A cast's argument is known to be within `NEAR_ZERO` of zero."""
         return self.attr is True
 
     def walk(self) -> Iterator["Op"]:

@@ -21,7 +21,7 @@ class Trait(enum.IntFlag):
     FAULTS = enum.auto()
     PRINTS = enum.auto()
     STEERS = enum.auto()
-    """It runs blocks, or leaves one."""
+    """It runs blocks, leaves one, or depends on which lanes run its own."""
     MARKS = enum.auto()
     """It says which derivative to take. `transforms/autodiff/` leaves none."""
 
@@ -183,6 +183,9 @@ OPERATIONS: dict[str, Operation] = {
     ),
     "break_if": _effect(STEERS, "", None, "takes (condition, *the loop's results); stands directly in a loop's block"),
     "items": _effect(STEERS, "", None, "the CPU's own: runs its block for the group's items, or the first (count)"),
+    # The CPU's own, across the lanes of a gang that are on.
+    "leader": _effect(STEERS, "", 1, "the first lane's argument"),
+    "few_runs": _effect(STEERS, "scope", None, "true only if they form at most that many runs with equal arguments"),
 }
 
 ARRAY_LOOPS = ("map", "each", "fold")

@@ -122,6 +122,10 @@ def _is_well_typed(op: Op, owner: Op | None) -> bool:
             return len(args) <= MAX_REPORTED_VALUES
         case "any":
             return args == results == [BOOL]
+        case "leader":
+            return results == args
+        case "few_runs":
+            return results == [BOOL]
         case "ballot":
             return (args, results) == ([BOOL], [U32])
         case "shuffle":

@@ -2,7 +2,20 @@
 
 from dataclasses import dataclass
 
-OPTIONAL = ("layout", "fusion", "teams", "unroll", "promote", "checks", "interior", "coarsen", "loops", "narrow")
+OPTIONAL = (
+    "layout",
+    "fusion",
+    "teams",
+    "unroll",
+    "promote",
+    "checks",
+    "interior",
+    "coarsen",
+    "loops",
+    "narrow",
+    "retries",
+    "pairs",
+)
 """The names of the steps that only make code faster."""
 SCHEDULES = (
     "long",

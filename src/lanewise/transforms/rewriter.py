@@ -66,6 +66,12 @@ class Rewriter:
         return self.builder.emit(op.code, args, [result.type for result in op.results], op.attr, blocks).results
 
 
+def mark_seldom(block: Block) -> None:
+    """For a block that the caller has just built."""
+    for op in block.walk():
+        op.site = dataclasses.replace(op.site, is_seldom=True)
+
+
 def with_buffers(function: Function, buffers: Mapping[Buffer, Buffer]) -> Function:
     """The same operations, one for one, on other buffers."""
     return _Mover(function, buffers).run()

@@ -13,11 +13,29 @@ def fmod(x: Real, y: Real) -> Real:
 
 
 def remainder(x: Real, y: Real) -> Real:
-    truncated = fmod(x, y)
-    return copysign(select(_has_wrong_sign(truncated, y), truncated + y, truncated), y)
+    _, rest, is_sure = _by_one_division(x, y)
+    if not is_sure:
+        truncated = fmod(x, y)
+        rest = select(_has_wrong_sign(truncated, y), truncated + y, truncated)
+    return copysign(rest, y)
 
 
 def floored_divmod(x: Real, y: Real) -> tuple[Real, Real]:
+    whole, rest, is_sure = _by_one_division(x, y)
+    if not is_sure:
+        whole, rest = _by_exact_remainder(x, y)
+    return whole, copysign(rest, y)
+
+
+def _by_one_division(x: Real, y: Real) -> tuple[Real, Real, bool]:
+    """The floored quotient, the remainder, and whether they are right: the division may round up to a whole number."""
+    whole = np.floor(x / y)
+    rest = fma(-whole, y, x)
+    size = flip_sign(rest, bits_of(y))
+    return whole, rest, (size >= 0) & (size < abs(y)) & (abs(whole) < 2.0 ** (format_of(x).fraction_bits - 3))
+
+
+def _by_exact_remainder(x: Real, y: Real) -> tuple[Real, Real]:
     """The steps and roundings are those of CPython and NumPy."""
     truncated = fmod(x, y)
     steps_back = _has_wrong_sign(truncated, y)
@@ -26,7 +44,7 @@ def floored_divmod(x: Real, y: Real) -> tuple[Real, Real]:
     whole = np.floor(quotient)
     whole = select(quotient - whole > 0.5, whole + 1, whole)
     ratio = x / y
-    return select(y == 0, ratio, copysign(whole, ratio)), copysign(select(steps_back, truncated + y, truncated), y)
+    return select(y == 0, ratio, copysign(whole, ratio)), select(steps_back, truncated + y, truncated)
 
 
 def floor_divide(x: Real, y: Real) -> Real:

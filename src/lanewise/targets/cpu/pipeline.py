@@ -9,9 +9,11 @@ from lanewise.ir import Function
 from lanewise.transforms.arrays.teams import Crew
 from lanewise.transforms.groups.converge import converge
 from lanewise.transforms.loops.batching import batch_loops
+from lanewise.transforms.loops.coherence import share_lists
 from lanewise.transforms.loops.hoisting import hoist_loads
 from lanewise.transforms.loops.jamming import jam_passes
 from lanewise.transforms.loops.reciprocals import multiply_by_reciprocals
+from lanewise.transforms.loops.staging import stage_rows
 from lanewise.transforms.lower.lowering import lower
 from lanewise.transforms.lower.narrow import narrow
 from lanewise.transforms.options import Options
@@ -26,7 +28,9 @@ from .planning.row_planning import (
     align_gangs,
     choose_lanes,
     choose_width,
+    expect_integers,
     leave_borders,
+    pair_neighbours,
     shorten_bytes,
     spread_few_items,
     square_gangs,
@@ -77,11 +81,15 @@ _ROWS: list[Step[RowDraft]] = [
     ("coarsen", absorb_short_axis),
     ("few items", spread_few_items),
     ("runs", _bulk(align_gangs)),
+    ("retries", _bulk(expect_integers)),
     ("patches", _bulk(square_gangs)),
     ("interior", _bulk(leave_borders)),
     ("coarsen", _bulk(tile_rows)),
     ("loops", _bulk(lambda d, bulk: jam_passes(d.lanes.shapes(bulk), d.assumptions, "jam" in d.options.forced))),
     ("loops", _bulk(_hoist_vectors)),
+    ("loops", _bulk(lambda d, bulk: stage_rows(bulk, d.assumptions, d.gathers(bulk)))),
+    ("loops", _bulk(lambda d, bulk: share_lists(d.lanes.shapes(bulk), 3 * d.isa.lanes // 8))),
+    ("pairs", _bulk(pair_neighbours)),
     ("loops", _bulk(lambda d, bulk: batch_loops(bulk, d.assumptions, d.gathers(bulk), whole_lines=True))),
     ("compare", _note_specialised),
     ("narrow", _bulk(shorten_bytes)),

@@ -18,13 +18,14 @@ from lanewise.transforms.rewriter import with_buffers
 from lanewise.transforms.scalar.dead_code import remove_dead_code
 
 from .control import Shelf, Values
-from .folds import HALVES, Fold
+from .folds import HALVES, Fold, size_of
 from .loops import Expander
 from .meetings import Meetings
 from .teams import Team
 
 _LONGEST_COPIED = 64
 """Each lane keeps its own copy of an array up to this length, if no spread loop writes it."""
+_SHORT_BODY = 80
 
 
 def spread(function: Function, assumptions: Assumptions, team: Team) -> Function | None:
@@ -126,7 +127,7 @@ class _Spreader(Expander):
             return pure("add", pure("mul", offset, self.team.items), self.member)
         return pure("add", pure("mul", self.member, length), offset)
 
-    def _share_out(self, count: Value, run: Callable[[Value], Values]) -> Values:
+    def _share_out(self, count: Value, run: Callable[[Value], Values], is_short: bool = False) -> Values:
         control, lanes = self.control, self.team.lanes
         is_even = control.value(self.is_multiple(count, lanes))
 
@@ -136,7 +137,11 @@ class _Spreader(Expander):
 
         if isinstance(count, Const) and count.value <= lanes:
             return take(control.value(0), []) if count.value > 0 else []
-        return control.repeat(0, count, take, step=lanes)
+        if not (is_short and self.team.is_vector) or is_even is control.value(True):
+            return control.repeat(0, count, take, step=lanes)
+        whole = control.pure("and", control.pure("max", count, 0), -lanes)  # These passes need no mask.
+        control.repeat(0, whole, lambda first, _: run(control.pure("add", first, self.lane)), step=lanes)
+        return take(whole, [])
 
     def _clear(self, op: Op) -> Values:
         length = op.buffer.length // self.team.items
@@ -151,12 +156,13 @@ class _Spreader(Expander):
     def _each(self, op: Op) -> Values:
         """The other axes are loops inside each lane."""
         axis, others = self.team.axes[op], len(op.shape) - self.team.axes[op] - 1
+        count, is_short = self.new(op.shape[axis]), size_of(op.blocks[0]) <= _SHORT_BODY
         self.is_apart = True
 
         def along(index: list[Value]) -> Values:
             if len(index) < axis:
                 return self.control.repeat(0, self.new(op.shape[len(index)]), lambda place, _: along([*index, place]))
-            return self._share_out(self.new(op.shape[axis]), lambda k: self.each(op, [*index, k, *[None] * others]))
+            return self._share_out(count, lambda k: self.each(op, [*index, k, *[None] * others]), is_short)
 
         along([])
         self.is_apart = False

@@ -66,6 +66,8 @@ class Team:
     """The loops that are spread, each along this axis of its shape."""
     is_across: bool = False
     """Neighbouring lanes belong to neighbouring items, since that is how the elements lie."""
+    is_vector: bool = False
+    """They are one gang of a CPU, where a mask is dear."""
     blocks: int = 1
     """The group's parts, each of which is nearest to its own part of every local array."""
 
@@ -96,7 +98,7 @@ def choose_team(function: Function, assumptions: Assumptions, crew: Crew, is_for
     is_cheaper = axes and together < alone and not (lies_across and crew.most_lanes == COLUMNS)
     if not (is_forced or scratch > _LARGEST_ALONE or is_cheaper):
         return None
-    team = _grown(Team(width, 1, axes), crew, items, longest)
+    team = _grown(Team(width, 1, axes, is_vector=crew.most_lanes == COLUMNS), crew, items, longest)
     team.items = max(crew.group_lanes // team.lanes, 1) if team.lanes <= COLUMNS else 1
     return team
 

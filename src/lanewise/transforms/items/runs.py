@@ -83,6 +83,10 @@ class _Splitter(FoldingRewriter):
                 return counting(self.copy(op)[0])
             case "shr" if self.length.bit_length() - 1 <= (number(other) or 0) < type.bits:
                 return uniform()
+            case "mod" if self.ranges.assumptions.holds(
+                self.ranges.here(other)[0] - 1 - self.ranges.here(op.args[0])[1]
+            ):
+                return None  # It never wraps, and the bulk body drops it.
             case "floordiv" | "mod" if self._multiple(other, least=1):
                 return uniform() if op.code == "floordiv" else counting()
             case "and" | "or" | "xor" if self._multiple(other, plus=op.code == "and" and self._is_mask(other)):

@@ -10,8 +10,9 @@ from lanewise.analysis.intervals import Interval
 from lanewise.analysis.ranges import Insets, Ranges
 from lanewise.analysis.shapes import Shapes
 from lanewise.analysis.speculation import Assumptions
-from lanewise.ir import I32, I64, OPERATIONS, U32, Block, Buffer, Function, Op, Space, Type, Value
+from lanewise.ir import I32, I64, OPERATIONS, U32, Block, Buffer, Function, Op, Space, Type, Value, const
 from lanewise.ir.bounds import least
+from lanewise.ir.nodes import NEAR_ZERO
 from lanewise.ir.operations import ACCESSES
 from lanewise.transforms.scalar.dead_code import remove_dead_code
 from lanewise.transforms.scalar.folding import FoldingRewriter
@@ -21,7 +22,7 @@ from .division import divide
 
 RING = frozenset({"add", "sub", "mul", "neg", "not", "and", "or", "xor"})
 BY_VALUE = frozenset({"shr", "min", "max", "floordiv", "mod", "eq", "ne", "lt", "le", "within"})
-_SMALL = (-(1 << 30), 1 << 30)
+_SMALL = (-NEAR_ZERO, NEAR_ZERO)
 
 
 def narrow(
@@ -183,11 +184,24 @@ class Narrower(FoldingRewriter):
                 if self._fitting(self.ranges.here(result)) is I32:
                     return self._widened(result, value)
         a, b = (self._fitted(arg, narrow) if narrow else self.new(arg) for arg in op.args)
-        if op.code in ("floordiv", "mod"):
+        if op.code == "mod" and (wrapped := self._wrapped(a, b, x, y)):
+            value = wrapped
+        elif op.code in ("floordiv", "mod"):
             value = divide(builder, op.code, a, b, least(x[0]) >= 0, self.assumptions.suppose(y[0] - 1))
         else:
             value = builder.pure(op.code, a, b)
         return self._widened(result, value) if narrow and not OPERATIONS[op.code].compares else value
+
+    def _wrapped(self, a: Value, b: Value, x: Interval, y: Interval) -> Value | None:
+        """`a % b` without a division, for an `a` that is at most one period outside, as at a periodic border."""
+        if not a.type.is_signed or not self.assumptions.suppose(y[0] - 1, x[0] + y[0], y[0] * 2 - 1 - x[1]):
+            return None
+        pure = self.builder.pure
+        wrapped = (
+            a if self.assumptions.suppose(y[0] - 1 - x[1]) else pure("select", pure("lt", a, b), a, pure("sub", a, b))
+        )
+        is_negative = pure("lt", a, const(a.type, 0))
+        return wrapped if least(x[0]) >= 0 else pure("select", is_negative, pure("add", a, b), wrapped)
 
     def _saturated_arguments(self, op: Op) -> list[Value] | None:
         """Saturating one argument changes no order, as long as the other lies strictly inside the i32s."""

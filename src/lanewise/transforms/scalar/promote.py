@@ -9,13 +9,14 @@ from lanewise.ir.operations import ACCESSES, WRITES
 from .folding import FoldingRewriter
 from .simplify import Simplifier
 
-_LONGEST = 512
+_LONGEST, _LONGEST_OWN = 512, 32
 Cell = tuple[Buffer, int]
 
 
 def promote(function: Function, everywhere: bool = False) -> Function:
-    """`everywhere` takes the user's own private arrays too, which the targets otherwise place."""
-    buffers = {b for b in function.buffers(Space.PRIVATE) if b.length <= _LONGEST and (b.ndim or everywhere)}
+    """`everywhere` takes the user's own long private arrays too, which the targets otherwise place."""
+    private = function.buffers(Space.PRIVATE)
+    buffers = {b for b in private if b.length <= (_LONGEST if b.ndim or everywhere else _LONGEST_OWN)}
     for op in function.body.walk():
         if (
             op.has(ACCESSES)

@@ -13,6 +13,8 @@ from .folding import FoldingRewriter
 
 _SELECT_COST = 8
 """Up to this cost, running both sides of a branch is cheaper than asking whether any lane takes each."""
+_RARE_SELECT_COST = 3
+"""The same for the math library, whose branches are for rare inputs."""
 
 
 @dataclass
@@ -108,7 +110,8 @@ class Simplifier(FoldingRewriter):
             return self.inline(op.blocks[not condition.value])
         then, otherwise = blocks = [self.nested(block) for block in op.blocks]
         ops = then.ops + otherwise.ops
-        if all(inner.is_pure for inner in ops) and sum(inner.cost for inner in ops) <= _SELECT_COST:
+        limit = _RARE_SELECT_COST if op.site.routine else _SELECT_COST
+        if all(inner.is_pure for inner in ops) and sum(inner.cost for inner in ops) <= limit:
             sides = [self.inline(block) for block in blocks]
             builder.site = op.site
             return [builder.pure("select", condition, *pair) for pair in zip(*sides, strict=True)]

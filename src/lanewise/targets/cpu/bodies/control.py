@@ -147,6 +147,10 @@ class Walker:
                 )
             case "any" | "ballot":
                 return sub_groups.vote(gang, op)
+            case "leader":
+                return gang.lane(op.args[0], gang.first_lane(gang.mask))
+            case "few_runs":
+                return sub_groups.has_few_runs(gang, op)
             case "shuffle":
                 return sub_groups.shuffle(gang, op, self.patterns.lanes(op.args[1]))
             case "store":
@@ -215,7 +219,8 @@ class Walker:
 
         if all(map(self._needs_no_lane, block.ops)) and _cost(block) <= _CHEAPER_THAN_ASKING:
             return write()
-        return self.asm.either(gang.any(mask), [*map(gang.phi_type, op.results)], write, lambda: earlier)
+        is_rare = (bool(op.site.routine) and not op.blocks[1 - side].ops) or all(o.site.is_seldom for o in block.ops)
+        return self.asm.either(gang.any(mask), [*map(gang.phi_type, op.results)], write, lambda: earlier, is_rare)
 
     def _needs_no_lane(self, op: Op) -> bool:
         """Whether it is harmless under a mask that is all off."""

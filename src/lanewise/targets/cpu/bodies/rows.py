@@ -23,7 +23,10 @@ _SHORTEST_ALIGNED_RUN = 16
 
 @dataclass
 class Rows:
-    """`general` can run any gang, under a mask. `bulk` runs whole gangs, and whole tiles, inside the insets."""
+    """`general` can run any gang, under a mask. `bulk` runs whole gangs, and whole tiles, inside the insets.
+
+    A gang of `bulk` that comes to a retry starts again in `general`.
+    """
 
     lanes: Lanes
     steps: list[int]
@@ -108,7 +111,7 @@ class Rows:
         # The bulk body takes the gangs that start at `first` or later, and below `limit`.
         first = self._first_in_bulk(frame, ids, start, end)
         inner_end = asm.i64("sub", sizes[self.axis], self.insets.get(self.axis, (0, 0))[1])
-        limit = asm.i64("sub", asm.i64("smin", end, inner_end), self.width - 1)
+        limit = asm.i64("sub", asm.i64("smin", end, inner_end), self.lanes.length - 1)
         for axis, place in ids.items():
             before, after = self.insets.get(axis, (0, 0))
             fits = asm.i64("icmp sle", asm.i64("add", place, self.steps[axis] + after), sizes[axis])
@@ -118,23 +121,33 @@ class Rows:
         head, done, entry = asm.fresh("row"), asm.fresh("after"), asm.block
         asm.jump(head)
         asm.start(head)
-        reached = asm.phi("i64", (start, entry))
-        is_early = asm.i64("icmp slt", reached.name, first)
+        reached, resumed = asm.phi("i64", (start, entry)), asm.phi("i64", (first, entry))
+        is_early = asm.i64("icmp slt", reached.name, resumed.name)
+
+        def retry(place: str) -> None:
+            asm.jump(finished := asm.fresh("finished"))
+            asm.start(frame.retry)
+            reached.sources.append((place, frame.retry))
+            resumed.sources.append((asm.i64("add", place, self.lanes.length), frame.retry))
+            asm.jump(head)
+            asm.start(finished)
 
         def bulk() -> list[str]:
             assert self.bulk is not None
-            with asm.count(reached.name, limit, self.width) as place:
+            with asm.count(reached.name, limit, self.lanes.length) as place:
                 self._write_body(frame, self.bulk, {**ids, self.axis: place}, self.lanes, {})
-            return [asm.i64("add", place, self.width)]
+                retry(place)
+            return [asm.i64("add", place, self.lanes.length)]
 
         def general() -> list[str]:
-            stop = asm.let(f"select i1 {is_early}, i64 {asm.i64('smin', first, end)}, i64 {end}")
+            stop = asm.let(f"select i1 {is_early}, i64 {asm.i64('smin', resumed.name, end)}, i64 {end}")
             self._write_general(frame, ids, sizes, reached.name, stop)
             return [stop]
 
         is_general = asm.let(f"or i1 {is_early}, {asm.i64('icmp sge', reached.name, limit)}")
         (following,) = asm.either(is_general, ["i64"], general, bulk)
         reached.sources.append((following, asm.block))
+        resumed.sources.append((resumed.name, asm.block))
         asm.branch(asm.i64("icmp slt", following, end), head, done)
         asm.start(done)
 
@@ -163,9 +176,10 @@ class Rows:
         lanes = dataclasses.replace(self.lanes, width=min(self.width, frame.isa.lanes)) if self.bulk else self.lanes
         with contextlib.ExitStack() as loops:
             for axis, first in ids.items():
-                if axis != lanes.across and self.steps[axis] != (self.general.tile[axis] if self.general.tile else 1):
+                step = lanes.height if axis == lanes.across else self.general.tile[axis] if self.general.tile else 1
+                if self.steps[axis] != step:
                     last = asm.i64("smin", asm.i64("add", first, self.steps[axis]), sizes[axis])
-                    ids[axis] = loops.enter_context(asm.count(first, last))
+                    ids[axis] = loops.enter_context(asm.count(first, last, step))
             ids[self.axis] = loops.enter_context(asm.count(start, end, lanes.length))
             ends = {} if self.is_exact or lanes.width == 1 else {self.axis: end}
             ends |= {} if lanes.across is None else {lanes.across: sizes[lanes.across]}

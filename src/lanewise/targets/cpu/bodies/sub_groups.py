@@ -93,3 +93,15 @@ def shuffle(gang: Gang, op: Op, pattern: list[int] | None) -> str:
         source = asm.let(f"zext {vector} {source} to {gang.vector_of(cell)}")
     found = gather(gang, cell, gang.stage(1, cell, source).pointer, I32, index)
     return asm.let(f"icmp ne {gang.vector_of(cell)} {found}, zeroinitializer") if value.type is BOOL else found
+
+
+def has_few_runs(gang: Gang, op: Op) -> str:
+    asm, before = gang.asm, [0, *range(gang.width - 1)]
+    lanes = gang.bits(gang.on)
+    continuing = asm.i64("shl", lanes, 1)
+    for key in op.args:
+        type, keys = gang.vector_of(key.type), gang.vector(key)
+        is_alike = asm.let(f"icmp eq {type} {keys}, {asm.shuffle(type, keys, 'poison', before)}")
+        continuing = asm.i64("and", continuing, gang.bits(is_alike))
+    starts = asm.i64("and", lanes, asm.i64("xor", continuing, -1))
+    return asm.i64("icmp ule", asm.intrinsic("ctpop", "i64", starts), op.scope)

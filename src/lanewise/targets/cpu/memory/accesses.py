@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 
-from lanewise.ir import Op, Space, Value
+from lanewise.ir import I32, I64, Op, Space, Value
 from lanewise.ir.algebra import split_constant
 from lanewise.targets.cpu.writing.assembler import scalar_type
 from lanewise.targets.cpu.writing.gang import Gang
 
 from .gathers import gather, gather_evenly, gather_runs, gather_slowly, scatter, scatter_evenly, scatter_runs
-from .spans import can_mask, is_span, load_span, moved, store_span
+from .spans import can_mask, is_on_one_page, is_span, load_span, moved, store_span
 from .tables import look_up
+from .windows import is_window, load_window
 
 Texts = list[str]
 _PREFETCH_BYTES = 4096
@@ -50,9 +51,12 @@ def load(gang: Gang, op: Op, run: Sequence[Op]) -> Texts:
         _prefetch(gang, op, pointer, stride)
         if gang.mask is None or can_mask(gang, type):
             return [load_span(gang, type, pointer, stride)]
+        is_safe = gang.all(gang.mask)
+        if buffer.space is Space.ARGUMENT:
+            is_safe = asm.let(f"or i1 {is_safe}, {is_on_one_page(gang, type, pointer, stride * (gang.width - 1))}")
         return _either(
             gang,
-            gang.all(gang.mask),
+            is_safe,
             [vector],
             lambda: [load_span(gang, type, pointer, stride)],
             lambda: [gather_slowly(gang, type, pointer, stride)],
@@ -61,13 +65,21 @@ def load(gang: Gang, op: Op, run: Sequence[Op]) -> Texts:
     if gang.frame.tables.size(buffer, len(run)):
         return [look_up(gang, buffer, offset, shift) for shift in shifts]
     if len(run) > 1:
-        return gather_runs(gang, type, moved(gang, type, base, shifts[0]), offset.type, gang.vector(offset), len(run))
+        offsets = gang.vector(offset)
+        if gang.mask is not None:
+            spare = asm.i64("sub", gang.frame.lowest(buffer), shifts[0])
+            spare = spare if offset.type is I64 else asm.let(f"trunc i64 {spare} to i32")
+            offsets = gang.blend(offset.type, offsets, gang.ramp(offset.type, spare))
+        return gather_runs(gang, type, moved(gang, type, base, shifts[0]), offset.type, offsets, len(run))
     if stride and gang.mask is None and not gang.frame.instructions.pay("gather"):
         return [gather_evenly(gang, type, _address(gang, op, gang.scalar(offset)), stride)]
 
     def gathered() -> Texts:
         return [gather(gang, type, base, offset.type, gang.vector(offset))]
 
+    is_whole = gang.mask is None and gang.width >= gang.isa.lanes and not gang.frame.shares_gathers
+    if is_whole and offset.type is I32 and is_window(gang.shapes, gang.isa, op):
+        return load_window(gang, op, gathered)
     likely = gang.shapes.likely[offset]
     if likely not in (0, 1):
         return gathered()

@@ -93,7 +93,7 @@ def _lane_by_lane(gang: Gang, type: Type, cell: Callable[[int], str]) -> str:
 
 
 def gather_runs(gang: Gang, type: Type, base: str, offset_type: Type, offsets: str, length: int) -> list[str]:
-    """The cells at each lane's offset and just after it, one vector for each: a load a lane, and a transposition."""
+    """The cells at each lane's offset and just after it, a vector for each. Lanes that are off need valid ones too."""
     asm, element, size = gang.asm, scalar_type(type), 1 << (length - 1).bit_length()
     if gang.frame.shares_gathers:
         return _shared(gang, length, functools.partial(gather_runs, length=length), type, base, offset_type, offsets)
@@ -103,9 +103,6 @@ def gather_runs(gang: Gang, type: Type, base: str, offset_type: Type, offsets: s
         runs = _gather_instruction(gang, word, _cells(gang, type, base, offset_type, offsets))
         joined = asm.let(f"bitcast {gang.vector_of(word)} {runs} to <{length * gang.width} x {element}>")
         return _unpack(gang, type, [runs], length) if word is I32 else _fields(gang, type, joined, length, length)
-    if gang.mask is not None:
-        valid = asm.let(f"extractelement {gang.vector_of(offset_type)} {offsets}, i64 {gang.first_lane(gang.mask)}")
-        offsets = gang.blend(offset_type, offsets, gang.ramp(offset_type, valid))
     cells = _pointers(gang, type, base, offset_type, offsets)
     if run_bytes % BLOCK_BYTES == 0 and gang.width >= 4:
         if type.size >= 4:

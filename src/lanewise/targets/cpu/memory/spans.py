@@ -8,6 +8,7 @@ from lanewise.targets.cpu.writing.registers import join
 
 _WIDEST_STRIDE = 8
 """Up to this, loading everything between the lanes beats a gather."""
+_PAGE_BYTES = 4096
 
 
 def is_span(shapes: Shapes, op: Op) -> bool:
@@ -23,6 +24,13 @@ def can_mask(gang: Gang, type: Type) -> bool:
 
 def moved(gang: Gang, type: Type, pointer: str, cells: int) -> str:
     return gang.asm.let(f"getelementptr {scalar_type(type)}, ptr {pointer}, i64 {cells}") if cells else pointer
+
+
+def is_on_one_page(gang: Gang, type: Type, pointer: str, cells: int) -> str:
+    """With the cell this much further on. If so, and one cell between them can be read, then all of them can."""
+    asm = gang.asm
+    ends = (asm.let(f"ptrtoint ptr {end} to i64") for end in (pointer, moved(gang, type, pointer, cells)))
+    return asm.i64("icmp ult", asm.i64("xor", *ends), _PAGE_BYTES)
 
 
 def load_span(gang: Gang, type: Type, pointer: str, stride: int) -> str:

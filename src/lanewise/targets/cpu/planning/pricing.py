@@ -19,6 +19,7 @@ _SCALAR_COST = 0.3
 _GATHER_COST = 1.2
 """For each lane."""
 _FIELD_SHARE = 0.2
+_SELDOM = 0.1
 _LIGHT_BODY = 40
 """Below this cost, the processor overlaps one gang with the next by itself."""
 _LONG_BLOCK = 80
@@ -111,7 +112,7 @@ class Pricer:
             bits = max(type.bits if type.is_float else min(type.bits, 32) for type in types)
             return cost * 0.5 * max(width * bits / self.isa.vector_bits, 1)
 
-        return price
+        return lambda op: price(op) * (_SELDOM if op.site.is_seldom else 1)
 
     def best_width(self, shapes: Shapes) -> int:
         """More vectors to a gang hide latency and share its scalar work, as long as little has to be spilled."""
@@ -192,7 +193,7 @@ def _flat(block: Block) -> list[Op]:
         for inner in op.blocks if op.code != "loop" else ():
             ops += _flat(inner)
         ops.append(op)
-    return ops
+    return [op for op in ops if not op.site.is_seldom]
 
 
 def _pressure(block: Block, shapes: Shapes) -> float:

@@ -14,12 +14,17 @@ from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Function, Op, Space
 from lanewise.ir.bounds import Bound, most
 from lanewise.targets.cpu.bodies.rows import Rows
+from lanewise.targets.cpu.memory.windows import is_window
 from lanewise.transforms.items.coarsen import coarsen
 from lanewise.transforms.items.interior import specialise_interior
+from lanewise.transforms.items.pairs import pair_gathers
+from lanewise.transforms.items.retries import expect_small_integers, has_retries, lasting_effects
 from lanewise.transforms.items.runs import Allow, may_split, split_runs
 from lanewise.transforms.items.tiling import best_tile
 from lanewise.transforms.loops.batching import has_long_loop, is_heavy
+from lanewise.transforms.loops.counting import count_from_zero
 from lanewise.transforms.lower.shorten import shorten
+from lanewise.transforms.scalar.checks import remove_checks
 from lanewise.transforms.scalar.layout import is_large
 
 from .draft import CpuDraft
@@ -150,6 +155,19 @@ def align_gangs(draft: RowDraft, function: Function) -> Function:
     return draft.function
 
 
+def expect_integers(draft: RowDraft, bulk: Function) -> Function:
+    """With the common steps that their ranges can serve."""
+    expecting = expect_small_integers(bulk)
+    if expecting is bulk:
+        return bulk
+    return count_from_zero(remove_checks(expecting, draft.assumptions), draft.assumptions)
+
+
+def pair_neighbours(draft: RowDraft, bulk: Function) -> Function:
+    shapes, pricer = draft.lanes.shapes(bulk), draft.pricer
+    return pair_gathers(shapes, lambda op: pricer.is_gather(op, shapes) and not is_window(shapes, draft.isa, op))
+
+
 def square_gangs(draft: RowDraft, function: Function) -> Function:
     """Items that are near each other in an image mostly take the same paths, and a row of them does not."""
     row, tile = draft.lanes, function.tile or (1,) * function.ndim
@@ -177,6 +195,8 @@ def leave_borders(draft: RowDraft, bulk: Function) -> Function:
 
 def tile_rows(draft: RowDraft, bulk: Function) -> Function:
     lanes = draft.lanes
+    if has_retries(bulk) and lasting_effects(bulk):  # One item's would come before the next one's retry.
+        return bulk
     axes = [axis for axis, items in enumerate(bulk.tile or (1,) * bulk.ndim) if axis != lanes.axis and items == 1]
     factors: tuple[int, ...] = _TILE_FACTORS
     if _is_little_but_gathers(draft.function, lanes.axis, draft.pricer):
@@ -218,7 +238,7 @@ def choose_width(draft: RowDraft, bulk: Function) -> Function | None:
         is_close = alone < _CLOSE_RACE * gang * (1 + bool(shapes.divergent_loops))
         if "race" in forced or (is_unsure and is_close) or draft.pricer.mostly_updates_fields(shapes, lanes.width):
             draft.rival = draft.function
-    if lanes.across is not None or not draft.is_specialised:
+    if (lanes.across is not None or not draft.is_specialised) and not has_retries(bulk):
         draft.function, draft.is_finished = bulk, True
         has_one_body = lanes.across is not None or lanes.width == 1 or _is_compute_bound(bulk, shapes, assumptions)
         return None if has_one_body else bulk

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 
 import numpy as np
 
-from lanewise.ir import Buffer, Function, Op, Space, Type
+from lanewise.ir import I64, Buffer, Function, Op, Space, Type
 from lanewise.targets.cpu.planning.instructions import Instructions, attributes
 from lanewise.targets.cpu.planning.small_tables import SmallTables, one_period
 from lanewise.targets.cpu.planning.streaming import CORE_BYTES, exceeds, streamed_buffers
@@ -34,6 +34,8 @@ class Frame:
         """If it is not 0, stretches with up to this many joints become functions."""
         self.outer: Frame | None = None
         self._stopped = "i32 1"
+        self.retry = "retry"
+        """The label at which the general body takes over the gang at hand."""
         self.convention = "fastcc" if self.isa.has("neon") else "x86_64_sysvcc"
         """For those. Windows' own would pass vectors through memory."""
         self.attributes = attributes(self.isa)
@@ -104,6 +106,19 @@ class Frame:
                 cells = buffer.length * (copies if buffer.space is Space.PRIVATE else 1)
                 self._names[buffer] = self.allocate(max(cells * buffer.type.size, self.tables.size(buffer)))
         return self._names[buffer]
+
+    def lowest(self, buffer: Buffer) -> str:
+        """The offset of its lowest cell, as an i64."""
+        if buffer.space is not Space.ARGUMENT:
+            return "0"
+        if ("lowest", buffer) not in self._names:
+            first, total = buffer.slot + 1, "0"
+            axes = [(self.slot(k, I64), self.slot(k + buffer.ndim, I64)) for k in range(first, first + buffer.ndim)]
+            with self.asm.in_prologue() as asm:
+                for length, stride in axes:
+                    total = asm.i64("add", total, asm.i64("smin", asm.i64("mul", asm.i64("sub", length, 1), stride), 0))
+            self._names["lowest", buffer] = total
+        return self._names["lowest", buffer]
 
     def table(self, buffer: Buffer) -> str:
         """The cells of a small table, in memory from which whole registers may be read."""

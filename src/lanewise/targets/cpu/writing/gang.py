@@ -9,7 +9,7 @@ import contextlib
 from collections.abc import Hashable, Iterable, Iterator
 
 from lanewise.analysis.shapes import Shapes
-from lanewise.ir import BOOL, F32, I32, Const, Number, Type, Undefined, Value
+from lanewise.ir import BOOL, I32, Const, Number, Type, Undefined, Value
 
 from .assembler import Assembler, is_literal, literal, scalar_type
 from .frame import Frame
@@ -22,6 +22,8 @@ class Gang:
         self.isa = frame.isa
         self.mask: str | None = None
         """The lanes that are on; None for all."""
+        types = (value.type for value, stride in shapes.strides.items() if stride is None and value.type is not BOOL)
+        self._widest_bits = max((type.bits for type in types), default=32)
         self.texts: dict[Value, str] = {}
         self.ids: dict[tuple[str, int | None], str] = {}
         """Lane 0's ids, by operation and axis."""
@@ -129,15 +131,21 @@ class Gang:
     @property
     def held_type(self) -> str:
         """Without mask registers, LLVM packs a vector of i1 wherever it is combined or outlives a block. So there a
-        mask is *held* as i32 lanes of all ones or zeros, behind a fence that keeps LLVM from narrowing them again."""
-        return self.vector_of(BOOL if self.isa.has("avx512f") or self.width < 4 else I32)
+        mask is *held* as lanes of all ones or zeros, behind a fence that keeps LLVM from narrowing them again."""
+        return self.vector_of(f"i{self._held_bits}")
+
+    @property
+    def _held_bits(self) -> int:
+        if self.isa.has("avx512f") or self.width < 4:
+            return 1
+        return min(max(self._widest_bits, self.isa.vector_bits // self.width), 32)
 
     def hold(self, flags: str) -> str:
-        held, floats = self.held_type, self.vector_of(F32)
-        if held == self.vector_of(BOOL):
+        held, floats = self.held_type, f"<{self.width * self._held_bits // 32} x float>"
+        if self._held_bits == 1:
             return flags
         if flags == "splat (i1 true)":
-            return "splat (i32 -1)"
+            return f"splat (i{self._held_bits} -1)"
         if ("held", flags) not in self.cache:
             wide = self.asm.let(f"sext {self.vector_of(BOOL)} {flags} to {held}")
             fenced = self.asm.intrinsic("arithmetic.fence", floats, self.asm.let(f"bitcast {held} {wide} to {floats}"))
@@ -167,14 +175,14 @@ class Gang:
 
     def _every_register(self, mask: str, combine: str, test: str, bits: int) -> str:
         asm, width = self.asm, self.width
-        if self.held_type != self.vector_of(BOOL):
+        if (size := self._held_bits) > 1:
             held = self.hold(mask)
-            while 32 * width > self.isa.vector_bits:
+            while size * width > self.isa.vector_bits:
                 halves = (range(width // 2), range(width // 2, width))
-                low, high = (asm.shuffle(f"<{width} x i32>", held, "poison", half) for half in halves)
+                low, high = (asm.shuffle(f"<{width} x i{size}>", held, "poison", half) for half in halves)
                 width //= 2
-                held = asm.let(f"{combine} <{width} x i32> {low}, {high}")
-            mask = asm.let(f"icmp slt <{width} x i32> {held}, zeroinitializer")
+                held = asm.let(f"{combine} <{width} x i{size}> {low}, {high}")
+            mask = asm.let(f"icmp slt <{width} x i{size}> {held}, zeroinitializer")
         return asm.let(f"icmp {test} i{width} {asm.let(f'bitcast <{width} x i1> {mask} to i{width}')}, {bits}")
 
     def first_lane(self, mask: str | None) -> str:

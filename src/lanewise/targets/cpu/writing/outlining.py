@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from lanewise.ir import BOOL, Op
 from lanewise.ir.operations import ORDERS
+from lanewise.transforms.items.retries import is_retry
 
 from .gang import Gang
 
@@ -59,8 +60,8 @@ def stretches(ops: Sequence[Op], joints: Callable[[Op], int], most: int) -> Iter
     total = 0
     for op in ops:
         own = sum(map(joints, op.walk()))
-        # An atomic may use a tally, which belongs to the outermost function.
-        stays = own > most or op.code == "break_if" or any(inner.has(ORDERS) for inner in op.walk())
+        # An atomic may use a tally, which belongs to the outermost function, and a retry jumps within that.
+        stays = own > most or op.code == "break_if" or any(inner.has(ORDERS) or is_retry(inner) for inner in op.walk())
         if stays or total + own > most:
             yield stretch, total > most // 4
             stretch, total = [], 0

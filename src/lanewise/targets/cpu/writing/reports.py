@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from lanewise.ir import Op, Value
+from lanewise.ir.messages import RETRY
 
 from .assembler import scalar_type
 from .frame import POLL_CYCLES
@@ -21,7 +22,11 @@ def check(gang: Gang, op: Op) -> None:
         with gang.scope(failing):
             _report(gang, op, op.args[1:], gang.first_lane(failing))
 
-    gang.frame.stop_if(fails, report)
+    if op.fault is RETRY:
+        asm.branch(fails, gang.frame.retry, stay := asm.fresh("stay"), rare=True)
+        asm.start(stay)
+    else:
+        gang.frame.stop_if(fails, report)
 
 
 def print_(gang: Gang, op: Op) -> None:
