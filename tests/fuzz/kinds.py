@@ -4,6 +4,7 @@ import functools
 import random
 
 from fuzz import generator as scalars
+from fuzz import idioms
 from fuzz.arrays import generator as arrays
 from fuzz.arrays.helpers import call_on_arrays
 from fuzz.elements import generator as elements
@@ -16,6 +17,7 @@ _SINGLE = {
     "arrays": arrays.generate,
     "both": functools.partial(scalars.generate, more={call_on_arrays: 1.5}),
     "python": functools.partial(scalars.generate, more=FORMS),
+    "idioms": idioms.generate,
     "elements": elements.generate,
     "derivatives": kernels.with_derivatives,
     "gradients": kernels.differentiated,

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import testing_devices
 
+from fuzz import idioms
 from fuzz.check import Target, target_for
 from fuzz.elements import generator as elements
 from fuzz.generator import generate
@@ -67,6 +68,13 @@ def test_random_generators_and_patterns_agree_with_cpython(worker):
     target = Target(testing_devices.names_in("cpu")[0])
     for seed in range(6):
         failure = worker.check(str(generate(seed, brief=True, more=FORMS)), target)
+        assert not failure, f"seed {seed}: {failure.details}"
+
+
+def test_random_idioms_agree_with_cpython(worker):
+    for seed in range(6):
+        program = idioms.generate(seed, brief=True)
+        failure = worker.check(str(program), Target(testing_devices.names_in("cpu")[0], forced=program.favoured))
         assert not failure, f"seed {seed}: {failure.details}"
 
 

@@ -67,7 +67,7 @@ def counting_down(a, out):
     "function", [guarded_neighbours, clamped_float, binary_search, best_column, stepped_tiles, counting_down]
 )
 def test_checks_that_cannot_fail_are_gone(function):
-    assert "check" not in explained(function, (SIDE, SIDE), square(), square()).ir
+    assert "IndexError" not in explained(function, (SIDE, SIDE), square(), square()).ir
 
 
 def test_a_check_on_data_stays():

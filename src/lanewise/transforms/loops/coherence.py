@@ -4,11 +4,12 @@ Neighbouring particles mostly visit the same cell, and neighbouring rays the sam
 loop's counter is uniform and its gathers are single loads. A gang that agrees less runs the loop as it was.
 """
 
+import functools
 from collections.abc import Sequence
 
 from lanewise.analysis.counted import counted
 from lanewise.analysis.shapes import Shapes
-from lanewise.ir import BOOL, Block, Function, Op, Space, Value, const, undefined
+from lanewise.ir import BOOL, Block, Function, Op, Space, Value, undefined
 from lanewise.ir.bounds import Passes
 from lanewise.transforms.rewriter import mark_seldom
 from lanewise.transforms.scalar.simplify import Simplifier
@@ -84,9 +85,9 @@ class _Sharer(Simplifier):
         with builder.inside(by_sets):
             self._forget(op.walk())
             with builder.inside(one_set):
-                leaders, belongs = [builder.emit("leader", [key], [key.type]).result for key in keys], const(BOOL, True)
-                for key, leader in zip(keys, leaders, strict=True):
-                    belongs = builder.pure("and", belongs, builder.pure("eq", key, leader))
+                leaders = [builder.emit("leader", [key], [key.type]).result for key in keys]
+                tests = (builder.pure("eq", *pair) for pair in zip(keys, leaders, strict=True))
+                belongs = functools.reduce(functools.partial(builder.pure, "and"), tests)
                 with builder.inside(own):
                     self.mapping.update(zip(self.keys[op], leaders, strict=True))
                     own.yields = list(super().rewrite(op))

@@ -1,0 +1,102 @@
+"""Loops and look-ups as people write them, each of which has a pass of its own, and near misses of those."""
+
+import random
+
+from fuzz import generator, memory
+from fuzz.context import Agreement, Context
+from fuzz.expressions import Expressions, expression
+from fuzz.program import Array, Program
+from fuzz.tree import INT, INTEGERS, TRUTH, statement
+
+
+def generate(seed, brief=False):
+    rng = random.Random(f"idioms {seed}")
+    size = rng.choice([(rng.randint(1, 200),), (rng.randint(1, 3), rng.randint(30, 99)), (33, rng.randint(4, 40))])
+    program = Program([(size, rng.randrange(10**6))], None, as_if="large")
+    types = [INT, "np.float32", rng.choice([*INTEGERS, "np.float32", "np.float64", "np.float16"])]
+    form = rng.choice([sample, sample, shared_list, row_again, row_loop, row_loop])
+    program.favoured = ("teams",) if form is row_loop else ("patches",)
+    cx = Context(rng, program, list(dict.fromkeys(types)), rng.choice([0, 0, 0.1]), (0, 1), more={form: 1.0})
+    generator.write_kernel(cx, brief)
+    return program
+
+
+def _input(cx, type, *shape):
+    array = Array(cx.name("a"), type, list(shape))
+    cx.program.parameters[array.name] = array
+    return array.name
+
+
+def _loop_scope(scope, counter, most):
+    inner = scope.inner(agreement=Agreement.NONE, may_break=None, passes=30)
+    inner.values[counter], inner.ranges[counter] = INT, (0, most - 1)
+    return inner
+
+
+def sample(cx, scope):
+    """Neighbouring elements around a place that comes from a float."""
+    type, length, channels = cx.rng.choice(cx.stored_types), cx.one_of(1, 2, 7, 64, 300, 1500), cx.one_of(1, 1, 1, 2, 3)
+    array, place, name = _input(cx, type, 3, length, channels), cx.name("place"), cx.name("v")
+    scaled = f"np.float32(g{len(cx.size) - 1}) * {cx.one_of(0.3, 0.5, 1.7, 2.5, -0.4, 3e7)} + {cx.one_of(0, -3, 0.5)}"
+    position = cx.one_of(scaled, scaled, "{0}", f"({scaled} if {{2}} else {{0}})")
+    whole = cx.one_of("int(#)", "math.floor(#)", "int(np.int32(#))").replace("#", position)
+    whole = cx.one_of(whole, whole, whole, f"g{len(cx.size) - 1} // {cx.one_of(2, 3)}")
+    border = cx.one_of("min(max(#, 0), @ - 1)", "min(max(#, 0), @ - 1)", "(#) % @", "(# if 0 <= # < @ else 0)")
+    border = ("min(#, @ - 1)" if cx.chance(4 * cx.risk) else border).replace("@", f"{array}.shape[1]")
+    steps = cx.one_of((0,), (0, 1), (0, 1), (1, 0), (-1, 0, 1), (0, 2))
+    rows = cx.one_of(["0"], ["0"], ["uniform % 3"], ["{1} % 3"], ["{1} % 3", "g0 % 3"])
+    taps = [
+        f"{array}[{row}, {border.replace('#', f'{place} + {step}')}, {channel}]"
+        for row in rows
+        for step in steps
+        for channel in range(channels)
+    ]
+    children = expression(cx, scope, "np.float32"), Expressions(cx, scope).some_int(), expression(cx, scope, TRUTH)
+    scope.variables[name], scope.values[place] = type, INT
+    lines = (f"{name} = {name} * {type}(3) + {tap}" for tap in taps[1:])
+    return statement("\n".join([f"{place} = {whole}", f"{name} = {taps[0]}", *lines]), *children)
+
+
+def shared_list(cx, scope):
+    """Runs of neighbours walk the same stretch of an array."""
+    type, name, counter, cell = cx.rng.choice(cx.stored_types), cx.name("v"), cx.name("k"), cx.name("cell")
+    ends, values, inner = _input(cx, "np.uint8", 500, 2), _input(cx, type, 3, 24), _loop_scope(scope, counter, 24)
+    place = cx.one_of(f"g{len(cx.size) - 1} // {cx.one_of(1, 3, 5, 11, 40)}", "{0} % 2", "{0} % 500")
+    start = cx.one_of("0", f"int({ends}[{cell}, 0]) % 12")
+    stop = f"int({ends}[{cell}, 1]) % {25 + cx.chance(4 * cx.risk)}"
+    term = f"{values}[{cx.one_of(0, 0, f'{cell} % 3', 'g0 % 3')}, {counter}]"
+    tail = cx.one_of("", "", "\n    if {2}:\n        break")
+    children = Expressions(cx, scope).some_int(), expression(cx, inner, type, 0), expression(cx, inner, TRUTH, 1)
+    scope.variables[name] = type
+    loop = f"for {counter} in range({start}, {stop}):\n    {name} += {term} * {{1}}{tail}"
+    return statement(f"{cell} = {place}\n{name} = {type}(0)\n{loop}", *children)
+
+
+def row_again(cx, scope):
+    """Each pass of an outer loop reads the item's own row."""
+    type, name, outer, counter = cx.rng.choice(cx.stored_types), cx.name("v"), cx.name("k"), cx.name("k")
+    length = cx.rng.randint(17, 34)
+    rows = _input(cx, type, cx.size[-1], length + 1)
+    column = cx.one_of(counter, counter, f"{counter} + 1", f"{counter} + {outer} % 2")
+    header = f"for {outer} in range({cx.one_of('20 + uniform % 2', '{0} % 3')}):"
+    inner = f"for {counter} in range({cx.one_of(0, 1)}, {rows}.shape[1] - 1):"
+    step = f"{name} = {name} * {type}(3) + {rows}[g{len(cx.size) - 1}, {column}]"
+    children = [Expressions(cx, scope).some_int()]
+    scope.variables[name] = type
+    return statement(f"{name} = {type}(0)\n{header}\n    {inner}\n        {step}", *children)
+
+
+def row_loop(cx, scope):
+    """A loop fills the item's own row. Its passes may need each other, and may run off an array's end."""
+    type, counter, length = cx.rng.choice(cx.stored_types), cx.name("k"), cx.one_of(5, 19, 32, 45, 70)
+    row, inner = memory.new_output(cx, type, length), _loop_scope(scope, counter, length)
+    places = [counter] * 4 + [f"({length - 1} - {counter})", f"({counter} // 2)", f"max({counter} - 1, 0)", "0"]
+    source = f"{_input(cx, type, length + 2 - 2 * cx.chance(4 * cx.risk))}[{counter} + {cx.one_of(0, 1, '{0} % 3')}]"
+    value = cx.one_of(source, "{1}", f"{source} + {{1}}", f"{source} - {row.element(cx.rng.choice(places))}")
+    step = f"{row.element(cx.rng.choice(places))} {cx.one_of('', '', '+')}= {value}"
+    step = cx.one_of(step, step, f"if {{2}}:\n        {step}")
+    stop = cx.one_of(length, length, f"{{0}} % {length + 1}")
+    passes = cx.one_of(stop, stop, f"1, {stop}", f"{{0}} % 4, {stop}, {cx.one_of(1, 2, 3)}", f"{stop} - 1, -1, -1")
+    children = Expressions(cx, scope).some_int(), expression(cx, inner, type, 1), expression(cx, inner, TRUTH, 1)
+    after = f"{row.element(0)} += {row.element(length - 1)}"
+    return statement(f"for {counter} in range({passes}):\n    {step}\n{after}", *children)

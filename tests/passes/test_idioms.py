@@ -1,0 +1,169 @@
+"""Loops and look-ups that have a pass of their own get it, and give what NumPy gives, at their edges too."""
+
+import math
+
+import numpy as np
+import pytest
+from conformance.support import assert_same_bits, guarded, run_in_python
+
+import lanewise as lw
+
+pytestmark = pytest.mark.skip_on("debug", reason="it has no passes")
+only_cpu = pytest.mark.skip_on("debug", "opencl", "cuda", reason="these are the CPU's passes")
+
+
+def floats(*shape, seed=0):
+    return np.random.default_rng(seed).random(shape, np.float32)
+
+
+def explained(kernel, size, *arguments):
+    return lw.explain(kernel, size, *arguments, device="cpu")
+
+
+@lw.kernel
+def products(a, b, c):
+    i = lw.global_id(0)
+    for k in range(a.shape[1]):
+        for j in range(b.shape[1]):
+            c[i, j] += a[i, k] * b[k, j]
+
+
+def test_lanes_share_a_plain_loop_along_a_row(compiled_device):
+    a, b, c = floats(90, 20), floats(20, 301, seed=1), np.zeros((90, 301), np.float32)
+    assert "spread over" in str(explained(products, 90, a, b, c))
+    lw.launch(products, 90, a, b, c, device=compiled_device)
+    assert_same_bits(c, sum(a[:, k, None] * b[k] for k in range(20)))
+
+
+@lw.kernel
+def shift(x, out):
+    i = lw.global_id(0)
+    for j in range(1, x.shape[1]):
+        out[i, j] = x[i, j - 1] + 1
+
+
+def test_passes_that_meet_through_another_argument_stay_in_order(compiled_device):
+    x, out = np.zeros((2, 100, 200), np.int32)
+    assert "spread over" in str(explained(shift, 100, x, out))
+    lw.launch(shift, 100, x, out, device=compiled_device)
+    assert (out[:, 1:] == 1).all()
+    lw.launch(shift, 100, x, x, device=compiled_device)
+    assert (x == np.arange(200)).all()
+
+
+@lw.kernel
+def label(starts, x, out):
+    i = lw.global_id(0)
+    for j in range(starts[i], starts[i + 1]):
+        value = x[j + 1]
+        out[j] = value + np.float32(i)
+
+
+def test_a_shared_loop_faults_where_python_does(compiled_device):
+    lengths = np.arange(600) % 150
+    starts = np.cumsum([0, *lengths])
+    x, out = floats(starts[-1] + 1), np.zeros(starts[-1], np.float32)
+    assert "spread over" in str(explained(label, 600, starts, x, out))
+    lw.launch(label, 600, starts, x, out, device=compiled_device)
+    assert_same_bits(out, x[1:] + np.repeat(np.arange(600), lengths).astype(np.float32))
+    with pytest.raises(IndexError, match=f"index {len(out) - 9} is out of bounds for out") as caught:
+        lw.launch(label, 600, starts, x[:-5], guarded(out[:-9]), device=compiled_device)
+    assert caught.value.global_id == (599,)
+
+
+def clamp(k, length):
+    return min(max(k, 0), length - 1)
+
+
+@lw.kernel
+def sample(image, places, totals):
+    y, x = lw.global_id()
+    row, column = (math.floor(place) for place in places[y, x])
+    left, right = clamp(column, image.shape[1]), clamp(column + 1, image.shape[1])
+    for k in range(y % 3 + x % 2):
+        line = image[clamp(row + k, len(image))]
+        totals[0, y, x] = line[left] - 2 * line[right]
+    totals[1, y, x] = column % 1000
+
+
+@only_cpu
+def test_a_huge_place_starts_again_in_the_general_body(device):
+    image, places = guarded(floats(50, 60)), floats(41, 43, 2, seed=1) * 70 - 5
+    places[::7, ::5, 1], places[3, :, 0] = 3e12, -(2.0**30)
+    found, expected = np.zeros((2, 2, 41, 43), np.float32)
+    assert "near zero" in explained(sample, (41, 43), image, places, found).ir
+    lw.launch(sample, (41, 43), image, places, found, device=device)
+    run_in_python(sample.__wrapped__, (41, 43), image, places, expected)
+    assert_same_bits(found, expected)
+
+
+@lw.kernel
+def count_twice(x, counts):
+    i = lw.global_id(0)
+    counts[i] += int(x[i]) % 7
+    counts[i] += int(x[i] * 1e9) % 5
+
+
+@only_cpu
+def test_no_item_starts_again_after_it_has_changed_what_it_reads(device):
+    x, counts = floats(5000) * 9, np.ones(5000, np.int64)
+    lw.launch(count_twice, 5000, x, counts, device=device)
+    assert (counts == 1 + np.int64(x) % 7 + np.int64(x * np.float32(1e9)) % 5).all()
+
+
+@lw.kernel
+def resize(x, scale, out):
+    i = lw.global_id(0)
+    out[i] = x[min(int(np.float32(i) * scale), len(x) - 1)]
+
+
+@only_cpu
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_near_lanes_read_nothing_past_the_last_page(device, dtype):
+    x, out = guarded((floats(3000) * 255).astype(dtype)), np.zeros(5000, dtype)
+    for scale in np.float32([0.7, 2, 2.2]):
+        lw.launch(resize, 5000, x, scale, out, device=device)
+        assert_same_bits(out, x[np.minimum(np.int64(np.arange(5000, dtype=np.float32) * scale), 2999)])
+
+
+@lw.kernel
+def own_cell(cells, starts, x, out):
+    i = lw.global_id(0)
+    total = np.float32(0)
+    for j in range(starts[cells[i]], starts[cells[i] + 1]):
+        total += abs(x[j] - x[i])
+    out[i] = total
+
+
+@only_cpu
+def test_lanes_in_one_cell_share_its_loads(device):
+    sizes = np.random.default_rng(0).choice([0, 1, 1, 2, 9, 40], 90)
+    cells, starts = np.repeat(np.arange(90), sizes), np.cumsum([0, *sizes])
+    x, (found, expected) = floats(len(cells)), np.zeros((2, len(cells)), np.float32)
+    assert "uniform load of x" in str(explained(own_cell, len(x), cells, starts, x, found))
+    lw.launch(own_cell, len(x), cells, starts, x, found, device=device)
+    run_in_python(own_cell.__wrapped__, len(x), cells, starts, x, expected)
+    assert_same_bits(found, expected)
+
+
+@lw.kernel
+def matches(words, letters, out):
+    i = lw.global_id(0)
+    total = 0
+    for letter in letters:
+        for k in range(words.shape[1]):
+            total = total * 3 % 1009 + (words[i, k] == letter)
+    out[i] = total
+
+
+@only_cpu
+@pytest.mark.parametrize("length", [27, 40])
+def test_a_row_that_is_read_again_is_copied_once(device, length):
+    words, letters = np.uint8(floats(600, length) * 20), np.arange(20, dtype=np.uint8)
+    found, expected = np.zeros((2, 600), np.int64)
+    assert "private @row" in explained(matches, 600, words, letters, found).ir
+    lw.launch(matches, 600, words, letters, found, device=device)
+    for letter in letters:
+        for column in words.T:
+            expected = expected * 3 % 1009 + (column == letter)
+    assert (found == expected).all()
