@@ -80,9 +80,8 @@ def _fold(
     assert trace is not None
     if is_sum and trace.tracks(source) and dtype == source.dtype:
         operation = Sums(trace.window(target, job.device), trace.window(source, job.device), call, transposed)
-        trace.follow(
-            operation, (target, source), (start,), lambda: call(source, out=target, initial=start, queue=own), own
-        )
+        perform = functools.partial(call, source, out=target, initial=start, queue=queue)
+        trace.follow(operation, (target, source), (start,), perform, own)
     else:  # On a queue, its scratch is in arrays of ours.
         call(source, out=target, initial=start, queue=own)
     graft(trace, target, initial)
