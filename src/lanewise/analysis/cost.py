@@ -42,3 +42,15 @@ def sampled(cost: Cost, assumptions: Assumptions) -> float:
     return sum(
         amount * math.prod(max(assumptions.values(count)[-1], 1) for count in counts) for counts, amount in cost.items()
     )
+
+
+def nested_passes(block: Block, assumptions: Assumptions) -> dict[Op, Bound]:
+    """How often each loop's block runs for one item, counting only the loops whose lengths are known."""
+    found: dict[Op, Bound] = {}
+    for op in block.ops:
+        passes = op.passes if op.code == "loop" else None
+        found |= {} if passes is None else {op: passes}
+        for inner in op.blocks:
+            for loop, own in nested_passes(inner, assumptions).items():
+                found[loop] = own if passes is None else assumptions.product(passes, own) or own
+    return found

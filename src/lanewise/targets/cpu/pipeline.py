@@ -119,7 +119,7 @@ def optimise(function: Function, assumptions: Assumptions, isa: Isa, options: Op
         isa.has("avx512f"),
         frozenset(emulated),
         most_growth=1500,
-        crew=Crew(os.cpu_count() or 1),
+        crew=Crew(os.cpu_count() or 1, vector_bits=isa.vector_bits),
         checkpoint_room=1 << 15,
     )
     function = run(_FIRST, Draft(function, assumptions, abilities, options)).function

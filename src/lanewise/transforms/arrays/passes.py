@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from lanewise.analysis.access import constant_buffers, used_values
 from lanewise.analysis.collisions import passes_may_meet
+from lanewise.analysis.cost import nested_passes
 from lanewise.analysis.counted import Counted, counted
 from lanewise.analysis.slopes import Slopes
 from lanewise.analysis.speculation import Assumptions
@@ -69,7 +70,7 @@ def _candidates(function: Function, is_forced: bool) -> dict[Op, Counted]:
 def _is_long(function: Function, assumptions: Assumptions, loop: Op) -> bool:
     if loop.passes is None:
         return assumptions.worthwhile(is_large(function, assumptions))
-    work = assumptions.product(is_large(function, assumptions, 0), loop.passes)
+    work = assumptions.product(is_large(function, assumptions, 0), nested_passes(function.body, assumptions)[loop])
     return assumptions.worthwhile(loop.passes - _FEWEST_PASSES, 0 if work is None else work - _LEAST_WORK)
 
 

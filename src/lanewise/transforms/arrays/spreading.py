@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import I32, I64, Buffer, Const, Function, Op, Space, Value, const, undefined
-from lanewise.ir.operations import ACCESSES, PRINTS, WRITES
+from lanewise.ir.operations import ACCESSES, PRINTS, READS, WRITES
 from lanewise.language.arrays.primitives import COLUMNS
 from lanewise.transforms.groups.converge import converge
 from lanewise.transforms.rewriter import with_buffers
@@ -127,21 +127,37 @@ class _Spreader(Expander):
             return pure("add", pure("mul", offset, self.team.items), self.member)
         return pure("add", pure("mul", self.member, length), offset)
 
-    def _share_out(self, count: Value, run: Callable[[Value], Values], is_short: bool = False) -> Values:
-        control, lanes = self.control, self.team.lanes
-        is_even = control.value(self.is_multiple(count, lanes))
+    def _share_out(self, count: Value, run: Callable[[Value], Values], loop: Op | None = None) -> Values:
+        """A short `loop` gets passes that need no mask, where masks are dear."""
+        control, pure, lanes = self.control, self.control.pure, self.team.lanes
+        is_even = self.is_multiple(count, lanes)
 
-        def take(first: Value, carried: Values) -> Values:
-            place = control.pure("add", first, self.lane)
-            return self._working(control.pure("or", is_even, control.pure("lt", place, count)), lambda: run(place))
+        def whole(first: Value) -> Values:
+            return run(pure("add", first, self.lane))
+
+        def take(first: Value) -> Values:
+            return self._working(is_even or pure("lt", pure("add", first, self.lane), count), lambda: whole(first))
+
+        def overlapping() -> Values:
+            last = pure("sub", count, lanes)
+            return control.repeat(0, count, lambda first, _: whole(pure("min", first, last)), step=lanes)
 
         if isinstance(count, Const) and count.value <= lanes:
-            return take(control.value(0), []) if count.value > 0 else []
-        if not (is_short and self.team.is_vector) or is_even is control.value(True):
-            return control.repeat(0, count, take, step=lanes)
-        whole = control.pure("and", control.pure("max", count, 0), -lanes)  # These passes need no mask.
-        control.repeat(0, whole, lambda first, _: run(control.pure("add", first, self.lane)), step=lanes)
-        return take(whole, [])
+            return take(control.value(0)) if count.value > 0 else []
+        if is_even or not self.team.is_vector or loop is None or size_of(loop.blocks[0]) > _SHORT_BODY:
+            return control.repeat(0, count, lambda first, _: take(first), step=lanes)
+        if self._may_repeat(loop):
+            return control.when(pure("le", lanes, count), overlapping, lambda: take(control.value(0)))
+        rest = pure("and", pure("max", count, 0), -lanes)
+        control.repeat(0, rest, lambda first, _: whole(first), step=lanes)
+        return take(rest)
+
+    def _may_repeat(self, loop: Op) -> bool:
+        """Whether a pass changes nothing by running twice."""
+        read, written = (
+            {self.source.memory_of(op.buffer) for op in loop.walk() if op.has(trait)} for trait in (READS, WRITES)
+        )
+        return read.isdisjoint(written) and not any(op.has(PRINTS) for op in loop.walk())
 
     def _clear(self, op: Op) -> Values:
         length = op.buffer.length // self.team.items
@@ -156,13 +172,13 @@ class _Spreader(Expander):
     def _each(self, op: Op) -> Values:
         """The other axes are loops inside each lane."""
         axis, others = self.team.axes[op], len(op.shape) - self.team.axes[op] - 1
-        count, is_short = self.new(op.shape[axis]), size_of(op.blocks[0]) <= _SHORT_BODY
+        count = self.new(op.shape[axis])
         self.is_apart = True
 
         def along(index: list[Value]) -> Values:
             if len(index) < axis:
                 return self.control.repeat(0, self.new(op.shape[len(index)]), lambda place, _: along([*index, place]))
-            return self._share_out(count, lambda k: self.each(op, [*index, k, *[None] * others]), is_short)
+            return self._share_out(count, lambda k: self.each(op, [*index, k, *[None] * others]), op)
 
         along([])
         self.is_apart = False

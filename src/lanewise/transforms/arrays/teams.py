@@ -55,6 +55,8 @@ class Crew:
     """The price of a run of 32 lanes that does nothing but wait for its loads."""
     blocks: int = 1
     """How many sets of `most_lanes` one group may join, if the launch would leave them idle."""
+    vector_bits: int = 0
+    """Of a CPU's registers."""
 
 
 @dataclass
@@ -98,7 +100,10 @@ def choose_team(function: Function, assumptions: Assumptions, crew: Crew, is_for
     is_cheaper = axes and together < alone and not (lies_across and crew.most_lanes == COLUMNS)
     if not (is_forced or scratch > _LARGEST_ALONE or is_cheaper):
         return None
-    team = _grown(Team(width, 1, axes, is_vector=crew.most_lanes == COLUMNS), crew, items, longest)
+    if crew.vector_bits and all(op.code == "each" for op in axes):  # More than four registers of a value would spill.
+        sizes = (inner.buffer.type.bits for op in axes for inner in op.walk() if inner.has(ACCESSES))
+        return Team(min(width, 4 * crew.vector_bits // max(sizes, default=32)), 1, axes, is_vector=True)
+    team = _grown(Team(width, 1, axes, is_vector=crew.vector_bits > 0), crew, items, longest)
     team.items = max(crew.group_lanes // team.lanes, 1) if team.lanes <= COLUMNS else 1
     return team
 
@@ -194,16 +199,21 @@ class _Prices:
         most = _PASSES_OF_A_LOOP if op.passes is None else max(self.assumptions.values(op.passes))
         return min(most, 1 << 20, *(self._share(most, length) for length in _lengths(op)))
 
-    def in_lanes(self, block: Block, slopes: Slopes) -> float:
+    def in_lanes(self, block: Block, slopes: Slopes, of_passes: Slopes | None = None) -> float:
+        """`of_passes` is for the `each` around the block. What an item loads in all of those alike, it keeps."""
         total = 0.0
         for op in block.ops:
+            is_own_loop = op.code == "each" and slopes is self.of_items
+            around = Slopes(self.function, set(op.blocks[0].params), op) if is_own_loop else of_passes
             is_ragged = any(slopes[length] is None for length in _lengths(op))
-            total += self._passes(op) * _RAGGED**is_ragged * sum(self.in_lanes(inner, slopes) for inner in op.blocks)
+            inside = sum(self.in_lanes(inner, slopes, around) for inner in op.blocks)
+            total += self._passes(op) * _RAGGED**is_ragged * inside
             is_own = op.has(ACCESSES) and op.buffer.space is Space.PRIVATE and slopes is self.of_items
             if op.has(ACCESSES) and op.args:
                 slope = slopes[op.args[0]]
                 is_plain = slope in (0, op.buffer.cells) or (is_own and slope is not None)
-                total += 2 * (1 if is_plain else _NEAR if slope and abs(slope) <= _NEAR_CELLS else _FAR)
+                is_kept = op.code == "load" and of_passes is not None and of_passes[op.args[0]] == 0
+                total += 2 * (1 if is_plain else _NEAR if is_kept or 0 < abs(slope or 0) <= _NEAR_CELLS else _FAR)
             elif op.results and not op.blocks:
                 total += op.cost * (2 if op.result.type.is_float or slopes[op.result] is None else 0.25)
         return total

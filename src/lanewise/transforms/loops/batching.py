@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from lanewise.analysis.access import constant_buffers
+from lanewise.analysis.cost import nested_passes
 from lanewise.analysis.counted import counted, is_inside
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import I64, Block, Buffer, Function, Op, Space, Value, const
@@ -25,7 +26,8 @@ _BATCH = 4
 _LARGEST_BODY = 120
 _LARGEST_LINE = 1200
 _DEEP_BATCH, _LARGEST_DEEP_BATCH = 64, 2600
-_LONG_LOOP = 1024
+_LONG_LOOP, _MUCH_WORK = 1024, 1 << 16
+"""In passes: of one item, and of a launch."""
 _LONGEST_STEP = 8
 """In cells. Beyond it, a batch's loads have no more in common than any others."""
 
@@ -77,13 +79,16 @@ def batch_loops(
 
 def is_heavy(function: Function, assumptions: Assumptions) -> bool:
     """Whether the launch repays tuning: it has many items, or a few with long loops."""
-    many_items = is_large(function, assumptions)
-    return assumptions.worthwhile(many_items) or assumptions.worthwhile(has_long_loop(function, assumptions))
+    if assumptions.worthwhile(is_large(function, assumptions)):
+        return True
+    long_loop = has_long_loop(function, assumptions)
+    work = assumptions.product(is_large(function, assumptions, 0), long_loop + _LONG_LOOP)
+    return assumptions.worthwhile(long_loop) or (work is not None and assumptions.worthwhile(work - _MUCH_WORK))
 
 
 def has_long_loop(function: Function, assumptions: Assumptions) -> Bound:
-    """The claim that some loop whose length is known makes many passes."""
-    passes = [op.passes for op in function.body.walk() if op.code == "loop" and op.passes is not None]
+    """The claim that an item makes many passes of some loop whose length is known."""
+    passes = nested_passes(function.body, assumptions).values()
     return max(passes, key=lambda bound: assumptions.values(bound)[-1], default=0) - _LONG_LOOP
 
 

@@ -38,6 +38,8 @@ class Rows:
     """A row is one gang, so `general` needs no mask."""
     block_items: int = 0
     """If set, rows are visited in slabs of about this many items of each plane, whose neighbours stay in the cache."""
+    is_short: bool = False
+    """A task is a whole row, and the guard allows no other length."""
 
     @property
     def axis(self) -> int:
@@ -79,18 +81,31 @@ class Rows:
         per_row = _ceil_div(asm, sizes[self.axis], length)
         first_row = asm.i64("udiv", "%first", per_row)
         end_row = asm.i64("add", asm.i64("udiv", asm.i64("sub", "%last", 1), per_row), 1)
-        with asm.count(first_row, end_row) as row:
-            ids = {axis: asm.i64("mul", place, steps[axis]) for axis, place in self._places(asm, row, sizes).items()}
+        if self.is_short:
+            sizes[self.axis] = str(length)
+        head, done, entry = asm.fresh("rows"), asm.fresh("after"), asm.block
+        asm.jump(head)
+        asm.start(head)
+        reached = asm.phi("i64", (first_row, entry))
+        places, left = self._places(asm, reached.name, sizes)
+        following = asm.i64("smin", asm.i64("add", reached.name, left), end_row)
+        with asm.count(reached.name, following) as row:
+            for axis in list(places)[:1]:
+                places[axis] = asm.i64("add", places[axis], asm.i64("sub", row, reached.name))
+            ids = {axis: asm.i64("mul", place, steps[axis]) for axis, place in places.items()}
             row_start = asm.i64("mul", row, per_row)
             start = asm.i64("mul", asm.i64("smax", asm.i64("sub", "%first", row_start), 0), length)
             end = asm.i64("mul", asm.i64("smin", asm.i64("sub", "%last", row_start), per_row), length)
-            self._write_row(frame, ids, sizes, start, end)
+            self._write_row(frame, ids, sizes, *(("0", str(length)) if self.is_short else (start, end)))
+        reached.sources.append((following, asm.block))
+        asm.branch(asm.i64("icmp slt", following, end_row), head, done)
+        asm.start(done)
 
-    def _places(self, asm: Assembler, row: str, sizes: list[str]) -> dict[int, str]:
-        """A row's place along each of the other axes, in tasks."""
+    def _places(self, asm: Assembler, row: str, sizes: list[str]) -> tuple[dict[int, str], str]:
+        """A row's place along each of the other axes, in tasks; and for how many rows only the first of them moves."""
         outer = [axis for axis in range(len(sizes)) if axis != self.axis]
         if len(outer) < 2:
-            return dict.fromkeys(outer, row)
+            return dict.fromkeys(outer, row), "%last"
         *counts, rows = (_ceil_div(asm, sizes[axis], self.steps[axis]) for axis in outer)
         first = "0"
         if self.block_items:
@@ -99,10 +114,11 @@ class Rows:
             in_slab = functools.reduce(functools.partial(asm.i64, "mul"), counts, slab)
             first, row = asm.i64("mul", asm.i64("udiv", row, in_slab), slab), asm.i64("urem", row, in_slab)
             rows = asm.i64("smin", slab, asm.i64("sub", rows, first))
-        places, plane = {outer[-1]: asm.i64("add", first, asm.i64("urem", row, rows))}, asm.i64("udiv", row, rows)
+        within, plane = asm.i64("urem", row, rows), asm.i64("udiv", row, rows)
+        places = {outer[-1]: asm.i64("add", first, within)}
         for axis, count in zip(outer[-2:0:-1], counts[:0:-1], strict=True):
             places[axis], plane = asm.i64("urem", plane, count), asm.i64("udiv", plane, count)
-        return {**places, outer[0]: plane}
+        return {**places, outer[0]: plane}, asm.i64("sub", rows, within)
 
     def _write_row(self, frame: Frame, ids: dict[int, str], sizes: list[str], start: str, end: str) -> None:
         asm, end = frame.asm, frame.asm.i64("smin", end, sizes[self.axis])

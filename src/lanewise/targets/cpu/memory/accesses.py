@@ -49,7 +49,7 @@ def load(gang: Gang, op: Op, run: Sequence[Op]) -> Texts:
     if stride and is_span(gang.shapes, op):
         pointer = _address(gang, op, gang.scalar(offset))
         _prefetch(gang, op, pointer, stride)
-        if gang.mask is None or can_mask(gang, type):
+        if gang.mask is None or (can_mask(gang, type) and (stride == 1 or gang.isa.has("avx512bw"))):
             return [load_span(gang, type, pointer, stride)]
         is_safe = gang.all(gang.mask)
         if buffer.space is Space.ARGUMENT:

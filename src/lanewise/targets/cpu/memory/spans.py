@@ -112,7 +112,7 @@ def _ends(gang: Gang, stride: int) -> tuple[str, str] | None:
 
 
 def _between(gang: Gang, cells: range, lowest: str, reach: str) -> str:
-    asm, word = gang.asm, "i16" if gang.isa.has("avx512bw") else "i32"
+    asm, word = gang.asm, "i16"
     vector = f"<{len(cells)} x {word}>"
 
     def splat(number: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from lanewise.analysis.cost import cost_of, passes_of, sampled
 from lanewise.analysis.shapes import Shapes
 from lanewise.ir import BOOL, Block, Function, Op, Space, Value
+from lanewise.ir.algebra import split_constant
 from lanewise.targets.cpu.memory.neighbours import neighbouring_loads, neighbouring_stores
 from lanewise.targets.cpu.memory.private import LONGEST_CHAIN
 from lanewise.targets.cpu.memory.spans import is_span
@@ -86,6 +87,15 @@ class Pricer:
             return op.code == "store" and op not in whole and is_span(shapes, op) and abs(shapes[op.args[0]] or 0) > 1
 
         return self.total(shapes, lambda op: width * is_gapped(op)) > _FIELD_SHARE * self.total(shapes, price)
+
+    def loads_beside_stores(self, shapes: Shapes) -> bool:
+        """A vector that overlaps part of what the gang before has stored must wait until that is in the cache."""
+        spans = [op for op in shapes.function.body.walk() if op.code in _ACCESSES and is_span(shapes, op)]
+        loads, stores = (
+            [(op.buffer, *split_constant(op.args[0])) for op in spans if op.code == code] for code in _ACCESSES
+        )
+        behind = {(buffer, base, cell - gap) for buffer, base, cell in stores for gap in range(1, 4)}
+        return any(load in behind and load not in stores for load in loads if abs(shapes[load[1]] or 0) <= 2)
 
     def has_many_gathers(self, shapes: Shapes, width: int) -> bool:
         """Whether LLVM would take too long over their code, which grows with the lanes."""

@@ -35,7 +35,7 @@ _HINTED_WIDTHS = (4, 8, 16, 32, 64)
 _TILE_FACTORS = (4, 2)
 _TRANSPOSING_FACTORS = (16, 4, 2)
 """Enough to use the whole of each cache line that a lane fetches."""
-_SHORT_AXIS = 4
+_SHORT_AXIS, _SHORT_ROW = 4, 64
 _TINY_BODY = 40
 _SMALL_BODY = 250
 _MEMORY_SHARE = 0.02
@@ -84,10 +84,27 @@ class RowDraft(CpuDraft):
         loaded = [op.buffer for op in self.function.body.walk() if op.code == "load" and op.buffer.ndim > 1]
         is_stencil = self.bulk is not None and len(steps) == 3 and len(set(loaded)) + 2 <= len(loaded)
         block = 64 if "blocks" in self.options.forced else _BLOCK_ITEMS * is_stencil
-        gangs = Rows(lanes, steps, self.function, self.bulk, self.insets, self.is_exact, block)
-        return (
-            [gangs] if self.rival is None else [gangs, Rows(Lanes(lanes.axis, 1), steps, self.rival, block_items=block)]
-        )
+        if short := self._short_row():
+            steps[lanes.axis] = short
+        gangs = Rows(lanes, steps, self.function, self.bulk, self.insets, self.is_exact, block, bool(short))
+        if self.rival is None:
+            return [gangs]
+        return [gangs, Rows(Lanes(lanes.axis, 1), steps, self.rival, block_items=block, is_short=bool(short))]
+
+    def _short_row(self) -> int:
+        """The length of rows that are so short and light that setting out on each would show; or 0."""
+        function, assumptions = self.function, self.assumptions
+        size = assumptions.slot(function, self.lanes.axis)
+        if (
+            size is None
+            or function.ndim == 1
+            or self.bulk is None
+            or any(op.code == "loop" for op in self.bulk.body.walk())
+        ):
+            return 0
+        length = assumptions.values(size)[-1]
+        is_short = assumptions.worthwhile(_SHORT_ROW - size)
+        return length if is_short and assumptions.suppose(size - length, length - size) else 0
 
 
 def choose_lanes(draft: RowDraft) -> None:
@@ -236,7 +253,8 @@ def choose_width(draft: RowDraft, bulk: Function) -> Function | None:
         alone = draft.cost(draft.function, Lanes(lanes.axis, 1)) / math.prod(draft.function.tile or ())
         is_unsure = bool(shapes.divergent_loops) or any(map(draft.pricer.gathers(shapes), bulk.body.walk()))
         is_close = alone < _CLOSE_RACE * gang * (1 + bool(shapes.divergent_loops))
-        if "race" in forced or (is_unsure and is_close) or draft.pricer.mostly_updates_fields(shapes, lanes.width):
+        may_stall = draft.pricer.mostly_updates_fields(shapes, lanes.width) or draft.pricer.loads_beside_stores(shapes)
+        if "race" in forced or (is_unsure and is_close) or may_stall:
             draft.rival = draft.function
     if (lanes.across is not None or not draft.is_specialised) and not has_retries(bulk):
         draft.function, draft.is_finished = bulk, True

@@ -61,6 +61,10 @@ def compute(gang: Gang, op: Op) -> str:
         if element.is_float:
             return o.binary(f"fcmp {_FLOAT_TESTS[op.code]}", *args)
         sign = "" if op.code in ("eq", "ne") else "s" if element.is_signed else "u"
+        if o.is_vector and element.is_integer and element.bits < 32 <= gang.widest_bits:
+            # Bytes that were gathered in words would be packed first.
+            words, widen = gang.vector_of(U32), "sext" if element.is_signed else "zext"
+            args, o.type = [gang.asm.let(f"{widen} {o.type} {arg} to {words}") for arg in args], words
         return o.binary("icmp ult" if op.code == "within" else f"icmp {sign}{op.code}", *args)
     if element.is_float and op.code in _FLOAT:
         return o.binary(_FLOAT[op.code] + " contract" * gang.frame.function.signature.fast_math, *args)

@@ -23,7 +23,7 @@ class Gang:
         self.mask: str | None = None
         """The lanes that are on; None for all."""
         types = (value.type for value, stride in shapes.strides.items() if stride is None and value.type is not BOOL)
-        self._widest_bits = max((type.bits for type in types), default=32)
+        self.widest_bits = max((type.bits for type in types), default=32)
         self.texts: dict[Value, str] = {}
         self.ids: dict[tuple[str, int | None], str] = {}
         """Lane 0's ids, by operation and axis."""
@@ -138,7 +138,7 @@ class Gang:
     def _held_bits(self) -> int:
         if self.isa.has("avx512f") or self.width < 4:
             return 1
-        return min(max(self._widest_bits, self.isa.vector_bits // self.width), 32)
+        return min(max(self.widest_bits, self.isa.vector_bits // self.width), 32)
 
     def hold(self, flags: str) -> str:
         held, floats = self.held_type, f"<{self.width * self._held_bits // 32} x float>"
