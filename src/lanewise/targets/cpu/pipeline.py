@@ -8,6 +8,7 @@ from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Function
 from lanewise.transforms.arrays.teams import Crew
 from lanewise.transforms.groups.converge import converge
+from lanewise.transforms.items.pairs import pair_gathers
 from lanewise.transforms.loops.batching import batch_loops
 from lanewise.transforms.loops.coherence import share_lists
 from lanewise.transforms.loops.hoisting import hoist_loads
@@ -30,7 +31,6 @@ from .planning.row_planning import (
     choose_width,
     expect_integers,
     leave_borders,
-    pair_neighbours,
     shorten_bytes,
     spread_few_items,
     square_gangs,
@@ -89,7 +89,7 @@ _ROWS: list[Step[RowDraft]] = [
     ("loops", _bulk(_hoist_vectors)),
     ("loops", _bulk(lambda d, bulk: stage_rows(bulk, d.assumptions, d.gathers(bulk)))),
     ("loops", _bulk(lambda d, bulk: share_lists(d.lanes.shapes(bulk), 3 * d.isa.lanes // 8))),
-    ("pairs", _bulk(pair_neighbours)),
+    ("pairs", _bulk(lambda d, bulk: pair_gathers(d.lanes.shapes(bulk), d.gathers(bulk)))),
     ("loops", _bulk(lambda d, bulk: batch_loops(bulk, d.assumptions, d.gathers(bulk), whole_lines=True))),
     ("compare", _note_specialised),
     ("narrow", _bulk(shorten_bytes)),

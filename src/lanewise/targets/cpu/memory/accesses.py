@@ -1,15 +1,17 @@
 """Loads and stores of arguments, tables and local memory, by how the offset differs from lane to lane."""
 
+import functools
 from collections.abc import Callable, Sequence
 
-from lanewise.ir import I32, I64, Op, Space, Value
-from lanewise.ir.algebra import split_constant
+from lanewise.ir import I32, I64, Function, Op, Space, Value
+from lanewise.ir.algebra import operands, split_constant
 from lanewise.targets.cpu.writing.assembler import scalar_type
 from lanewise.targets.cpu.writing.gang import Gang
 
 from .gathers import gather, gather_evenly, gather_runs, gather_slowly, scatter, scatter_evenly, scatter_runs
 from .spans import can_mask, is_on_one_page, is_span, load_span, moved, store_span
 from .tables import look_up
+from .transposition import LINE_BYTES
 from .windows import is_window, load_window
 
 Texts = list[str]
@@ -105,8 +107,15 @@ def _prefetch(gang: Gang, op: Op, pointer: str, stride: int) -> None:
         if gang.shapes.divergent_loops:  # Each gang is long, and what it reads would push a far one's lines out.
             distance = max(stride * gang.width * op.buffer.type.size, 64)
         for ahead in range(0, stride * gang.width * op.buffer.type.size, 64):
-            line = gang.asm.let(f"getelementptr i8, ptr {pointer}, i64 {distance + ahead}")
-            gang.asm.call("void", "llvm.prefetch.p0", f"ptr {line}", "i32 0", "i32 3", "i32 1")
+            gang.asm.prefetch(pointer, distance + ahead)
+
+
+@functools.lru_cache(2)
+def _cursors(function: Function) -> set[Value]:
+    """Cells that count up, as in a counting sort. Each is the end of a stream, and the processor follows only a few."""
+    steps = (split_constant(op.args[1]) for op in function.body.walk() if op.code == "store")
+    counts = {base for base, step in steps if step == 1 and operands(base, "load")}
+    return counts | {op.result for op in function.body.walk() if op.code == "cast" and op.args[0] in counts}
 
 
 def store(gang: Gang, run: Sequence[Op]) -> None:
@@ -115,7 +124,9 @@ def store(gang: Gang, run: Sequence[Op]) -> None:
     (offset, value), type, stride = op.args, op.buffer.type, gang.shapes[op.args[0]]
     if stride == 0:
         chosen = gang.lane(value, gang.first_lane(gang.mask))
-        gang.asm.do(f"store {scalar_type(type)} {chosen}, ptr {_address(gang, op, gang.scalar(offset))}")
+        gang.asm.do(f"store {scalar_type(type)} {chosen}, ptr {(pointer := _address(gang, op, gang.scalar(offset)))}")
+        if offset in _cursors(gang.shapes.function):
+            gang.asm.prefetch(pointer, LINE_BYTES)
         return
 
     def scattered() -> Texts:

@@ -50,8 +50,8 @@ def gather(gang: Gang, type: Type, base: str, offset_type: Type, offsets: str) -
     return _lane_by_lane(gang, type, lambda lane: _cell(gang, type, base, offset_type, staged.get(lane)))
 
 
-def _by_instruction(gang: Gang, access: str, allowance: float = 1) -> bool:
-    return gang.width >= 8 and gang.frame.instructions.pay(access, allowance)
+def _by_instruction(gang: Gang, access: str) -> bool:
+    return gang.width >= 8 and gang.frame.instructions.pay(access)
 
 
 def _cells(gang: Gang, type: Type, base: str, offset_type: Type, offsets: str) -> str:
@@ -98,8 +98,8 @@ def gather_runs(gang: Gang, type: Type, base: str, offset_type: Type, offsets: s
     if gang.frame.shares_gathers:
         return _shared(gang, length, functools.partial(gather_runs, length=length), type, base, offset_type, offsets)
     run_bytes = length * type.size
-    if run_bytes in (4, 8) and type.size <= 4 and _by_instruction(gang, "gather", allowance=1.5):
-        word = I32 if run_bytes == 4 else I64  # Scalar loads of these would need shuffles on top.
+    if run_bytes in (4, 8) and type.size <= 4 and _by_instruction(gang, "gather"):
+        word = I32 if run_bytes == 4 else I64
         runs = _gather_instruction(gang, word, _cells(gang, type, base, offset_type, offsets))
         joined = asm.let(f"bitcast {gang.vector_of(word)} {runs} to <{length * gang.width} x {element}>")
         return _unpack(gang, type, [runs], length) if word is I32 else _fields(gang, type, joined, length, length)

@@ -32,8 +32,7 @@ def _block(gang: Gang, pointer: str, number: int) -> str:
 def _look_ahead(gang: Gang, pointers: Sequence[str], blocks: int) -> None:
     """A whole line for each lane is of a row that the item walks, and the processor does not follow so many."""
     for pointer in pointers if blocks * BLOCK_BYTES == LINE_BYTES else ():
-        line = gang.asm.let(f"getelementptr i8, ptr {pointer}, i64 {4 * LINE_BYTES}")
-        gang.asm.call("void", "llvm.prefetch.p0", f"ptr {line}", "i32 0", "i32 2", "i32 1")
+        gang.asm.prefetch(pointer, 4 * LINE_BYTES, nearness=2)
 
 
 def load_blocks(gang: Gang, type: Type, pointers: Sequence[str], blocks: int) -> list[str]:

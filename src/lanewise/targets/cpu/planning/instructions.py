@@ -24,11 +24,11 @@ class Instructions:
     def __init__(self, isa: Isa, forced: tuple[str, ...]) -> None:
         self._isa, self.forced = isa, forced
 
-    def pay(self, access: str, allowance: float = 1) -> bool:
-        """For "gather" or "scatter", if the instruction may take `allowance` times as long as scalar accesses."""
+    def pay(self, access: str) -> bool:
+        """For "gather" or "scatter"."""
         if "scalar gathers" in self.forced or not self._isa.has("avx2" if access == "gather" else "avx512f"):
             return False
-        return "gather instructions" in self.forced or _time_ratio(self._isa, access) < allowance
+        return "gather instructions" in self.forced or _time_ratio(self._isa, access) < 1
 
 
 @functools.cache

@@ -11,6 +11,7 @@ from lanewise.ir.algebra import split_constant
 from lanewise.targets.cpu.memory.neighbours import neighbouring_loads, neighbouring_stores
 from lanewise.targets.cpu.memory.private import LONGEST_CHAIN
 from lanewise.targets.cpu.memory.spans import is_span
+from lanewise.targets.cpu.memory.windows import is_window
 
 from .instructions import Instructions
 from .small_tables import SmallTables
@@ -67,7 +68,9 @@ class Pricer:
             return False
         if op.buffer.space is Space.PRIVATE:
             return op.buffer.length > LONGEST_CHAIN
-        return shapes.likely[op.args[0]] not in (0, 1) and (op.code == "store" or not self.tables.size(op.buffer))
+        if shapes.likely[op.args[0]] in (0, 1) or is_window(shapes, self.isa, op):
+            return False
+        return op.code == "store" or not self.tables.size(op.buffer)
 
     def gathers(self, shapes: Shapes) -> Callable[[Op], bool]:
         return lambda op: self.is_gather(op, shapes)
@@ -141,7 +144,8 @@ class Pricer:
         if gathers_most:
             # In a search, each gather waits for the one before, and a short loop has nothing else to do meanwhile.
             search = max((sum(1 for _ in loop.walk()) for loop in shapes.divergent_loops), default=math.inf)
-            vectors = 4 if search <= _SHORT_SEARCH else 2 if search <= 2 * _SHORT_SEARCH else 1
+            is_narrow = lanes < 16 and bool(shapes.divergent_loops)
+            vectors = 4 if search <= _SHORT_SEARCH else 2 if search <= 2 * _SHORT_SEARCH or is_narrow else 1
         elif total < _LIGHT_BODY:
             vectors = 4 // min(_widest_span(shapes), 4)
         elif hottest is function.body and _widest_span(shapes) == 1:

@@ -14,10 +14,8 @@ from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Function, Op, Space
 from lanewise.ir.bounds import Bound, most
 from lanewise.targets.cpu.bodies.rows import Rows
-from lanewise.targets.cpu.memory.windows import is_window
 from lanewise.transforms.items.coarsen import coarsen
 from lanewise.transforms.items.interior import specialise_interior
-from lanewise.transforms.items.pairs import pair_gathers
 from lanewise.transforms.items.retries import expect_small_integers, has_retries, lasting_effects
 from lanewise.transforms.items.runs import Allow, may_split, split_runs
 from lanewise.transforms.items.tiling import best_tile
@@ -178,11 +176,6 @@ def expect_integers(draft: RowDraft, bulk: Function) -> Function:
     if expecting is bulk:
         return bulk
     return count_from_zero(remove_checks(expecting, draft.assumptions), draft.assumptions)
-
-
-def pair_neighbours(draft: RowDraft, bulk: Function) -> Function:
-    shapes, pricer = draft.lanes.shapes(bulk), draft.pricer
-    return pair_gathers(shapes, lambda op: pricer.is_gather(op, shapes) and not is_window(shapes, draft.isa, op))
 
 
 def square_gangs(draft: RowDraft, function: Function) -> Function:

@@ -97,6 +97,11 @@ class Assembler:
             return self.intrinsic(code, "i64", str(a), str(b))
         return self.let(f"{code} i64 {a}, {b}")
 
+    def prefetch(self, pointer: str, ahead: int, nearness: int = 3) -> None:
+        """Asks for the line that many bytes on. A nearness of 3 is the first cache, and 2 the second."""
+        line = self.let(f"getelementptr i8, ptr {pointer}, i64 {ahead}")
+        self.call("void", "llvm.prefetch.p0", f"ptr {line}", "i32 0", f"i32 {nearness}", "i32 1")
+
     def shuffle(self, type: str, a: str, b: str, order: Sequence[int]) -> str:
         return self.let(f"shufflevector {type} {a}, {type} {b}, {indexes(order)}")
 
