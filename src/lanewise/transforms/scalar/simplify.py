@@ -14,7 +14,7 @@ from .folding import FoldingRewriter
 _SELECT_COST = 8
 """Up to this cost, running both sides of a branch is cheaper than asking whether any lane takes each."""
 _RARE_SELECT_COST = 3
-"""The same for the math library, whose branches are for rare inputs."""
+"""The same for the math library's branches of one side, which are for rare inputs."""
 
 
 @dataclass
@@ -110,7 +110,7 @@ class Simplifier(FoldingRewriter):
             return self.inline(op.blocks[not condition.value])
         then, otherwise = blocks = [self.nested(block) for block in op.blocks]
         ops = then.ops + otherwise.ops
-        limit = _RARE_SELECT_COST if op.site.routine else _SELECT_COST
+        limit = _RARE_SELECT_COST if op.site.routine and not otherwise.ops else _SELECT_COST
         if all(inner.is_pure for inner in ops) and sum(inner.cost for inner in ops) <= limit:
             sides = [self.inline(block) for block in blocks]
             builder.site = op.site

@@ -24,7 +24,8 @@ _FIELD_SHARE = 0.2
 _SELDOM = 0.1
 _LIGHT_BODY = 40
 """Below this cost, the processor overlaps one gang with the next by itself."""
-_LONG_BLOCK = 80
+_CHAIN, _LONG_BLOCK = 38, 80
+"""Operations. From the first on, one vector mostly waits for its own results."""
 _SHORT_SEARCH = 60
 _LONG_KERNEL = 3000
 _MOST_JOINTS = 200
@@ -65,6 +66,8 @@ class Pricer:
     def is_gather(self, op: Op, shapes: Shapes) -> bool:
         """Whether it is a load or store that takes time for each lane."""
         if op.code not in _ACCESSES or shapes[op.args[0]] == 0 or is_span(shapes, op):
+            return False
+        if op.site.routine:  # The math library's tables are for rare inputs.
             return False
         if op.buffer.space is Space.PRIVATE:
             return op.buffer.length > LONGEST_CHAIN
@@ -140,21 +143,24 @@ class Pricer:
 
         gathers_most = share(self.gathers(shapes)) > 0.4
         hottest = self._hottest(function.body, 1)[1]
-        pressure = _pressure(hottest, shapes)
+        pressure, length = _pressure(hottest, shapes), len(_flat(hottest))
+        is_narrow, moves = lanes < 16, share(lambda op: op.code in _ACCESSES)
         if gathers_most:
             # In a search, each gather waits for the one before, and a short loop has nothing else to do meanwhile.
             search = max((sum(1 for _ in loop.walk()) for loop in shapes.divergent_loops), default=math.inf)
-            is_narrow = lanes < 16 and bool(shapes.divergent_loops)
-            vectors = 4 if search <= _SHORT_SEARCH else 2 if search <= 2 * _SHORT_SEARCH or is_narrow else 1
+            vectors = 4 if search <= _SHORT_SEARCH else 2 if search <= _SHORT_SEARCH * (64 if is_narrow else 2) else 1
         elif total < _LIGHT_BODY:
-            vectors = 4 // min(_widest_span(shapes), 4)
+            computes = length >= _CHAIN and moves < 0.23 and pressure <= 6
+            vectors = 4 if computes else 4 // min(_widest_span(shapes), 4)
         elif hottest is function.body and _widest_span(shapes) == 1:
             vectors = 4 if 2 * pressure <= self.isa.registers else 2  # So that a load of bytes fills a vector.
-        elif hottest is function.body and (function.tile or share(lambda op: op.code in _ACCESSES) > 0.3):
+        elif hottest is function.body and (function.tile or moves > 0.3):
             vectors = 2 if pressure <= 8 else 1
-        elif len(_flat(hottest)) >= _LONG_BLOCK and not shapes.divergent_loops:
+        elif length >= _LONG_BLOCK and not shapes.divergent_loops:
             # The processor cannot look past it to the next gang or pass, and spills are off the critical path.
-            vectors = 4 if pressure <= 16 else 2
+            vectors = 4 if pressure <= (20 if is_narrow else 16) else 2
+        elif is_narrow and length >= _CHAIN and hottest is not function.body:
+            vectors = 4 if pressure <= 12 else 2
         else:
             room = self.isa.registers / max(pressure, 1)
             if share(lambda op: op.code in ("div", "sqrt")) > 0.35:  # The divider is busy with two.
