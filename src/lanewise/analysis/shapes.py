@@ -56,6 +56,11 @@ class Shapes:
     def __getitem__(self, value: Value) -> Stride:
         return self.strides.get(value, 0)
 
+    @property
+    def ragged_loops(self) -> list[Op]:
+        """The divergent loops that count for a schedule. Those of the math library are for rare inputs."""
+        return [loop for loop in self.divergent_loops if not loop.site.routine]
+
     @functools.cached_property
     def likely(self) -> "Shapes":
         return LikelyShapes(self.function, self.neighbours)

@@ -8,9 +8,11 @@ from lanewise.analysis.ranges import Insets, Ranges
 from lanewise.analysis.shapes import Shapes, along_axis
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Function, Op, Value
+from lanewise.transforms.loops.counting import count_from_zero
 from lanewise.transforms.scalar.checks import remove_checks
 
-_WIDEST_MARGIN = 17
+_WIDE_MARGIN, _WIDEST_SHARE = 17, 12
+"""A margin is no wider than the first, or than the axis over the second."""
 _CODES = frozenset({"min", "max", "mod", "lt", "le", "eq", "ne"})
 
 
@@ -30,12 +32,13 @@ def specialise_interior(function: Function, assumptions: Assumptions) -> tuple[F
             # A clamp is idle even at its limit.
             touching = int(op.code not in ("min", "max"))
             overshoots = [limit[1] - moving[0] + touching, moving[1] - limit[0] + touching]
-        margins = [-(-over // abs(stride)) if 0 < over <= _WIDEST_MARGIN else 0 for over in overshoots]
+        widest = max(_WIDE_MARGIN, assumptions.values(assumptions.slot(function, axis) or 0)[-1] // _WIDEST_SHARE)
+        margins = [-(-over // abs(stride)) if 0 < over <= widest else 0 for over in overshoots]
         before, after = margins if stride > 0 else margins[::-1]
         known = insets.get(axis, (0, 0))
         insets[axis] = max(before, known[0]), max(after, known[1])
     insets = {axis: pair for axis, pair in insets.items() if _leaves_most(function, assumptions, axis, sum(pair))}
-    return remove_checks(function, assumptions, insets, tests), insets
+    return count_from_zero(remove_checks(function, assumptions, insets, tests), assumptions), insets
 
 
 def _leaves_most(function: Function, assumptions: Assumptions, axis: int, margins: int) -> bool:

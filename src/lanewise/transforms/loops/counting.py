@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from lanewise.analysis.counted import counted
 from lanewise.analysis.intervals import is_narrow
@@ -18,36 +19,39 @@ _Polynomial = Counter[tuple[Value, ...]]
 _DEEPEST = 4
 
 
+class _Length(NamedTuple):
+    place: int
+    """The counter's, among the variables."""
+    test: Op
+    factors: dict[Value, int]
+    constant: int
+
+
 def count_from_zero(function: Function, assumptions: Assumptions) -> Function:
     found = {op: length for op in function.body.walk() if op.code == "loop" and (length := _length(op))}
     if found:
         ranges = Ranges(function, assumptions)
         # Far from wrapping, what holds modulo 2**64 holds of the numbers themselves.
         found = {
-            loop: (place, test, length)
-            for loop, (place, test, length) in found.items()
-            if all(is_narrow(ranges.here(value)) for value in (loop.args[place], test.args[0], length[0]))
+            loop: own
+            for loop, own in found.items()
+            if all(is_narrow(ranges.here(value)) for value in (loop.args[own.place], own.test.args[0], *own.factors))
         }
     return remove_checks(unroll(_Counter(function, found).run()), assumptions) if found else function
 
 
-def _length(loop: Op) -> tuple[int, Op, tuple[Value, int]] | None:
-    """The counter's place among the variables, its test, and the length as a value plus a constant."""
+def _length(loop: Op) -> _Length | None:
+    """As a short sum, if some part of the start has no share in it."""
     count = counted(loop)
-    if count is None or count.step != 1:
+    if count is None or count.step != 1 or (test := count.exit.args[0].op) is None:
         return None
-    place, stop, start, test = count.place, count.stop, loop.args[count.place], count.exit.args[0].op
-    if isinstance(start, Const) or test is None:
+    start, difference = _polynomial(loop.args[count.place]), _polynomial(count.stop)
+    difference.subtract(start)
+    constant, terms = difference.pop((), 0), {values: factor for values, factor in difference.items() if factor}
+    is_short = len(terms) <= 2 and all(len(values) == 1 and abs(factor) <= 64 for values, factor in terms.items())
+    if not is_short or abs(constant) >= 1 << 32 or start.keys() <= {(), *terms}:
         return None
-    difference = _polynomial(stop)
-    difference.subtract(_polynomial(start))
-    constant = difference.pop((), 0)
-    match [(values, factor) for values, factor in difference.items() if factor]:
-        case [] if abs(constant) < 1 << 32:
-            return place, test, (const(I64, 0), constant)
-        case [((value,), 1)] if abs(constant) < 1 << 32:
-            return place, test, (value, constant)
-    return None
+    return _Length(count.place, test, {values[0]: factor for values, factor in terms.items()}, constant)
 
 
 def _polynomial(value: Value, depth: int = _DEEPEST) -> _Polynomial:
@@ -68,15 +72,18 @@ def _polynomial(value: Value, depth: int = _DEEPEST) -> _Polynomial:
 
 
 class _Counter(Simplifier):
-    def __init__(self, function: Function, loops: dict[Op, tuple[int, Op, tuple[Value, int]]]) -> None:
+    def __init__(self, function: Function, loops: dict[Op, _Length]) -> None:
         super().__init__(function)
         self.loops = loops
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if op not in self.loops:
             return super().rewrite(op)
-        (place, test, (value, constant)), source, builder = self.loops[op], op.blocks[0], self.builder
-        length, passes = builder.pure("add", self.new(value), const(I64, constant)), Value(I64, name="passes")
+        (place, test, factors, constant), source, builder = self.loops[op], op.blocks[0], self.builder
+        length: Value = const(I64, constant)
+        for value, factor in factors.items():
+            length = builder.pure("add", length, builder.pure("mul", self.new(value), const(I64, factor)))
+        passes = Value(I64, name="passes")
         counter = Op("add", [op.args[place], passes], [I64], None, op.site)
         done = Op("le", [length, passes], [test.result.type], None, op.site)
         following = Op("add", [passes, const(I64, 1)], [I64], None, op.site)

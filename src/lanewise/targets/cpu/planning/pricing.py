@@ -147,7 +147,7 @@ class Pricer:
         is_narrow, moves = lanes < 16, share(lambda op: op.code in _ACCESSES)
         if gathers_most:
             # In a search, each gather waits for the one before, and a short loop has nothing else to do meanwhile.
-            search = max((sum(1 for _ in loop.walk()) for loop in shapes.divergent_loops), default=math.inf)
+            search = max((sum(1 for _ in loop.walk()) for loop in shapes.ragged_loops), default=math.inf)
             vectors = 4 if search <= _SHORT_SEARCH else 2 if search <= _SHORT_SEARCH * (64 if is_narrow else 2) else 1
         elif total < _LIGHT_BODY:
             computes = length >= _CHAIN and moves < 0.23 and pressure <= 6
@@ -156,7 +156,7 @@ class Pricer:
             vectors = 4 if 2 * pressure <= self.isa.registers else 2  # So that a load of bytes fills a vector.
         elif hottest is function.body and (function.tile or moves > 0.3):
             vectors = 2 if pressure <= 8 else 1
-        elif length >= _LONG_BLOCK and not shapes.divergent_loops:
+        elif length >= _LONG_BLOCK and not shapes.ragged_loops:
             # The processor cannot look past it to the next gang or pass, and spills are off the critical path.
             vectors = 4 if pressure <= (20 if is_narrow else 16) else 2
         elif is_narrow and length >= _CHAIN and hottest is not function.body:
@@ -166,7 +166,7 @@ class Pricer:
             if share(lambda op: op.code in ("div", "sqrt")) > 0.35:  # The divider is busy with two.
                 room = min(room, 2)
             # A wider gang also waits longer for its slowest lane.
-            vectors = 4 if room >= 4 and (pressure <= 5 or not shapes.divergent_loops) else 2 if room >= 1.3 else 1
+            vectors = 4 if room >= 4 and (pressure <= 5 or not shapes.ragged_loops) else 2 if room >= 1.3 else 1
         private = sum(
             buffer.length * buffer.type.size for buffer in function.buffers(Space.PRIVATE) if not buffer.is_stack
         )

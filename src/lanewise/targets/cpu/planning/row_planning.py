@@ -186,7 +186,7 @@ def square_gangs(draft: RowDraft, function: Function) -> Function:
         return function
     patch, rows = dataclasses.replace(row, across=across), draft.assumptions.slot(function, across)
     if "patches" not in draft.options.forced:
-        if not row.shapes(function).divergent_loops or not along_axis(function, across).divergent_loops:
+        if not row.shapes(function).ragged_loops or not along_axis(function, across).ragged_loops:
             return function
         if draft.cost(function, patch) > _PATCH_PREMIUM * draft.cost(function, row):
             return function
@@ -244,8 +244,8 @@ def choose_width(draft: RowDraft, bulk: Function) -> Function | None:
     if lanes.width > 1:
         gang = draft.pricer.gang_cost(shapes, lanes.width) / lanes.width / math.prod(bulk.tile or ())
         alone = draft.cost(draft.function, Lanes(lanes.axis, 1)) / math.prod(draft.function.tile or ())
-        is_unsure = bool(shapes.divergent_loops) or any(map(draft.pricer.gathers(shapes), bulk.body.walk()))
-        is_close = alone < _CLOSE_RACE * gang * (1 + bool(shapes.divergent_loops))
+        is_unsure = bool(shapes.ragged_loops) or any(map(draft.pricer.gathers(shapes), bulk.body.walk()))
+        is_close = alone < _CLOSE_RACE * gang * (1 + bool(shapes.ragged_loops))
         may_stall = draft.pricer.mostly_updates_fields(shapes, lanes.width) or draft.pricer.loads_beside_stores(shapes)
         if "race" in forced or (is_unsure and is_close) or may_stall:
             draft.rival = draft.function
