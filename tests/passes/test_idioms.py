@@ -52,6 +52,24 @@ def test_passes_that_meet_through_another_argument_stay_in_order(compiled_device
 
 
 @lw.kernel
+def running_shares(x, out):
+    i = lw.global_id(0)
+    total = np.float32(0)
+    for j in range(x.shape[1]):
+        total += x[i, j]
+        out[i, j] = total
+    for j in range(x.shape[1]):
+        out[i, j] /= total
+
+
+def test_an_item_keeps_one_lane_where_a_long_loop_must_store_in_order(compiled_device):
+    x, out = floats(90, 301), np.zeros((90, 301), np.float32)
+    assert "spread over" not in str(explained(running_shares, 90, x, out))
+    lw.launch(running_shares, 90, x, out, device=compiled_device)
+    assert_same_bits(out, x.cumsum(1) / x.cumsum(1)[:, -1:])
+
+
+@lw.kernel
 def label(starts, x, out):
     i = lw.global_id(0)
     for j in range(starts[i], starts[i + 1]):

@@ -5,7 +5,7 @@ Its checks move in front of it, where the first and the last pass answer for all
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from lanewise.analysis.access import constant_buffers, used_values
 from lanewise.analysis.collisions import passes_may_meet
@@ -50,7 +50,21 @@ def free_passes(function: Function, assumptions: Assumptions, is_forced: bool) -
         for op, loop in loops.items()
         if not any(passes_may_meet(known, op, *pair) for pair in _pairs(function, op))
     }
-    return _Freer(function, free).run() if free else None
+    if not free or (not is_forced and _stores_in_order(function, assumptions, free)):
+        return None
+    return _Freer(function, free).run()
+
+
+def _stores_in_order(function: Function, assumptions: Assumptions, free: Collection[Op]) -> bool:
+    """Whether a long loop is left whose stores one lane of a team would make, with a meeting at each."""
+    shared = {inner for op in free for inner in op.walk()}
+    return any(
+        shared.isdisjoint(op.walk())
+        and (op.passes is None or assumptions.holds(op.passes - _FEWEST_PASSES))
+        and any(inner.code == "store" and inner.buffer.space is Space.ARGUMENT for inner in op.walk())
+        for op in function.body.walk()
+        if op.code == "loop"
+    )
 
 
 def _candidates(function: Function, is_forced: bool) -> dict[Op, Counted]:

@@ -27,6 +27,7 @@ _LIGHT_BODY = 40
 _CHAIN, _LONG_BLOCK = 38, 80
 """Operations. From the first on, one vector mostly waits for its own results."""
 _SHORT_SEARCH = 60
+_COHERENT_LANES = 16
 _LONG_KERNEL = 3000
 _MOST_JOINTS = 200
 _MOST_GATHERED_LANES = 640
@@ -144,11 +145,11 @@ class Pricer:
         gathers_most = share(self.gathers(shapes)) > 0.4
         hottest = self._hottest(function.body, 1)[1]
         pressure, length = _pressure(hottest, shapes), len(_flat(hottest))
-        is_narrow, moves = lanes < 16, share(lambda op: op.code in _ACCESSES)
+        moves = share(lambda op: op.code in _ACCESSES)
         if gathers_most:
             # In a search, each gather waits for the one before, and a short loop has nothing else to do meanwhile.
             search = max((sum(1 for _ in loop.walk()) for loop in shapes.ragged_loops), default=math.inf)
-            vectors = 4 if search <= _SHORT_SEARCH else 2 if search <= _SHORT_SEARCH * (64 if is_narrow else 2) else 1
+            vectors = 4 if search <= _SHORT_SEARCH else 2 if search <= _LONG_KERNEL else 1
         elif total < _LIGHT_BODY:
             computes = length >= _CHAIN and moves < 0.23 and pressure <= 6
             vectors = 4 if computes else 4 // min(_widest_span(shapes), 4)
@@ -158,8 +159,8 @@ class Pricer:
             vectors = 2 if pressure <= 8 else 1
         elif length >= _LONG_BLOCK and not shapes.ragged_loops:
             # The processor cannot look past it to the next gang or pass, and spills are off the critical path.
-            vectors = 4 if pressure <= (20 if is_narrow else 16) else 2
-        elif is_narrow and length >= _CHAIN and hottest is not function.body:
+            vectors = 4 if pressure <= 20 else 2
+        elif length >= _CHAIN and hottest is not function.body:
             vectors = 4 if pressure <= 12 else 2
         else:
             room = self.isa.registers / max(pressure, 1)
@@ -175,6 +176,8 @@ class Pricer:
         walks = any(op.code == "load" and is_span(shapes, op) and shapes[op.args[0]] == 1 for op in looped)
         while vectors > 1 and not walks and private * vectors * lanes > _PRIVATE_BYTES:
             vectors //= 2
+        if any(op.code == "few_runs" for op in function.body.walk()):  # It takes a turn for each list in the gang.
+            return min(vectors * lanes, _COHERENT_LANES)
         return vectors * lanes
 
     def _hottest(self, block: Block, passes: float) -> tuple[float, Block]:
