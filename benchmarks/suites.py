@@ -12,7 +12,7 @@ from benchmarks.programs.arrays import rows as array_rows
 from benchmarks.programs.core import barriers, black_scholes, mandelbrot, nbody, noise, stencil
 from benchmarks.programs.everyday import maps, reductions, updates
 from benchmarks.programs.irregular import deferred, occlusion, options, packets, radix_sort, star, volume
-from benchmarks.programs.serial import pointers, rays, rows
+from benchmarks.programs.serial import pointers, rays, rows, sweeps
 from benchmarks.programs.untuned import bilateral, edges, pendulum, terrain
 from benchmarks.programs.whole import bfs, bitonic, fft, fluid, heat, kmeans, lookup, motion, mri, paths, sha1, speckle
 from benchmarks.programs.wider import hash_digits, histogram, nearest, ray_trace, sharpen, sparse_matvec
@@ -116,6 +116,17 @@ SUITES = {
             "neighbours": Program(pointers.neighbours_case, 4, 32),
             "hash_chains": Program(pointers.hash_chains_case, 256, 2**19),
             "forest": Program(pointers.forest_case, 30, 2**15),
+        },
+    ),
+    "sweeps": Suite(
+        ("Numba",),
+        {
+            "planes": Program(sweeps.planes_case, 8, 128),
+            "row_product": Program(sweeps.product_case, 20, 384),
+            "sparse_product": Program(sweeps.sparse_product_case, 30, 10_000),
+            "rescale": Program(sweeps.rescale_case, 10, 512),
+            "factors": Program(sweeps.factors_case, 6, 64),
+            "triangle": Program(sweeps.triangle_case, 20, 1500),
         },
     ),
     "everyday": Suite(
