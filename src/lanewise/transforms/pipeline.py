@@ -88,6 +88,11 @@ def _expand_arrays(draft: Draft) -> Function | None:
     return to_loops(draft.function, draft.assumptions, crew, "teams" in draft.options.forced)
 
 
+def _unroll(draft: Draft) -> Function:
+    crew = draft.abilities.crew
+    return unroll(draft.function, is_gang=bool(draft.function.team and crew and crew.vector_bits))
+
+
 COMMON: list[Step[Draft]] = [
     ("races", lambda draft: guard_races(draft.function, draft.assumptions)),
     ("rules", lambda draft: settle_rules(draft.function)),
@@ -97,7 +102,7 @@ COMMON: list[Step[Draft]] = [
     ("derivatives", _differentiate),
     ("updates", lambda draft: settle_updates(draft.function, draft.assumptions, draft.abilities.widest_atomic)),
     ("array loops", _expand_arrays),
-    ("unroll", lambda draft: unroll(draft.function)),
+    ("unroll", _unroll),
     ("promote", lambda draft: promote(draft.function)),
     ("expand", _expand),
     ("checks", lambda draft: remove_checks(draft.function, draft.assumptions)),

@@ -13,14 +13,17 @@ _LARGEST_WITH_PRIVATE_ARRAYS = 900
 """Constant indexes move a private array into registers, and a table into the code, which is worth more code."""
 _LONGEST_SEARCH = 16
 _ROUNDS = 4
+_MOST_GANGS = 4
+"""LLVM would hold an unrolled row in registers through the loop around it, and a longer one spills."""
 
 
-def unroll(function: Function) -> Function:
+def unroll(function: Function, is_gang: bool = False) -> Function:
+    """`is_gang` says that each value is several vectors of a CPU."""
     # An inner loop's bounds may only become constant once the loop around it is unrolled, and the reverse for size.
     for _ in range(_ROUNDS):
         if not any(op.code == "loop" for op in function.body.walk()):
             break
-        unroller = _Unroller(function)
+        unroller = _Unroller(function, is_gang)
         function = unroller.run()
         if not unroller.changed:
             break
@@ -28,7 +31,9 @@ def unroll(function: Function) -> Function:
 
 
 class _Unroller(Simplifier):
-    changed = False
+    def __init__(self, function: Function, is_gang: bool) -> None:
+        super().__init__(function)
+        self.is_gang, self.changed = is_gang, False
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if op.code != "loop":
@@ -37,6 +42,8 @@ class _Unroller(Simplifier):
         private = [inner for inner in body.walk() if inner.code == "load" and inner.buffer.space is Space.PRIVATE]
         folds = private or any(inner.code == "load" and inner.buffer.space is Space.TABLE for inner in body.ops)
         most = int((_LARGEST_WITH_PRIVATE_ARRAYS if folds else _LARGEST) / self._size(body))
+        if self.is_gang and any(inner.code == "store" and inner.buffer.space is Space.ARGUMENT for inner in body.ops):
+            most = min(most, _MOST_GANGS)
         if self._count_passes(op, min(max(most, 1), _MOST_PASSES)) is not None:
             self.changed = True
             return self._expand(op, body.ops, _MOST_PASSES)[1]
