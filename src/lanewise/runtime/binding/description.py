@@ -236,7 +236,7 @@ class Describer:
     def _add_value(self, source: int, spec: Spec, value: object) -> None:
         steps = self._steps
         if isinstance(spec, ConstSpec):
-            steps.expect_like(source, spec.value, functools.partial(_has_key, type(spec.value), spec.key, [spec.value]))
+            steps.expect_like(source, spec.value, functools.partial(_has_key, type(spec.value), spec.key))
             return
         steps.expect_type(source, type(value))
         if isinstance(spec, ArraySpec):
@@ -410,12 +410,8 @@ def _parts_named(names: tuple[str, ...], value: object) -> tuple[object, ...]:
     return tuple(parts.values()) if tuple(parts) == names else (None,) * (len(names) + 1)
 
 
-def _has_key(kind: type, key: Hashable, last: list[object], value: object) -> bool:
-    """`last` holds the latest that had it, since a large constant's key takes long to make."""
+def _has_key(kind: type, key: Hashable, value: object) -> bool:
     try:
-        if value is not last[0] and (type(value) is not kind or constant_key(value) != key):
-            return False
+        return type(value) is kind and constant_key(value) == key
     except MutableError:
         return False
-    last[0] = value
-    return True
