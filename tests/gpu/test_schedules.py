@@ -188,7 +188,7 @@ def test_a_few_long_rows(compiled_device, length):
 
 def test_a_few_long_rows_keep_many_loads_in_flight():
     code = ptx(normalise, 1024, np.zeros((1024, 1024), np.int32), compute_units=100)
-    assert code.count("ld.global.v4") == 32
+    assert code.count("ld.global.v4") == 16  # Those of the sum. A team shares the other loop.
 
 
 def test_a_long_private_array_needs_no_memory_if_its_loops_are_counted():

@@ -19,7 +19,8 @@ _WITH_A_FIXED_VALUE = ("add", "sub", "min", "max", "shr", "quot", "floordiv")
 
 def is_window(shapes: Shapes, isa: Isa, op: Op) -> bool:
     """Whether it is a gather at an offset that only scales and rounds a neighbour's place."""
-    if op.code != "load" or op.buffer.space is not Space.ARGUMENT or op.buffer.type.size > 4 or not isa.has("avx2"):
+    can_permute = isa.has("avx2") and not isa.serial
+    if op.code != "load" or op.buffer.space is not Space.ARGUMENT or op.buffer.type.size > 4 or not can_permute:
         return False
     offset = op.args[0]
     return shapes[offset] is None and shapes.likely[offset] != 1 and _is_smooth(offset, shapes)
