@@ -12,7 +12,10 @@ from lanewise.transforms.scalar.checks import settle_conditions
 from .fusion import fuse
 from .joins import settle_joins
 from .loops import expand_arrays
+from .merging import merge_axes
 from .passes import free_passes
+from .repeats import share_folds
+from .rereads import copy_rereads, find_rereads
 from .scratch import allocate, sampled_lengths
 from .shapes import fix_lengths, specialise_lengths
 from .spreading import spread
@@ -31,7 +34,7 @@ def prepare_arrays(function: Function, assumptions: Assumptions, fast_memory: in
     for _ in range(2 if fuses else 0):
         lengths = sampled_lengths(function, assumptions)
         function = fuse(function, functools.partial(_is_large, lengths, fast_memory))
-    return allocate(function, assumptions)
+    return share_folds(merge_axes(allocate(function, assumptions), assumptions))
 
 
 def _is_large(lengths: Lengths, fast_memory: int, op: Op) -> bool:
@@ -48,4 +51,6 @@ def to_loops(function: Function, assumptions: Assumptions, crew: Crew | None, is
                 team = choose_team(form, assumptions, crew, is_forced)
                 if team and (shared := spread(form, assumptions, team)):
                     return shared
+        if crew.vector_bits and has_arrays(function) and find_rereads(function, assumptions):
+            function = copy_rereads(fix_lengths(function, assumptions), assumptions)
     return expand_arrays(function, assumptions) if has_arrays(function) else None

@@ -1,6 +1,7 @@
 """Specialises a kernel on the lengths of its array operations: short ones become constants, equal ones one value."""
 
 import dataclasses
+import itertools
 from collections.abc import Mapping, Sequence
 
 from lanewise.analysis.lengths import flows
@@ -35,9 +36,9 @@ def specialise_lengths(function: Function, assumptions: Assumptions) -> Function
                     break
     for buffer in function.arguments:
         shape = range(buffer.slot + 1, buffer.slot + 1 + buffer.ndim)
-        if buffer.ndim > 1 and all(_is_short(function, assumptions, index) for index in shape[1:]):
-            for index in shape:
-                _fix(function, assumptions, index + buffer.ndim, _SHORT_STRIDE, known)
+        short = len(list(itertools.takewhile(lambda index: _is_short(function, assumptions, index), shape[:0:-1])))
+        for index in shape[-short - 1 :] if short else ():
+            _fix(function, assumptions, index + buffer.ndim, _SHORT_STRIDE, known)
     return Settler(function, known, same).run()
 
 

@@ -5,7 +5,7 @@ Both schedules are priced in vector instructions for 32 lanes, from the lengths 
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lanewise.analysis.lengths import Lengths, flows
@@ -18,6 +18,7 @@ from lanewise.ir.operations import ACCESSES
 from lanewise.language.arrays.primitives import COLUMNS
 from lanewise.transforms.scalar.layout import is_large
 
+from .rereads import find_rereads
 from .scratch import sum_of_slots
 
 _NARROWEST = 8
@@ -81,7 +82,7 @@ def choose_team(function: Function, assumptions: Assumptions, crew: Crew, is_for
     used = {arg for op in ops for values in (op.args, *(block.yields for block in op.blocks)) for arg in values}
     if any(op.code == "atomic" and op.result in used for op in ops):
         return None
-    prices = _Prices(function, assumptions)
+    prices = _Prices(function, assumptions, find_rereads(function, assumptions) if crew.vector_bits else ())
     longest = max((prices.count(length) for op in ops if op.code in ("each", "fold") for length in op.shape), default=0)
     scratch = sum(buffer.length * buffer.type.size for buffer in function.buffers(Space.PRIVATE) if buffer.ndim)
     if longest < _NARROWEST and not is_forced and scratch <= _LARGEST_ALONE:
@@ -142,8 +143,9 @@ def _lengths(op: Op) -> Sequence[Value]:
 
 
 class _Prices:
-    def __init__(self, function: Function, assumptions: Assumptions) -> None:
-        self.function, self.assumptions = function, assumptions
+    def __init__(self, function: Function, assumptions: Assumptions, copied: Collection[Op] = ()) -> None:
+        """`copied` are the loads that an item on its own lane would make from a private copy."""
+        self.function, self.assumptions, self.copied = function, assumptions, copied
         self.lengths = Lengths(function, self._about)
         self.flows = flows(function)
         ids = (op.result for op in function.body.walk() if op.code == "global_id" and op.axis == function.ndim - 1)
@@ -209,9 +211,10 @@ class _Prices:
             inside = sum(self.in_lanes(inner, slopes, around) for inner in op.blocks)
             total += self._passes(op) * _RAGGED**is_ragged * inside
             is_own = op.has(ACCESSES) and op.buffer.space is Space.PRIVATE and slopes is self.of_items
+            is_copied = op in self.copied and slopes is self.of_items
             if op.has(ACCESSES) and op.args:
                 slope = slopes[op.args[0]]
-                is_plain = slope in (0, op.buffer.cells) or (is_own and slope is not None)
+                is_plain = slope in (0, op.buffer.cells) or (is_own and slope is not None) or is_copied
                 is_kept = op.code == "load" and of_passes is not None and of_passes[op.args[0]] == 0
                 total += 2 * (1 if is_plain else _NEAR if is_kept or 0 < abs(slope or 0) <= _NEAR_CELLS else _FAR)
             elif op.results and not op.blocks:
