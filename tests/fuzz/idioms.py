@@ -14,7 +14,7 @@ def generate(seed, brief=False):
     size = rng.choice([(rng.randint(1, 200),), (rng.randint(1, 3), rng.randint(30, 99)), (33, rng.randint(4, 40))])
     program = Program([(size, rng.randrange(10**6))], None, as_if="large")
     types = [INT, "np.float32", rng.choice([*INTEGERS, "np.float32", "np.float64", "np.float16"])]
-    form = rng.choice([sample, sample, shared_list, row_again, row_loop, row_loop])
+    form = rng.choice([sample, sample, shared_list, row_again, row_loop, row_loop, whole_arrays, whole_arrays])
     program.favoured = ("teams",) if form is row_loop else ("patches",)
     cx = Context(rng, program, list(dict.fromkeys(types)), rng.choice([0, 0, 0.1]), (0, 1), more={form: 1.0})
     generator.write_kernel(cx, brief)
@@ -100,3 +100,25 @@ def row_loop(cx, scope):
     children = Expressions(cx, scope).some_int(), expression(cx, inner, type, 1), expression(cx, inner, TRUTH, 1)
     after = f"{row.element(0)} += {row.element(length - 1)}"
     return statement(f"for {counter} in range({passes}):\n    {step}\n{after}", *children)
+
+
+def whole_arrays(cx, scope):
+    """Windows, planes, products with the item's own row, a loop's state, and a sum before and after a store."""
+    name, state, counter, item = cx.name("v"), cx.name("state"), cx.name("k"), f"g{len(cx.size) - 1}"
+    count, length, height = cx.size[-1], cx.one_of(9, 17, 24, 33), cx.one_of(2, 3, 18)
+    own, plane = f"{_input(cx, 'np.int64', count, length)}[{item}]", _input(cx, "np.int64", height, length)
+    width, step = cx.one_of(f"{plane}.shape[0]", "5", "(uniform & 7)", "(uniform % 5 - 1)"), cx.one_of(1, 1, 2)
+    image = _input(cx, "np.int64", 20, step * count + cx.one_of(20, 20, 2))
+    passes, change = f"for {counter} in range({cx.one_of(3, '{0} % 3')}):\n   ", cx.one_of("@[2] += 1", "pass")
+    lines = cx.one_of(
+        f"# = {image}[1 : 1 + {width}, {step} * {item} : {step} * {item} + {width}].sum()",
+        f"# = ({_input(cx, 'np.int64', count, height, length)}[{item}, {cx.one_of(':', '1:', ':, 1:')}] * 3).sum()",
+        f"# = {cx.one_of(f'{plane}.dot({own})', f'(({plane} - {own}) ** 2).sum(axis=1)')}.max()",
+        f"# = np.int64(0)\n{passes} # = # * 3 + ({plane}[{counter} % 2] * {own}).sum()",
+        f"@ = {own}\n{passes} @ = @[::-1] * 3 + @.sum()\n# = @[1] ^ {own}[1]",
+        f"@ = {own} + 1\n{passes} if {{1}}:\n        @ = @ * 5\n    {change}\n# = @.sum()",
+        f"@ = {own}.copy()\n# = @.sum()\n{change}\n# = # * 3 + @.sum()",
+    )
+    children = Expressions(cx, scope).some_int(), expression(cx, scope, TRUTH)
+    scope.variables[name] = "np.int64"
+    return statement(lines.replace("#", name).replace("@", state), *children)

@@ -185,3 +185,65 @@ def test_a_row_that_is_read_again_is_copied_once(device, length):
         for column in words.T:
             expected = expected * 3 % 1009 + (column == letter)
     assert (found == expected).all()
+
+
+@lw.kernel
+def standardise(x, out):
+    i = lw.global_id(0)
+    out[i] = (x[i] - x[i].mean()) / x[i].std()
+
+
+@only_cpu
+@pytest.mark.parametrize("columns", [slice(None), slice(1, None)])
+def test_a_whole_plane_is_one_run_of_cells(device, columns):
+    x = floats(70, 40, 50)[..., columns]
+    out = np.zeros_like(x)
+    assert ("gather" in str(explained(standardise, 70, x, out))) == (not x.flags.c_contiguous)
+    lw.launch(standardise, 70, x, out, device=device)
+    np.testing.assert_allclose(out, (x - x.mean((1, 2), keepdims=True)) / x.std((1, 2), keepdims=True), atol=1e-5)
+
+
+@lw.kernel
+def sum_twice(x, y, out):
+    i = lw.global_id(0)
+    first = x[i].sum()
+    y[i, 0] += 1
+    out[i] = x[i].sum() - first
+
+
+def test_a_sum_is_made_again_after_a_store_that_may_change_it(compiled_device):
+    x, y, out = np.ones((600, 40), np.int32), np.ones((600, 40), np.int32), np.zeros(600, np.int32)
+    for other, difference in (y, 0), (x, 1):
+        lw.launch(sum_twice, 600, x, other, out, device=compiled_device)
+        assert (out == difference).all()
+
+
+@lw.kernel
+def window_sums(x, n, out):
+    i, j = lw.global_id()
+    out[i, j] = (x[i : i + n, j : j + n] * 2).sum()
+
+
+def test_a_window_has_one_length_only_where_it_stays_inside(compiled_device):
+    x, out = np.int32(floats(90, 90) * 99), np.zeros((70, 70), np.int32)
+    assert "gather" not in str(explained(window_sums, out.shape, x, 19, out))
+    for n in 19, 21, 22, 0:
+        lw.launch(window_sums, out.shape, x, n, out, device=compiled_device)
+        assert out.tolist() == [[2 * x[i : i + n, j : j + n].sum() for j in range(70)] for i in range(70)]
+
+
+@lw.kernel
+def powers(m, x, steps, out):
+    i = lw.global_id(0)
+    v = m @ x[i]
+    for _ in range(steps):
+        v = m @ v
+    out[i] = v
+
+
+@pytest.mark.parametrize("length", [24, 130])
+def test_products_with_an_items_own_row_and_a_loops_state(compiled_device, length):
+    m, x = np.int64(floats(length, length) * 9), np.int64(floats(600, length, seed=1) * 9)
+    for steps in 0, 3:
+        lw.launch(powers, 600, m, x, steps, out := np.zeros_like(x), device=compiled_device)
+        assert (out == x @ np.linalg.matrix_power(m, steps + 1).T).all()

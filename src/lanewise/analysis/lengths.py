@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from lanewise.ir import Const, Function, Undefined, Value
+from lanewise.ir import Const, Function, Op, Undefined, Value
+from lanewise.ir.operations import ARRAY_LOOPS
 
 SlotSum = Callable[[Mapping[int, int]], float]
 """Gives the most that a sum of multiples of slots can be, or infinity."""
@@ -41,6 +42,19 @@ def flows(function: Function) -> dict[Value, list[Value]]:
     return found
 
 
+def behind_lengths(function: Function) -> set[Op]:
+    """The operations that the lengths of array loops are computed by."""
+    sources = flows(function)
+    pending = [length for op in function.body.walk() if op.code in ARRAY_LOOPS for length in op.shape]
+    seen = set(pending)
+    while pending:
+        op = (value := pending.pop()).op
+        operands = op.args[op.code == "select" :] if op is not None and op.is_pure else sources.get(value, [])
+        pending += set(operands) - seen
+        seen.update(operands)
+    return {value.op for value in seen if value.op is not None}
+
+
 class Lengths:
     """It takes no integer to wrap, so what is sized by it is checked too."""
 
@@ -50,7 +64,7 @@ class Lengths:
         self._counts = {
             index: length
             for op in function.body.walk()
-            if op.code in ("map", "each", "fold")
+            if op.code in ARRAY_LOOPS
             for index, length in zip(op.blocks[0].params, op.shape, strict=True)
         }
         self._guesses: dict[tuple[Value, int], float] = {}

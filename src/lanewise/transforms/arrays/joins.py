@@ -12,17 +12,19 @@ from dataclasses import dataclass
 
 from lanewise.analysis.access import written_buffers
 from lanewise.analysis.lengths import Lengths
+from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Block, Buffer, Function, Op, Space, Value
 from lanewise.ir.operations import ORDERS, READS, WRITES
 
+from .scratch import sampled_lengths
 from .shapes import Settler
 
-_LARGEST = 64
-"""Elements. A larger array stays in memory in any case."""
+_LARGEST, _LARGEST_NEW = 64, 128
+"""Elements. The second is for a loop's state, and for arrays that took as long to make as their copy will."""
 Memory = Buffer | int
 
 
-def settle_joins(function: Function) -> Function:
+def settle_joins(function: Function, assumptions: Assumptions) -> Function:
     homes = {op.buffer for op in function.body.walk() if op.code == "by_value"}
     if not homes:
         return function
@@ -38,9 +40,15 @@ def settle_joins(function: Function) -> Function:
     by_value = Settler(function, by_value=choices).run()
     targets = {copy.buffer for _, copy in copies}
     carried = {home for home, copy in copies if copy.buffer is not home}  # Only a loop's next pass needs a stage.
-    lengths = Lengths(by_value)
-    sizes = (math.prod(map(lengths.most, op.shape)) for op in by_value.body.walk() if op.attr in targets and op.blocks)
-    if all(size <= _LARGEST for size in sizes) and not _Copies(by_value, targets, carried).would_show:
+    fixed, sampled = Lengths(by_value), sampled_lengths(by_value, assumptions)
+
+    def is_cheap(copy: Op) -> bool:
+        is_new = all(op.buffer.is_new_array for op in copy.walk() if op.code == "load")
+        lengths, limit = (sampled, _LARGEST_NEW) if is_new or copy.buffer in carried else (fixed, _LARGEST)
+        return math.prod(map(lengths.most, copy.shape)) <= limit
+
+    are_cheap = all(is_cheap(op) for op in by_value.body.walk() if op.attr in targets and op.blocks)
+    if are_cheap and not _Copies(by_value, targets, carried).would_show:
         return by_value
     return Settler(function, by_value=dict.fromkeys(homes, False)).run()
 

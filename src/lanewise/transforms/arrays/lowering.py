@@ -8,6 +8,7 @@ from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Function, Op
 from lanewise.ir.operations import ARRAY_LOOPS
 from lanewise.transforms.scalar.checks import settle_conditions
+from lanewise.transforms.scalar.layout import is_large
 
 from .fusion import fuse
 from .joins import settle_joins
@@ -15,11 +16,16 @@ from .loops import expand_arrays
 from .merging import merge_axes
 from .passes import free_passes
 from .repeats import share_folds
-from .rereads import copy_rereads, find_rereads
+from .rereads import copy_rereads
 from .scratch import allocate, sampled_lengths
 from .shapes import fix_lengths, specialise_lengths
 from .spreading import spread
 from .teams import Crew, choose_team
+from .windows import settle_windows
+
+_LONGEST_FOR_A_TEAM, _LONGEST_FOR_A_LANE = 1 << 14, 128
+"""Lengths up to these become constants."""
+_MANY_ITEMS = 64
 
 
 def has_arrays(function: Function) -> bool:
@@ -28,16 +34,16 @@ def has_arrays(function: Function) -> bool:
 
 def prepare_arrays(function: Function, assumptions: Assumptions, fast_memory: int, fuses: bool) -> Function:
     """`fast_memory` is the bytes that one item may keep before computing elements again is cheaper."""
-    function = specialise_lengths(function, assumptions)
-    function = settle_joins(settle_conditions(function, assumptions))
+    function = specialise_lengths(settle_windows(function, assumptions), assumptions)
+    function = settle_joins(settle_conditions(function, assumptions), assumptions)
     # The second round sees which elements each store's right side reads, now that it is one expression.
     for _ in range(2 if fuses else 0):
         lengths = sampled_lengths(function, assumptions)
-        function = fuse(function, functools.partial(_is_large, lengths, fast_memory))
+        function = fuse(function, functools.partial(_is_too_large, lengths, fast_memory))
     return share_folds(merge_axes(allocate(function, assumptions), assumptions))
 
 
-def _is_large(lengths: Lengths, fast_memory: int, op: Op) -> bool:
+def _is_too_large(lengths: Lengths, fast_memory: int, op: Op) -> bool:
     return math.prod(map(lengths.most, op.shape)) * op.buffer.cells * op.buffer.type.size > fast_memory
 
 
@@ -47,10 +53,12 @@ def to_loops(function: Function, assumptions: Assumptions, crew: Crew | None, is
         forms = free_passes(function, assumptions, is_forced), function if has_arrays(function) else None
         for form in forms:
             if form is not None and choose_team(form, assumptions, crew, is_forced):
-                form = fix_lengths(form, assumptions)
+                form = fix_lengths(form, assumptions, _LONGEST_FOR_A_TEAM)
                 team = choose_team(form, assumptions, crew, is_forced)
                 if team and (shared := spread(form, assumptions, team)):
                     return shared
-        if crew.vector_bits and has_arrays(function) and find_rereads(function, assumptions):
-            function = copy_rereads(fix_lengths(function, assumptions), assumptions)
+        if crew.vector_bits and has_arrays(function):
+            if assumptions.worthwhile(is_large(function, assumptions, _MANY_ITEMS)):
+                function = fix_lengths(function, assumptions, _LONGEST_FOR_A_LANE)
+            function = copy_rereads(function, assumptions)
     return expand_arrays(function, assumptions) if has_arrays(function) else None

@@ -14,7 +14,7 @@ _MOST_TERMS = 24
 
 
 class _Term(NamedTuple):
-    index: Value
+    place: Value
     stride: Value
 
 
@@ -32,20 +32,21 @@ def _merged(function: Function, assumptions: Assumptions, offset: Value) -> list
             return int(value.value)
         return assumptions.slot(function, value.op.slot) if value.op and value.op.code == "slot" else None
 
-    def is_next(row: _Term, column: _Term) -> bool:
-        whole = _division(column.index, "mod")
-        if whole is None or whole != _division(row.index, "floordiv"):
-            return False
+    def joined(row: _Term, column: _Term) -> _Term | None:
+        whole = _division(column.place, "mod")
+        if whole is None or whole != _division(row.place, "floordiv"):
+            return None
         length, step, gap = bound(whole[1]), bound(column.stride), bound(row.stride)
         span = None if length is None or step is None else assumptions.product(length, step)
-        return span is not None and gap is not None and assumptions.suppose(span - gap, gap - span)
+        is_next = span is not None and gap is not None and assumptions.suppose(span - gap, gap - span)
+        return _Term(whole[0], column.stride) if is_next else None
 
     terms = list(_terms(offset, _MOST_TERMS))
     count = len(terms)
-    while pair := next(((row, column) for column in terms for row in terms if is_next(row, column)), None):
-        row, column = pair
+    while found := next(((a, b, both) for a in terms for b in terms if (both := joined(a, b))), None):
+        row, column, both = found
         terms.remove(row)
-        terms[terms.index(column)] = _Term(column.index.op.args[0], column.stride)
+        terms[terms.index(column)] = both
     return terms if len(terms) < count else None
 
 

@@ -4,16 +4,14 @@ import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
 
-from lanewise.analysis.lengths import flows
+from lanewise.analysis.lengths import behind_lengths
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import BOOL, Block, Buffer, Const, Function, Op, Undefined, Value, const
 from lanewise.ir.algebra import split_constant
-from lanewise.ir.operations import ARRAY_LOOPS
 from lanewise.transforms.scalar.simplify import Simplifier
 
 SHORT = 16
 _SHORT_STRIDE = SHORT * SHORT * 2
-_LONGEST_FIXED = 1 << 14
 
 
 def specialise_lengths(function: Function, assumptions: Assumptions) -> Function:
@@ -42,11 +40,11 @@ def specialise_lengths(function: Function, assumptions: Assumptions) -> Function
     return Settler(function, known, same).run()
 
 
-def fix_lengths(function: Function, assumptions: Assumptions) -> Function:
-    """For a team, whose lanes have only a few passes each."""
+def fix_lengths(function: Function, assumptions: Assumptions, longest: int) -> Function:
+    """For loops that give each lane only a few passes."""
     known: dict[int, int] = {}
     for index in sorted(_slots_in_lengths(function)):
-        _fix(function, assumptions, index, _LONGEST_FIXED, known)
+        _fix(function, assumptions, index, longest, known)
     return Settler(function, known).run() if known else function
 
 
@@ -66,18 +64,7 @@ def _fix(function: Function, assumptions: Assumptions, index: int, limit: int, k
 
 
 def _slots_in_lengths(function: Function) -> set[int]:
-    sources = flows(function)
-    pending = [length for op in function.body.walk() if op.code in ARRAY_LOOPS for length in op.shape]
-    seen, slots = set(pending), set()
-    while pending:
-        value = pending.pop()
-        op = value.op
-        if op is not None and op.code == "slot" and value.type.is_integer:
-            slots.add(op.slot)
-        operands = op.args[op.code == "select" :] if op is not None and op.is_pure else sources.get(value, [])
-        pending += set(operands) - seen
-        seen.update(operands)
-    return slots
+    return {op.slot for op in behind_lengths(function) if op.code == "slot" and op.result.type.is_integer}
 
 
 class Settler(Simplifier):

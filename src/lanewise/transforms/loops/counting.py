@@ -1,30 +1,25 @@
 """Counts a loop such as `range(16 * k, 16 * (k + 1))` from zero, so that its length is seen not to depend on `k`."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from lanewise.analysis.counted import counted
 from lanewise.analysis.intervals import is_narrow
+from lanewise.analysis.polynomials import Span, span
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.speculation import Assumptions
-from lanewise.ir import I64, Block, Const, Function, Op, Value, const
+from lanewise.ir import I64, Block, Function, Op, Value, const
 from lanewise.transforms.scalar.checks import remove_checks
 from lanewise.transforms.scalar.simplify import Simplifier
 
 from .unroll import unroll
-
-_Polynomial = Counter[tuple[Value, ...]]
-"""The factor of each product of values."""
-_DEEPEST = 4
 
 
 class _Length(NamedTuple):
     place: int
     """The counter's, among the variables."""
     test: Op
-    factors: dict[Value, int]
-    constant: int
+    span: Span
 
 
 def count_from_zero(function: Function, assumptions: Assumptions) -> Function:
@@ -35,40 +30,19 @@ def count_from_zero(function: Function, assumptions: Assumptions) -> Function:
         found = {
             loop: own
             for loop, own in found.items()
-            if all(is_narrow(ranges.here(value)) for value in (loop.args[own.place], own.test.args[0], *own.factors))
+            if all(
+                is_narrow(ranges.here(value)) for value in (loop.args[own.place], own.test.args[0], *own.span.factors)
+            )
         }
     return remove_checks(unroll(_Counter(function, found).run()), assumptions) if found else function
 
 
 def _length(loop: Op) -> _Length | None:
-    """As a short sum, if some part of the start has no share in it."""
     count = counted(loop)
     if count is None or count.step != 1 or (test := count.exit.args[0].op) is None:
         return None
-    start, difference = _polynomial(loop.args[count.place]), _polynomial(count.stop)
-    difference.subtract(start)
-    constant, terms = difference.pop((), 0), {values: factor for values, factor in difference.items() if factor}
-    is_short = len(terms) <= 2 and all(len(values) == 1 and abs(factor) <= 64 for values, factor in terms.items())
-    if not is_short or abs(constant) >= 1 << 32 or start.keys() <= {(), *terms}:
-        return None
-    return _Length(count.place, test, {values[0]: factor for values, factor in terms.items()}, constant)
-
-
-def _polynomial(value: Value, depth: int = _DEEPEST) -> _Polynomial:
-    op = value.op
-    if isinstance(value, Const):
-        return Counter({(): value.value})
-    if op is None or not depth or op.code not in ("add", "sub", "mul"):
-        return Counter({(value,): 1})
-    left, right = (_polynomial(arg, depth - 1) for arg in op.args)
-    if op.code != "mul":
-        (left.update if op.code == "add" else left.subtract)(right)
-        return left
-    product: _Polynomial = Counter()
-    for first, a in left.items():
-        for second, b in right.items():
-            product[tuple(sorted((*first, *second), key=id))] += a * b
-    return product
+    length = span(loop.args[count.place], count.stop)
+    return length and _Length(count.place, test, length)
 
 
 class _Counter(Simplifier):
@@ -79,10 +53,8 @@ class _Counter(Simplifier):
     def rewrite(self, op: Op) -> Sequence[Value]:
         if op not in self.loops:
             return super().rewrite(op)
-        (place, test, factors, constant), source, builder = self.loops[op], op.blocks[0], self.builder
-        length: Value = const(I64, constant)
-        for value, factor in factors.items():
-            length = builder.pure("add", length, builder.pure("mul", self.new(value), const(I64, factor)))
+        (place, test, own_span), source, builder = self.loops[op], op.blocks[0], self.builder
+        length = own_span.spelled(builder, self.new)
         passes = Value(I64, name="passes")
         counter = Op("add", [op.args[place], passes], [I64], None, op.site)
         done = Op("le", [length, passes], [test.result.type], None, op.site)
