@@ -218,6 +218,8 @@ class Buffer:
     """An argument's numbers lie across several cells, so an `update` only marks where one is updated plainly."""
     is_stack: bool = False
     """Whether it is filled in order and read back once, so that it need not fit the nearest cache."""
+    is_workspace: bool = False
+    """Whether it serves one fold, which starts without it and leaves nothing in it."""
 
     @property
     def is_new_array(self) -> bool:

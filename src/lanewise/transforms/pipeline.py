@@ -9,7 +9,7 @@ from lanewise.analysis.speculation import Assumptions
 from lanewise.compiling import stop_if_abandoned
 from lanewise.ir import Function, verify
 
-from .arrays.lowering import has_arrays, prepare_arrays, to_loops
+from .arrays.lowering import fix_short_lengths, has_arrays, has_nested_folds, prepare_arrays, to_loops
 from .arrays.teams import Crew
 from .autodiff.columns import sum_columns
 from .autodiff.levels import is_backward_pass
@@ -43,6 +43,10 @@ class Abilities:
     checkpoint_room: int = 1 << 12
     """The bytes that one item may keep of a loop for its gradient, before running passes again is cheaper."""
 
+    @property
+    def is_cpu(self) -> bool:
+        return self.crew is not None and self.crew.vector_bits > 0
+
 
 @dataclass
 class Draft:
@@ -73,6 +77,12 @@ def _prepare_arrays(draft: Draft) -> Function | None:
     return prepare_arrays(draft.function, draft.assumptions, draft.abilities.fast_memory, fuses)
 
 
+def _fix_products(draft: Draft) -> Function | None:
+    """Other lengths wait, since a derivative would unroll loops that a team can share."""
+    is_wanted = draft.abilities.is_cpu and has_nested_folds(draft.function)
+    return fix_short_lengths(draft.function, draft.assumptions) if is_wanted else None
+
+
 def _differentiate(draft: Draft) -> Function | None:
     source, assumptions = draft.function, draft.assumptions
     function = differentiate(source, assumptions, draft.abilities.checkpoint_room)
@@ -89,8 +99,7 @@ def _expand_arrays(draft: Draft) -> Function | None:
 
 
 def _unroll(draft: Draft) -> Function:
-    crew = draft.abilities.crew
-    return unroll(draft.function, is_gang=bool(draft.function.team and crew and crew.vector_bits))
+    return unroll(draft.function, is_gang=draft.function.team > 0 and draft.abilities.is_cpu)
 
 
 COMMON: list[Step[Draft]] = [
@@ -99,6 +108,7 @@ COMMON: list[Step[Draft]] = [
     ("flatten", lambda draft: flatten_indexes(draft.function)),
     ("layout", lambda draft: specialise_layout(draft.function, draft.assumptions)),
     ("arrays", _prepare_arrays),
+    ("layout", _fix_products),
     ("derivatives", _differentiate),
     ("updates", lambda draft: settle_updates(draft.function, draft.assumptions, draft.abilities.widest_atomic)),
     ("array loops", _expand_arrays),

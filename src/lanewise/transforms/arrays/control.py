@@ -51,7 +51,8 @@ class Shelf:
 
     def __init__(self, builder: Builder, types: Sequence[Type], length: int, space: Space = Space.PRIVATE) -> None:
         self.builder, self.types = builder, types
-        self.buffers = [Buffer("totals", U8 if type is BOOL else type, space, length, ndim=1) for type in types]
+        cells = (U8 if type is BOOL else type for type in types)
+        self.buffers = [Buffer("totals", cell, space, length, ndim=1, is_workspace=True) for cell in cells]
 
     def put(self, place: Value, values: Values) -> Values:
         for buffer, value in zip(self.buffers, values, strict=True):

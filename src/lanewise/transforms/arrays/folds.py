@@ -19,7 +19,7 @@ _MOST_ELEMENTS = 1 << 44
 _QUARTER = COLUMNS // 4
 _LARGEST_UNROLLED, _LARGEST_BATCH = 1200, 140
 """In operations."""
-_LONGEST_GUARDED = 8
+_LONGEST_GUARDED, _LONGEST_UNROLLED = 8, 2 * COLUMNS
 
 
 def size_of(block: Block) -> float:
@@ -70,9 +70,10 @@ class Fold:
     def alone(self) -> Values:
         """The whole fold in one item."""
         control, pure = self.control, self.control.pure
-        longest = COLUMNS if isinstance(self.count, Const) else _LONGEST_GUARDED
+        longest = _LONGEST_UNROLLED if isinstance(self.count, Const) else _LONGEST_GUARDED
         if self.most <= longest and self.most * self.size <= _LARGEST_UNROLLED:
-            return control.when(self.has(0), lambda: self.in_halves(self.element, self.most), lambda: self.empty)
+            unrolled = functools.partial(self.in_halves, self._whole_column, min(self.most, COLUMNS))
+            return control.when(self.has(0), unrolled, lambda: self.empty)
         eighths = Shelf(control.builder, self.types, _QUARTER)
 
         def fold_quarters(total_of: Callable[[Value], Values]) -> Values:
@@ -87,6 +88,9 @@ class Fold:
         return control.when(
             self.has(0), lambda: self.in_halves(lambda k: eighths.get(control.value(k)), _QUARTER), lambda: self.empty
         )
+
+    def _whole_column(self, column: int) -> Values:
+        return self.rows(self.control.value(column), len(range(column, self.most, COLUMNS)))
 
     def share(self, lane: Value, lanes: int) -> Values:
         """The total of every `lanes`-th column from `lane` on, which means nothing if there is none."""

@@ -32,6 +32,11 @@ def has_arrays(function: Function) -> bool:
     return any(op.code in (*ARRAY_LOOPS, "flat") for op in function.body.walk())
 
 
+def has_nested_folds(function: Function) -> bool:
+    bodies = (op.blocks[0] for op in function.body.walk() if op.code in ARRAY_LOOPS)
+    return any(op.code == "fold" for body in bodies for op in body.ops)
+
+
 def prepare_arrays(function: Function, assumptions: Assumptions, fast_memory: int, fuses: bool) -> Function:
     """`fast_memory` is the bytes that one item may keep before computing elements again is cheaper."""
     function = specialise_lengths(settle_windows(function, assumptions), assumptions)
@@ -41,6 +46,12 @@ def prepare_arrays(function: Function, assumptions: Assumptions, fast_memory: in
         lengths = sampled_lengths(function, assumptions)
         function = fuse(function, functools.partial(_is_too_large, lengths, fast_memory))
     return share_folds(merge_axes(allocate(function, assumptions), assumptions))
+
+
+def fix_short_lengths(function: Function, assumptions: Assumptions) -> Function:
+    """For a CPU, where a loop's own work would weigh as much as its few passes."""
+    is_worthwhile = assumptions.worthwhile(is_large(function, assumptions, _MANY_ITEMS))
+    return fix_lengths(function, assumptions, _LONGEST_FOR_A_LANE) if is_worthwhile else function
 
 
 def _is_too_large(lengths: Lengths, fast_memory: int, op: Op) -> bool:
@@ -58,7 +69,5 @@ def to_loops(function: Function, assumptions: Assumptions, crew: Crew | None, is
                 if team and (shared := spread(form, assumptions, team)):
                     return shared
         if crew.vector_bits and has_arrays(function):
-            if assumptions.worthwhile(is_large(function, assumptions, _MANY_ITEMS)):
-                function = fix_lengths(function, assumptions, _LONGEST_FOR_A_LANE)
-            function = copy_rereads(function, assumptions)
+            function = copy_rereads(fix_short_lengths(function, assumptions), assumptions)
     return expand_arrays(function, assumptions) if has_arrays(function) else None

@@ -97,6 +97,9 @@ class Keeper:
         kept.twins = {buffer: like(buffer, "twin of") for buffer in written}
         loads = dict(self._loads(op, (op,), taped))
         state = [buffer for buffer in read if buffer in written and not _starts_afresh(op.blocks[0], buffer)]
+        if any(buffer.is_workspace for buffer in state):
+            outside = {other.buffer for other in set(walk(self.level.ops)) - set(op.walk()) if is_access(other)}
+            state = [buffer for buffer in state if buffer in outside or not buffer.is_workspace]
         for buffer in list(state):
             own = {load: loops for load, loops in loads.items() if load.buffer is buffer}
             if self._is_cheaper_on_tape(op, buffer, own):
