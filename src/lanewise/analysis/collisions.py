@@ -27,6 +27,9 @@ def items_may_collide(known: Integers, first: Op, second: Op) -> bool:
     likeness = a.block, b.block, first.buffer, second.buffer, base, other, shift - other_shift
     if (proved := known.proved.get(likeness)) and proved[0] <= a.position and proved[1] <= b.position:
         return False
+    if known.proofs_left <= 0:
+        return True
+    known.proofs_left -= 1
     proof, ids = _Proof(known, first, second), sorted(known.item_ids) or ids_of(known.function)
     is_shown = any(proof.are_apart or all(map(proof.is_same_id, ids)) for _ in proof.rounds())
     if not (is_shown and known.assumptions.suppose(*proof.claims)):

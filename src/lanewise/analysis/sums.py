@@ -14,7 +14,7 @@ from .numbering import Numbering
 from .places import Places
 from .speculation import Assumptions
 
-_MOST_EXPANSIONS = 600
+_MOST_EXPANSIONS, _MOST_PROOFS = 600, 5000
 """For one pair of accesses."""
 
 Term = tuple[int, Value]
@@ -55,6 +55,8 @@ class Integers:
         """For a loop's variable with a fixed step: its start, that step, and a value that counts the passes."""
         self.proved: dict[Hashable, tuple[int, int]] = {}
         """Kinds of pairs that cannot collide, with the positions in their blocks from which that is known."""
+        self.proofs_left = _MOST_PROOFS
+        """Pairs grow with the square of a kernel's length. Past these, they count as colliding."""
         self.ids: dict[int, list[Value]] = {}
         """By number."""
         self.item_ids: set[tuple[str, int]] = set()
