@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -36,7 +37,7 @@ class Context:
         self.number, self.device_id = number, f"cuda:{number}"
         self.device = checked(self.device_id, driver.cuDeviceGet(number))
         self.architecture = "sm_{}{}".format(*(self.attribute(f"COMPUTE_CAPABILITY_{x}") for x in ("MAJOR", "MINOR")))
-        self._process = os.getpid()
+        self._process, self._is_finalizing = os.getpid(), sys.is_finalizing
 
     def attribute(self, suffix: str) -> int:
         which = getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{suffix}")
@@ -62,8 +63,10 @@ class Context:
         try:
             if os.getpid() == self._process:
                 self.call(getattr(driver, function), *args)
-        except Exception:  # While the interpreter shuts down, even this module's names may be gone.
-            pass
+        except Exception as error:
+            # While the interpreter shuts down, even this module's names may be gone. A signal's exception must pass.
+            if not (self._is_finalizing() or isinstance(error, DeviceError | DeviceMemoryError)):
+                raise
 
     def allocate(self, nbytes: int) -> Memory:
         return Memory(nbytes, int(self.call(driver.cuMemAlloc, nbytes)))
