@@ -149,3 +149,31 @@ def test_a_million_passes_inside_an_item(compiled_device):
     end = 2 * np.arctan(np.e * np.tan(start / 2))
     found = slope(lw.asarray(start, device=compiled_device)).to_numpy()
     np.testing.assert_allclose(found, np.sin(end) / np.sin(start), rtol=1e-5)
+
+
+INNER_DERIVATIVES = {
+    "jvp at it": (lambda a: lw.jvp(np.sin, (a,), (1.0,))[1], lambda a: -np.sin(a)),
+    "jvp along it": (lambda a: lw.jvp(np.sin, (np.float32(1),), (a,))[1], lambda a: np.cos(1) + 0 * a),
+    "jvp around it": (lambda a: lw.jvp(lambda x: x * a * a, (np.float32(1),), (1.0,))[1], lambda a: 2 * a),
+    "vjp at it": (lambda a: lw.grad(np.sin)(a), lambda a: -np.sin(a)),
+    "vjp along it": (lambda a: lw.vjp(np.sin, np.float32(1))[1](a)[0], lambda a: np.cos(1) + 0 * a),
+    "vjp around it": (lambda a: lw.grad(lambda x: x * a * a)(np.float32(1)), lambda a: 2 * a),
+}
+
+
+@lw.kernel
+def each(function, a, out):
+    out[lw.global_id(0)] = function(a[lw.global_id(0)])
+
+
+@pytest.mark.parametrize("name", INNER_DERIVATIVES)
+def test_an_output_that_only_an_inner_derivative_makes_tracked(device, name):
+    (inner, slope), values = INNER_DERIVATIVES[name], np.float32([0.5, 1, 2])
+
+    def total(a):
+        lw.launch(each, 3, inner, a, out := lw.zeros(3, np.float32, device=device))
+        return lw.reduce(out)
+
+    np.testing.assert_allclose(gradient(total, device, values)[0], slope(values), rtol=1e-5)
+    _, pushed = lw.jvp(total, (lw.asarray(values, device=device),), (lw.full(3, 1, np.float32, device=device),))
+    np.testing.assert_allclose(pushed, slope(values).sum(), rtol=1e-5)

@@ -40,10 +40,10 @@ class Activity:
             if is_write(op):
                 if not self.values.isdisjoint(written_value(op)):
                     self.buffers.setdefault(op.buffer, op)
-            elif op.code == "sink":
-                if is_rule_token(op.args[0]) and op.args[2] in self.values:
+            elif op.code == "sink" and is_rule_token(op.args[0]):
+                if op.args[2] in self.values:
                     self.tokens.add(op.args[0])
-            elif op.code == "touch":
+            elif op.code in ("sink", "touch"):
                 # An inner derivative that has yet to be taken may depend on anything.
                 if self.values and op.args[0] not in self.tokens and not is_rule_token(op.args[0]):
                     self.buffers.setdefault(op.buffer, op)
