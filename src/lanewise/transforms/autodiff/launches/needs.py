@@ -67,6 +67,8 @@ class _Needs:
         needs: list[Value | Op] = [*self._steering(op), *self._owner(op)]
         if is_write(op):
             needs += written_value(op)
+            # An argument that is written again gets all of its writes, whichever cells they go to.
+            needs += self.cells.writes_to(op.buffer) if op.buffer.space is Space.ARGUMENT else ()
         if is_access(op) and op.has(READS):
             needs += self.cells.seen_by(op)
         return needs
