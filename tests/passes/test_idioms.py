@@ -247,3 +247,15 @@ def test_products_with_an_items_own_row_and_a_loops_state(compiled_device, lengt
     for steps in 0, 3:
         lw.launch(powers, 600, m, x, steps, out := np.zeros_like(x), device=compiled_device)
         assert (out == x @ np.linalg.matrix_power(m, steps + 1).T).all()
+
+
+@lw.kernel
+def add_rows(x, out):
+    k, width = lw.global_id(0), out.shape[1]
+    out[k // width, k % width] += x[k].sum()
+
+
+def test_an_update_at_a_flat_place(compiled_device):
+    x, out = np.int32(floats(600, 40) * 9), np.ones((20, 30), np.int64)
+    lw.launch(add_rows, 600, x, out, device=compiled_device)
+    assert (out.ravel() == 1 + x.sum(axis=1)).all()

@@ -79,5 +79,7 @@ class _Merger(Simplifier):
         if op in self.merged:
             steps = (self.builder.pure("mul", *self.news(term)) for term in self.merged[op])
             offset = functools.reduce(functools.partial(self.builder.pure, "add"), steps)
-            op = Op(op.code, [offset, *op.args[1:]], [result.type for result in op.results], op.attr, op.site)
+            op = Op(
+                op.code, [offset, *op.args[1:]], [result.type for result in op.results], op.attr, op.site, op.blocks
+            )
         return super().rewrite(op)
