@@ -65,7 +65,7 @@ class Context:
                 self.call(getattr(driver, function), *args)
         except Exception as error:
             # While the interpreter shuts down, even this module's names may be gone. A signal's exception must pass.
-            if not (self._is_finalizing() or isinstance(error, DeviceError | DeviceMemoryError)):
+            if not (self._is_finalizing() or isinstance(error, DeviceError)):
                 raise
 
     def allocate(self, nbytes: int) -> Memory:
