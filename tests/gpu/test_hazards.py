@@ -68,6 +68,25 @@ def test_loops_whose_bounds_are_negative_or_clamped(compiled_device):
     assert_like_python(compiled_device, computed_bounds, len(x), x, np.zeros((len(x), 4), np.int32))
 
 
+def count_down(x, out):
+    i = lw.global_id(0)
+    for _ in range(0, -2 * x[i], -2):
+        out[i] += np.float32(3)
+
+
+@only_gpus
+def test_a_loop_down_to_a_negated_bound_of_64_bits(compiled_device):
+    x, out = np.arange(600) % 20, np.zeros(600, np.float32)
+    lw.launch(lw.kernel(count_down), 600, x, out, device=compiled_device)
+    assert (out == 3 * x).all()
+
+
+def test_ptxas_does_not_see_that_such_a_bound_is_negated():
+    code = ptx_of(generated(lw.kernel(count_down), 600, np.arange(600), np.zeros(600, np.float32)))
+    hidden = re.findall(r"xor\.b64\s+(%rd\d+)", code)
+    assert any(re.search(rf"setp\.\w+\.s64 .*{bound}\b", code) for bound in hidden)
+
+
 def every_fourth_row(a, b, pairs, out):
     i, j = lw.global_id()
     total = a[4 * i, j]

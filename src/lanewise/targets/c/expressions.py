@@ -196,8 +196,8 @@ class Expressions:
         return f"{self.hidden_zero(U32)} + {convert(text, U32)}" if self.hides else text
 
     def opaque(self, text: str, type: Type) -> str:
-        """An integer of at most 32 bits, which no algebra can take apart."""
-        return convert(f"{self.hidden_zero(U32)} ^ {convert(text, U32)}", type)
+        """An integer that no algebra can take apart."""
+        return convert(f"{self.hidden_zero(U32)} ^ {convert(text, U64 if type.bits == 64 else U32)}", type)
 
     def hidden_zero(self, type: Type, sign: float = 1) -> str:
         name = f"lw_zero_{type}" if type.is_float else "lw_zero"

@@ -2,7 +2,7 @@
 
 The printer hides each such value behind `lw_zero`, a zero that is known only at run time.
 
-- ptxas drops a 32-bit negation that feeds a nested min or max, or that bounds a loop which it unrolls, and it does
+- ptxas drops a 32-bit negation that feeds a nested min or max, and any that bounds a loop which it unrolls. It does
   not wrap a 16-bit one. NVVM makes negations of its own, from products, comparisons and counts of passes.
 - ptxas doubles the first term of `(a * s << 2) + (b << 1)` if `a` has two more such products, as a row has in three
   arrays.
@@ -42,6 +42,8 @@ def may_be_negation(value: Value, also: tuple[str, ...] = (), depth: int = 4) ->
     op = value.op
     if op is None or not depth:
         return not isinstance(value, Const)
+    if not _is_narrow(value) and has_negative_factor(op):  # A narrower product is hidden where it is made.
+        return True
     if op.code in ("add", "mul", "cast"):
         return any(arg.type.is_integer and may_be_negation(arg, also, depth - 1) for arg in op.args)
     return op.code in ("neg", "sub", "not", "xor", "select", "if", "loop", *also)
@@ -61,7 +63,7 @@ def risky_bounds(loop: Op) -> list[Value]:
                 yield from compared(arg)
 
     bounds = dict.fromkeys(bound for op in body.ops if op.code == "break_if" for bound in compared(op.args[0]))
-    return [bound for bound in bounds if _is_narrow(bound) and may_be_negation(bound, also=("min", "max"))]
+    return [bound for bound in bounds if bound.type.is_integer and may_be_negation(bound, also=("min", "max"))]
 
 
 def scaled_factors(function: Function, steps: tuple[int, ...]) -> set[Value]:
