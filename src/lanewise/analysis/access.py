@@ -1,6 +1,6 @@
 """Which buffers a kernel reads and writes. The runtime orders and moves memory by it."""
 
-from lanewise.ir import ArraySpec, Buffer, Function, Value
+from lanewise.ir import ArraySpec, Block, Buffer, Function, Value
 from lanewise.ir.operations import READS, WRITES
 
 
@@ -32,3 +32,9 @@ def constant_buffers(function: Function) -> set[Buffer]:
 def used_values(function: Function) -> set[Value]:
     uses = (values for op in function.body.walk() for values in (op.args, *(block.yields for block in op.blocks)))
     return {*function.body.yields, *(value for values in uses for value in values)}
+
+
+def defined_in(block: Block) -> set[Value]:
+    ops = list(block.walk())
+    params = (param for op in ops for inner in op.blocks for param in inner.params)
+    return {*block.params, *params, *(result for op in ops for result in op.results)}

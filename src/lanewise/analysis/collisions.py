@@ -12,6 +12,7 @@ from lanewise.ir import I64, Const, Op, Value
 from lanewise.ir.algebra import split_constant
 from lanewise.ir.bounds import Bound
 
+from .access import defined_in
 from .dependence import Id, ids_of, most_without_rivals
 from .sums import Integers, Sum, Sums, Term, difference, sample
 
@@ -54,9 +55,7 @@ def passes_may_meet(known: Integers, loop: Op, first: Op, second: Op) -> bool:
     if not (first.args and second.args):
         return True
     proof, inside = _Proof(known, first, second), list(loop.walk())
-    own = {
-        value for op in inside for values in (op.results, *(block.params for block in op.blocks)) for value in values
-    }
+    own = defined_in(loop.blocks[0])
     proof.equal.update(known.ids, (known.numbers[arg] for op in inside for arg in op.args if arg not in own))
     is_shown = any(proof.are_apart or proof.is_same_pass(loop) for _ in proof.rounds())
     return not (is_shown and known.assumptions.suppose(*proof.claims))

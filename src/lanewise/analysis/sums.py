@@ -14,8 +14,10 @@ from .numbering import Numbering
 from .places import Places
 from .speculation import Assumptions
 
-_MOST_EXPANSIONS, _MOST_PROOFS = 600, 5000
+_MOST_EXPANSIONS = 600
 """For one pair of accesses."""
+_MOST_PROOFS = 5000
+"""For one kernel."""
 
 Term = tuple[int, Value]
 """A value as the first (0) or the second (1) access has it."""

@@ -44,12 +44,9 @@ def free_passes(function: Function, assumptions: Assumptions, is_forced: bool) -
     loops = {op: loop for op, loop in loops.items() if is_forced or _is_long(function, assumptions, op)}
     if not loops:
         return None
-    known = Integers(function, assumptions, {op for loop in loops for pair in _pairs(function, loop) for op in pair})
-    free = {
-        op: loop
-        for op, loop in loops.items()
-        if not any(passes_may_meet(known, op, *pair) for pair in _pairs(function, op))
-    }
+    pairs = {op: _pairs(function, op) for op in loops}
+    known = Integers(function, assumptions, {op for own in pairs.values() for pair in own for op in pair})
+    free = {op: loop for op, loop in loops.items() if not any(passes_may_meet(known, op, *pair) for pair in pairs[op])}
     if not free or (not is_forced and _stores_in_order(function, assumptions, free)):
         return None
     return _Freer(function, free).run()

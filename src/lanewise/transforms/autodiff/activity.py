@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from lanewise.analysis.access import used_values
+from lanewise.analysis.access import defined_in, used_values
 from lanewise.ir import OPERATIONS, U16, Block, Buffer, Function, Op, Space, Value
 from lanewise.ir.refusals import gradient_error
 
-from .levels import EDGES, defined_in, is_rule, is_rule_token, is_write, running, walk, written_value
+from .levels import EDGES, is_rule, is_rule_token, is_write, running, walk, written_value
 
 _FLAT = ("floor", "ceil", "trunc", "rint")
 _MOVES = ("select", "shuffle", "from_half", "to_half")

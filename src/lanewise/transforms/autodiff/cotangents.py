@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterable, Sequence
 
+from lanewise.analysis.access import defined_in
 from lanewise.ir import BOOL, I32, I64, Block, Buffer, Op, Space, Value, const
 from lanewise.ir.algebra import number
 from lanewise.ir.operations import ORDERS
 
 from . import shadows
-from .levels import ELEMENT, defined_in, is_access, is_rule, is_write, running, written_value
+from .levels import ELEMENT, is_access, is_rule, is_write, running, written_value
 from .partials import derivative_type, partials, zero_for
 from .runs import ONE, ZERO, Runs, whole_pass
 

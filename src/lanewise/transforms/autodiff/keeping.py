@@ -11,13 +11,14 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from lanewise.analysis.access import defined_in
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import BOOL, I64, U8, Block, Buffer, Builder, Op, Space, Value, const
 from lanewise.ir.algebra import operands
 from lanewise.ir.bounds import Bound
 from lanewise.ir.operations import READS, WRITES
 
-from .levels import Level, Order, defined_in, is_access, is_rule, is_shared, walk
+from .levels import Level, Order, is_access, is_rule, is_shared, walk
 
 MOST_PASSES = 1 << 32
 """Of a loop whose length only its data tell."""

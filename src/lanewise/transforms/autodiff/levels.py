@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Container, Iterable, Iterator, Sequence
 
-from lanewise.ir import Block, Buffer, Function, Op, Space, Value
+from lanewise.ir import Buffer, Function, Op, Space, Value
 from lanewise.ir.operations import ACCESSES, MARKS, WRITES
 
 EDGES = ("source", "sink")
@@ -138,9 +138,3 @@ class Order:
 
     def is_overwritten(self, buffer: Buffer, after: Op) -> bool:
         return self._last_writes.get(self._memory_of(buffer), -1) > self._starts[after]
-
-
-def defined_in(block: Block) -> set[Value]:
-    ops = list(block.walk())
-    params = (param for op in ops for inner in op.blocks for param in inner.params)
-    return {*block.params, *params, *(result for op in ops for result in op.results)}

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lanewise.analysis.access import used_values
+from lanewise.analysis.access import defined_in, used_values
 from lanewise.analysis.lengths import Lengths
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import I64, Block, Buffer, Function, Op, Value, const, undefined
@@ -18,7 +18,7 @@ from lanewise.transforms.arrays.scratch import sampled_lengths
 from lanewise.transforms.scalar.dead_code import remove_dead_code
 from lanewise.transforms.scalar.folding import FoldingRewriter
 
-from .levels import ELEMENT, defined_in, is_access, is_write
+from .levels import ELEMENT, is_access, is_write
 
 
 class _Counted(NamedTuple):

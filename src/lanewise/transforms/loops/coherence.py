@@ -7,6 +7,7 @@ loop's counter is uniform and its gathers are single loads. A gang that agrees l
 import functools
 from collections.abc import Sequence
 
+from lanewise.analysis.access import defined_in
 from lanewise.analysis.counted import counted
 from lanewise.analysis.shapes import Shapes
 from lanewise.ir import BOOL, Block, Function, Op, Space, Value, undefined
@@ -30,7 +31,7 @@ def _keys(loop: Op, shapes: Shapes) -> list[Value]:
     ops = list(body.walk())
     if count is None or len(ops) > _LARGEST_BODY or any(op.code == "loop" for op in ops):
         return []
-    inside = {*body.params, *(result for op in ops for result in op.results)}
+    inside = defined_in(body)
 
     def inputs(value: Value) -> list[Value] | None:
         """The varying ones from outside the loop, if it needs nothing else but the counter."""

@@ -21,7 +21,7 @@ class _Row:
     loop: Counted
     copies: dict[Op, Buffer]
     steps: list[Op]
-    """The operations of the inner loop that those loads take, with its exit and its counter's step."""
+    """The inner loop's pure operations that are alike in each outer pass, which give those loads' offsets."""
 
 
 def stage_rows(function: Function, assumptions: Assumptions, is_gather: Callable[[Op], bool]) -> Function:

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 
+from lanewise.analysis.access import defined_in
 from lanewise.ir import I64, Block, Buffer, Const, Function, Op, Space, Value, const
 from lanewise.ir.algebra import split_constant
 from lanewise.ir.operations import ARRAY_LOOPS, ORDERS, READS
-from lanewise.transforms.autodiff.levels import Order, defined_in, is_access, is_write
+from lanewise.transforms.autodiff.levels import Order, is_access, is_write
 
 
 def indexes_of(access: Op) -> list[Value] | None:
