@@ -209,6 +209,7 @@ class Rows:
         gang.ids, gang.offsets = {("global_id", axis): place for axis, place in ids.items()}, lanes.offsets()
         for axis, end in ends.items():
             gang.mask = gang.among_on(gang.first_lanes(frame.asm.i64("sub", end, ids[axis]), gang.offsets.get(axis)))
+        gang.occupied = gang.mask
         Walker(gang, body).block(body.body)
 
 

@@ -30,7 +30,7 @@ def _read(gang: Gang, buffer: Buffer, row: str) -> str:
 
 
 def _write(gang: Gang, buffer: Buffer, row: str, value: str, mask: str | None) -> None:
-    if mask is not None:
+    if mask not in (None, gang.occupied):
         old = _read(gang, buffer, row)
         # LLVM would make it one of AVX2's masked stores, which are slow on AMD's. A short array stays in registers.
         if buffer.length > LONGEST_CHAIN and not gang.isa.has("avx512f"):

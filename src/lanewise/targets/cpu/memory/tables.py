@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
-from lanewise.ir import I32, U8, Buffer, Type, Value, integer_type
+from lanewise.ir import I32, U8, Buffer, Space, Type, Value, integer_type
 from lanewise.targets.cpu.writing.assembler import scalar_type
 from lanewise.targets.cpu.writing.gang import Gang
 from lanewise.targets.cpu.writing.registers import by_registers, join
+
+_CHUNK = "<16 x i8>"
 
 
 def look_up(gang: Gang, buffer: Buffer, offset: Value, shift: int = 0) -> str:
@@ -21,8 +23,8 @@ def look_up(gang: Gang, buffer: Buffer, offset: Value, shift: int = 0) -> str:
             index = asm.let(f"and {gang.vector_of(U8)} {index}, {gang.splat(U8, size - 1)}")
         if isa.has("avx512vbmi"):
             return permute(gang, U8, _registers(gang, pointer, size, U8), index)
-        chunks = _registers(gang, pointer, size, U8, 16)
-        return by_registers(asm, "i8", gang.width, 16, lambda _, part: _shuffle_bytes(gang, chunks, part), index)
+        shuffle = _look_up_on_arm if isa.has("neon") else _look_up_on_x86
+        return by_registers(asm, "i8", gang.width, 16, lambda _, part: shuffle(gang, buffer, part), index)
     words, index = gang.vector_of(I32), _resized(gang, offset.type, index, I32)
     registers = _registers(gang, pointer, size, I32)
     if type.size == 4:
@@ -68,34 +70,51 @@ def permute(gang: Gang, element: Type, registers: Sequence[str], index: str) -> 
     return by_registers(asm, scalar_type(element), gang.width, lanes, choose, index)
 
 
-def _shuffle_bytes(gang: Gang, chunks: list[str], index: str) -> str:
-    """Sixteen lanes, from up to sixteen chunks of sixteen bytes, by shuffles that give 0 for a place out of range."""
-    asm, type = gang.asm, "<16 x i8>"
-    parts = []
-    if gang.isa.has("neon"):
-        for first in range(0, len(chunks), 4):
-            own = [f"{type} {chunk}" for chunk in chunks[first : first + 4]]
-            places = asm.let(f"sub {type} {index}, splat (i8 {16 * first})")
-            parts.append(asm.call(type, f"llvm.aarch64.neon.tbl{len(own)}.v16i8", *own, f"{type} {places}"))
-        return _exclusive_or(gang, type, parts)
-    # x86 only gives 0 for a negative place. So every chunk up to a lane's own contributes, and each holds its
-    # difference from the one before. The second 128 bytes are a chain of their own.
-    steps = [c if k % 8 == 0 else asm.let(f"xor {type} {c}, {chunks[k - 1]}") for k, c in enumerate(chunks)]
-    chains = [(index, steps[:8])]
-    if len(steps) > 8:
-        chains.append((asm.let(f"xor {type} {index}, splat (i8 -128)"), steps[8:]))
-    name, paired = "llvm.x86.ssse3.pshuf.b.128", len(chains) == 2 and gang.isa.has("avx2")
+def _chunks(gang: Gang, buffer: Buffer) -> list[str]:
+    return _registers(gang, gang.frame.table(buffer), gang.frame.tables.size(buffer), U8, 16)
+
+
+def _look_up_on_arm(gang: Gang, buffer: Buffer, index: str) -> str:
+    """Sixteen lanes, by shuffles of 64 bytes that give 0 for a place out of range."""
+    asm, chunks, parts = gang.asm, _chunks(gang, buffer), []
+    for first in range(0, len(chunks), 4):
+        own = [f"{_CHUNK} {chunk}" for chunk in chunks[first : first + 4]]
+        places = asm.let(f"sub {_CHUNK} {index}, splat (i8 {16 * first})")
+        parts.append(asm.call(_CHUNK, f"llvm.aarch64.neon.tbl{len(own)}.v16i8", *own, f"{_CHUNK} {places}"))
+    return _exclusive_or(gang, _CHUNK, parts)
+
+
+def _differences(gang: Gang, buffer: Buffer, paired: bool) -> list[str]:
+    """x86 only gives 0 for a negative place. So every chunk up to a lane's own contributes, and each holds its
+    difference from the one before. The second 128 bytes are a chain of their own, which may be `paired` with the first.
+    """
+    asm, key = gang.asm, ("differences", buffer)
+    if key not in gang.cache or buffer.space is Space.LOCAL:
+        chunks = _chunks(gang, buffer)
+        steps = [c if k % 8 == 0 else asm.let(f"xor {_CHUNK} {c}, {chunks[k - 1]}") for k, c in enumerate(chunks)]
+        if paired:
+            steps = [join(asm, "i8", 16, pair) for pair in zip(steps[:8], steps[8:], strict=True)]
+        gang.cache[key] = " ".join(steps)
+    return gang.cache[key].split()
+
+
+def _look_up_on_x86(gang: Gang, buffer: Buffer, index: str) -> str:
+    """Sixteen lanes."""
+    asm, name, type, parts = gang.asm, "llvm.x86.ssse3.pshuf.b.128", _CHUNK, []
+    is_long = gang.frame.tables.size(buffer) > 128
+    paired = is_long and gang.isa.has("avx2")
+    starts = [index, asm.let(f"xor {type} {index}, splat (i8 -128)")] if is_long else [index]
     if paired:
-        pairs = [join(asm, "i8", 16, pair) for pair in zip(steps[:8], steps[8:], strict=True)]
-        name, type, chains = "llvm.x86.avx2.pshuf.b", "<32 x i8>", [(join(asm, "i8", 16, [index, chains[1][0]]), pairs)]
-    for places, tables in chains:
-        for table in tables:
+        name, type, starts = "llvm.x86.avx2.pshuf.b", "<32 x i8>", [join(asm, "i8", 16, starts)]
+    steps = _differences(gang, buffer, paired)
+    for chain, places in enumerate(starts):
+        for table in steps[8 * chain : 8 * chain + 8]:
             parts.append(asm.call(type, name, f"{type} {table}", f"{type} {places}"))
             places = asm.intrinsic("ssub.sat", type, places, "splat (i8 16)")
     result = _exclusive_or(gang, type, parts)
     if not paired:
         return result
-    return _exclusive_or(gang, "<16 x i8>", [asm.shuffle(type, result, "poison", range(k, k + 16)) for k in (0, 16)])
+    return _exclusive_or(gang, _CHUNK, [asm.shuffle(type, result, "poison", range(k, k + 16)) for k in (0, 16)])
 
 
 def _exclusive_or(gang: Gang, type: str, parts: list[str]) -> str:

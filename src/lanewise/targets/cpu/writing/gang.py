@@ -22,6 +22,8 @@ class Gang:
         self.isa = frame.isa
         self.mask: str | None = None
         """The lanes that are on; None for all."""
+        self.occupied: str | None = None
+        """The lanes that have an item at all."""
         types = (value.type for value, stride in shapes.strides.items() if stride is None and value.type is not BOOL)
         self.widest_bits = max((type.bits for type in types), default=32)
         self.texts: dict[Value, str] = {}

@@ -34,7 +34,7 @@ def call_outlined(
         gang, names = copy.copy(caller), [f"%argument{number}" for number in range(len(args))]
         parameters = [f"{type} {name}" for (type, _), name in zip(args, names, strict=True)]
         gang.frame = inner = frame.nested(f"{results} {{{', '.join([*(f'{t} poison' for t in types), 'i1 true'])}}}")
-        gang.asm, gang.texts, gang.cache = inner.asm, {}, {}
+        gang.asm, gang.texts, gang.cache, gang.occupied = inner.asm, {}, {}, None
         if caller.mask is not None:
             bits = names.pop() if gang.width == 64 else gang.asm.let(f"trunc i64 {names.pop()} to i{gang.width}")
             gang.mask = gang.asm.let(f"bitcast i{gang.width} {bits} to {gang.vector_of(BOOL)}")
