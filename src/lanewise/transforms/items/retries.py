@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from lanewise.analysis.access import constant_buffers, read_buffers
 from lanewise.analysis.dependence import Dependence
-from lanewise.ir import I32, I64, Block, Function, Op, Space, Value, const
+from lanewise.ir import I32, I64, Block, Const, Function, Op, Space, Value, const
 from lanewise.ir.messages import RETRY
 from lanewise.ir.nodes import NEAR_ZERO
 from lanewise.ir.operations import ORDERS, PRINTS, WRITES
@@ -36,17 +36,26 @@ def lasting_effects(function: Function) -> set[Op]:
 def expect_small_integers(function: Function) -> Function:
     ops = list(function.body.walk())
     widened = {op.args[0] for op in ops if op.code == "cast" and op.result.type is I64}
+    ranged = {arg for op in ops if not _needs_no_range(op) for arg in op.args}
+    ranged.update(value for op in ops for block in op.blocks for value in block.yields)
     casts = {
         op
         for op in ops
         if op.code == "cast" and op.args[0].type.is_float and not op.exact and not op.site.routine
-        if op.result.type is I64 or (op.result.type is I32 and op.result in widened)
+        if (op.result.type is I64 and op.result in ranged) or (op.result.type is I32 and op.result in widened)
     }
     if not casts:
         return function
     varying = Dependence(function, constant_buffers(function)).values
     casts &= {op for op in _before(function.body, lasting_effects(function)) if op.is_pure and varying.get(op.result)}
     return _Expecter(function, casts).run() if casts else function
+
+
+def _needs_no_range(op: Op) -> bool:
+    """A mask of the low bits and the way back to a float are as cheap without one."""
+    if op.code == "and":
+        return isinstance(op.args[1], Const) and 0 <= op.args[1].value <= I32.max
+    return op.code == "cast" and op.result.type.is_float
 
 
 def _before(block: Block, effects: set[Op]) -> list[Op]:
