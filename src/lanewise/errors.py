@@ -2,6 +2,7 @@
 
 import functools
 import types
+from typing import cast
 
 import numpy as np
 
@@ -118,8 +119,10 @@ def as_kernel_error(
 
 def _new_error(kind: type, *args: object) -> KernelError:
     """The class's own constructor does not run, since it may want other arguments."""
-    built_in: type[BaseException] = next(base for base in kind.__mro__ if base.__module__ == "builtins")
-    error = built_in.__new__(_error_class(kind))
+    built_in = own = _error_class(kind)
+    while built_in.__module__ != "builtins":  # CPython allows only the base whose layout the class has.
+        built_in = cast(type[KernelError], built_in.__base__)
+    error = built_in.__new__(own)
     BaseException.__setattr__(error, "args", args)
     return error
 

@@ -263,7 +263,7 @@ def test_arrays_too_large_for_fast_memory_survive_a_fault(compiled_device, sched
     np.testing.assert_array_equal(out[:40], expected)
 
 
-def test_an_array_beyond_all_memory_says_what_it_needs(compiled_device):
+def test_an_array_beyond_all_memory_says_what_it_needs(backend_device):
     @lw.kernel
     def huge(length, out):
         cells = np.zeros(length)
@@ -271,7 +271,7 @@ def test_an_array_beyond_all_memory_says_what_it_needs(compiled_device):
         out[0] = cells.sum()
 
     with pytest.raises(MemoryError, match=r"needs [\d,]{15,} bytes"):
-        lw.launch(huge, 1, 2**42, np.zeros(1), device=compiled_device)
+        lw.launch(huge, 1, 2**42, np.zeros(1), device=backend_device)
 
 
 def mismatched(i, x, y, out):

@@ -1,5 +1,6 @@
 """`match`, lists, dicts, enums, unset variables and any exception do what CPython does."""
 
+import builtins
 import dataclasses
 import enum
 import pickle
@@ -189,6 +190,18 @@ def test_any_exception(backend_device):
     assert "sometimes" in str(fault(UnboundLocalError, 5))
     assert "9" in str(fault(KeyError, 6))
     assert "8 is not a valid Op" in str(fault(ValueError, 7))
+
+
+def test_every_built_in_exception(backend_device):
+    classes = {kind for kind in vars(builtins).values() if isinstance(kind, type) and issubclass(kind, Exception)}
+    need_more = {UnicodeDecodeError, UnicodeEncodeError, UnicodeTranslateError, ExceptionGroup}
+    kinds = tuple(sorted(classes - need_more, key=lambda kind: kind.__name__))
+    branches = "".join(f"    if way == {way}:\n        raise KINDS[{way}]('no')\n" for way in range(len(kinds)))
+    kernel = lw.kernel(lw.define(f"def fail(way):\n{branches}", {"KINDS": kinds})["fail"])
+    for way, kind in enumerate(kinds):
+        with pytest.raises(lw.KernelError, match=r"no \(work-item 0") as caught:
+            lw.launch(kernel, 1, way, device=backend_device)
+        assert isinstance(pickle.loads(pickle.dumps(caught.value)), kind)
 
 
 def test_cached_code_raises_the_class_of_its_own_kernel():

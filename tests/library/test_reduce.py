@@ -128,6 +128,11 @@ def test_an_empty_array_gives_the_identity_or_initial(backend_device):
     assert_same(lw.reduce(x, max, initial=-7), np.int32(-7))
 
 
+def test_the_class_of_a_total_does_not_depend_on_earlier_calls():
+    for code in "qlil":
+        assert type(lw.reduce(np.ones(3, code), np.gcd)) in (np.int32, np.int64)
+
+
 def test_any_shape_and_strides_reduce_in_c_order(backend_device):
     cube = np.random.default_rng(6).normal(size=(5, 6, 8)).astype(np.float32)
     on_device = lw.asarray(cube, device=backend_device, copy=True)

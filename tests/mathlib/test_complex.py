@@ -3,6 +3,7 @@
 import functools
 import itertools
 import operator
+import sys
 
 import numpy as np
 import pytest
@@ -90,6 +91,10 @@ def test_each_part_is_within_the_bound(name, dtype):
 @pytest.mark.parametrize("function", UNARY)
 def test_special_values_are_numpys(function, dtype):
     z = special_values(dtype)
+    if sys.platform == "win32" and function is np.sqrt:  # There, NumPy's root of 5e-324j is infinite,
+        z = z[abs(z.imag) != np.finfo(dtype).smallest_subnormal]
+    if sys.platform == "win32" and function is np.exp:  # and an overflow spoils the other part too.
+        z = z[np.isinf(z.real) | ~(z.real > np.log(np.finfo(dtype).max))]
     assert_parts_agree(results(z)[function], from_numpy_scalars(function, z), ulps=4)
 
 

@@ -125,6 +125,8 @@ def make_fold(op: Operator, source: DType, dtype: DType | None, out: DType | Non
     if dtype is None and out is not None and out == source:
         dtype = source
     result = _result_type(op, ufunc, source, dtype)
+    if result.kind in "iu":  # Two of C's types may be equal dtypes, which then share a plan.
+        result = np.dtype(result.str)
     if source.kind == "c" and result.kind not in "cb":
         raise LaunchError(f"dtype={result} cannot hold the {source} values of x; pass a complex type.")
     _check_laws(op, source if dtype is None else result, commutes)

@@ -12,10 +12,10 @@ import llvmlite.binding as llvm
 
 from lanewise.drivers.base import Compiler, DeviceInfo, Work
 from lanewise.targets.call import Call
+from lanewise.targets.capacity import physical_memory
 from lanewise.targets.cpu import isa, jit
 
 from . import cores, pool, program
-from .capacity import physical_memory
 from .work import CpuReplay, CpuVariant
 
 _VENDORS = {"GenuineIntel": "Intel", "AuthenticAMD": "AMD"}

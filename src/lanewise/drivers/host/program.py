@@ -9,12 +9,12 @@ from lanewise.compiling import compile_work
 from lanewise.errors import DeviceMemoryError
 from lanewise.ir import Fault, Function, Message, Site
 from lanewise.targets.call import Call, TypedKernel
+from lanewise.targets.capacity import physical_memory
 from lanewise.targets.cpu import jit
 from lanewise.targets.cpu.isa import Isa
 from lanewise.targets.cpu.store import Binary, Store
 from lanewise.transforms.options import Options
 
-from .capacity import physical_memory
 from .native import records
 from .work import plan_for
 

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -10,11 +11,15 @@ from numpy.typing import DTypeLike
 from lanewise.language.arrays import FUNCTIONS, primitives
 from lanewise.language.arrays.primitives import Shape
 from lanewise.language.hints import Number
+from lanewise.targets.capacity import physical_memory
 
 from . import functions
 from .arrays import KernelArray, as_array, copied, new_array, objects
 from .derivatives.tape import plain
 from .running import call, running_item
+
+_BYTES_FOR_A_VALUE = 48
+"""Each is a Python object on its way into the array."""
 
 
 def _tabulate(shape: Shape, element: Callable[[Shape], Number]) -> Number:
@@ -22,6 +27,8 @@ def _tabulate(shape: Shape, element: Callable[[Shape], Number]) -> Number:
         return element(())
     if min(shape) < 0:
         raise ValueError("negative dimensions are not allowed")
+    if (need := _BYTES_FOR_A_VALUE * math.prod(map(int, shape))) > physical_memory():
+        raise MemoryError(f"an array of shape {shape} needs {need:,} bytes on debug, and the host has no room for it")
     values = list(map(element, itertools.product(*map(range, shape))))
     return new_array(values, tuple(map(int, shape)), _common_type(values or [_probed(element, (0,) * len(shape))]))
 
