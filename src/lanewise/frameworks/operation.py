@@ -5,7 +5,7 @@ import functools
 import hashlib
 import operator
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 
@@ -173,7 +173,7 @@ class Call(NamedTuple):
             else:
                 args[place] = (machine.copy if is_spoiled else machine.dense)(leaf)
         for kernel, larger in derivatives.backward(size):
-            machine.launch(kernel, larger, tuple(args), operation.group_size)
+            machine.launch(kernel, cast(Axes, larger), tuple(args), operation.group_size)
         return [args[place] for place in gradients]
 
 

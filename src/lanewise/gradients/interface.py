@@ -4,7 +4,6 @@ import contextlib
 import weakref
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -73,7 +72,7 @@ def gradient(gradient: Gradient, args: tuple[object, ...], keywords: dict[str, o
     return (slope, aux) if gradient.has_aux else slope
 
 
-def vjp(function: Function, primals: tuple[object, ...], memory: int | None) -> tuple[Any, Pullback]:
+def vjp(function: Function, primals: tuple[object, ...], memory: int | None) -> tuple[object, Pullback]:
     with _closing(tape := Tape(_cap(memory, primals), Pool())):
         call = Call(tape, primals)
         result = call.run(function)
@@ -81,14 +80,14 @@ def vjp(function: Function, primals: tuple[object, ...], memory: int | None) -> 
         hidden(tape.detach)
         record = Record(tape, call.inputs, results)
 
-    def pullback(cotangent: object) -> tuple[Any, ...]:
+    def pullback(cotangent: object) -> tuple[object, ...]:
         with _closing(None, states := Pool(), shadows := Pool()):
             return record.pull(cotangent, states, shadows)
 
     return result, pullback
 
 
-def jvp(function: Function, primals: Sequence[object], tangents: Sequence[object]) -> tuple[Any, Any]:
+def jvp(function: Function, primals: Sequence[object], tangents: Sequence[object]) -> tuple[object, object]:
     if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
         refuse("lw.jvp takes its primals and tangents as two tuples", "write lw.jvp(f, (x,), (dx,))")
     if is_tracked(tangents):

@@ -4,27 +4,29 @@ import math
 import numbers
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, Protocol, Self
+from typing import NoReturn, Protocol, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from lanewise.errors import GradientError
 from lanewise.ir.elements import is_float_scalar
+from lanewise.language.hints import Number, RealNumber
 from lanewise.language.tracking import TrackedNumber, plain_number
+from lanewise.runtime.memory.layout import DType
 from lanewise.targets.debug.derivatives.partials import partials_of
 
 from .operations.base import Node
 from .refusals import STOP, refuse, refuse_nesting
 
 _NUMBERS = (int, float, complex, np.number, np.bool_, TrackedNumber)
-_Method = Callable[..., Any]
+_Method = Callable[..., Number]
 
 
 class _Follower(Protocol):
     is_open: bool
 
-    def derive(self, value: Any, terms: Sequence[tuple[Node, float]]) -> "TrackedFloat": ...
+    def derive(self, value: RealNumber, terms: Sequence[tuple[Node, float]]) -> "TrackedFloat": ...
 
 
 def node_of(value: object) -> Node | None:
@@ -32,7 +34,7 @@ def node_of(value: object) -> Node | None:
     return value._node if type(value) is TrackedFloat and value._trace.is_open else None
 
 
-def _applied(function: Callable[..., Any], name: str, *operands: Any) -> Any:
+def _applied(function: _Method, name: str, *operands: Number) -> Number:
     result = function(*map(plain_number, operands))
     traces = {operand._trace for operand in operands if node_of(operand)}
     parts = result if isinstance(result, tuple) else (result,)
@@ -51,7 +53,7 @@ def _applied(function: Callable[..., Any], name: str, *operands: Any) -> Any:
     if rows is None:
         refuse(f"`{name}` has no derivative here", f"give it one with lw.custom_vjp, or {STOP}")
 
-    def derived(value: Any, row: Sequence[Any]) -> Any:
+    def derived(value: RealNumber, row: Sequence[Number]) -> object:
         pairs = zip(map(node_of, operands), row, strict=False)
         terms = [(node, float(partial)) for node, partial in pairs if node and partial is not None]
         return next(iter(traces)).derive(value, terms) if terms else value
@@ -59,11 +61,11 @@ def _applied(function: Callable[..., Any], name: str, *operands: Any) -> Any:
     return tuple(map(derived, result, rows)) if isinstance(result, tuple) else derived(result, rows)
 
 
-def _both_ways(function: Callable[[Any, Any], object]) -> tuple[_Method, _Method]:
-    def method(self: object, other: object) -> Any:
+def _both_ways(function: Callable[[Number, Number], object]) -> tuple[_Method, _Method]:
+    def method(self: object, other: object) -> object:
         return _applied(function, function.__name__, self, other) if _is_operand(other) else NotImplemented
 
-    def reflected(self: object, other: object) -> Any:
+    def reflected(self: object, other: object) -> object:
         return _applied(function, function.__name__, other, self) if _is_operand(other) else NotImplemented
 
     return method, reflected
@@ -73,7 +75,7 @@ def _is_operand(value: object) -> bool:
     return isinstance(value, (*_NUMBERS, np.ndarray))
 
 
-def _unary(function: Callable[[Any], object]) -> _Method:
+def _unary(function: Callable[[Number], object]) -> _Method:
     return lambda self: _applied(function, function.__name__, self)
 
 
@@ -83,7 +85,7 @@ def _on_values(function: Callable[..., object]) -> _Method:
 
 
 def _leaving(function: Callable[..., object], problem: str, remedy: str = "") -> _Method:
-    def method(self: TrackedNumber, *args: object, **keywords: object) -> Any:
+    def method(self: TrackedNumber, *args: object, **keywords: object) -> object:
         if node_of(self):
             refuse(problem, f"{remedy}{STOP}")
         return function(self._value, *args, **keywords)
@@ -95,7 +97,7 @@ def _leaving(function: Callable[..., object], problem: str, remedy: str = "") ->
 class TrackedFloat(TrackedNumber):
     __slots__ = ("_node", "_trace")
 
-    def __init__(self, value: Any, trace: _Follower, node: Node) -> None:
+    def __init__(self, value: RealNumber, trace: _Follower, node: Node) -> None:
         self._value, self._trace, self._node = value, trace, node
 
     __add__, __radd__ = _both_ways(operator.add)
@@ -128,7 +130,7 @@ class TrackedFloat(TrackedNumber):
     shape, ndim, size, imag = (), 0, 1, 0.0
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> DType:
         return np.dtype(type(self._value))
 
     @property
@@ -138,10 +140,10 @@ class TrackedFloat(TrackedNumber):
     def conjugate(self) -> Self:
         return self
 
-    def astype(self, dtype: DTypeLike) -> Any:
+    def astype(self, dtype: DTypeLike) -> Number:
         return _applied(np.dtype(dtype).type, "positive", self)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: object, **keywords: object) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: object, **keywords: object) -> object:
         if not any(map(node_of, operands)):
             return getattr(ufunc, method)(*map(plain_number, operands), **keywords)
         if method != "__call__" or keywords:

@@ -5,11 +5,12 @@ import itertools
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from lanewise.errors import GradientError, LaunchError
+from lanewise.language.hints import Number, RealNumber
 from lanewise.language.tracking import THREAD, TRACES
 from lanewise.runtime.device import Device
 from lanewise.runtime.memory import layout
@@ -90,10 +91,10 @@ class Trace:
                 self.operations.clear()
             self.operations[key] = operation
 
-    def number(self, value: Any, node: Node) -> TrackedFloat:
+    def number(self, value: Number, node: Node) -> TrackedFloat:
         return TrackedFloat(value, self, node)
 
-    def derive(self, value: Any, terms: Sequence[tuple[Node, float]]) -> TrackedFloat:
+    def derive(self, value: RealNumber, terms: Sequence[tuple[Node, float]]) -> TrackedFloat:
         self.follow(ARITHMETIC, (), (node := Node(), *terms))
         return TrackedFloat(value, self, node)
 
@@ -155,7 +156,7 @@ class Trace:
         numbers: Numbers = (),
         perform: Perform = lambda: None,
         queue: Queue | None = None,
-    ) -> Any:
+    ) -> object:
         """Has the work done, and gives what `perform` does."""
         with self.lock:
             try:

@@ -10,6 +10,7 @@ from typing import Any, ParamSpec, Protocol, TypeVar, cast
 
 from numpy.typing import DTypeLike
 
+from .hints import Number
 from .structures import leaves
 
 _Parameters = ParamSpec("_Parameters")
@@ -21,9 +22,9 @@ class TrackedNumber:
 
     __slots__ = ("_value",)
 
-    _value: Any
+    _value: Number
 
-    def astype(self, dtype: DTypeLike) -> Any:
+    def astype(self, dtype: DTypeLike) -> Number:
         raise NotImplementedError
 
 
@@ -84,5 +85,5 @@ def refuse_tracked(values: object) -> None:
         Rules.load().refuse("This gives a tracked value to an operation of another library", remedy)
 
 
-def plain_number(value: object) -> Any:
+def plain_number(value: object) -> Number:
     return value._value if isinstance(value, TrackedNumber) else value

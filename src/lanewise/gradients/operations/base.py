@@ -3,13 +3,12 @@
 from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any, Protocol
 
-import numpy as np
-
 from lanewise.gradients.memory.blocks import Pool, Shadows
 from lanewise.gradients.memory.stores import Room, Shadow, Store, Window
 from lanewise.gradients.refusals import OWN_ARRAY, refuse
 from lanewise.language.arrays.dtypes import real_type
 from lanewise.runtime.memory.array import Array
+from lanewise.runtime.memory.layout import DType
 from lanewise.runtime.memory.view import Operand
 from lanewise.runtime.schedule.queue import Queue
 
@@ -37,7 +36,7 @@ class Cotangents(Protocol):
     """What an operation works out for the length of the pass."""
 
     def add(self, node: Node, cotangent: float) -> None: ...
-    def parts(self, node: Node, key: Hashable, room: Room, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    def parts(self, node: Node, key: Hashable, room: Room, shape: tuple[int, ...], dtype: DType) -> Array:
         """An array whose sum will be added."""
 
     def reaches(self, node: Node) -> bool: ...

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from lanewise.runtime.memory.array import Array
 from lanewise.runtime.memory.layout import DType, Shape
 from lanewise.runtime.memory.view import Operand, numpy_at
 from lanewise.runtime.schedule.queue import Queue
-from lanewise.targets.call import TypedKernel
+from lanewise.targets.call import Axes, TypedKernel
 
 from .base import Cotangents, Numbers, Operation, Perform
 from .rows import Rows, narrowed, rows_of
@@ -69,7 +69,7 @@ class Launch(Operation):
         self, typed: TypedKernel, device: Device, size: object, windows: Sequence[Window], tracked_numbers: Places
     ) -> None:
         self._typed, self._device, self._size, self._group = typed, device, size, typed.signature.group_size
-        self._axes: Any = size if isinstance(size, tuple) else (size,)
+        self._axes = cast(Axes, size if isinstance(size, tuple) else (size,))
         self._shape = lengths_of(self._axes)
         self._leaves = leaves = leaves_of(typed)
         self.is_repeatable = not leaves.has_atomics
@@ -116,8 +116,8 @@ class Launch(Operation):
     def _frozen(self) -> Kernel:
         return frozen(self._typed, prints=False)
 
-    def _flat(self, arrays: Sequence[object], numbers: Numbers) -> list[Any]:
-        flat: list[Any] = [None] * len(self._leaves.dtypes)
+    def _flat(self, arrays: Sequence[object], numbers: Numbers) -> list[object]:
+        flat: list[object] = [None] * len(self._leaves.dtypes)
         for place, value in zip(self._leaves.arrays + self._leaves.numbers, (*arrays, *numbers), strict=True):
             flat[place] = value
         return flat
@@ -136,7 +136,7 @@ class Launch(Operation):
         for kernel, size in launches:
             moves.start(kernel, size, flat, self._group, self._device)
 
-    def _note(self, sweep: Cotangents, numbers: Numbers) -> tuple[list[Any], list[tuple[Kernel, Any]]]:
+    def _note(self, sweep: Cotangents, numbers: Numbers) -> tuple[list[object], list[tuple[Kernel, object]]]:
         """The arguments and launches of its way back, which the sweep keeps if they will serve again."""
         blank = tuple([place for place in self._derivatives.owners if self._start_blank(sweep.shadows, place)])
         note = self._pulling(sweep.shadows, numbers), self._derivatives.backward(self._size, blank)
@@ -155,7 +155,7 @@ class Launch(Operation):
         is_narrow = math.prod(layout.shape) <= _MOST_OWN_ELEMENTS * math.prod(self._shape)
         return is_covered and is_narrow and shadows.start_blank(self.shadows[index], layout)
 
-    def _pulling(self, shadows: Shadows, numbers: Numbers) -> list[Any]:
+    def _pulling(self, shadows: Shadows, numbers: Numbers) -> list[object]:
         """The backward pass's arguments, with stand-ins for the arrays, which it may not touch."""
         own = self._shadows_by_place(shadows)
         arrays = [
@@ -209,16 +209,16 @@ class Sum(Launch):
             needed = [Array._new(*self._values, self._device), *needed[1:]]
         super().pull(sweep, needed, numbers)
 
-    def _pulling(self, shadows: Shadows, numbers: Numbers) -> list[Any]:
+    def _pulling(self, shadows: Shadows, numbers: Numbers) -> list[object]:
         args, found = super()._pulling(shadows, numbers), self._derivatives
         if 0 not in found.shadowed:
             args[0] = stand_in(*self._values, self._device)
             return args
-        args[0] = moves.broadcast(args[0][..., None], self._values[0])
+        spread = moves.broadcast(cast(Array, args[0])[..., None], self._values[0])
         if 0 in found.consumes or 0 in found.reads:
-            moves.add(dense := Array._new(*self._values, self._device), args[0], is_blank=True)
-            args[0] = dense
-        args[len(self._leaves.dtypes)] = args[0]
+            moves.add(dense := Array._new(*self._values, self._device), spread, is_blank=True)
+            spread = dense
+        args[0] = args[len(self._leaves.dtypes)] = spread
         return args
 
     def push(

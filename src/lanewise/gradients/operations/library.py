@@ -1,7 +1,6 @@
 """The library's calls that are linear in each array, whose derivatives are calls of the library too."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -43,7 +42,7 @@ class Sums(Operation):
 
 
 @kernel
-def _products(a: NumpyArray, b: NumpyArray) -> Any:
+def _products(a: NumpyArray, b: NumpyArray) -> object:
     return a[global_id()] * b[global_id()]
 
 

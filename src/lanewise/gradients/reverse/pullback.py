@@ -1,7 +1,7 @@
 """A finished record, which takes cotangents of the results to gradients of the inputs."""
 
 from collections.abc import Iterable
-from typing import Any, cast
+from typing import cast
 
 from lanewise.gradients.calls import Ends, Floats, Number
 from lanewise.gradients.conversions import as_array, as_number, paired
@@ -11,6 +11,7 @@ from lanewise.gradients.refusals import refuse_nesting
 from lanewise.gradients.trace import hidden
 from lanewise.language.tracking import is_tracked
 from lanewise.runtime.device import Device
+from lanewise.runtime.memory.array import Array
 from lanewise.runtime.schedule.queue import blocking_queue
 
 from .checkpoints import Replay, Schedule
@@ -26,12 +27,12 @@ class Record:
         self._steps, self._inputs, self._results = tape.steps, inputs, results
         self._schedule = None if tape.has_all else Schedule(tape.steps, tape.cap, tape.kept)
 
-    def pull(self, cotangent: object, states: Pool, shadows: Pool) -> tuple[Any, ...]:
+    def pull(self, cotangent: object, states: Pool, shadows: Pool) -> tuple[object, ...]:
         if is_tracked(cotangent):
             refuse_nesting()
         return hidden(self._pull, cotangent, states, Sweep(shadows))
 
-    def _pull(self, cotangent: object, states: Pool, sweep: Sweep) -> tuple[Any, ...]:
+    def _pull(self, cotangent: object, states: Pool, sweep: Sweep) -> tuple[object, ...]:
         try:
             pairs = paired(self._results.structure, cotangent, _WHAT)
             for end, (_, given) in zip(self._results.ends, pairs, strict=True):
@@ -59,7 +60,7 @@ def _seed(sweep: Sweep, end: Number | Floats, given: object) -> None:
             sweep.shadows.add(end.shadow, end.layout, array)
 
 
-def _gradient(sweep: Sweep, end: Number | Floats) -> Any:
+def _gradient(sweep: Sweep, end: Number | Floats) -> Array | float:
     if isinstance(end, Floats):
         gradient = sweep.shadows.view(end.shadow, end.layout)
         sweep.pool.lend(sweep.shadows.blocks[cast(Shadow, end.shadow)])
@@ -68,8 +69,8 @@ def _gradient(sweep: Sweep, end: Number | Floats) -> Any:
     return sweep.take(end.node)
 
 
-def _given(end: Number | Floats, gradient: Any) -> object:
-    return end.give(gradient) if isinstance(end, Floats) else end.kind(gradient)
+def _given(end: Number | Floats, gradient: Array | float) -> object:
+    return end.give(cast(Array, gradient)) if isinstance(end, Floats) else end.kind(gradient)
 
 
 def _wait(devices: Iterable[Device]) -> None:

@@ -3,13 +3,12 @@
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
 from lanewise.gradients.memory import moves
 from lanewise.gradients.memory.blocks import Block, Pool, Shadows
 from lanewise.gradients.memory.stores import Room, Store
 from lanewise.gradients.operations.base import Node, Numbers, Operation
 from lanewise.runtime.memory.array import Array
+from lanewise.runtime.memory.layout import DType
 
 from .versions import Step, Version
 
@@ -26,7 +25,7 @@ class Sweep:
     def add(self, node: Node, cotangent: float) -> None:
         self._sums[node] = self._sums.get(node, 0.0) + cotangent
 
-    def parts(self, node: Node, key: Hashable, room: Room, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    def parts(self, node: Node, key: Hashable, room: Room, shape: tuple[int, ...], dtype: DType) -> Array:
         own = self._parts.setdefault(node, {})
         if key not in own:
             block = self.pool.zeros(room)

@@ -1,6 +1,6 @@
 """Copies, fills, and the host's reads and stores of elements."""
 
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -66,7 +66,7 @@ def graft(trace: Trace, array: Operand, number: object) -> None:
         trace.follow(Graft(trace.window(array, home)), [array], (node,))
 
 
-def element(array: Array) -> Any:
+def element(array: Array) -> object:
     """Of an array with no axes."""
     trace = trace_of([array])
     if trace is None:

@@ -18,6 +18,7 @@ from lanewise.language.structures import leaves as leaves_in
 from lanewise.language.structures import mapped
 from lanewise.language.tracking import is_tracked, plain_number
 from lanewise.library.combiners import host_value
+from lanewise.library.folds import Operator
 from lanewise.library.launches import Returns, launch_and_reduce
 from lanewise.runtime.binding.flattening import Flat, flatten
 from lanewise.runtime.binding.sizes import launch_axes, lengths_of
@@ -26,7 +27,7 @@ from lanewise.runtime.job import job_on
 from lanewise.runtime.kernel.definition import BoundKernel, Kernel, unbound
 from lanewise.runtime.kernel.derived import derivatives_of
 from lanewise.runtime.memory.array import Array
-from lanewise.runtime.memory.view import View
+from lanewise.runtime.memory.view import Operand, View
 from lanewise.runtime.reducing import Reducing, asks_to_reduce
 from lanewise.runtime.schedule.queue import Queue, blocking_queue
 
@@ -38,8 +39,8 @@ _PLAIN_AXES = {int, range}
 
 
 def launch(
-    kernel: Any,
-    size: Any,
+    kernel: Kernel | BoundKernel,
+    size: object,
     args: tuple[object, ...],
     group: object,
     device: DeviceChoice,
@@ -57,10 +58,10 @@ def launch(
                 "Lanewise did not compile this function, so it has no derivative",
                 f"wrap it in lw.custom_vjp, or {STOP}",
             )
-        return moves.run(kernel, size, args, group, asked, queue)
+        return moves.run(cast(Kernel, kernel), size, args, group, asked, queue)
     (typed, home), leaves = flatten(kernel, size, args, group, asked, line)
     places = leaves_of(typed)
-    arrays: Any = [leaves[place] for place in places.arrays] if places.numbers else leaves
+    arrays = cast("list[Operand]", [leaves[place] for place in places.arrays] if places.numbers else leaves)
     trace = trace_for(leaves, map(arrays.__getitem__, places.writes), queue)
     if trace is None:
         return moves.run(kernel, size, args, group, asked, queue)
@@ -82,8 +83,8 @@ def launch(
 
 
 def backward_launches(
-    kernel: Any, size: Any, args: tuple[object, ...], group: object, device: DeviceChoice
-) -> list[tuple[Kernel, Any, tuple[object, ...]]]:
+    kernel: Kernel | BoundKernel, size: object, args: tuple[object, ...], group: object, device: DeviceChoice
+) -> list[tuple[Kernel, object, tuple[object, ...]]]:
     """For `lw.explain`: each kernel, with its size and with arguments that are only good for compiling it."""
     kernel, args = unbound(kernel, args)
     (typed, home), leaves = flatten(kernel, size, args, group, device, None)
@@ -104,7 +105,7 @@ def _launch_and_reduce(
     group: object,
     device: DeviceChoice,
     queue: Queue | None,
-    reduce: Any,
+    reduce: Operator,
     initial: object = None,
     into: object = None,
 ) -> object:
@@ -147,7 +148,7 @@ def _follow_sum(
 ) -> None:
     (typed, home), leaves = flat
     places = leaves_of(typed)
-    arrays: list[Any] = [cell, *(leaves[place] for place in places.arrays[1:])]
+    arrays = [cell, *(cast(Operand, leaves[place]) for place in places.arrays[1:])]
     trace_for(leaves, map(arrays.__getitem__, places.writes), queue)
     tracked = tuple(place for place in places.numbers if node_of(leaves[place]))
     operation = Sum(typed, home, size, [trace.window(array, home) for array in arrays], tracked, start)

@@ -6,7 +6,7 @@ Sums and products have derivatives of their own. Other operators run as the laun
 import functools
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from lanewise.gradients.memory import moves
 from lanewise.gradients.operations.library import Product, Sums
@@ -63,10 +63,10 @@ def _fold(
     commutes: bool,
     *,
     initial: object = None,
-    out: Any = None,
+    out: object = None,
     queue: Queue | None = None,
     **options: Any,
-) -> Any:
+) -> Array:
     job, (source, *given) = begin(queue, ("x", "out"), (x,) if out is None else (x, out))
     dtype = None if options.get("dtype") is None else element_type(options["dtype"])
     dtype = make_fold(op, source.dtype, dtype, given[0].dtype if given else None, commutes).dtype
@@ -87,7 +87,7 @@ def _fold(
     graft(trace, target, initial)
     if queue is None:
         own.wait()
-    return target if out is None else out
+    return cast(Array, target if out is None else out)
 
 
 def gemm(

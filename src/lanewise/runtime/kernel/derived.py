@@ -153,7 +153,7 @@ class Derivatives:
         self._plan.refuse_forward()
         return self._kernel("forward", Forward, self._used, self._written, self.results)
 
-    def backward(self, size: object, blank: Places = ()) -> list[tuple[Kernel, Any]]:
+    def backward(self, size: object, blank: Places = ()) -> list[tuple[Kernel, object]]:
         """The launches to make, each with its size. They first zero the shadows of the `blank` among `owners`."""
         if blank not in self._backwards:
             marker = functools.partial(Backward, blank=blank)

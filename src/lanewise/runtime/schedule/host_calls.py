@@ -64,7 +64,7 @@ def call_task(function: object, args: Sequence[object], adopt: Callable[[object,
     return Task(lambda _: function(*passed), *allocations(uses), holds=values)
 
 
-def _c_arguments(function: Any, values: list[object]) -> list[object]:
+def _c_arguments(function: _CType, values: list[object]) -> list[object]:
     """Converted and checked now, so that a mistake raises at once."""
     declared = function.argtypes or None
     if declared is not None and len(declared) != len(values):
