@@ -8,6 +8,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 
+from lanewise.analysis.safety import extent
 from lanewise.analysis.speculation import Assumptions
 from lanewise.analysis.tallies import find_tallies, fixed_cells, identity
 from lanewise.ir import I32, I64, Atomic, Block, Buffer, Const, Function, Op, Space, Value, const
@@ -15,7 +16,7 @@ from lanewise.ir.algebra import number
 from lanewise.ir.swapping import has_same_bits
 from lanewise.transforms.groups.converge import holding
 from lanewise.transforms.scalar.folding import FoldingRewriter
-from lanewise.transforms.scalar.layout import extent, is_large
+from lanewise.transforms.scalar.layout import is_large
 
 from .geometry import MOST_THREADS
 from .limits import Limits

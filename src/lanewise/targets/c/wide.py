@@ -7,11 +7,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from lanewise.analysis.safety import extent
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Block, Buffer, Const, Function, Op, Space, Value
 from lanewise.ir.bounds import Bound
 from lanewise.ir.operations import ACCESSES, FAULTS, ORDERS, WRITES
-from lanewise.transforms.scalar.layout import extent, is_large
+from lanewise.transforms.scalar.layout import is_large
 
 VECTOR_BYTES = 16
 _WIDTHS = (16, 8, 4, 2)

@@ -13,12 +13,14 @@ from lanewise.transforms.loops.batching import batch_loops
 from lanewise.transforms.loops.coherence import share_lists
 from lanewise.transforms.loops.hoisting import hoist_loads
 from lanewise.transforms.loops.jamming import jam_passes
+from lanewise.transforms.loops.lifting import lift_loads
 from lanewise.transforms.loops.reciprocals import multiply_by_reciprocals
 from lanewise.transforms.loops.staging import stage_rows
 from lanewise.transforms.lower.lowering import lower
 from lanewise.transforms.lower.narrow import narrow
 from lanewise.transforms.options import Options
 from lanewise.transforms.pipeline import COMMON, Abilities, Draft, Step, run
+from lanewise.transforms.scalar.continues import sink_selects
 from lanewise.transforms.scalar.extremes import defer_nan_tests
 
 from .bodies.groups import Groups, group_shapes
@@ -74,7 +76,11 @@ def _note_specialised(draft: RowDraft) -> None:
     draft.is_specialised = draft.bulk is not draft.function
 
 
-_FIRST: list[Step[Draft]] = [*COMMON, ("extremes", lambda draft: defer_nan_tests(draft.function))]
+_FIRST: list[Step[Draft]] = [
+    *COMMON,
+    ("extremes", lambda draft: defer_nan_tests(draft.function)),
+    ("loops", lambda draft: sink_selects(draft.function)),
+]
 
 _ROWS: list[Step[RowDraft]] = [
     ("lanes", choose_lanes),
@@ -86,6 +92,7 @@ _ROWS: list[Step[RowDraft]] = [
     ("interior", _bulk(leave_borders)),
     ("coarsen", _bulk(tile_rows)),
     ("loops", _bulk(lambda d, bulk: jam_passes(d.lanes.shapes(bulk), d.assumptions, "jam" in d.options.forced))),
+    ("loops", _bulk(lambda d, bulk: lift_loads(d.lanes.shapes(bulk), d.assumptions, d.reach))),
     ("loops", _bulk(_hoist_vectors)),
     ("loops", _bulk(lambda d, bulk: stage_rows(bulk, d.assumptions, d.gathers(bulk)))),
     ("loops", _bulk(lambda d, bulk: share_lists(d.lanes.shapes(bulk), 3 * d.isa.lanes // 8))),

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from lanewise.analysis.intervals import Interval
 from lanewise.analysis.ranges import Insets, Ranges
+from lanewise.analysis.safety import extent
 from lanewise.analysis.shapes import Shapes
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import I32, I64, OPERATIONS, U32, Block, Buffer, Function, Op, Space, Type, Value, const
@@ -16,7 +17,6 @@ from lanewise.ir.nodes import NEAR_ZERO
 from lanewise.ir.operations import ACCESSES
 from lanewise.transforms.scalar.dead_code import remove_dead_code
 from lanewise.transforms.scalar.folding import FoldingRewriter
-from lanewise.transforms.scalar.layout import extent
 
 from .division import divide
 

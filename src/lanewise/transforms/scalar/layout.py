@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Sequence
 
 from lanewise.analysis.access import written_buffers
+from lanewise.analysis.safety import extent
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Buffer, Function, Op, Space, Value, const
 from lanewise.ir.bounds import Bound
@@ -52,23 +53,6 @@ def is_large(function: Function, assumptions: Assumptions, items: int | None = N
         size = assumptions.slot(function, axis)
         total = None if total is None or size is None else assumptions.product(total, size)
     return 0 if total is None else total - items
-
-
-def extent(function: Function, assumptions: Assumptions, buffer: Buffer) -> tuple[Bound, Bound] | None:
-    """The least and greatest offsets in an argument, or None if they are too large to reason about."""
-    low: Bound = 0
-    high: Bound = buffer.cells - 1
-    for axis in range(buffer.ndim):
-        length = assumptions.slot(function, buffer.slot + 1 + axis)
-        stride = assumptions.slot(function, buffer.slot + 1 + buffer.ndim + axis)
-        span = None if length is None or stride is None else assumptions.product(length - 1, stride)
-        if span is None or stride is None:
-            return None
-        if assumptions.suppose(stride):
-            high += span
-        else:
-            low, high = low + assumptions.minimum(span, 0), high + assumptions.maximum(span, 0)
-    return low, high
 
 
 def _unit_stride(function: Function, assumptions: Assumptions, buffer: Buffer) -> dict[int, int]:

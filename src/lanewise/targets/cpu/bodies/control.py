@@ -198,7 +198,7 @@ class Walker:
         """One side runs first, and the other blends its results over the first's only if some lane takes it."""
         gang, condition = self.gang, self.gang.vector(op.args[0])
         masks = [gang.among_on(condition, truth) for truth in (True, False)]
-        first = 0 if op.blocks[1].ops and not op.blocks[0].ops else 1
+        first = _first_side(op)
         results = ["zeroinitializer"] * len(op.results)
         for side in (first, 1 - first):
             results = self._masked_side(op, side, masks[side], results, is_first=side == first)
@@ -211,7 +211,7 @@ class Walker:
             results = []
             parts = zip(self._side(op, block, mask), earlier, op.results, block.yields, op.blocks[1 - side].yields)  # noqa: B905
             for new, old, result, own, other in parts:
-                is_alone = is_first or isinstance(other, Undefined)
+                is_alone = is_first or isinstance(other, Undefined) or self._keeps(own, other, block)
                 results.append(
                     old if isinstance(own, Undefined) else new if is_alone else self._merge(mask, result, new, old)
                 )
@@ -221,6 +221,14 @@ class Walker:
             return write()
         is_rare = (bool(op.site.routine) and not op.blocks[1 - side].ops) or all(o.site.is_seldom for o in block.ops)
         return self.asm.either(gang.any(mask), [*map(gang.phi_type, op.results)], write, lambda: earlier, is_rare)
+
+    def _keeps(self, value: Value, old: Value, block: Block) -> bool:
+        """Whether a branch in the block has already left `old` in the lanes that are off."""
+        op = value.op
+        if op is None or op.code != "if" or op not in block.ops or not self.gang.varies(op.args[0]):
+            return False
+        first = op.blocks[_first_side(op)]
+        return not first.ops and first.yields[op.results.index(value)] is old
 
     def _needs_no_lane(self, op: Op) -> bool:
         """Whether it is harmless under a mask that is all off."""
@@ -322,6 +330,10 @@ class Walker:
                 self.block(op.blocks[0])
         gang.width, gang.cache, gang.ids = full_width, outer_cache, outer_ids
         self.cycles = outer_cycles + self.cycles * gang.frame.gangs
+
+
+def _first_side(branch: Op) -> int:
+    return 0 if branch.blocks[1].ops and not branch.blocks[0].ops else 1
 
 
 def _inputs(ops: list[Op]) -> list[Value]:

@@ -8,6 +8,7 @@ a copy in its scratch memory, which it merges when it leaves the launch. A large
 import contextlib
 from collections.abc import Iterator
 
+from lanewise.analysis.safety import extent
 from lanewise.analysis.tallies import find_tallies, fixed_cells, identity
 from lanewise.ir import I32, Buffer, Op, Space, Type
 from lanewise.ir.algebra import number, split_constant
@@ -17,7 +18,7 @@ from lanewise.targets.cpu.writing.frame import Frame
 from lanewise.targets.cpu.writing.gang import Gang
 from lanewise.targets.cpu.writing.guard import Formulas
 from lanewise.transforms.groups.converge import holding
-from lanewise.transforms.scalar.layout import extent, is_large
+from lanewise.transforms.scalar.layout import is_large
 
 from .atomics import combined, lanes_of, locked, swap_or_retry, terms, total, unlocked, update
 from .spans import is_span

@@ -3,11 +3,12 @@
 import numpy as np
 
 from lanewise.analysis.access import constant_buffers
+from lanewise.analysis.safety import extent
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Buffer, Function, Space
 from lanewise.ir.bounds import Bound
 from lanewise.targets.cpu.isa import Isa
-from lanewise.transforms.scalar.layout import extent, is_large
+from lanewise.transforms.scalar.layout import is_large
 
 
 class SmallTables:

@@ -1,12 +1,13 @@
 """Whether a launch's arrays fit the caches. The outputs of one whose arrays do not are written past them."""
 
 from lanewise.analysis.access import read_buffers, written_buffers
+from lanewise.analysis.safety import extent
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Buffer, Function, Space
 from lanewise.ir.bounds import Bound
 from lanewise.ir.operations import ORDERS
 from lanewise.targets.cpu.isa import Isa
-from lanewise.transforms.scalar.layout import extent, is_large
+from lanewise.transforms.scalar.layout import is_large
 
 CORE_BYTES = 4 << 20
 """More than the caches of a few cores hold."""
