@@ -33,7 +33,7 @@ def combined(asm: Assembler, kind: str, type: Type, old: str, *values: str, lane
         writes = asm.let(f"fcmp {'olt' if kind == 'min' else 'ogt'} {element} {value}, {old}")
     else:
         return asm.intrinsic(_integer_code(kind, type), element, old, value)
-    return asm.let(f"select i1 {writes}, {element} {value}, {element} {old}")
+    return asm.let(f"select {f'<{lanes} x i1>' if lanes else 'i1'} {writes}, {element} {value}, {element} {old}")
 
 
 def total(asm: Assembler, kind: str, type: Type, lanes: int, vector: str) -> str:

@@ -6,7 +6,7 @@ a copy in its scratch memory, which it merges when it leaves the launch. A large
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from lanewise.analysis.safety import extent
 from lanewise.analysis.tallies import find_tallies, fixed_cells, identity
@@ -227,39 +227,47 @@ class _Copy(_Tally):
 
     def merge_cells(self, asm: Assembler, own: str, shared: str, first: str, end: str) -> None:
         """A float takes a swap in any case, so one swap takes several."""
-        ranges, lanes = [(first, end)], _WIDEST_SWAP // self.type.size
-        if self.type.is_float and self.values_for_a_cell == 1:
-            past = asm.i64("udiv", asm.let(f"ptrtoint ptr {shared} to i64"), self.type.size)
-            low = asm.i64("smin", asm.i64("add", first, asm.i64("and", asm.i64("sub", 0, past), lanes - 1)), end)
-            high = asm.i64("sub", end, asm.i64("and", asm.i64("sub", end, low), lanes - 1))
-            with _between(asm, low, high, lanes) as place:
-                self._merge_wide(asm, _at(asm, self.element, own, place), _at(asm, self.element, shared, place), lanes)
-            ranges = [(first, low), (high, end)]
-        for ends in ranges:
-            with _between(asm, *ends) as place:
-                self.merge(asm, own, _at(asm, self.element, shared, place), place)
+        if not self.type.is_float:
+            with _between(asm, first, end) as place:
+                value = asm.let(f"load {self.element}, ptr {_at(asm, self.element, own, place)}")
+                with self.if_touched(asm, value):
+                    locked(asm, self.kind, self.type, _at(asm, self.element, shared, place), value)
+            return
+        lanes, past = _WIDEST_SWAP // self.type.size, asm.let(f"ptrtoint ptr {shared} to i64")
+        skipped = asm.i64("and", asm.i64("sub", 0, asm.i64("udiv", past, self.type.size)), lanes - 1)
+        low = asm.i64("smin", asm.i64("add", first, skipped), end)
+        high = asm.i64("sub", end, asm.i64("and", asm.i64("sub", end, low), lanes - 1))
+        for start, stop, step in ((low, high, lanes), (first, low, 1), (high, end, 1)):
+            with _between(asm, start, stop, step) as place:
+                self._swap(asm, own, _at(asm, self.element, shared, place), place, step)
 
-    def _merge_wide(self, asm: Assembler, own: str, cells: str, lanes: int) -> None:
-        floats, words, whole = f"<{lanes} x {self.element}>", f"<{lanes} x i{self.type.bits}>", f"i{8 * _WIDEST_SWAP}"
-        values = asm.let(f"load {floats}, ptr {own}, align {self.type.size}")
-        bits, idle = (
-            asm.let(f"bitcast {floats} {v} to {words}") for v in (values, f"splat ({self.element} {self.identity})")
-        )
-        touched = asm.let(f"icmp ne {words} {bits}, {idle}")
+    def _swap(self, asm: Assembler, own: str, cells: str, place: str, lanes: int) -> None:
+        floats, whole = f"<{lanes} x {self.element}>", f"i{lanes * self.type.bits}"
+        values, applied = self._changes(asm, own, place, lanes)
+        touched = self._compare_bits(asm, "ne", lanes, values, f"splat ({self.element} {self.identity})")
         with asm.when(asm.let(f"icmp ne i{lanes} {asm.let(f'bitcast <{lanes} x i1> {touched} to i{lanes}')}, 0")):
             head, after = asm.fresh("retry"), asm.fresh("after")
             asm.jump(head)
             asm.start(head)
-            old = asm.let(f"load volatile {floats}, ptr {cells}, align {_WIDEST_SWAP}")  # The swap catches a torn one.
-            sums = combined(asm, "add", self.type, old, values, lanes=lanes)
-            new = asm.let(f"select <{lanes} x i1> {touched}, {floats} {sums}, {floats} {old}")
+            old = asm.let(
+                f"load volatile {floats}, ptr {cells}, align {self.type.size}"
+            )  # The swap catches a torn one.
+            new = asm.let(f"select <{lanes} x i1> {touched}, {floats} {applied(old)}, {floats} {old}")
             before, wanted = (asm.let(f"bitcast {floats} {vector} to {whole}") for vector in (old, new))
             swap_or_retry(asm, whole, cells, before, wanted, head, after)
 
-    def merge(self, asm: Assembler, own: str, cell: str, place: str) -> None:
-        value = asm.let(f"load {self.element}, ptr {_at(asm, self.element, own, place)}")
-        with self.if_touched(asm, value):
-            locked(asm, self.kind, self.type, cell, value)
+    def _compare_bits(self, asm: Assembler, test: str, lanes: int, *vectors: str) -> str:
+        words = f"<{lanes} x i{self.type.bits}>"
+        a, b = (asm.let(f"bitcast <{lanes} x {self.element}> {vector} to {words}") for vector in vectors)
+        return asm.let(f"icmp {test} {words} {a}, {b}")
+
+    def _load(self, asm: Assembler, cells: str, lanes: int) -> str:
+        return asm.let(f"load <{lanes} x {self.element}>, ptr {cells}, align {self.type.size}")
+
+    def _changes(self, asm: Assembler, own: str, place: str, lanes: int) -> tuple[str, Callable[[str], str]]:
+        """This thread's totals for some cells, and what makes their new contents from the old."""
+        values = self._load(asm, _at(asm, self.element, own, place), lanes)
+        return values, lambda old: combined(asm, self.kind, self.type, old, values, lanes=lanes)
 
 
 class _OrderedCopy(_Copy):
@@ -307,14 +315,15 @@ class _OrderedCopy(_Copy):
         sums = combined(asm, "add", self.type, asm.let(f"load {pairs}, {cells}"), twice, lanes=lanes)
         asm.do(f"store {pairs} {sums}, {cells}")
 
-    def merge(self, asm: Assembler, own: str, cell: str, place: str) -> None:
-        element, word = self.element, f"i{self.type.bits}"
-        pair = asm.let(f"load <2 x {element}>, ptr {_at(asm, f'<2 x {element}>', own, place)}")
-        added, reached = (asm.let(f"extractelement <2 x {element}> {pair}, i32 {half}") for half in range(2))
-        with self.if_touched(asm, added):
-            found = asm.let(f"load {word}, ptr {self._first_found(asm, own, place)}")
-            wanted = _bits(asm, self.type, reached)
-            outcome = asm.let(f"cmpxchg ptr {cell}, {word} {found}, {word} {wanted} monotonic monotonic")
-            is_swapped = asm.let(f"extractvalue {{{word}, i1}} {outcome}, 1")
-            with asm.when(asm.let(f"xor i1 {is_swapped}, true")):
-                locked(asm, "add", self.type, cell, added)
+    def _changes(self, asm: Assembler, own: str, place: str, lanes: int) -> tuple[str, Callable[[str], str]]:
+        floats, both = f"<{lanes} x {self.element}>", f"<{2 * lanes} x {self.element}>"
+        pairs = self._load(asm, _at(asm, f"<2 x {self.element}>", own, place), 2 * lanes)
+        added, reached = (asm.shuffle(both, pairs, "poison", range(half, 2 * lanes, 2)) for half in range(2))
+        found = self._load(asm, self._first_found(asm, own, place), lanes)
+
+        def applied(old: str) -> str:
+            is_as_found = self._compare_bits(asm, "eq", lanes, old, found)
+            sums = combined(asm, "add", self.type, old, added, lanes=lanes)
+            return asm.let(f"select <{lanes} x i1> {is_as_found}, {floats} {reached}, {floats} {sums}")
+
+        return added, applied
