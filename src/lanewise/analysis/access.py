@@ -1,6 +1,8 @@
 """Which buffers a kernel reads and writes. The runtime orders and moves memory by it."""
 
-from lanewise.ir import ArraySpec, Block, Buffer, Function, Value
+from collections.abc import Container
+
+from lanewise.ir import ArraySpec, Block, Buffer, Function, Op, Value
 from lanewise.ir.operations import READS, WRITES
 
 
@@ -38,3 +40,23 @@ def defined_in(block: Block) -> set[Value]:
     ops = list(block.walk())
     params = (param for op in ops for inner in op.blocks for param in inner.params)
     return {*block.params, *params, *(result for op in ops for result in op.results)}
+
+
+def defined_within(op: Op) -> set[Value]:
+    return set[Value]().union(*map(defined_in, op.blocks))
+
+
+def steps_to(value: Value, inside: Container[Value]) -> list[Op] | None:
+    """The operations that give it and are `inside` some region, in order, if they are all pure."""
+    steps: dict[Op, None] = {}
+
+    def visit(value: Value) -> bool:
+        op = value.op
+        if value not in inside or op in steps:
+            return True
+        if op is None or not op.is_pure or not all(map(visit, op.args)):
+            return False
+        steps[op] = None
+        return True
+
+    return list(steps) if visit(value) else None

@@ -198,7 +198,12 @@ class Ranges(Knowledge):
         known = {param: sharper.get(param, seen[param]) for param in starts}
         gains = [param for param in starts if is_narrow(known[param]) and not is_narrow(guesses[param])]
         if self._visits_left > 0 and any(param in sharper or not _is_tested_first(body, param) for param in gains):
-            self._walk_loop(body, known, starts)
+            seen = self._walk_loop(body, known, starts)
+            # A running maximum of another variable only now has that one's range.
+            vague = [param for param in starts if not is_narrow(known[param])] if sharper else []
+            later = self._recurrences.solve(op, starts, seen)[1] if vague else {}
+            if gained := {param: later[param] for param in vague if param in later}:
+                self._walk_loop(body, known := known | gained, starts)
         self.defined.update(known)
         exits = [inner for inner in body.ops if inner.code == "break_if"]
         for index, result in enumerate(op.results, 1):

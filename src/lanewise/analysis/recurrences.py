@@ -111,6 +111,8 @@ class Recurrences:
         sources: list[tuple[Value, Interval | None]] = []
         if op.code == "select" and op in knowledge.operands:
             sources = list(zip(op.args[1:], knowledge.operands[op][1:], strict=True))
+        elif op.code in ("min", "max") and op in knowledge.operands:
+            sources = list(zip(op.args, knowledge.operands[op], strict=True))
         elif op.code == "if":
             sources = [(block.yields[index], knowledge.yielded[block][index]) for block in op.blocks]
         elif op.code == "loop":

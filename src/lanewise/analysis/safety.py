@@ -10,9 +10,9 @@ from .ranges import Ranges
 from .speculation import Assumptions
 
 
-def is_safe(load: Op, guarded: Container[Value], ranges: Ranges) -> bool:
+def is_safe(access: Op, guarded: Container[Value], ranges: Ranges) -> bool:
     """`guarded` are the values whose ranges may owe something to those branches. The offset needs only pure ones."""
-    function, assumptions, buffer = ranges.function, ranges.assumptions, load.buffer
+    function, assumptions, buffer = ranges.function, ranges.assumptions, access.buffer
     known: dict[Value, Interval | None] = {}
 
     def interval(value: Value) -> Interval | None:
@@ -25,7 +25,7 @@ def is_safe(load: Op, guarded: Container[Value], ranges: Ranges) -> bool:
             known[value] = ranges.fit(ranges.unwrapped(op, args), value.type) if is_known else None
         return known[value]
 
-    offsets, span = interval(load.args[0]), extent(function, assumptions, buffer)
+    offsets, span = interval(access.args[0]), extent(function, assumptions, buffer)
     lengths = (assumptions.slot(function, buffer.slot + 1 + axis) or 0 for axis in range(buffer.ndim))
     if offsets is None or span is None:
         return False

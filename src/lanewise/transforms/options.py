@@ -35,6 +35,7 @@ SCHEDULES = (
     "deep",
     "registers",
     "columns",
+    "triangles",
 )
 """The choices that only some kernels get, and that any can be made to take."""
 

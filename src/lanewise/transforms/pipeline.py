@@ -21,6 +21,7 @@ from .lower.expansion import expand_calls, flatten_indexes
 from .lower.updates import guard_races, settle_updates
 from .options import Options
 from .scalar.checks import remove_checks
+from .scalar.deferring import defer_stores
 from .scalar.fast_math import relax
 from .scalar.layout import specialise_layout
 from .scalar.promote import promote
@@ -117,6 +118,7 @@ COMMON: list[Step[Draft]] = [
     ("expand", _expand),
     ("checks", lambda draft: remove_checks(draft.function, draft.assumptions)),
     ("unroll", lambda draft: count_from_zero(draft.function, draft.assumptions)),
+    ("promote", lambda draft: defer_stores(draft.function, draft.assumptions)),
     ("fast_math", lambda draft: relax(draft.function, draft.abilities.has_rsqrt)),
 ]
 

@@ -16,6 +16,7 @@ from lanewise.transforms.loops.jamming import jam_passes
 from lanewise.transforms.loops.lifting import lift_loads
 from lanewise.transforms.loops.reciprocals import multiply_by_reciprocals
 from lanewise.transforms.loops.staging import stage_rows
+from lanewise.transforms.loops.triangles import split_triangles
 from lanewise.transforms.lower.lowering import lower
 from lanewise.transforms.lower.narrow import narrow
 from lanewise.transforms.options import Options
@@ -60,6 +61,12 @@ def _hoist_vectors(draft: RowDraft, bulk: Function) -> Function:
     return hoist_loads(bulk, lambda load: shapes[load.args[0]] != 0)
 
 
+def _split_triangles(draft: RowDraft, bulk: Function) -> Function:
+    return split_triangles(
+        draft.lanes.shapes(bulk), draft.assumptions, draft.reach, "triangles" in draft.options.forced
+    )
+
+
 def _avoid_divisions(draft: RowDraft) -> None:
     """After `lower`, which would turn the rare path into a select."""
     body = draft.bulk or draft.function
@@ -94,6 +101,7 @@ _ROWS: list[Step[RowDraft]] = [
     ("loops", _bulk(lambda d, bulk: jam_passes(d.lanes.shapes(bulk), d.assumptions, "jam" in d.options.forced))),
     ("loops", _bulk(lambda d, bulk: lift_loads(d.lanes.shapes(bulk), d.assumptions, d.reach))),
     ("loops", _bulk(_hoist_vectors)),
+    ("loops", _bulk(_split_triangles)),
     ("loops", _bulk(lambda d, bulk: stage_rows(bulk, d.assumptions, d.gathers(bulk)))),
     ("loops", _bulk(lambda d, bulk: share_lists(d.lanes.shapes(bulk), 3 * d.isa.lanes // 8))),
     ("pairs", _bulk(lambda d, bulk: pair_gathers(d.lanes.shapes(bulk), d.gathers(bulk)))),

@@ -7,7 +7,7 @@ then becomes a few selects.
 import functools
 from collections.abc import Sequence
 
-from lanewise.analysis.access import constant_buffers, defined_in
+from lanewise.analysis.access import constant_buffers, defined_within, steps_to
 from lanewise.analysis.ranges import Insets, Ranges
 from lanewise.analysis.safety import is_safe
 from lanewise.analysis.shapes import Shapes
@@ -23,22 +23,6 @@ _WIDEST_STRIDE = 4
 def lift_loads(shapes: Shapes, assumptions: Assumptions, insets: Insets) -> Function:
     lifter = _Lifter(shapes, assumptions, insets)
     return lifter.run() if lifter.plans else shapes.function
-
-
-def _steps(load: Op, inside: set[Value]) -> list[Op] | None:
-    """The operations of a block that lead to it, if they are all pure."""
-    needed: dict[Op, None] = {}
-
-    def visit(value: Value) -> bool:
-        op = value.op
-        if value not in inside or op in needed:
-            return True
-        if op is None or not op.is_pure or not all(map(visit, op.args)):
-            return False
-        needed[op] = None
-        return True
-
-    return [*needed, load] if visit(load.args[0]) else None
 
 
 class _Lifter(Simplifier):
@@ -61,7 +45,7 @@ class _Lifter(Simplifier):
     def _plan_loop(self, loop: Op) -> None:
         branches = (op for op in loop.blocks[0].ops if op.code == "if")
         loads = [op for branch in branches for op in self._loads(branch) if self.shapes[op.args[0]]]
-        inside = defined_in(loop.blocks[0]) if loads else set()
+        inside = defined_within(loop) if loads else set()
         for load in loads:
             if steps := self._safe_steps(load, inside):
                 self._lift(loop, steps)
@@ -77,7 +61,7 @@ class _Lifter(Simplifier):
         vectors = [op for op in branch.walk() if any(shapes[result] is None for result in op.results)]
         if sum(op.cost for op in vectors) > _LIGHT_BRANCH:
             return
-        inside = set().union(*map(defined_in, branch.blocks))
+        inside = defined_within(branch)
         plans = [self._safe_steps(load, inside) for load in loads]
         for steps in filter(None, plans) if all(plans) else ():
             self._lift(branch, steps)
@@ -88,8 +72,8 @@ class _Lifter(Simplifier):
     def _safe_steps(self, load: Op, inside: set[Value]) -> list[Op] | None:
         stride = self.shapes[load.args[0]]
         is_plain = load.buffer.space is Space.ARGUMENT and stride is not None and abs(stride) <= _WIDEST_STRIDE
-        steps = _steps(load, inside) if is_plain and load.buffer in self.constant else None
-        return steps if steps and is_safe(load, inside, self.ranges()) else None
+        steps = steps_to(load.args[0], inside) if is_plain and load.buffer in self.constant else None
+        return [*steps, load] if steps is not None and is_safe(load, inside, self.ranges()) else None
 
     def _lift(self, holder: Op, steps: list[Op]) -> None:
         self.plans.setdefault(holder, []).extend(steps)

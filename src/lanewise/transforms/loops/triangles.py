@@ -1,0 +1,79 @@
+"""Splits a loop such as `range(i + 1, n)` or `range(i)` into the passes that a whole gang makes, and a few others.
+
+In the first kind, the counter is the same for all lanes, which need no mask.
+"""
+
+from collections.abc import Sequence
+
+from lanewise.analysis.access import defined_in
+from lanewise.analysis.counted import Counted, counted
+from lanewise.analysis.intervals import is_narrow
+from lanewise.analysis.ranges import Insets, Ranges
+from lanewise.analysis.shapes import Shapes
+from lanewise.analysis.speculation import Assumptions
+from lanewise.ir import BOOL, I64, Attribute, Block, Function, Op, Value, const
+from lanewise.ir.bounds import Passes
+from lanewise.transforms.scalar.simplify import Simplifier
+
+_WIDEST_GANG = 64
+_FEWEST_PASSES = 256
+_LARGEST_BODY = 400
+
+
+def split_triangles(shapes: Shapes, assumptions: Assumptions, insets: Insets, is_forced: bool) -> Function:
+    function = shapes.function
+    loops = {
+        op: count for op in function.body.walk() if op in shapes.divergent_loops and (count := _triangle(op, shapes))
+    }
+    loops = {op: count for op, count in loops.items() if is_forced or _is_long(op, assumptions)}
+    if loops:
+        ranges = Ranges(function, assumptions, insets)
+        ends = {op: (op.args[count.place], count.stop) for op, count in loops.items()}
+        loops = {op: count for op, count in loops.items() if all(is_narrow(ranges.here(end)) for end in ends[op])}
+    return _Splitter(shapes, loops).run() if loops else function
+
+
+def _is_long(loop: Op, assumptions: Assumptions) -> bool:
+    return loop.passes is not None and assumptions.worthwhile(loop.passes - _FEWEST_PASSES)
+
+
+def _triangle(loop: Op, shapes: Shapes) -> Counted | None:
+    """One end of its range is uniform, and the other rises from lane to lane."""
+    count, body = counted(loop), loop.blocks[0]
+    if count is None or not count.is_plain or count.step != 1 or sum(1 for _ in body.walk()) > _LARGEST_BODY:
+        return None
+    variables = set(body.params) - {count.counter}
+    if not (defined_in(body) - variables).isdisjoint(count.exit.args[1:]):
+        return None
+    return count if (shapes[loop.args[count.place]], shapes[count.stop]) in ((1, 0), (0, 1)) else None
+
+
+class _Splitter(Simplifier):
+    def __init__(self, shapes: Shapes, loops: dict[Op, Counted]) -> None:
+        super().__init__(shapes.function)
+        self.shapes, self.loops = shapes, loops
+
+    def rewrite(self, op: Op) -> Sequence[Value]:
+        if op not in self.loops:
+            return super().rewrite(op)
+        builder, count, state = self.builder, self.loops[op], self.news(op.args)
+        start, stop = state[count.place], self.new(count.stop)
+        if self.shapes[count.stop] == 0:
+            past_all = builder.pure("add", builder.emit("leader", [start], [I64]).result, const(I64, _WIDEST_GANG))
+            state = self._part(op, state, start, middle := builder.pure("min", past_all, stop), Passes(_WIDEST_GANG))
+            state = self._part(op, state, middle, stop, op.attr)
+        else:
+            middle = builder.pure("max", builder.emit("leader", [stop], [I64]).result, start)
+            state = self._part(op, self._part(op, state, start, middle, op.attr), middle, stop, Passes(_WIDEST_GANG))
+        self.bind(op.blocks[0].params, state)
+        return self.news(count.exit.args[1:])
+
+    def _part(self, loop: Op, state: list[Value], start: Value, stop: Value, passes: Attribute) -> list[Value]:
+        """Gives the variables after the passes of that range."""
+        count, body = self.loops[loop], loop.blocks[0]
+        test = Op("le", [stop, count.counter], [BOOL], None, loop.site)
+        exit = Op("break_if", [test.result, *body.params], [], None, loop.site)
+        own = Block(body.params, [test, exit, *(op for op in body.ops if op is not count.exit)], body.yields)
+        initial = [start if place == count.place else value for place, value in enumerate(state)]
+        self.builder.site = loop.site
+        return list(super().rewrite(Op("loop", initial, [value.type for value in initial], passes, loop.site, [own])))
