@@ -171,6 +171,8 @@ def _and(b: Builder, type: Type, x: Value, y: Value) -> Value | None:
 def _or(b: Builder, type: Type, x: Value, y: Value) -> Value | None:
     if x is y or number(y) == 0:
         return x
+    if operands(x, "not") == [y] or operands(y, "not") == [x]:
+        return const(type, -1)
     return y if y is const(type, -1) else None
 
 

@@ -4,12 +4,11 @@ One that is the same in every pass goes before its loop. Others go before a bran
 then becomes a few selects.
 """
 
-import functools
 from collections.abc import Sequence
 
 from lanewise.analysis.access import constant_buffers, defined_within, steps_to
-from lanewise.analysis.ranges import Insets, Ranges
-from lanewise.analysis.safety import is_safe
+from lanewise.analysis.ranges import Insets
+from lanewise.analysis.safety import Safety
 from lanewise.analysis.shapes import Shapes
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Block, Function, Op, Space, Value
@@ -29,7 +28,7 @@ class _Lifter(Simplifier):
     def __init__(self, shapes: Shapes, assumptions: Assumptions, insets: Insets) -> None:
         super().__init__(shapes.function)
         self.shapes, self.constant = shapes, constant_buffers(shapes.function)
-        self.ranges = functools.cache(lambda: Ranges(shapes.function, assumptions, insets))
+        self.safety = Safety(shapes.function, assumptions, insets)
         self.plans: dict[Op, list[Op]] = {}
         """What is to be done before a loop or a branch."""
         self._lifted: set[Op] = set()
@@ -73,7 +72,7 @@ class _Lifter(Simplifier):
         stride = self.shapes[load.args[0]]
         is_plain = load.buffer.space is Space.ARGUMENT and stride is not None and abs(stride) <= _WIDEST_STRIDE
         steps = steps_to(load.args[0], inside) if is_plain and load.buffer in self.constant else None
-        return [*steps, load] if steps is not None and is_safe(load, inside, self.ranges()) else None
+        return [*steps, load] if steps is not None and self.safety.allows(load, inside) else None
 
     def _lift(self, holder: Op, steps: list[Op]) -> None:
         self.plans.setdefault(holder, []).extend(steps)

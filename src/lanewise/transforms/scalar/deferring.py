@@ -3,15 +3,13 @@
 The sides of `if c: out[i] = a` and `else: out[i] = b` then need no masks, and `out[i] += x` in a loop no memory.
 """
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lanewise.analysis.access import constant_buffers, defined_within, steps_to
 from lanewise.analysis.numbering import Numbering
-from lanewise.analysis.ranges import Ranges
-from lanewise.analysis.safety import is_safe
+from lanewise.analysis.safety import Safety
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import BOOL, I64, Block, Buffer, Const, Function, Op, Space, Value, const
 from lanewise.ir.algebra import split_constant
@@ -72,7 +70,7 @@ class _Plan:
     def __init__(self, function: Function, assumptions: Assumptions) -> None:
         self.function, self.constant = function, constant_buffers(function)
         self.numbers = Numbering(function, self.constant)
-        self.ranges = functools.cache(lambda: Ranges(function, assumptions))
+        self.safety = Safety(function, assumptions)
         self.cells: dict[Op, _Cell] = {}
         """For each access that is taken over."""
         self.starting: dict[Op, list[_Cell]] = {}
@@ -128,7 +126,7 @@ class _Plan:
                 self.ending.setdefault(run.last, []).append(cell)
 
     def _can_be_loaded(self, access: _Access) -> bool:
-        return access.op is access.holder or is_safe(access.op, defined_within(access.holder), self.ranges())
+        return access.op is access.holder or self.safety.allows(access.op, defined_within(access.holder))
 
 
 def _pays(run: _Run) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from lanewise.ir import Block, Buffer, Const, Function, Op, Space, Value, const, undefined
+from lanewise.ir import BOOL, Block, Buffer, Const, Function, Op, Space, Value, const, undefined
 from lanewise.ir.algebra import number, operands
 from lanewise.ir.operations import ACCESSES, WRITES
 
@@ -91,6 +91,8 @@ class _Promoter(FoldingRewriter):
         condition, leaving = self.new(op.args[0]), []
         for cell, value in zip(self.carried, self._held(self.carried), strict=True):
             choice = operands(value, "select")
+            if condition in (either := operands(value, "or")):  # How a select of True is spelled.
+                choice = [condition, const(BOOL, True), either[either[0] is condition]]
             value, self.cells[cell] = choice[1:] if choice and choice[0] is condition else (value, value)
             leaving.append(value)
         self.builder.emit("break_if", [*self.news(op.args), *leaving])

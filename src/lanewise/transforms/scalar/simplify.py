@@ -15,6 +15,7 @@ _SELECT_COST = 8
 """Up to this cost, running both sides of a branch is cheaper than asking whether any lane takes each."""
 _RARE_SELECT_COST = 3
 """The same for the math library's branches of one side, which are for rare inputs."""
+_OPPOSITE_FLAGS: dict[Value, Value] = {const(BOOL, truth): const(BOOL, not truth) for truth in (False, True)}
 
 
 @dataclass
@@ -143,8 +144,13 @@ class Simplifier(FoldingRewriter):
         )
         inner_values = {*body.params, *(result for inner in body.ops for result in inner.results)}
         exits = [inner.args[1:] for inner in body.ops if inner.code == "break_if"]
+        alike: dict[tuple[Value | None, ...], Value] = {}
         for index, sources in enumerate(zip(*exits, strict=True)):
             defined = {value for value in sources if not isinstance(value, Undefined)}
             if len(defined) == 1 and inner_values.isdisjoint(defined):
                 results[index] = defined.pop()
+            elif (opposite := tuple(map(_OPPOSITE_FLAGS.get, sources))) in alike:
+                results[index] = self.builder.pure("not", alike[opposite])
+            else:
+                results[index] = alike.setdefault(sources, results[index])
         return results

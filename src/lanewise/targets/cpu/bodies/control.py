@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 from lanewise.analysis.access import used_values
@@ -34,8 +35,8 @@ class _Loop:
 
 
 class Walker:
-    def __init__(self, gang: Gang, function: Function) -> None:
-        self.gang, self.asm = gang, gang.asm
+    def __init__(self, gang: Gang, function: Function, unmasked: Container[Op] = ()) -> None:
+        self.gang, self.asm, self.unmasked = gang, gang.asm, unmasked
         self.used = used_values(function)
         self.patterns = sub_groups.Patterns(function.group_size or (), gang.width)
         self.loops: list[_Loop] = []
@@ -83,12 +84,18 @@ class Walker:
                     accesses.store(gang, stores)
             elif op.code == "load" and op.buffer.space is not Space.PRIVATE:
                 if loads := load_sets.get(op, [op]):
-                    gang.texts.update(zip((load.result for load in loads), accesses.load(gang, op, loads), strict=True))
+                    self._load(op, loads)
             elif op in tally_sets:
                 if tally_sets[op]:
                     gang.frame.copies[op.buffer](gang, tally_sets[op])
             elif text := self._effect(op):
                 gang.texts[op.result] = text
+
+    def _load(self, op: Op, loads: list[Op]) -> None:
+        gang, mask = self.gang, self.gang.mask
+        gang.mask = None if all(load in self.unmasked for load in loads) else mask
+        gang.texts.update(zip((load.result for load in loads), accesses.load(gang, op, loads), strict=True))
+        gang.mask = mask
 
     def _pure(self, op: Op) -> str:
         gang = self.gang

@@ -40,6 +40,8 @@ class Rows:
     """If set, rows are visited in slabs of about this many items of each plane, whose neighbours stay in the cache."""
     is_short: bool = False
     """A task is a whole row, and the guard allows no other length."""
+    unmasked: set[Op] = field(default_factory=set)
+    """The loads of `bulk` that even the lanes that are off may make."""
 
     @property
     def axis(self) -> int:
@@ -210,7 +212,7 @@ class Rows:
         for axis, end in ends.items():
             gang.mask = gang.among_on(gang.first_lanes(frame.asm.i64("sub", end, ids[axis]), gang.offsets.get(axis)))
         gang.occupied = gang.mask
-        Walker(gang, body).block(body.body)
+        Walker(gang, body, () if ends else self.unmasked).block(body.body)
 
 
 def _anchor(shapes: Shapes) -> tuple[Op, list[Op]] | None:

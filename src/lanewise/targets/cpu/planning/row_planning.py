@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from lanewise.analysis.cost import cost_of, sampled
 from lanewise.analysis.ranges import Insets, Ranges
+from lanewise.analysis.safety import needing_no_mask
 from lanewise.analysis.shapes import Shapes, along_axis
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Function, Op, Space
@@ -64,6 +65,8 @@ class RowDraft(CpuDraft):
     insets: Insets = field(default_factory=dict)
     reach: Insets = field(default_factory=dict)
     """The insets of a tile's first item."""
+    unmasked: set[Op] = field(default_factory=set)
+    """The loads of `bulk` that even the lanes that are off may make."""
 
     def functions(self) -> Iterable[Function]:
         return filter(None, (self.function, self.bulk, self.rival))
@@ -84,7 +87,9 @@ class RowDraft(CpuDraft):
         block = 64 if "blocks" in self.options.forced else _BLOCK_ITEMS * is_stencil
         if short := self._short_row():
             steps[lanes.axis] = short
-        gangs = Rows(lanes, steps, self.function, self.bulk, self.insets, self.is_exact, block, bool(short))
+        gangs = Rows(
+            lanes, steps, self.function, self.bulk, self.insets, self.is_exact, block, bool(short), self.unmasked
+        )
         if self.rival is None:
             return [gangs]
         return [gangs, Rows(Lanes(lanes.axis, 1), steps, self.rival, block_items=block, is_short=bool(short))]
@@ -254,6 +259,11 @@ def choose_width(draft: RowDraft, bulk: Function) -> Function | None:
         has_one_body = lanes.across is not None or lanes.width == 1 or _is_compute_bound(bulk, shapes, assumptions)
         return None if has_one_body else bulk
     return bulk
+
+
+def spare_masks(draft: RowDraft) -> None:
+    if draft.bulk is not None:
+        draft.unmasked = needing_no_mask(draft.lanes.shapes(draft.bulk), draft.assumptions, draft.reach)
 
 
 def _hinted_width(function: Function, pricer: Pricer) -> int | None:
