@@ -14,8 +14,8 @@ def generate(seed, brief=False):
     size = rng.choice([(rng.randint(1, 200),), (rng.randint(1, 3), rng.randint(30, 99)), (33, rng.randint(4, 40))])
     program = Program([(size, rng.randrange(10**6))], None, as_if="large")
     types = [INT, "np.float32", rng.choice([*INTEGERS, "np.float32", "np.float64", "np.float16"])]
-    form = rng.choice([sample, sample, shared_list, row_again, row_loop, row_loop, whole_arrays, whole_arrays])
-    program.favoured = ("teams",) if form is row_loop else ("patches",)
+    form = rng.choice([shared_list, row_again, *2 * [sample, row_loop, whole_arrays, cases, pairs]])
+    program.favoured = {row_loop: ("teams",), pairs: ("triangles",)}.get(form, ("patches",))
     cx = Context(rng, program, list(dict.fromkeys(types)), rng.choice([0, 0, 0.1]), (0, 1), more={form: 1.0})
     generator.write_kernel(cx, brief)
     return program
@@ -122,3 +122,48 @@ def whole_arrays(cx, scope):
     children = Expressions(cx, scope).some_int(), expression(cx, scope, TRUTH)
     scope.variables[name] = "np.int64"
     return statement(lines.replace("#", name).replace("@", state), *children)
+
+
+def _guarded_read(cx, type):
+    """A condition, and a read that is valid where that holds, and perhaps everywhere."""
+    item, count, shift = f"g{len(cx.size) - 1}", cx.size[-1], cx.one_of(0, 0, 1, 2, -1)
+    length = max(count + cx.one_of(0, 0, 2, -1, -9), 1)
+    array = _input(cx, type, *(cx.size[:-1] if cx.chance(0.5) else ()), length, cx.one_of(1, 1, 3))
+    rows = "g0, " * (len(cx.program.parameters[array].shape) == 3)
+    return f"0 <= {item} + {shift} < {array}.shape[-2]", f"{array}[{rows}{item} + {shift}, -1]"
+
+
+def cases(cx, scope):
+    """The sides of branches, and loops that end early, assign the item's own elements."""
+    type, counter = cx.rng.choice(cx.stored_types), cx.name("k")
+    out, (is_valid, read) = memory.new_output(cx, type, cx.one_of(1, 1, 3)), _guarded_read(cx, type)
+
+    def assignment(value):
+        return f"{out.element(cx.rng.randrange(out.channels))} {cx.one_of('', '', '+')}= {value}"
+
+    first, second, third = (cx.one_of(assignment(value), assignment(value), "pass") for value in (read, "{1}", "{1}"))
+    chain = f"if {is_valid} and {{2}}:\n    {first}\nelif {{3}}:\n    {second}\nelse:\n    {third}"
+    chosen = assignment(f"({read} if {is_valid} and {{2}} else {{1}})")
+    ending = cx.one_of("break", "continue", "pass")
+    loop = f"for {counter} in range({cx.one_of('{0} % 4', '70', 'uniform % 3')}):\n    if {is_valid} and {{2}}:"
+    loop += f"\n        {first}\n        {ending}\n    {second}"
+    lines = cx.rng.sample([assignment("{1}"), chain, chosen, loop], cx.rng.randint(1, 3))
+    truths = (expression(cx, scope, TRUTH, 1) for _ in range(2))
+    return statement("\n".join(lines), Expressions(cx, scope).some_int(), expression(cx, scope, type, 1), *truths)
+
+
+def pairs(cx, scope):
+    """Each item meets the others, or those before or after it, and passes over some."""
+    type, name, other, counter = cx.rng.choice(cx.stored_types), cx.name("v"), cx.name("v"), cx.name("k")
+    item, count, (is_valid, read) = f"g{len(cx.size) - 1}", cx.size[-1], _guarded_read(cx, type)
+    values, inner = _input(cx, type, count), _loop_scope(scope, counter, count)
+    passes = cx.one_of(f"len({values})", f"{item} + 1, len({values})", item, f"{item}, {count // 2}", f"3, {item} + 1")
+    tests = [f"{counter} == {item}", f"not {is_valid}", "{0}", f"{values}[{counter}] < {name}"]
+    lines = [f"if {test}:\n        continue" for test in cx.rng.sample(tests, cx.rng.randint(0, 3))]
+    lines.insert(cx.rng.randint(0, len(lines)), f"{other} += {values}[{counter}]")
+    lines.append(f"if {is_valid}:\n        {name} = {name} * {type}(3) + {read}")
+    lines.append(f"    if {{1}}:\n            {other} = max({other}, {name}) - {read}")
+    children = [expression(cx, inner, TRUTH, 1) for _ in range(2)]
+    scope.variables[name] = type
+    loop = "\n    ".join([f"for {counter} in range({passes}):", *lines])
+    return statement(f"{name} = {other} = {type}(0)\n{loop}\n{name} += {other}", *children)

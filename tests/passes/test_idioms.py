@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from conformance.support import assert_same_bits, guarded, run_in_python
+from conformance.support import assert_like_python, assert_same_bits, guarded, run_in_python
 
 import lanewise as lw
 
@@ -259,3 +259,75 @@ def test_an_update_at_a_flat_place(compiled_device):
     x, out = np.int32(floats(600, 40) * 9), np.ones((20, 30), np.int64)
     lw.launch(add_rows, 600, x, out, device=compiled_device)
     assert (out.ravel() == 1 + x.sum(axis=1)).all()
+
+
+@lw.kernel
+def classify(x, before, out):
+    i = lw.global_id(0)
+    if x[i] > 0.7:
+        out[i] = before[i]
+    elif x[i] > 0.4:
+        out[i] = before[i] // 2
+    elif x[i] > 0.1:
+        out[i] += 1
+
+
+def test_the_sides_of_a_branch_share_one_store(compiled_device):
+    arguments = floats(5000), np.arange(5000, dtype=np.int32), np.full(5000, 7, np.int32)
+    assert explained(classify, 5000, *arguments).ir.count("store[@out]") == 1
+    assert_like_python(compiled_device, classify.__wrapped__, 5000, *arguments)
+
+
+@lw.kernel
+def shifted_where(x, wanted, out):
+    i = lw.global_id(0)
+    total = np.float32(0)
+    for k in range(len(out) // 1000):
+        if wanted[i] and i + 3 < len(x):
+            total += x[i + 3] * k
+            out[i] += total
+
+
+@pytest.mark.parametrize("spare", [3, 2, -60])
+@pytest.mark.parametrize("at_end", [False, True])
+def test_a_guarded_load_stays_inside_its_array(compiled_device, spare, at_end):
+    x, wanted = guarded(floats(4096 + spare), at_end), floats(4096, seed=1) < 0.5
+    assert_like_python(compiled_device, shifted_where.__wrapped__, 4096, x, wanted, floats(4096, seed=2))
+
+
+@lw.kernel
+def pulls(x, out):
+    i = lw.global_id(0)
+    total = np.float32(0)
+    for j in range(len(x)):
+        if i == j:
+            continue
+        gap = x[j] - x[i]
+        if abs(gap) >= 0.01:
+            continue
+        total += 1 / gap
+    out[i] = total
+
+
+def test_a_loop_over_the_others_loads_its_own_element_once(compiled_device):
+    x, out = floats(530), np.zeros(530, np.float32)
+    before, loop = explained(pulls, 530, x, out).ir.split(" = loop")
+    assert before.count("load[@x]") == loop.count("load[@x]") == 1
+    assert_like_python(compiled_device, pulls.__wrapped__, 530, x, out)
+
+
+@lw.kernel
+def inversions(x, out):
+    i = lw.global_id(0)
+    later = earlier = np.float32(0)
+    for j in range(i + 1, len(x) - 9):
+        later += x[j] * x[i]
+    for j in range(5, i):
+        earlier -= x[j] * x[i]
+    out[i] = later, earlier
+
+
+def test_triangular_loops_keep_their_order(compiled_device):
+    x, out = floats(531), np.zeros((531, 2), np.float32)
+    assert explained(inversions, 531, x, out).ir.count("leader") == 2
+    assert_like_python(compiled_device, inversions.__wrapped__, 531, x, out)

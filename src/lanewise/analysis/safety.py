@@ -33,7 +33,7 @@ class Safety:
         for value, own in sources.items():
             for source in own:
                 users.setdefault(source, []).append(value)
-        pending = [value for value in users if isinstance(value, Undefined)]
+        pending: list[Value] = [value for value in users if isinstance(value, Undefined)]
         pending += (op.result for op in ops if op.code == "item_id")
         found = set(pending)
         while pending:
