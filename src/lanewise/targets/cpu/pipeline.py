@@ -16,6 +16,7 @@ from lanewise.transforms.loops.jamming import jam_passes
 from lanewise.transforms.loops.lifting import lift_loads
 from lanewise.transforms.loops.reciprocals import multiply_by_reciprocals
 from lanewise.transforms.loops.staging import stage_rows
+from lanewise.transforms.loops.straightening import straighten
 from lanewise.transforms.loops.triangles import split_triangles
 from lanewise.transforms.lower.lowering import lower
 from lanewise.transforms.lower.narrow import narrow
@@ -100,6 +101,7 @@ _ROWS: list[Step[RowDraft]] = [
     ("interior", _bulk(leave_borders)),
     ("coarsen", _bulk(tile_rows)),
     ("loops", _bulk(lambda d, bulk: jam_passes(d.lanes.shapes(bulk), d.assumptions, "jam" in d.options.forced))),
+    ("unroll", _bulk(lambda d, bulk: straighten(d.lanes.shapes(bulk), d.assumptions, d.reach))),
     ("loops", _bulk(lambda d, bulk: lift_loads(d.lanes.shapes(bulk), d.assumptions, d.reach))),
     ("loops", _bulk(_hoist_vectors)),
     ("loops", _bulk(_split_triangles)),

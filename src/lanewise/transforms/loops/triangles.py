@@ -38,14 +38,14 @@ def _is_long(loop: Op, assumptions: Assumptions) -> bool:
 
 
 def _triangle(loop: Op, shapes: Shapes) -> Counted | None:
-    """One end of its range is uniform, and the other rises from lane to lane."""
+    """One end of its range is uniform, and the other steps by one from lane to lane."""
     count, body = counted(loop), loop.blocks[0]
     if count is None or not count.is_plain or count.step != 1 or sum(1 for _ in body.walk()) > _LARGEST_BODY:
         return None
     variables = set(body.params) - {count.counter}
     if not (defined_in(body) - variables).isdisjoint(count.exit.args[1:]):
         return None
-    return count if (shapes[loop.args[count.place]], shapes[count.stop]) in ((1, 0), (0, 1)) else None
+    return count if {shapes[loop.args[count.place]], shapes[count.stop]} in ({0, 1}, {0, -1}) else None
 
 
 class _Splitter(Simplifier):
@@ -59,14 +59,18 @@ class _Splitter(Simplifier):
         builder, count, state = self.builder, self.loops[op], self.news(op.args)
         start, stop = state[count.place], self.new(count.stop)
         if self.shapes[count.stop] == 0:
-            past_all = builder.pure("add", builder.emit("leader", [start], [I64]).result, const(I64, _WIDEST_GANG))
-            state = self._part(op, state, start, middle := builder.pure("min", past_all, stop), Passes(_WIDEST_GANG))
-            state = self._part(op, state, middle, stop, op.attr)
+            middle = builder.pure("min", self._extreme(op.args[count.place], 1), stop)
+            state = self._part(op, self._part(op, state, start, middle, Passes(_WIDEST_GANG)), middle, stop, op.attr)
         else:
-            middle = builder.pure("max", builder.emit("leader", [stop], [I64]).result, start)
+            middle = builder.pure("max", self._extreme(count.stop, -1), start)
             state = self._part(op, self._part(op, state, start, middle, op.attr), middle, stop, Passes(_WIDEST_GANG))
         self.bind(op.blocks[0].params, state)
         return self.news(count.exit.args[1:])
+
+    def _extreme(self, end: Value, sign: int) -> Value:
+        """No lane's end is beyond it, upwards or downwards."""
+        first = self.builder.emit("leader", [self.new(end)], [I64]).result
+        return self.builder.pure("add", first, const(I64, sign * _WIDEST_GANG * (self.shapes[end] == sign)))
 
     def _part(self, loop: Op, state: list[Value], start: Value, stop: Value, passes: Attribute) -> list[Value]:
         """Gives the variables after the passes of that range."""

@@ -1,6 +1,6 @@
 """Unrolls short loops whose number of passes is a constant, which makes their indexes and table reads constant too."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from lanewise.ir import BOOL, I64, Block, Const, Function, Op, Space, Value, const
 from lanewise.ir.bounds import Passes
@@ -30,10 +30,15 @@ def unroll(function: Function, is_gang: bool = False) -> Function:
     return function
 
 
+def unroll_searches(function: Function, searches: Container[Op]) -> Function:
+    """Each of these loops becomes one pass that holds them all, if they are few, with its early exits."""
+    return _Unroller(function, False, searches).run()
+
+
 class _Unroller(Simplifier):
-    def __init__(self, function: Function, is_gang: bool) -> None:
+    def __init__(self, function: Function, is_gang: bool, searches: Container[Op] = ()) -> None:
         super().__init__(function)
-        self.is_gang, self.changed = is_gang, False
+        self.is_gang, self.searches, self.changed = is_gang, searches, False
 
     def rewrite(self, op: Op) -> Sequence[Value]:
         if op.code != "loop":
@@ -47,7 +52,7 @@ class _Unroller(Simplifier):
         if self._count_passes(op, min(max(most, 1), _MOST_PASSES)) is not None:
             self.changed = True
             return self._expand(op, body.ops, _MOST_PASSES)[1]
-        is_short = any(
+        is_short = op in self.searches or any(
             load.buffer.length <= _LONGEST_SEARCH and not isinstance(load.args[0], Const) for load in private
         )
         if not is_short or self._count_passes(op, min(most, _LONGEST_SEARCH), keeps_exits=True) is None:

@@ -3,7 +3,9 @@
 The sides of `if c: out[i] = a` and `else: out[i] = b` then need no masks, and `out[i] += x` in a loop no memory.
 """
 
-from collections.abc import Sequence
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,17 +14,18 @@ from lanewise.analysis.numbering import Numbering
 from lanewise.analysis.safety import Safety
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import BOOL, I64, Block, Buffer, Const, Function, Op, Space, Value, const
-from lanewise.ir.algebra import split_constant
+from lanewise.ir.algebra import number, operands
+from lanewise.ir.bounds import Bound, is_moderate
 from lanewise.ir.operations import ACCESSES, ORDERS, SYNCHRONISES
 
 from .folding import FoldingRewriter
 from .promote import promote
 
-_MOST_CELLS = 16
+_MOST_CELLS, _MOST_TERMS = 16, 40
 _ONLY = const(I64, 0)
 
-_Record = tuple[Buffer, int | None]
-"""Cells whose offsets differ by constants: their buffer, and the number of the rest of those offsets."""
+_Record = tuple[Buffer, frozenset[tuple[int, int]]]
+"""Cells whose offsets differ alike for all items: their buffer, and the numbers and factors of the terms they share."""
 
 
 class _Access(NamedTuple):
@@ -34,10 +37,10 @@ class _Access(NamedTuple):
 
 @dataclass(eq=False)
 class _Run:
-    """All the accesses to one memory in a stretch of a block, by the constant part of their offsets."""
+    """All the accesses to one memory in a stretch of a block, by the launch's own part of their offsets."""
 
     record: _Record
-    cells: dict[int, list[_Access]] = field(default_factory=dict)
+    cells: dict[Bound, list[_Access]] = field(default_factory=dict)
     last: Op | None = None
 
 
@@ -61,14 +64,9 @@ def defer_stores(function: Function, assumptions: Assumptions) -> Function:
     return promote(_Deferrer(function, plan).run()) if plan.cells else function
 
 
-def _parts(op: Op) -> tuple[Value | None, int]:
-    offset = op.args[0]
-    return (None, offset.value) if isinstance(offset, Const) else split_constant(offset)
-
-
 class _Plan:
     def __init__(self, function: Function, assumptions: Assumptions) -> None:
-        self.function, self.constant = function, constant_buffers(function)
+        self.function, self.assumptions, self.constant = function, assumptions, constant_buffers(function)
         self.numbers = Numbering(function, self.constant)
         self.safety = Safety(function, assumptions)
         self.cells: dict[Op, _Cell] = {}
@@ -93,7 +91,7 @@ class _Plan:
                 current[memory], run.last = run, op
                 looped = {inner for loop in op.walk() if loop.code == "loop" for inner in loop.walk()}
                 for access in accesses:
-                    run.cells.setdefault(_parts(access)[1], []).append(_Access(access, op, access in looped))
+                    run.cells.setdefault(self._parts(access)[1], []).append(_Access(access, op, access in looped))
         for run in filter(_pays, runs):
             self._take(run)
         for op in block.ops:
@@ -113,13 +111,37 @@ class _Plan:
         inside = defined_within(holder)
         if any(op.code not in ("load", "store") or steps_to(op.args[0], inside) is None for op in accesses):
             return None
-        bases = ((op.buffer, _parts(op)[0]) for op in accesses)
-        records = {(buffer, None if base is None else self.numbers[base]) for buffer, base in bases}
+        records = {self._parts(op)[0] for op in accesses}
         return records.pop() if len(records) == 1 else None
+
+    def _parts(self, access: Op) -> tuple[_Record, Bound]:
+        """Such as the pixel and the plane of `out[2, y, x]`."""
+        terms, pending = Counter[int](), [(access.args[0], 1)]
+        field: Bound = 0
+        for value, factor in pending:
+            op, own = value.op, number(value)
+            if op is not None and op.code == "slot" and self.function.slots[op.slot].role == "stride":
+                own = self.assumptions.slot(self.function, op.slot)
+            is_open = op is not None and value.type is I64 and len(pending) < _MOST_TERMS
+            if own is not None:
+                field += own * factor
+            elif is_open and (args := operands(value, "add")):
+                pending += ((arg, factor) for arg in args)
+            elif is_open and (args := operands(value, "mul")) and isinstance(args[1], Const):
+                pending.append((args[0], factor * args[1].value))
+            else:
+                terms[self.numbers[value]] += factor
+        return (access.buffer, frozenset(terms.items())), field
+
+    def _are_apart(self, fields: Iterable[Bound]) -> bool:
+        gaps = (a - b for a, b in itertools.combinations(fields, 2))
+        suppose = self.assumptions.suppose
+        return all(is_moderate(gap) and (suppose(gap - 1) or suppose(-gap - 1)) for gap in gaps)
 
     def _take(self, run: _Run) -> None:
         cells = [(_new_cell(accesses), accesses) for accesses in run.cells.values()]
-        if all(self._can_be_loaded(cell.first) for cell, _ in cells if cell.needs_contents):
+        can_start = all(self._can_be_loaded(cell.first) for cell, _ in cells if cell.needs_contents)
+        if can_start and self._are_apart(run.cells):
             for cell, accesses in cells:
                 self.cells.update(dict.fromkeys((access.op for access in accesses), cell))
                 self.starting.setdefault(cell.first.holder, []).append(cell)

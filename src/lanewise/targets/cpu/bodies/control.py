@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 from collections.abc import Container
 from dataclasses import dataclass, field
 
@@ -22,6 +23,7 @@ from . import sub_groups
 
 _CHEAPER_THAN_ASKING = 5
 """A side of a branch that costs no more than this runs even if no lane takes it."""
+_LARGEST_WRITTEN_TWICE = 80
 _LONGEST_WITHOUT_POLLING = 1 << 20
 
 
@@ -206,10 +208,25 @@ class Walker:
         gang, condition = self.gang, self.gang.vector(op.args[0])
         masks = [gang.among_on(condition, truth) for truth in (True, False)]
         first = _first_side(op)
-        results = ["zeroinitializer"] * len(op.results)
-        for side in (first, 1 - first):
-            results = self._masked_side(op, side, masks[side], results, is_first=side == first)
-        self._receive(op.results, results)
+
+        def masked() -> list[str]:
+            results = ["zeroinitializer"] * len(op.results)
+            for side in (first, 1 - first):
+                results = self._masked_side(op, side, masks[side], results, is_first=side == first)
+            return results
+
+        if not self._is_mostly_whole(op):
+            return self._receive(op.results, masked())
+        whole = functools.partial(self._side, op, op.blocks[1 - first], None)
+        types = [*map(gang.phi_type, op.results)]
+        self._receive(op.results, self.asm.either(gang.all(masks[1 - first]), types, whole, masked))
+
+    def _is_mostly_whole(self, op: Op) -> bool:
+        """Whether a short branch tests the items' places, as `i != j` does, so that most gangs need no mask in it."""
+        gang, sizes = self.gang, sorted(sum(1 for _ in block.walk()) for block in op.blocks)
+        if gang.mask is not None or gang.frame.stretch or gang.frame.function.group_size or op.site.routine:
+            return False
+        return sizes[0] == 0 and sizes[1] <= _LARGEST_WRITTEN_TWICE and gang.shapes.likely[op.args[0]] == 0
 
     def _masked_side(self, op: Op, side: int, mask: str, earlier: list[str], is_first: bool) -> list[str]:
         gang, block = self.gang, op.blocks[side]

@@ -104,7 +104,7 @@ def _prefetch(gang: Gang, op: Op, pointer: str, stride: int) -> None:
     key = ("prefetched", op.buffer, split_constant(op.args[0])[0])
     if gang.frame.prefetches and op.buffer.space is Space.ARGUMENT and stride > 0 and key not in gang.cache:
         gang.cache[key], distance = pointer, _PREFETCH_BYTES // (1 if gang.frame.function.ndim == 1 else _NEARER)
-        if gang.shapes.ragged_loops:  # Each gang is long, and what it reads would push a far one's lines out.
+        if gang.shapes.ragged_loops or gang.frame.has_long_loop:  # What it reads would push a far gang's lines out.
             distance = max(stride * gang.width * op.buffer.type.size, 64)
         for ahead in range(0, stride * gang.width * op.buffer.type.size, 64):
             gang.asm.prefetch(pointer, distance + ahead)

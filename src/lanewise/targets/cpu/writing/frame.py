@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 
 import numpy as np
 
+from lanewise.analysis.cost import nested_passes
 from lanewise.ir import I64, Buffer, Function, Op, Space, Type
 from lanewise.targets.cpu.planning.instructions import Instructions, attributes
 from lanewise.targets.cpu.planning.small_tables import SmallTables, one_period
@@ -15,6 +16,7 @@ from .guard import Formulas
 
 _STACK_BYTES = 48 * 1024
 """Buffers beyond this total go in the worker's scratch memory, since a thread's stack may be small."""
+_LONG_LOOP = 64
 POLL_CYCLES = 1 << 25
 
 
@@ -25,6 +27,8 @@ class Frame:
         self.prefetches = function.ndim == 1 or (
             function.ndim == 3 and self.assumptions.worthwhile(exceeds(function, self.assumptions, CORE_BYTES))
         )
+        passes = nested_passes(function.body, self.assumptions).values()
+        self.has_long_loop = any(self.assumptions.holds(count - _LONG_LOOP) for count in passes)
         self.streamed = streamed_buffers(function, self.assumptions, self.isa)
         self.declarations: dict[str, str] = {}
         self.outlined: dict[Hashable, tuple[str, list[str]]] = {}
