@@ -311,14 +311,9 @@ class Walker:
 
     def _exit(self, op: Op) -> None:
         gang, loop = self.gang, self.loops[-1]
-        results = [*map(gang.to_phi, op.args[1:], loop.op.results)]
-        if loop.results is not None:
-            # Lanes that stay are written too: they are written again when they do leave.
-            parts = zip(op.args[1:], loop.op.results, results, loop.results, strict=True)
-            results = [
-                old if isinstance(value, Undefined) else self._merge(gang.on, result, new, old)
-                for value, result, new, old in parts
-            ]
+        if loop.results is not None and not gang.varies(op.args[0]):
+            return self._exit_together(op)
+        results = self._leaving(op)
         reasons = _reasons(op.args[0], True)
         for condition, truth in sorted(reasons, key=lambda reason: gang.varies(reason[0])):
             if gang.varies(condition):
@@ -328,6 +323,30 @@ class Walker:
         if any(gang.varies(condition) for condition, _ in reasons):
             self._leave_if(gang.any(gang.on), False, results)
             loop.results = results
+
+    def _leaving(self, op: Op) -> list[str]:
+        """The loop's results. Lanes that stay are written too: they are written again when they do leave."""
+        gang, loop = self.gang, self.loops[-1]
+        results = [*map(gang.to_phi, op.args[1:], loop.op.results)]
+        if loop.results is None:
+            return results
+        parts = zip(op.args[1:], loop.op.results, results, loop.results, strict=True)
+        return [
+            old if isinstance(value, Undefined) else self._merge(gang.on, result, new, old)
+            for value, result, new, old in parts
+        ]
+
+    def _exit_together(self, op: Op) -> None:
+        """Each way takes the mask's flags anew. LLVM would carry those of the loop's head round as packed bits."""
+        gang, asm, loop = self.gang, self.asm, self.loops[-1]
+        held, leave, stay = gang.hold(gang.on), asm.fresh("leave"), asm.fresh("stay")
+        asm.branch(gang.scalar(op.args[0]), leave, stay)
+        asm.start(leave)
+        with gang.scope(gang.flags(held)):
+            loop.exits.append((self._leaving(op), asm.block))
+        asm.jump(loop.after)
+        asm.start(stay)
+        gang.mask = gang.flags(held)
 
     def _leave_if(self, condition: str, truth: bool, results: list[str]) -> None:
         loop, stay = self.loops[-1], self.asm.fresh("stay")
