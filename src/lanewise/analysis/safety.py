@@ -1,7 +1,7 @@
 """Which accesses stay inside their argument even for the items that branches keep from them."""
 
 import functools
-from collections.abc import Container
+from collections.abc import Callable, Container
 
 from lanewise.ir import Buffer, Function, Op, Space, Undefined, Value
 from lanewise.ir.bounds import Bound
@@ -68,15 +68,15 @@ class Safety:
         return assumptions.suppose(offsets[0] - span[0], span[1] - offsets[1], *(length - 1 for length in lengths))
 
 
-def needing_no_mask(shapes: Shapes, assumptions: Assumptions, insets: Insets) -> set[Op]:
-    """The loads of neighbouring cells, in divergent code, that the whole gang may make."""
+def needing_no_mask(shapes: Shapes, assumptions: Assumptions, insets: Insets, wanted: Callable[[Op], bool]) -> set[Op]:
+    """The `wanted` loads, in divergent code, that the whole gang may make."""
     function = shapes.function
     branches = (op for op in function.body.walk() if op.code == "if" and shapes[op.args[0]] != 0)
     inside = {inner for op in (*branches, *shapes.divergent_loops) for inner in op.walk()}
     loads = [
         op
         for op in function.body.walk()
-        if op in inside and op.code == "load" and op.buffer.space is Space.ARGUMENT and shapes[op.args[0]]
+        if op in inside and op.code == "load" and op.buffer.space is Space.ARGUMENT and wanted(op)
     ]
     if not loads:
         return set()

@@ -75,7 +75,12 @@ OPERATIONS: dict[str, Operation] = {
     "rsqrt": Operation("f", 1, "1 / sqrt(a) within a few ULP; made only under fast_math, for targets that list it"),
     "floordiv": Operation("i", 2, "a // b; the minimum by -1 wraps; unspecified for b == 0. Passes lower it", cost=12),
     "mod": Operation("i", 2, "a % b, with the sign of b; unspecified for b == 0. Passes lower it", cost=12),
-    "quot": Operation("i", 2, "a / b towards zero; passes make it, and never with b == 0 or an overflow", cost=12),
+    "quot": Operation(
+        "i",
+        2,
+        "a / b, unsigned; passes make it, never with b == 0. If it is `exact`, neither has its top bit set",
+        cost=12,
+    ),
     "mul_high": Operation("i", 2, "the upper half of the full product", commutes=True, cost=4),
     "min": Operation("i", 2, "the smaller", commutes=True),
     "max": Operation("i", 2, "the larger", commutes=True),

@@ -18,12 +18,23 @@ _CODES = frozenset({"min", "max", "mod", "lt", "le", "eq", "ne"})
 
 def specialise_interior(function: Function, assumptions: Assumptions) -> tuple[Function, Insets]:
     """The body for items that are at least the insets away from the launch's borders."""
-    axes = [along_axis(function, axis) for axis in range(function.ndim)]
-    tests = {op: test for op in function.body.walk() if (test := _border_test(op, axes))}
-    if not tests:
-        return function, {}
-    ranges = Ranges(function, assumptions)
-    insets: dict[int, tuple[int, int]] = {}
+    insets: Insets = {}
+    # Behind a guard such as `x < width`, a test of the border shows its own margin only once that guard is gone.
+    for is_first in (True, False):
+        axes = [along_axis(function, axis) for axis in range(function.ndim)]
+        tests = {op: test for op in function.body.walk() if (test := _border_test(op, axes))}
+        if not tests:
+            break
+        wider = _widened(insets, tests, Ranges(function, assumptions, insets))
+        if is_first or wider != insets:
+            function, insets = count_from_zero(remove_checks(function, assumptions, wider, tests), assumptions), wider
+        if not insets:
+            break
+    return function, insets
+
+
+def _widened(given: Insets, tests: dict[Op, tuple[int, int, int]], ranges: Ranges) -> Insets:
+    function, assumptions, insets = ranges.function, ranges.assumptions, dict(given)
     for op, (axis, index, stride) in tests.items():
         moving, limit = (_sampled(ranges.operands[op][i], assumptions) for i in (index, 1 - index))
         if op.code == "mod":
@@ -35,10 +46,12 @@ def specialise_interior(function: Function, assumptions: Assumptions) -> tuple[F
         widest = max(_WIDE_MARGIN, assumptions.values(assumptions.slot(function, axis) or 0)[-1] // _WIDEST_SHARE)
         margins = [-(-over // abs(stride)) if 0 < over <= widest else 0 for over in overshoots]
         before, after = margins if stride > 0 else margins[::-1]
-        known = insets.get(axis, (0, 0))
-        insets[axis] = max(before, known[0]), max(after, known[1])
-    insets = {axis: pair for axis, pair in insets.items() if _leaves_most(function, assumptions, axis, sum(pair))}
-    return count_from_zero(remove_checks(function, assumptions, insets, tests), assumptions), insets
+        known, base = insets.get(axis, (0, 0)), given.get(axis, (0, 0))
+        insets[axis] = max(base[0] + before, known[0]), max(base[1] + after, known[1])
+    return {
+        **given,
+        **{axis: pair for axis, pair in insets.items() if _leaves_most(function, assumptions, axis, sum(pair))},
+    }
 
 
 def _leaves_most(function: Function, assumptions: Assumptions, axis: int, margins: int) -> bool:

@@ -13,10 +13,10 @@ def divide(builder: Builder, code: str, x: Value, y: Value, natural_x: bool = Fa
     unsigned = integer_type(type.bits, False)
     zero = const(type, 0)
 
-    def quotient_of(dividend: Value, divisor: Value) -> Value:
+    def quotient_of(dividend: Value, divisor: Value, is_small: bool = type.is_signed) -> Value:
         # An item or a lane that does not need the result may hold any divisor.
         safe = pure("max", builder.cast(divisor, unsigned), const(unsigned, 1))
-        return builder.cast(pure("quot", builder.cast(dividend, unsigned), safe), type)
+        return builder.cast(pure("quot", builder.cast(dividend, unsigned), safe, exact=is_small), type)
 
     positive_y = positive_y or (isinstance(y, Const) and y.value > 0)
     if not type.is_signed or (natural_x and positive_y):
@@ -29,5 +29,5 @@ def divide(builder: Builder, code: str, x: Value, y: Value, natural_x: bool = Fa
         negative = pure("select", pure("lt", y, zero), pure("lt", zero, x), pure("lt", x, zero))
         sign = pure("neg", builder.cast(negative, type))
         size_x, size_y = (pure("max", value, pure("neg", value)) for value in (x, y))
-        quotient = pure("xor", quotient_of(pure("add", size_x, sign), size_y), sign)
+        quotient = pure("xor", quotient_of(pure("add", size_x, sign), size_y, False), sign)
     return quotient if code == "floordiv" else pure("sub", x, pure("mul", quotient, y))

@@ -15,6 +15,7 @@ from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Function, Op, Space
 from lanewise.ir.bounds import Bound, most
 from lanewise.targets.cpu.bodies.rows import Rows
+from lanewise.targets.cpu.memory.windows import is_window
 from lanewise.transforms.items.coarsen import coarsen
 from lanewise.transforms.items.interior import specialise_interior
 from lanewise.transforms.items.retries import expect_small_integers, has_retries, lasting_effects
@@ -263,7 +264,13 @@ def choose_width(draft: RowDraft, bulk: Function) -> Function | None:
 
 def spare_masks(draft: RowDraft) -> None:
     if draft.bulk is not None:
-        draft.unmasked = needing_no_mask(draft.lanes.shapes(draft.bulk), draft.assumptions, draft.reach)
+        shapes = draft.lanes.shapes(draft.bulk)
+
+        def is_near(load: Op) -> bool:
+            """Other lanes would fetch lines of their own."""
+            return bool(shapes.likely[load.args[0]]) or is_window(shapes, draft.isa, load)
+
+        draft.unmasked = needing_no_mask(shapes, draft.assumptions, draft.reach, is_near)
 
 
 def _hinted_width(function: Function, pricer: Pricer) -> int | None:

@@ -133,12 +133,13 @@ def _vector_quotient(gang: Gang, op: Op) -> str | None:
     if (type is U32 and isinstance(y, Const)) or (type is U64 and not gang.isa.has("avx512dq")):
         return None
     integers, doubles = gang.vector_of(type), gang.vector_of(F64)
+    sign = "s" if op.exact else "u"  # Only AVX-512 converts unsigned numbers in one step.
 
     def real(vector: str) -> str:
-        return asm.let(f"uitofp {integers} {vector} to {doubles}")
+        return asm.let(f"{sign}itofp {integers} {vector} to {doubles}")
 
     def whole(vector: str) -> str:
-        return asm.let(f"fptoui {doubles} {vector} to {integers}")
+        return asm.let(f"freeze {integers} {asm.let(f'fpto{sign}i {doubles} {vector} to {integers}')}")
 
     def divided_by_y(numerator: float) -> str:
         if gang.shapes[y] != 0:
