@@ -9,6 +9,7 @@ import typer
 from benchmarks.cases import Case
 from benchmarks.programs.arrays import matrices
 from benchmarks.programs.arrays import rows as array_rows
+from benchmarks.programs.branching import grids, pairs
 from benchmarks.programs.core import barriers, black_scholes, mandelbrot, nbody, noise, stencil
 from benchmarks.programs.everyday import maps, reductions, updates
 from benchmarks.programs.irregular import deferred, occlusion, options, packets, radix_sort, star, volume
@@ -94,6 +95,15 @@ SUITES = {
             "binomial": Program(partial(options.case, options.binomial_put), 5, 2**16),
             "occlusion": Program(occlusion.case, 4, 512),
             "formula": Program(partial(options.case, options.formula_call), 100, 2**17),
+        },
+    ),
+    "branching": Suite(
+        ("ISPC",),
+        {
+            "fire": Program(grids.fire_case, 12, 2048),
+            "peaks": Program(grids.peaks_case, 8, 1024),
+            "flock": Program(pairs.flock_case, 40, 4096),
+            "kendall": Program(pairs.kendall_case, 40, 8192),
         },
     ),
     "untuned": Suite(
