@@ -107,7 +107,10 @@ def whole_arrays(cx, scope):
     name, state, counter, item = cx.name("v"), cx.name("state"), cx.name("k"), f"g{len(cx.size) - 1}"
     count, length, height = cx.size[-1], cx.one_of(9, 17, 24, 33), cx.one_of(2, 3, 18)
     own, plane = f"{_input(cx, 'np.int64', count, length)}[{item}]", _input(cx, "np.int64", height, length)
-    width, step = cx.one_of(f"{plane}.shape[0]", "5", "(uniform & 7)", "(uniform % 5 - 1)"), cx.one_of(1, 1, 2)
+    width, step = (
+        cx.one_of(f"{plane}.shape[0]", "5", "(uniform & 7)", f"(uniform % 5 - {int(cx.risk > 0)})"),
+        cx.one_of(1, 1, 2),
+    )
     image = _input(cx, "np.int64", 20, step * count + cx.one_of(20, 20, 2))
     passes, change = f"for {counter} in range({cx.one_of(3, '{0} % 3')}):\n   ", cx.one_of("@[2] += 1", "pass")
     lines = cx.one_of(
@@ -143,6 +146,9 @@ def cases(cx, scope):
 
     first, second, third = (cx.one_of(assignment(value), assignment(value), "pass") for value in (read, "{1}", "{1}"))
     chain = f"if {is_valid} and {{2}}:\n    {first}\nelif {{3}}:\n    {second}\nelse:\n    {third}"
+    root = cx.one_of("np.sqrt(np.float32(#))", "abs(np.float64(#) + 1.5j)", "np.hypot(np.float32(#), np.float32(0))")
+    near = f"{root.replace('#', '{1}')} {cx.one_of('<', '<=', '>', '>=')} {cx.one_of(2, 1, 2.5, 0.1, 3)}"
+    chain = chain.replace("{3}", cx.one_of("{3}", near))
     chosen = assignment(f"({read} if {is_valid} and {{2}} else {{1}})")
     ending = cx.one_of("break", "continue", "pass")
     loop = f"for {counter} in range({cx.one_of('{0} % 4', '70', 'uniform % 3')}):\n    if {is_valid} and {{2}}:"

@@ -32,7 +32,9 @@ def reduce_on(device, x, *arguments, **options):
 
 
 def assert_same(found, expected):
-    assert type(found) is type(expected) and found.tobytes() == expected.tobytes(), (found, expected)
+    # On Windows, NumPy has two classes for 32-bit integers.
+    kind = np.dtype(expected.dtype.str).type if expected.dtype.kind in "iu" else type(expected)
+    assert type(found) is kind and found.tobytes() == expected.tobytes(), (found, expected)
 
 
 @pytest.mark.needs("exact")

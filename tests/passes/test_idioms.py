@@ -1,6 +1,7 @@
 """Loops and look-ups that have a pass of their own get it, and give what NumPy gives, at their edges too."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -331,3 +332,35 @@ def test_triangular_loops_keep_their_order(compiled_device):
     x, out = floats(531), np.zeros((531, 2), np.float32)
     assert explained(inversions, 531, x, out).ir.count("leader") == 2
     assert_like_python(compiled_device, inversions.__wrapped__, 531, x, out)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("limit", [2.0, 0.1, 3.0, 12345.678])
+def test_a_root_is_compared_by_its_square(compiled_device, dtype, limit):
+    @lw.kernel
+    def compare(x, out):
+        i = lw.global_id(0)
+        root = np.sqrt(x[i])
+        out[i] = root < limit, root <= limit, root > limit, root >= limit, abs(x[i] ** 0.5 * 1j) < limit
+
+    square = dtype(limit) * dtype(limit)
+    x = np.r_[square + np.arange(-9, 10) * np.spacing(square) / 2, 0, -0.0, -1, np.inf, -np.inf, np.nan].astype(dtype)
+    out = np.zeros((len(x), 5), bool)
+    lw.launch(compare, len(x), x, out, device=compiled_device)
+    with np.errstate(invalid="ignore"):
+        root = np.sqrt(x)
+    assert_same_bits(out[:, :4], np.c_[root < limit, root <= limit, root > limit, root >= limit])
+    assert_same_bits(out[:, 4], root < limit)
+
+
+def test_the_escape_test_of_a_fractal_takes_no_root():
+    @lw.kernel
+    def is_inside(z, out):
+        i = lw.global_id(0)
+        out[i] = abs(z[i]) < 2
+
+    z = np.array([0, 2, 2j, 1.9999999999999998, 1e-200j, 1e200, complex(np.inf, np.nan), complex(np.nan, 1), 1 + 1j])
+    out = np.zeros(len(z), bool)
+    assert not re.search(r"^  \S.* = sqrt", explained(is_inside, len(z), z, out).ir, re.MULTILINE)
+    lw.launch(is_inside, len(z), z, out)
+    assert_same_bits(out, abs(z) < 2)

@@ -166,7 +166,7 @@ def test_an_id_is_divided_in_32_bits():
     assert after(narrow, DIVISION, launch()) == text("""
         %0: i32 = global_id[0]
         %1: u32 = cast %0
-        %2: u32 = quot %1, 3:u32
+        %2: u32 = quot.exact %1, 3:u32
         %3: i32 = cast %2
         store[@y] %3, 1.0:f32
     """)

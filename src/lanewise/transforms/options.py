@@ -15,6 +15,7 @@ OPTIONAL = (
     "narrow",
     "retries",
     "pairs",
+    "roots",
 )
 """The names of the steps that only make code faster."""
 SCHEDULES = (

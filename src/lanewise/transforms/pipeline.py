@@ -25,6 +25,7 @@ from .scalar.deferring import defer_stores
 from .scalar.fast_math import relax
 from .scalar.layout import specialise_layout
 from .scalar.promote import promote
+from .scalar.roots import compare_squares
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,7 @@ COMMON: list[Step[Draft]] = [
     ("checks", lambda draft: remove_checks(draft.function, draft.assumptions)),
     ("unroll", lambda draft: count_from_zero(draft.function, draft.assumptions)),
     ("promote", lambda draft: defer_stores(draft.function, draft.assumptions)),
+    ("roots", lambda draft: compare_squares(draft.function)),
     ("fast_math", lambda draft: relax(draft.function, draft.abilities.has_rsqrt)),
 ]
 

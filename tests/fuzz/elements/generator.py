@@ -60,6 +60,8 @@ class _Writer:
     def __init__(self, rng, program):
         self.rng, self.parameters = rng, program.parameters
         codes = [(category, code) for category, own in _CODES.items() for code in rng.sample(own, rng.randint(1, 2))]
+        if ("real", "bfloat16") in codes and ("real", "f2") in codes:  # No type holds both, so kernels refuse them.
+            codes.remove(("real", "f2"))
         self.fields = {category: [] for category in _CODES}
         for k, (category, code) in enumerate(rng.sample(codes, len(codes))):
             keys = (*["inner"] * (rng.random() < 0.3), f"f{k}")

@@ -152,9 +152,9 @@ class Pricer:
             vectors = 4 if search <= _SHORT_SEARCH else 2 if search <= _LONG_KERNEL else 1
         elif total < _LIGHT_BODY:
             computes = length >= _CHAIN and moves < 0.23 and pressure <= 6
-            # A branch that picks values is hard to predict, so two vectors share it.
+            # A branch that picks values is hard to predict, so short vectors share it in pairs.
             diverges = any(op.code == "if" and op.results and shapes[op.args[0]] != 0 for op in hottest.ops)
-            vectors = 4 if computes else max(4 // min(_widest_span(shapes), 4), 1 + diverges)
+            vectors = 4 if computes else max(4 // min(_widest_span(shapes), 4), 1 + (diverges and lanes <= 8))
         elif hottest is function.body and _widest_span(shapes) == 1:
             vectors = 4 if 2 * pressure <= self.isa.registers else 2  # So that a load of bytes fills a vector.
         elif hottest is function.body and (function.tile or moves > 0.3):
