@@ -1,7 +1,7 @@
 """Loads and stores whose lanes are a small, constant step apart: plain vectors, and shuffles."""
 
 from lanewise.analysis.shapes import Shapes
-from lanewise.ir import BOOL, I32, Op, Space, Type
+from lanewise.ir import BOOL, I32, Op, Space, Type, integer_type
 from lanewise.targets.cpu.writing.assembler import is_literal, scalar_type, suffix
 from lanewise.targets.cpu.writing.gang import Gang
 from lanewise.targets.cpu.writing.registers import join
@@ -38,6 +38,9 @@ def load_span(gang: Gang, type: Type, pointer: str, stride: int) -> str:
     asm, element = gang.asm, scalar_type(type)
     if stride == 1:
         return _load(gang, type, gang.width, pointer, gang.mask)
+    bits = stride * type.bits
+    if bits in (16, 32) and bits <= gang.widest_bits and gang.mask is None and gang.width * bits > gang.isa.vector_bits:
+        return _load_in_words(gang, type, pointer, stride)
     # A register's worth of lanes at a time, from two vectors that overlap.
     lanes = min(gang.width, max(gang.isa.vector_bits // type.bits, 4))
     span = abs(stride) * (lanes - 1) + 1
@@ -52,6 +55,19 @@ def load_span(gang: Gang, type: Type, pointer: str, stride: int) -> str:
             loads.append(_load(gang, type, size, moved(gang, type, pointer, start), mask or None))
         parts.append(_pick(gang, type, size, loads[0], loads[-1], order))
     return join(asm, element, lanes, parts)
+
+
+def _load_in_words(gang: Gang, type: Type, pointer: str, stride: int) -> str:
+    """Each lane's step is one word, such as a pixel's four channels, so a lane that is widened takes no shuffle."""
+    asm, word = gang.asm, integer_type(stride * type.bits, False)
+    lanes = gang.isa.vector_bits // word.bits
+    words, starts = f"<{lanes} x {scalar_type(word)}>", [first * stride for first in range(0, gang.width, lanes)]
+    starts[-1] -= stride - 1  # So that it ends with the last lane's cell.
+    parts = [asm.let(f"load {words}, ptr {moved(gang, type, pointer, start)}, align {type.size}") for start in starts]
+    parts[-1] = asm.let(f"lshr {words} {parts[-1]}, {gang.splat(word, word.bits - type.bits)}")
+    return asm.let(
+        f"trunc {gang.vector_of(word)} {join(asm, scalar_type(word), lanes, parts)} to {gang.vector_of(type)}"
+    )
 
 
 def _pick(gang: Gang, type: Type, size: int, low: str, high: str, order: list[int]) -> str:
