@@ -26,7 +26,7 @@ class Span(NamedTuple):
 
 def span(first: Value, stop: Value) -> Span | None:
     """`stop - first` as a short sum, if some part of `first` has no share in it."""
-    start, difference = _polynomial(first), _polynomial(stop)
+    start, difference = polynomial(first), polynomial(stop)
     difference.subtract(start)
     constant, terms = difference.pop((), 0), {values: factor for values, factor in difference.items() if factor}
     is_short = len(terms) <= 2 and all(len(values) == 1 and abs(factor) <= 64 for values, factor in terms.items())
@@ -35,13 +35,13 @@ def span(first: Value, stop: Value) -> Span | None:
     return Span({values[0]: factor for values, factor in terms.items()}, constant)
 
 
-def _polynomial(value: Value, depth: int = _DEEPEST) -> Polynomial:
+def polynomial(value: Value, depth: int = _DEEPEST) -> Polynomial:
     op = value.op
     if isinstance(value, Const):
         return Counter({(): value.value})
     if op is None or not depth or op.code not in ("add", "sub", "mul"):
         return Counter({(value,): 1})
-    left, right = (_polynomial(arg, depth - 1) for arg in op.args)
+    left, right = (polynomial(arg, depth - 1) for arg in op.args)
     if op.code != "mul":
         (left.update if op.code == "add" else left.subtract)(right)
         return left

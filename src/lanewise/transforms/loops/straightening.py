@@ -11,7 +11,7 @@ from lanewise.analysis.ranges import Insets
 from lanewise.analysis.safety import Safety
 from lanewise.analysis.shapes import Shapes
 from lanewise.analysis.speculation import Assumptions
-from lanewise.ir import Block, Function, Op, Space, Value
+from lanewise.ir import Block, Buffer, Function, Op, Space, Value
 from lanewise.transforms.scalar.simplify import Simplifier
 
 from .unroll import unroll_searches
@@ -26,8 +26,8 @@ def straighten(shapes: Shapes, assumptions: Assumptions, insets: Insets) -> Func
     if not searches:
         return function
     unrolled = unroll_searches(function, searches)
-    safety = Safety(unrolled, assumptions, insets)
-    loops = {op for op in unrolled.body.walk() if _is_one_pass(op) and _can_run_anyway(op, safety)}
+    safety, constant = Safety(unrolled, assumptions, insets), constant_buffers(unrolled)
+    loops = {op for op in unrolled.body.walk() if _is_one_pass(op) and _can_run_anyway(op, safety, constant)}
     return _Straightener(unrolled, loops).run() if loops else function
 
 
@@ -47,8 +47,8 @@ def _is_one_pass(op: Op) -> bool:
     return op.code == "loop" and op.passes == 0 and not op.args
 
 
-def _can_run_anyway(loop: Op, safety: Safety) -> bool:
-    inside, constant = defined_within(loop), constant_buffers(safety.function)
+def _can_run_anyway(loop: Op, safety: Safety, constant: set[Buffer]) -> bool:
+    inside = defined_within(loop)
 
     def is_harmless(op: Op) -> bool:
         if op.code == "load":

@@ -11,20 +11,22 @@ from typing import NamedTuple
 
 from lanewise.analysis.access import constant_buffers, defined_within, steps_to
 from lanewise.analysis.numbering import Numbering
+from lanewise.analysis.polynomials import polynomial
 from lanewise.analysis.safety import Safety
 from lanewise.analysis.speculation import Assumptions
-from lanewise.ir import BOOL, I64, Block, Buffer, Const, Function, Op, Space, Value, const
-from lanewise.ir.algebra import number, operands
+from lanewise.ir import BOOL, I64, Block, Buffer, Function, Op, Space, Value, const
+from lanewise.ir.algebra import split_constant
 from lanewise.ir.bounds import Bound, is_moderate
 from lanewise.ir.operations import ACCESSES, ORDERS, SYNCHRONISES
 
 from .folding import FoldingRewriter
 from .promote import promote
 
-_MOST_CELLS, _MOST_TERMS = 16, 40
+_MOST_CELLS = 16
+_DEEPEST = 5
 _ONLY = const(I64, 0)
 
-_Record = tuple[Buffer, frozenset[tuple[int, int]]]
+_Record = tuple[Buffer, frozenset[tuple[tuple[int, ...], int]]]
 """Cells whose offsets differ alike for all items: their buffer, and the numbers and factors of the terms they share."""
 
 
@@ -116,22 +118,21 @@ class _Plan:
 
     def _parts(self, access: Op) -> tuple[_Record, Bound]:
         """Such as the pixel and the plane of `out[2, y, x]`."""
-        terms, pending = Counter[int](), [(access.args[0], 1)]
-        field: Bound = 0
-        for value, factor in pending:
-            op, own = value.op, number(value)
-            if op is not None and op.code == "slot" and self.function.slots[op.slot].role == "stride":
-                own = self.assumptions.slot(self.function, op.slot)
-            is_open = op is not None and value.type is I64 and len(pending) < _MOST_TERMS
-            if own is not None:
-                field += own * factor
-            elif is_open and (args := operands(value, "add")):
-                pending += ((arg, factor) for arg in args)
-            elif is_open and (args := operands(value, "mul")) and isinstance(args[1], Const):
-                pending.append((args[0], factor * args[1].value))
+        base, field = split_constant(access.args[0])
+        own: Bound = field
+        shared = Counter[tuple[int, ...]]()
+        for values, factor in polynomial(base, _DEEPEST).items():
+            if (stride := self._stride(*values) if values else 1) is not None:
+                own += stride * factor
             else:
-                terms[self.numbers[value]] += factor
-        return (access.buffer, frozenset(terms.items())), field
+                shared[tuple(sorted(self.numbers[value] for value in values))] += factor
+        return (access.buffer, frozenset(shared.items())), own
+
+    def _stride(self, value: Value, *others: Value) -> Bound | None:
+        op = value.op
+        if others or op is None or op.code != "slot" or self.function.slots[op.slot].role != "stride":
+            return None
+        return self.assumptions.slot(self.function, op.slot)
 
     def _are_apart(self, fields: Iterable[Bound]) -> bool:
         gaps = (a - b for a, b in itertools.combinations(fields, 2))
