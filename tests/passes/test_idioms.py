@@ -364,3 +364,49 @@ def test_the_escape_test_of_a_fractal_takes_no_root():
     assert not re.search(r"^  \S.* = sqrt", explained(is_inside, len(z), z, out).ir, re.MULTILINE)
     lw.launch(is_inside, len(z), z, out)
     assert_same_bits(out, abs(z) < 2)
+
+
+@lw.kernel
+def corners(points, chosen, out):
+    i = lw.global_id(0)
+    out[i] = points[chosen[i]].sum()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_gather_of_three_cells_takes_a_fourth_only_from_the_same_page(compiled_device, dtype):
+    chosen, out = np.arange(5000) % 700, np.zeros(5000, dtype)
+    points = guarded(np.arange(2103, dtype=dtype).reshape(-1, 3), True)
+    for rows in (points[:-1], points[1:], points[:-1][::-1], points[:0:-1]):
+        lw.launch(corners, 5000, rows, chosen, out, device=compiled_device)
+        assert_same_bits(out, rows[chosen].sum(1))
+
+
+@lw.kernel
+def brightness(pixels, out):
+    i = lw.global_id(0)
+    out[i] = np.float32(pixels[i, 0]) + np.float32(pixels[i, -1]) / 2
+
+
+@pytest.mark.parametrize(("dtype", "channels"), [(np.uint8, 4), (np.int8, 2), (np.int16, 2)])
+@pytest.mark.parametrize("at_end", [False, True])
+def test_channels_that_fill_a_word_are_read_within_their_array(compiled_device, dtype, channels, at_end):
+    pixels = guarded(np.random.default_rng(0).integers(-999, 999, (4096, channels)).astype(dtype), at_end)
+    assert_like_python(compiled_device, brightness.__wrapped__, 4096, pixels, np.zeros(4096, np.float32))
+
+
+@lw.kernel
+def bracket(limits, x, out):
+    i = lw.global_id(0)
+    for k in range(6):
+        if x[i + k] < limits[k]:
+            out[i] = k
+            return
+    out[i] = -1
+
+
+@only_cpu
+def test_a_short_search_is_straight_only_where_all_its_loads_exist(compiled_device):
+    limits, x, out = np.float32([0.1, 0.2, 0.3, 0.4, 2, 2]), floats(4096 + 5), np.zeros(4096, np.int32)
+    assert "loop" not in explained(bracket, 4096, limits, x, out).ir
+    for own in ((limits, x), (guarded(limits[:5], True), guarded(x[:-1], True))):
+        assert_like_python(compiled_device, bracket.__wrapped__, 4096, *own, out)

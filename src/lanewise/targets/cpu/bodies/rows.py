@@ -218,6 +218,8 @@ class Rows:
 def _anchor(shapes: Shapes) -> tuple[Op, list[Op]] | None:
     """A contiguous store, or else load, whose offset follows from the ids alone, and the operations that give it."""
     ops = shapes.function.body.ops
+    if any(op.code == "loop" for op in ops):  # Beside it, one access is nothing, and two more masked gangs are much.
+        return None
     accesses = [op for op in ops if op.code in ("load", "store") and op.buffer.space is Space.ARGUMENT]
     for access in sorted(accesses, key=lambda op: op.code != "store"):
         needed, steps = {access.args[0]}, []

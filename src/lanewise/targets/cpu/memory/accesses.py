@@ -72,7 +72,8 @@ def load(gang: Gang, op: Op, run: Sequence[Op]) -> Texts:
             spare = asm.i64("sub", gang.frame.lowest(buffer), shifts[0])
             spare = spare if offset.type is I64 else asm.let(f"trunc i64 {spare} to i32")
             offsets = gang.blend(offset.type, offsets, gang.ramp(offset.type, spare))
-        return gather_runs(gang, type, moved(gang, type, base, shifts[0]), offset.type, offsets, len(run))
+        length = len(run) + (len(run) == 3 and type.size >= 4 and gang.frame.has_spare_cell(buffer))
+        return gather_runs(gang, type, moved(gang, type, base, shifts[0]), offset.type, offsets, length)[: len(run)]
     if stride and gang.mask is None and not gang.frame.instructions.pay("gather"):
         return [gather_evenly(gang, type, _address(gang, op, gang.scalar(offset)), stride)]
 

@@ -103,11 +103,12 @@ def gather_runs(gang: Gang, type: Type, base: str, offset_type: Type, offsets: s
         runs = _gather_instruction(gang, word, _cells(gang, type, base, offset_type, offsets))
         joined = asm.let(f"bitcast {gang.vector_of(word)} {runs} to <{length * gang.width} x {element}>")
         return _unpack(gang, type, [runs], length) if word is I32 else _fields(gang, type, joined, length, length)
-    cells = _pointers(gang, type, base, offset_type, offsets)
+    pointer_of = _pointers(gang, type, base, offset_type, offsets)
+    cells = map(pointer_of, range(gang.width))
     if run_bytes % BLOCK_BYTES == 0 and gang.width >= 4:
         if type.size >= 4:
-            return load_blocks(gang, type, cells, run_bytes // BLOCK_BYTES)
-        return _unpack(gang, type, load_blocks(gang, I32, cells, run_bytes // BLOCK_BYTES), length)
+            return load_blocks(gang, type, pointer_of, run_bytes // BLOCK_BYTES)
+        return _unpack(gang, type, load_blocks(gang, I32, pointer_of, run_bytes // BLOCK_BYTES), length)
     if size * type.size <= 4:
         packed, bits = "poison", length * type.bits
         for lane, cell in enumerate(cells):
@@ -126,9 +127,10 @@ def gather_runs(gang: Gang, type: Type, base: str, offset_type: Type, offsets: s
     return _fields(gang, type, join(asm, element, size, loads), size, length)
 
 
-def _pointers(gang: Gang, type: Type, base: str, offset_type: Type, offsets: str) -> list[str]:
+def _pointers(gang: Gang, type: Type, base: str, offset_type: Type, offsets: str) -> Callable[[int], str]:
+    """Each lane's is worked out at its first use, or there would be more of them at once than registers."""
     staged = gang.stage(0, offset_type, offsets)
-    return [_cell(gang, type, base, offset_type, staged.get(lane)) for lane in range(gang.width)]
+    return functools.cache(lambda lane: _cell(gang, type, base, offset_type, staged.get(lane)))
 
 
 def _fields(gang: Gang, type: Type, joined: str, size: int, length: int) -> list[str]:
@@ -191,13 +193,13 @@ def scatter_evenly(gang: Gang, type: Type, pointer: str, stride: int, values: st
 
 def scatter_runs(gang: Gang, type: Type, base: str, offset_type: Type, offsets: str, vectors: list[str]) -> None:
     """The inverse of `gather_runs`, for all lanes, and for a pair of cells or whole blocks."""
-    asm, cells, size = gang.asm, _pointers(gang, type, base, offset_type, offsets), len(vectors) * type.size
+    asm, pointer_of, size = gang.asm, _pointers(gang, type, base, offset_type, offsets), len(vectors) * type.size
     if size % BLOCK_BYTES == 0:
-        return store_blocks(gang, type, cells, vectors)
+        return store_blocks(gang, type, pointer_of, vectors)
     order = [lane + gang.width * part for lane in range(gang.width) for part in (0, 1)]
     pairs = (
         f"<{2 * gang.width} x {scalar_type(type)}> {asm.shuffle(gang.vector_of(type), vectors[0], vectors[1], order)}"
     )
     staged = gang.stage(1, I64, asm.let(f"bitcast {pairs} to {gang.vector_of(I64)}"))
-    for lane, cell in enumerate(cells):
+    for lane, cell in enumerate([*map(pointer_of, range(gang.width))]):
         asm.do(f"store i64 {staged.get(lane)}, ptr {cell}, align 1")

@@ -3,12 +3,12 @@
 from lanewise.analysis.shapes import Shapes
 from lanewise.ir import BOOL, I32, Op, Space, Type, integer_type
 from lanewise.targets.cpu.writing.assembler import is_literal, scalar_type, suffix
+from lanewise.targets.cpu.writing.frame import PAGE_BYTES
 from lanewise.targets.cpu.writing.gang import Gang
 from lanewise.targets.cpu.writing.registers import join
 
 _WIDEST_STRIDE = 8
 """Up to this, loading everything between the lanes beats a gather."""
-_PAGE_BYTES = 4096
 
 
 def is_span(shapes: Shapes, op: Op) -> bool:
@@ -30,7 +30,7 @@ def is_on_one_page(gang: Gang, type: Type, pointer: str, cells: int) -> str:
     """With the cell this much further on. If so, and one cell between them can be read, then all of them can."""
     asm = gang.asm
     ends = (asm.let(f"ptrtoint ptr {end} to i64") for end in (pointer, moved(gang, type, pointer, cells)))
-    return asm.i64("icmp ult", asm.i64("xor", *ends), _PAGE_BYTES)
+    return asm.i64("icmp ult", asm.i64("xor", *ends), PAGE_BYTES)
 
 
 def load_span(gang: Gang, type: Type, pointer: str, stride: int) -> str:

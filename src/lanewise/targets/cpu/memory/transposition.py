@@ -1,6 +1,6 @@
 """Turns each lane's own run of cells into one vector for each cell, and back, by the cheapest shuffles."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from lanewise.ir import Type
 from lanewise.targets.cpu.writing.assembler import scalar_type
@@ -29,34 +29,34 @@ def _block(gang: Gang, pointer: str, number: int) -> str:
     return gang.asm.let(f"getelementptr i8, ptr {pointer}, i64 {number * BLOCK_BYTES}")
 
 
-def _look_ahead(gang: Gang, pointers: Sequence[str], blocks: int) -> None:
+def _look_ahead(gang: Gang, pointer_of: Callable[[int], str], blocks: int) -> None:
     """A whole line for each lane is of a row that the item walks, and the processor does not follow so many."""
-    for pointer in pointers if blocks * BLOCK_BYTES == LINE_BYTES else ():
-        gang.asm.prefetch(pointer, 4 * LINE_BYTES, nearness=2)
+    for lane in range(gang.width) if blocks * BLOCK_BYTES == LINE_BYTES else ():
+        gang.asm.prefetch(pointer_of(lane), 4 * LINE_BYTES, nearness=2)
 
 
-def load_blocks(gang: Gang, type: Type, pointers: Sequence[str], blocks: int) -> list[str]:
+def load_blocks(gang: Gang, type: Type, pointer_of: Callable[[int], str], blocks: int) -> list[str]:
     """A vector for each cell of the first `blocks` at each lane's pointer."""
     asm, element, side = gang.asm, scalar_type(type), BLOCK_BYTES // type.size
-    _look_ahead(gang, pointers, blocks)
+    _look_ahead(gang, pointer_of, blocks)
     squares: list[list[str]] = [[] for _ in range(blocks)]
     # A few lanes at a time, since rows that are a power of two apart push each other out of the cache.
     for row in range(side):
         for number, square in enumerate(squares):
-            places = (_block(gang, pointer, number) for pointer in pointers[row::side])
+            places = (_block(gang, pointer_of(lane), number) for lane in range(row, gang.width, side))
             square.append(
                 join(asm, element, side, [asm.let(f"load <{side} x {element}>, ptr {p}, align 1") for p in places])
             )
     return [vector for square in squares for vector in transpose_squares(gang, type, square)]
 
 
-def store_blocks(gang: Gang, type: Type, pointers: Sequence[str], vectors: Sequence[str]) -> None:
+def store_blocks(gang: Gang, type: Type, pointer_of: Callable[[int], str], vectors: Sequence[str]) -> None:
     """The inverse."""
     side, element = BLOCK_BYTES // type.size, scalar_type(type)
     squares = [transpose_squares(gang, type, vectors[first : first + side]) for first in range(0, len(vectors), side)]
-    _look_ahead(gang, pointers, len(squares))
-    for lane, pointer in enumerate(pointers):
+    _look_ahead(gang, pointer_of, len(squares))
+    for lane in range(gang.width):
         for number, square in enumerate(squares):
             cells = range(lane - lane % side, lane - lane % side + side)
             block = gang.asm.shuffle(gang.vector_of(type), square[lane % side], "poison", cells)
-            gang.asm.do(f"store <{side} x {element}> {block}, ptr {_block(gang, pointer, number)}, align 1")
+            gang.asm.do(f"store <{side} x {element}> {block}, ptr {_block(gang, pointer_of(lane), number)}, align 1")

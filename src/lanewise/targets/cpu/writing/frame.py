@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 import numpy as np
 
 from lanewise.analysis.cost import nested_passes
+from lanewise.analysis.safety import extent
 from lanewise.ir import I64, Buffer, Function, Op, Space, Type
 from lanewise.targets.cpu.planning.instructions import Instructions, attributes
 from lanewise.targets.cpu.planning.small_tables import SmallTables, one_period
@@ -17,6 +18,7 @@ from .guard import Formulas
 _STACK_BYTES = 48 * 1024
 """Buffers beyond this total go in the worker's scratch memory, since a thread's stack may be small."""
 _LONG_LOOP = 64
+PAGE_BYTES = 4096
 POLL_CYCLES = 1 << 25
 
 
@@ -123,6 +125,20 @@ class Frame:
                     total = asm.i64("add", total, asm.i64("smin", asm.i64("mul", asm.i64("sub", length, 1), stride), 0))
             self._names["lowest", buffer] = total
         return self._names["lowest", buffer]
+
+    def has_spare_cell(self, buffer: Buffer) -> bool:
+        """Whether an argument ends short of its last page's end, so that a load may take one cell too many."""
+        assumptions = self.assumptions
+        if buffer.space is not Space.ARGUMENT:
+            return False
+        address, span = assumptions.slot(self.function, buffer.slot), extent(self.function, assumptions, buffer)
+        last = None if address is None or span is None else address + span[1] * buffer.type.size
+        page = None if last is None else assumptions.quotient(last, PAGE_BYTES)
+        return (
+            last is not None
+            and page is not None
+            and assumptions.suppose((page + 1) * PAGE_BYTES - last - 2 * buffer.type.size)
+        )
 
     def table(self, buffer: Buffer) -> str:
         """The cells of a small table, in memory from which whole registers may be read."""
