@@ -81,7 +81,7 @@ class _Plan:
         runs: list[_Run] = []
         current: dict[Buffer | int, _Run] = {}
         for op in block.ops:
-            if op.code == "break_if" or any(inner.has(ORDERS | SYNCHRONISES) for inner in op.walk()):
+            if op.code == "break_if" or any(map(_shows_memory, op.walk())):
                 current.clear()
                 continue
             for memory, accesses in self._accesses(op).items():
@@ -150,6 +150,11 @@ class _Plan:
 
     def _can_be_loaded(self, access: _Access) -> bool:
         return access.op is access.holder or self.safety.allows(access.op, defined_within(access.holder))
+
+
+def _shows_memory(op: Op) -> bool:
+    """A loop with no bound may run until another thread has seen its stores."""
+    return op.has(ORDERS | SYNCHRONISES) or (op.code == "loop" and op.passes is None)
 
 
 def _pays(run: _Run) -> bool:
