@@ -46,6 +46,22 @@ def test_more_planes_than_a_grid_has(device):
     assert np.array_equal(out, x * 10 + 2100)
 
 
+@lw.kernel
+def centre_rows(x, out, counts):
+    place = lw.global_id()
+    out[place] = x[place] - x[place].max()
+    counts[0] += 1
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 2, 5), (3, 1, 2, 2, 3)])
+@pytest.mark.parametrize("length", [5, 300, 5000])
+def test_items_of_many_dimensions_that_each_take_a_row(device, shape, length):
+    x = np.random.default_rng(0).random((*shape, length), np.float32)
+    out, counts = np.zeros_like(x), np.zeros(1, np.int32)
+    lw.launch(centre_rows, shape, x, out, counts, device=device)
+    assert np.array_equal(out, x - x.max(axis=-1, keepdims=True)) and counts[0] == np.prod(shape)
+
+
 def test_no_dimensions_are_one_item(device):
     @lw.kernel
     def once(x, out, divisor):

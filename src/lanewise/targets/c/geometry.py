@@ -140,6 +140,11 @@ class Layout:
         rows = _ceil_div(count := math.prod(grid), LARGEST_GRID[0])
         return (_ceil_div(count, rows), rows, 1), block
 
+    @property
+    def needs_sizes(self) -> bool:
+        """Not where the groups' ids are just those of the blocks."""
+        return not self.function.group_size or self.flat or self.function.ndim > 3
+
     def places(self, dialect: Dialect, sizes: list[str], index: str) -> list[str]:
         """Statements that define `lw_id0`... as the item's or the group's ids, of type `index`, or else return."""
         last = self.function.ndim - 3

@@ -50,7 +50,7 @@ class Printer(StatementPrinter):
 
     def source(self) -> str:
         function, blocks = self.function, self.layout.cluster
-        sizes = [] if function.group_size and not self.layout.flat else range(function.ndim)
+        sizes = range(function.ndim) if self.layout.needs_sizes else []
         index = "u32" if self.plan.small_size else "u64"
         places = self.layout.places(self.dialect, [self.memory.slot(axis) for axis in sizes], index)
         self._body()
