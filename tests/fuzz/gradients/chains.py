@@ -151,7 +151,7 @@ class _Chain:
         return f"{self.text()}[...] = {value}"
 
     def disturb(self):
-        return "noise[...] = np.cos(3 * noise)"
+        return "noise[...] = 0.5 - 0.9 * noise[::-1]"  # The oracle's functions round otherwise than NumPy's.
 
     def block(self, depth):
         return Block(self.any(depth + 1) for _ in range(self.cx.one_of(1, 2, 2, 3)))
