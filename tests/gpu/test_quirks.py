@@ -54,3 +54,18 @@ def test_only_nvidia_s_compilers_have_negations_hidden():
 
     sources = [generated(negate, 8, np.ones(8, np.int32), dialect="opencl", nvidia_compiler=on).source for on in (1, 0)]
     assert ["lw_zero" in source for source in sources] == [True, False]
+
+
+@lw.kernel
+def pass_along(cells, rounds):
+    for k in range(rounds):
+        cells[lw.global_id(0), k] = k
+    for _ in range(rounds):
+        lw.barrier()
+
+
+@pytest.mark.parametrize("unrolls", [True, False])
+def test_only_loops_around_barriers_stay_rolled_where_unrolling_breaks_them(unrolls):
+    arguments = np.zeros((32, 99), np.int32), 99
+    kernel = generated(pass_along, 32, *arguments, group_size=32, dialect="opencl", unrolls_barriers=unrolls)
+    assert kernel.source.count("unroll 1") == (not unrolls)

@@ -25,7 +25,7 @@ def _stack_bytes() -> int:
 
 
 QUIRKS: dict[str, dict[str, Any]] = {
-    "NVIDIA CUDA": {"nvidia_compiler": True, "fence": "nvidia"},
+    "NVIDIA CUDA": {"nvidia_compiler": True, "fence": "nvidia", "unrolls_barriers": False},
     "Intel(R) OpenCL": {"items_in_lanes": True},
     # It miscompiles barriers in branches, and a sub-group's operations are barriers to it. A group's private arrays lie
     # on the stack of one thread.

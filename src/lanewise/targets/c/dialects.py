@@ -49,8 +49,6 @@ class Dialect:
     spaces: Mapping[Space, str]
     """The qualifier of a pointer."""
     restrict: str
-    unroll: str
-    """What precedes a loop that should be unrolled."""
     aligned: str
     local_array: str
     dynamic_local: str
@@ -128,7 +126,6 @@ CUDA = Dialect(
     routine="static __device__ __noinline__",
     spaces=dict.fromkeys(Space, ""),
     restrict="__restrict__",
-    unroll='_Pragma("unroll") ',
     aligned="__align__({0})",
     local_array="__shared__ __align__(16) {T} {0}[{1}];",
     dynamic_local="extern __shared__ __align__(16) char lw_local[];",
@@ -212,7 +209,6 @@ OPENCL = Dialect(
     routine="static __attribute__((noinline))",
     spaces=dict.fromkeys(Space, "__global ") | {Space.LOCAL: "__local ", Space.PRIVATE: ""},
     restrict="restrict",
-    unroll='_Pragma("unroll") ',
     aligned="__attribute__((aligned({0})))",
     local_array="__local {T} {0}[{1}] __attribute__((aligned(16)));",
     dynamic_local="",

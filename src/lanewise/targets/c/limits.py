@@ -26,6 +26,8 @@ class Limits:
     """OpenCL only: the sizes that `cl_intel_subgroups` and `cl_intel_required_subgroup_size` offer."""
     free_barriers: bool = True
     """Its compiler copes with barriers in branches and loops, which PoCL's default method does not."""
+    unrolls_barriers: bool = True
+    """Where it does not, its compiler has given one pass of such a loop the addresses of another."""
     fence: str = "nvidia"
     """Which of the dialect's fences reaches other groups: NVIDIA's, or that of "CL2.0" or "CL3.0". Empty for none."""
     nvidia_compiler: bool = True

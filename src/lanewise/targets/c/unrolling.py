@@ -1,12 +1,22 @@
-"""Which loops the device's compiler is asked to unroll."""
+"""Which loops the device's compiler is asked to unroll, or to leave alone."""
 
 from lanewise.ir import Const, Op, Space
+from lanewise.ir.operations import SYNCHRONISES
+
+from .limits import Limits
 
 _LARGEST_UNROLLED_LOOP = 5000
 _FOLDING_SHARE = 0.05
 
 
-def is_worth_unrolling(loop: Op) -> bool:
+def loop_hint(loop: Op, limits: Limits) -> str:
+    if _is_worth_unrolling(loop):
+        return '_Pragma("unroll") '
+    stays_rolled = not limits.unrolls_barriers and any(op.has(SYNCHRONISES) for op in loop.walk())
+    return '_Pragma("unroll 1") ' if stays_rolled else ""
+
+
+def _is_worth_unrolling(loop: Op) -> bool:
     """For a loop that is too large for the passes to unroll: whether much of it would then fold into constants."""
     body = loop.blocks[0]
     passes = loop.passes
