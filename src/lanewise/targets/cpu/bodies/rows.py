@@ -5,6 +5,7 @@ import dataclasses
 import functools
 from dataclasses import dataclass, field
 
+from lanewise.analysis.access import defined_in, steps_to
 from lanewise.analysis.cost import Cost, cost_of
 from lanewise.analysis.ranges import Insets
 from lanewise.analysis.shapes import Shapes
@@ -220,15 +221,12 @@ def _anchor(shapes: Shapes) -> tuple[Op, list[Op]] | None:
     ops = shapes.function.body.ops
     if any(op.code == "loop" for op in ops):  # Beside it, one access is nothing, and two more masked gangs are much.
         return None
+    inside = defined_in(shapes.function.body)
     accesses = [op for op in ops if op.code in ("load", "store") and op.buffer.space is Space.ARGUMENT]
     for access in sorted(accesses, key=lambda op: op.code != "store"):
-        needed, steps = {access.args[0]}, []
-        for op in reversed(ops):
-            if not needed.isdisjoint(op.results):
-                needed.update(op.args)
-                steps.append(op)
-        if shapes[access.args[0]] == 1 and access.args[0].type is I64 and all(op.is_pure for op in steps):
-            return access, steps[::-1]
+        offset = access.args[0]
+        if shapes[offset] == 1 and offset.type is I64 and (steps := steps_to(offset, inside)) is not None:
+            return access, steps
     return None
 
 

@@ -249,9 +249,8 @@ class _Copy(_Tally):
             head, after = asm.fresh("retry"), asm.fresh("after")
             asm.jump(head)
             asm.start(head)
-            old = asm.let(
-                f"load volatile {floats}, ptr {cells}, align {self.type.size}"
-            )  # The swap catches a torn one.
+            # The swap catches a torn load.
+            old = asm.let(f"load volatile {floats}, ptr {cells}, align {self.type.size}")
             new = asm.let(f"select <{lanes} x i1> {touched}, {floats} {applied(old)}, {floats} {old}")
             before, wanted = (asm.let(f"bitcast {floats} {vector} to {whole}") for vector in (old, new))
             swap_or_retry(asm, whole, cells, before, wanted, head, after)

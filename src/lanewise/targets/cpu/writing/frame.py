@@ -132,13 +132,11 @@ class Frame:
         if buffer.space is not Space.ARGUMENT:
             return False
         address, span = assumptions.slot(self.function, buffer.slot), extent(self.function, assumptions, buffer)
-        last = None if address is None or span is None else address + span[1] * buffer.type.size
-        page = None if last is None else assumptions.quotient(last, PAGE_BYTES)
-        return (
-            last is not None
-            and page is not None
-            and assumptions.suppose((page + 1) * PAGE_BYTES - last - 2 * buffer.type.size)
-        )
+        if address is None or span is None:
+            return False
+        last = address + span[1] * buffer.type.size
+        page = assumptions.quotient(last, PAGE_BYTES)
+        return page is not None and assumptions.suppose((page + 1) * PAGE_BYTES - last - 2 * buffer.type.size)
 
     def table(self, buffer: Buffer) -> str:
         """The cells of a small table, in memory from which whole registers may be read."""
