@@ -164,3 +164,19 @@ def test_one_byte_of_a_float16(compiled_device):
     lw.launch(bytes_of_halves, RAGGED, x, small, low, tiny, device=compiled_device)
     assert_same_bits(low, x.astype(np.float16).view(np.uint16).astype(np.uint8))
     assert_same_bits(tiny, small.astype(np.uint16).view(np.float16).astype(np.float32))
+
+
+@lw.kernel
+def mark_all_but_the_last(x, places, out, last):
+    i = lw.global_id(0)
+    place = max(min(x[i], last), 0)
+    places[i] = place
+    if place != last:
+        out[i] = 3
+
+
+@only_gpus
+def test_a_clamp_that_is_compared_with_its_bound(compiled_device):
+    x, places, out = np.arange(-9, 99, 3, dtype=np.int32), np.zeros(36, np.int32), np.ones(36, np.float32)
+    lw.launch(mark_all_but_the_last, 36, x, places, out, np.int32(35), device=compiled_device)
+    assert np.array_equal(places, x.clip(0, 35)) and np.array_equal(out, np.where(x < 35, 3, 1))

@@ -189,7 +189,8 @@ class Expressions:
         return f"{parts[0]} {_INFIX[op.code]} {parts[1]}"
 
     def _wrapped(self, text: str, value: Value) -> str:
-        return convert(self.disguised(text) if value.type.bits == 16 and may_be_negation(value) else text, value.type)
+        is_risky = self.hides and value.type.bits == 16 and may_be_negation(value)
+        return self.opaque(text, value.type) if is_risky else convert(text, value.type)
 
     def disguised(self, text: str) -> str:
         """The sum usually merges with the instruction before it."""

@@ -4,6 +4,8 @@ The printer hides each such value behind `lw_zero`, a zero that is known only at
 
 - ptxas drops a 32-bit negation that feeds a nested min or max, and any that bounds a loop which it unrolls. It does
   not wrap a 16-bit one. NVVM makes negations of its own, from products, comparisons and counts of passes.
+  NVVM crashes on a chain of 16-bit sums that each add that zero, so those take it by an exclusive or.
+- ptxas joins `max(min(x, n), 0)` and its comparison with `n` into one instruction, whose answer is wrong.
 - ptxas doubles the first term of `(a * s << 2) + (b << 1)` if `a` has two more such products, as a row has in three
   arrays.
 - NVVM turns a choice between a float and a constant zero into `min` or `max`, which may give the other zero. So
@@ -18,6 +20,7 @@ from lanewise.analysis.access import written_buffers
 from lanewise.ir import Const, Function, Op, Space, Value, const
 
 _COMPARISONS = ("eq", "ne", "lt", "le", "within")
+_EXTREMES = ("min", "max")
 
 
 def _is_narrow(value: Value) -> bool:
@@ -49,6 +52,20 @@ def may_be_negation(value: Value, also: tuple[str, ...] = (), depth: int = 4) ->
     return op.code in ("neg", "sub", "not", "xor", "select", "if", "loop", *also)
 
 
+def compared_clamps(function: Function) -> set[Value]:
+    def clamps(value: Value, depth: int = 3) -> Iterator[Value]:
+        op = value.op
+        if op and op.code in ("add", "sub", "mul", "cast") and depth:
+            for arg in op.args:
+                yield from clamps(arg, depth - 1)
+        elif op and op.code in _EXTREMES and _is_narrow(value):
+            if any(arg.op and arg.op.code in _EXTREMES for arg in op.args):
+                yield value
+
+    comparisons = (op for op in function.body.walk() if op.code in _COMPARISONS)
+    return {clamp for op in comparisons for arg in op.args for clamp in clamps(arg)}
+
+
 def risky_bounds(loop: Op) -> list[Value]:
     """The values from outside a loop that its exits compare with, where the count of passes may hold a negation."""
     body = loop.blocks[0]
@@ -63,7 +80,7 @@ def risky_bounds(loop: Op) -> list[Value]:
                 yield from compared(arg)
 
     bounds = dict.fromkeys(bound for op in body.ops if op.code == "break_if" for bound in compared(op.args[0]))
-    return [bound for bound in bounds if bound.type.is_integer and may_be_negation(bound, also=("min", "max"))]
+    return [bound for bound in bounds if bound.type.is_integer and may_be_negation(bound, also=_EXTREMES)]
 
 
 def scaled_factors(function: Function, steps: tuple[int, ...]) -> set[Value]:

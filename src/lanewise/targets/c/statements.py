@@ -12,7 +12,7 @@ from .atomics import atomic, blind_sum
 from .byte_sums import Byte, in_fours, long_sums
 from .expressions import Expressions, c_type, convert, in_words, operand, word_type
 from .groups import Groups
-from .hazards import orders_floats, scaled_factors
+from .hazards import compared_clamps, orders_floats, scaled_factors
 from .kernel import PRINT_WORDS
 from .limits import WARP
 from .memory import Memory
@@ -45,7 +45,9 @@ class StatementPrinter:
     def _start(self, function: Function) -> None:
         """Forgets all values, to print this function's."""
         self._hides_zeros = orders_floats(function)
-        self._hidden = scaled_factors(function, self.plan.layout.steps) if self.expressions.hides else set()
+        self._hidden = set[Value]()
+        if self.expressions.hides:
+            self._hidden = scaled_factors(function, self.plan.layout.steps) | compared_clamps(function)
         self._texts: dict[Value, str] = {}
         self._uses: Counter[Value] = Counter()
         self._used_nearby: set[Value] = set()
