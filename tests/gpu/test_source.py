@@ -102,3 +102,34 @@ def test_notes_describe_a_warp():
         *(f"{pattern} of x" for pattern in ("contiguous load", "uniform load", "strided load", "gather load")),
         *("divergent branch", "float64 arithmetic", "check stayed (IndexError)", "contiguous store of out"),
     }
+
+
+@lw.kernel
+def rotations(x, out, count: lw.Const[int]):
+    i = lw.global_id(0)
+    cells = lw.private_array(300, np.float32)
+    for _ in (0,) * count:
+        for k in range(300):
+            cells[k] = cells[299 - k] * x[i] + 1
+    out[i] = cells[7]
+
+
+def test_a_kernel_asks_to_unroll_only_so_much():
+    x = np.zeros(64, np.float32)
+    few, many = (generated(rotations, 64, x, x.copy(), count).source.count('"unroll"') for count in (2, 12))
+    assert few == 2 and 2 < many < 6
+
+
+@lw.kernel
+def sum_of_neighbours(lists, counts, x, out):
+    i = lw.global_id(0)
+    total = np.float32(0)
+    for j in lists[: counts[i], i]:
+        total += x[j]
+    out[i] = total
+
+
+def test_a_list_of_indexes_is_followed_several_at_a_time():
+    lists, x = np.zeros((40, 1 << 17), np.int32), np.zeros(1 << 17, np.float32)
+    source = generated(sum_of_neighbours, len(x), lists, lists[0].copy(), x, x.copy()).source
+    assert len(re.findall(r"= lists_\d+\[", source)) == 4 + 1

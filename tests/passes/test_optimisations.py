@@ -135,6 +135,17 @@ def test_a_chain_of_extremes_keeps_nan(fast_math, compiled_device):
     np.testing.assert_array_equal(out.T, [low, np.maximum(low, x[:, 2]), x.max(1), x.min(1)])
 
 
+def clamps(x, out):
+    i = lw.global_id(0)
+    out[i] = max(x[i], 1), min(x[i], 1), max(1, x[i]), min(1, x[i])
+
+
+def test_fast_clamps_treat_nan_as_python_does(compiled_device):
+    x, out = np.float32([np.nan, -np.inf, 0, 1, 2, np.inf]), np.zeros((6, 4), np.float32)
+    lw.launch(lw.kernel(clamps, fast_math=True), 6, x, out, device=compiled_device)
+    np.testing.assert_array_equal(out, [(max(v, 1), min(v, 1), max(1, v), min(1, v)) for v in x])
+
+
 def test_extremes_take_few_instructions():
     arrays = np.zeros((9999, 3), np.float32), np.zeros((9999, 4), np.float32)
     assert "0x7ff8000000000000:f32" in explained(chained_extremes, 9999, *arrays).ir  # Only a chain's end is NaN.

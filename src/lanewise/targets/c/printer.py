@@ -22,7 +22,6 @@ from .kernel import Parameter
 from .plan import Plan
 from .rare_branches import is_rare
 from .statements import StatementPrinter
-from .unrolling import loop_hint
 from .writer import Writer, identifier
 
 
@@ -228,7 +227,7 @@ class Printer(StatementPrinter):
         for bound, text in bounds.items():
             self.define(bound, self.expressions.opaque(text, bound.type), "bound")
         self._loops.append(op)
-        with self.out.braces(f"{loop_hint(op, self.layout.limits)}for (;;)"):
+        with self.out.braces(f"{self._loop_hints.get(op, '')}for (;;)"):
             if any(op in level.meetings for level in levels):
                 self.groups.start_pass(body)
             self._stretch(body.ops, levels, is_last=False)

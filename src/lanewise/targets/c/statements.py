@@ -17,6 +17,7 @@ from .kernel import PRINT_WORDS
 from .limits import WARP
 from .memory import Memory
 from .plan import Plan
+from .unrolling import loop_hints
 from .wide import WideAccess
 from .writer import Names, Writer
 
@@ -24,6 +25,14 @@ _LONGEST_INLINE = 72
 _MOST_INLINE_REPORTS = 64
 """More take long to compile. Fewer are not worth a call, which constrains the registers around it."""
 _ID_NAMES = {"global_id": "global_id", "group_id": "group_id", "local_id": "local_id", "local_index": "item"}
+
+
+def _as_clamp(select: Op) -> tuple[str, Value, Value] | None:
+    """`min(x, 1)` or `max(x, 0)`: with a number in second place, Python's keep a NaN as NumPy's do."""
+    test, limit, x = select.args
+    compared = operands(test, "lt")
+    code = "min" if compared == [limit, x] else "max" if compared == [x, limit] else None
+    return (code, x, limit) if code and isinstance(limit, Const) and not math.isnan(limit.value) else None
 
 
 class StatementPrinter:
@@ -45,6 +54,7 @@ class StatementPrinter:
     def _start(self, function: Function) -> None:
         """Forgets all values, to print this function's."""
         self._hides_zeros = orders_floats(function)
+        self._loop_hints = loop_hints(function, self.plan.layout.limits)
         self._hidden = set[Value]()
         if self.expressions.hides:
             self._hidden = scaled_factors(function, self.plan.layout.steps) | compared_clamps(function)
@@ -144,9 +154,10 @@ class StatementPrinter:
         return next(iter(operands(root, "sqrt")), None) if is_alone else None
 
     def _fast_extreme(self, op: Op) -> str | None:
-        """`np.minimum` or `np.maximum` by an instruction that chooses between 0.0 and -0.0 in its own way."""
-        extreme = as_extreme(op.result) if self.function.signature.fast_math and op.result.type is F32 else None
-        if extreme is None or "extreme" not in self.dialect.operations:
+        """`np.minimum`, `np.maximum` or a clamp by an instruction that chooses between 0.0 and -0.0 in its own way."""
+        if not (self.function.signature.fast_math and op.result.type is F32 and "extreme" in self.dialect.operations):
+            return None
+        if (extreme := as_extreme(op.result) or _as_clamp(op)) is None:
             return None
         code, *values = extreme
         body = self.dialect.operations["extreme"].format(code).splitlines()

@@ -1,26 +1,35 @@
 """Which loops the device's compiler is asked to unroll, or to leave alone."""
 
-from lanewise.ir import Const, Op, Space
+import math
+
+from lanewise.ir import Const, Function, Op, Space
 from lanewise.ir.operations import SYNCHRONISES
 
 from .limits import Limits
 
-_LARGEST_UNROLLED_LOOP = 5000
+_LARGEST_UNROLLED_LOOP, _MOST_UNROLLED = 5000, 12_000
+"""Operations, of one loop and of a kernel. NVIDIA's compile time grows much faster than their number."""
 _FOLDING_SHARE = 0.05
 
 
-def loop_hint(loop: Op, limits: Limits) -> str:
-    if _is_worth_unrolling(loop):
-        return '_Pragma("unroll") '
-    stays_rolled = not limits.unrolls_barriers and any(op.has(SYNCHRONISES) for op in loop.walk())
-    return '_Pragma("unroll 1") ' if stays_rolled else ""
+def loop_hints(function: Function, limits: Limits) -> dict[Op, str]:
+    loops = [op for op in function.body.walk() if op.code == "loop"]
+    rolled = (loop for loop in loops if not limits.unrolls_barriers and any(op.has(SYNCHRONISES) for op in loop.walk()))
+    hints, room = dict.fromkeys(rolled, '_Pragma("unroll 1") '), float(_MOST_UNROLLED)
+    for loop in sorted(filter(_is_worth_unrolling, loops), key=_unrolled_size):
+        if (room := room - _unrolled_size(loop)) >= 0:
+            hints[loop] = '_Pragma("unroll") '
+    return hints
+
+
+def _unrolled_size(loop: Op) -> float:
+    return loop.passes * sum(1 for _ in loop.blocks[0].walk()) if isinstance(loop.passes, int) else math.inf
 
 
 def _is_worth_unrolling(loop: Op) -> bool:
     """For a loop that is too large for the passes to unroll: whether much of it would then fold into constants."""
     body = loop.blocks[0]
-    passes = loop.passes
-    if not isinstance(passes, int) or passes * sum(1 for _ in body.walk()) > _LARGEST_UNROLLED_LOOP:
+    if _unrolled_size(loop) > _LARGEST_UNROLLED_LOOP:
         return False
     variables = {p: (first, then) for p, first, then in zip(body.params, loop.args, body.yields, strict=True)}
     constant = {param for param, (first, _) in variables.items() if isinstance(first, Const)}

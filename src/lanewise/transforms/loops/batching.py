@@ -58,6 +58,7 @@ def batch_loops(
     """Batches the innermost loops that have a `wanted` access which walks through an argument.
 
     With `whole_lines`, a batch of a long loop takes a whole cache line of each walk, and stores count too.
+    Without, a loop that follows a list of indexes is batched whatever its steps.
     The `deep` loops get long batches, whatever their loads' steps.
     """
     loops = (op for op in function.body.walk() if op.code == "loop")
@@ -118,7 +119,17 @@ def _walk(function: Function, loop: Op, wanted: Callable[[Op], bool], whole_line
     steps = {op: abs(_step(op.args[0], counter, body) or 0) for op in accesses if op.buffer.space is Space.ARGUMENT}
     walks = [step * op.buffer.type.size for op, step in steps.items() if 0 < step <= _LONGEST_STEP and wanted(op)]
     line_passes = 1 << (min(max(64 // min(walks, default=1), _BATCH), 16).bit_length() - 1)
-    return _Walk(counter, count.stop, count.step, line_passes, early, late) if walks or (is_deep and steps) else None
+    pays = walks or (is_deep and steps) or (not whole_lines and _follows_indexes(early, counter))
+    return _Walk(counter, count.stop, count.step, line_passes, early, late) if pays else None
+
+
+def _follows_indexes(ops: list[Op], counter: Value) -> bool:
+    """Whether a pass loads the place of another load, and so waits for memory twice."""
+    depths = {counter: 0}
+    for op in ops:
+        if known := [depths[arg] for arg in op.args if arg in depths]:
+            depths |= dict.fromkeys(op.results, max(known) + (op.code == "load" and op.buffer.space is Space.ARGUMENT))
+    return max(depths.values()) > 1
 
 
 def _updates(function: Function, body: Block, counter: Value) -> set[Op]:
