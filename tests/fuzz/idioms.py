@@ -14,8 +14,9 @@ def generate(seed, brief=False):
     size = rng.choice([(rng.randint(1, 200),), (rng.randint(1, 3), rng.randint(30, 99)), (33, rng.randint(4, 40))])
     program = Program([(size, rng.randrange(10**6))], None, as_if="large")
     types = [INT, "np.float32", rng.choice([*INTEGERS, "np.float32", "np.float64", "np.float16"])]
-    form = rng.choice([shared_list, row_again, *2 * [sample, row_loop, whole_arrays, cases, pairs]])
-    program.favoured = {row_loop: ("teams",), pairs: ("triangles",)}.get(form, ("patches",))
+    form = rng.choice([shared_list, row_again, padded_list, *2 * [sample, row_loop, whole_arrays, cases, pairs]])
+    splits = ("common passes",)
+    program.favoured = {row_loop: ("teams",), pairs: splits, padded_list: splits}.get(form, ("patches",))
     cx = Context(rng, program, list(dict.fromkeys(types)), rng.choice([0, 0, 0.1]), (0, 1), more={form: 1.0})
     generator.write_kernel(cx, brief)
     return program
@@ -70,6 +71,22 @@ def shared_list(cx, scope):
     scope.variables[name] = type
     loop = f"for {counter} in range({start}, {stop}):\n    {name} += {term} * {{1}}{tail}"
     return statement(f"{cell} = {place}\n{name} = {type}(0)\n{loop}", *children)
+
+
+def padded_list(cx, scope):
+    """Each item goes down its own column as far as its count says, and appends some of what it meets."""
+    type, name, counter, kept = cx.rng.choice(cx.stored_types), cx.name("v"), cx.name("k"), cx.name("kept")
+    item, room = f"g{len(cx.size) - 1}", cx.one_of(40, 40, 40 - 30 * cx.chance(4 * cx.risk))
+    counts, values = _input(cx, "np.uint8", cx.size[-1]), _input(cx, type, 40, cx.size[-1])
+    out, inner = memory.new_output(cx, type, room), _loop_scope(scope, counter, 40)
+    least, spread = cx.one_of((0, 41), (30, 11), (33, 3), (-2, 9))
+    stop = f"{least + cx.chance(4 * cx.risk)} + int({counts}[{item}]) % {spread}"
+    step = f"{name} = {name} * {type}(3) + {values}[{counter}, {item}]"
+    append = f"if {{0}}:\n        {out.element(kept)} = {name}\n        {kept} += 1"
+    children = [expression(cx, inner, TRUTH, 1)]
+    scope.variables[name], scope.values[kept] = type, INT
+    loop = f"for {counter} in range({cx.one_of(0, 0, 'uniform % 40')}, {stop}):\n    {step}\n    {append}"
+    return statement(f"{name}, {kept} = {type}(0), 0\n{loop}", *children)
 
 
 def row_again(cx, scope):

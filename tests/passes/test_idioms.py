@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 from conformance.support import assert_like_python, assert_same_bits, guarded, run_in_python
+from testing_devices import compiled_as_if
 
 import lanewise as lw
 
@@ -332,6 +333,39 @@ def test_triangular_loops_keep_their_order(compiled_device):
     x, out = floats(531), np.zeros((531, 2), np.float32)
     assert explained(inversions, 531, x, out).ir.count("leader") == 2
     assert_like_python(compiled_device, inversions.__wrapped__, 531, x, out)
+
+
+@lw.kernel
+def keep_the_near(lists, counts, x, kept, totals):
+    i = lw.global_id(0)
+    found, total = 0, np.float32(0)
+    for j in lists[: counts[i], i]:
+        total = total * np.float32(0.5) + x[j]
+        if x[j] < x[i]:
+            kept[i, found] = j
+            found += 1
+    totals[i] = total + np.float32(found)
+
+
+def padded_lists(shortest, room=40):
+    random = np.random.default_rng(0)
+    lists, counts = random.integers(531, size=(40, 531), dtype=np.int32), random.integers(shortest, 41, 531)
+    return lists, counts, floats(531), np.zeros((531, room), np.int32), np.zeros(531, np.float32)
+
+
+@pytest.mark.parametrize("shortest", [0, 30, 40])
+def test_padded_lists_keep_their_order(compiled_device, shortest):
+    with compiled_as_if("large"):
+        assert_like_python(compiled_device, keep_the_near.__wrapped__, 531, *padded_lists(shortest))
+        with pytest.raises(IndexError, match=r"index \(\d+, 35\)"):
+            lw.launch(keep_the_near, 531, *padded_lists(shortest, room=35), device=compiled_device)
+
+
+def test_padded_lists_share_their_first_passes_and_count_in_32_bits():
+    lists, counts, *rest = padded_lists(30)
+    arguments = np.tile(lists, 200), np.tile(counts, 200), *(np.concatenate([each] * 200) for each in rest)
+    ir = explained(keep_the_near, 200 * 531, *arguments).ir
+    assert ir.count("least") == 1 and set(re.findall(r" as \(.*%found\.\d+: (\w+)", ir)) == {"i32"}
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -8,7 +8,7 @@ import functools
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from lanewise.ir import BOOL, I64, OPERATIONS, Block, Function, Op, Undefined, Value
+from lanewise.ir import BOOL, I64, OPERATIONS, Block, Const, Function, Op, Undefined, Value
 from lanewise.ir.algebra import split_constant
 from lanewise.ir.bounds import Bound, least, most
 from lanewise.ir.nodes import NEAR_ZERO
@@ -92,7 +92,7 @@ class Ranges(Knowledge):
     def _result(self, op: Op) -> Interval | None:
         if op.code == "load" and (data := op.buffer.data) is not None and data.size:
             return int(data.min()), int(data.max())
-        if op.code == "leader":
+        if op.code in ("leader", "least"):
             return self.here(op.args[0])
         if op.code == "cast" and op.is_near_zero and op.args[0].type.is_float:
             return -NEAR_ZERO, NEAR_ZERO
@@ -172,7 +172,7 @@ class Ranges(Knowledge):
         body = op.blocks[0]
         starts = {p: self._outcome(arg) for p, arg in zip(body.params, op.args, strict=True) if p.type.is_integer}
         following = dict(zip(body.params, body.yields, strict=True))
-        guesses = {param: self._guess(param, following[param], starts) for param in starts}
+        guesses = {param: self._guess(body, param, following[param], starts) for param in starts}
         for param, start in starts.items():
             counter, step = split_constant(following[param])
             # A step that divides the type's range keeps its rhythm even if it wraps.
@@ -222,13 +222,16 @@ class Ranges(Knowledge):
             outcomes = self.yielded[body] = [self._outcome(value) for value in body.yields]
         return {p: self._join(p, [starts[p], end]) for p, end in zip(body.params, outcomes, strict=True) if p in starts}
 
-    def _guess(self, param: Value, following: Value, starts: Mapping[Value, Interval | None]) -> Interval:
+    def _guess(self, body: Block, param: Value, following: Value, starts: Mapping[Value, Interval | None]) -> Interval:
         start, step = starts[param], following.op
         if start is None or param in self._distrusted or not is_narrow(start):
             return whole(param.type)
         if step is not None and step.code in ("add", "sub") and step.args[0] is param:
             falls = most(self.here(step.args[1])[1]) < 0
             return (param.type.min, start[1]) if falls != (step.code == "sub") else (start[0], param.type.max)
+        # The count of an append, or the size of a stack, stays within the array's length.
+        if lengths := [*filter(is_narrow, map(self.here, _capacities(body, param)))]:
+            return functools.reduce(self.hull, [(0, 0), start, *lengths])
         # A search's bounds stay between their first values, and what is divided stays between its own and zero.
         others = [other for other in starts.values() if other is not None and is_narrow(other)]
         return functools.reduce(self.hull, [(0, 0), *others])
@@ -243,6 +246,21 @@ class Ranges(Knowledge):
             self._distrusted.add(param)
             return whole(param.type)
         return low, high
+
+
+def _capacities(body: Block, param: Value) -> list[Value]:
+    """If a branch adds one to a variable, here or in an inner loop: the lengths that it is checked against."""
+    names, lengths, sides = {param}, [], set[Value]()
+    for op in body.walk():
+        if op.code == "if":
+            sides.update(*(block.yields for block in op.blocks))
+        elif op.code == "loop":
+            names.update(inner for inner, first in zip(op.blocks[0].params, op.args, strict=True) if first in names)
+        elif op.code == "add" and op.args[0] in names and isinstance(op.args[1], Const):
+            names.add(op.result)
+        elif op.code == "within" and op.args[0] in names:
+            lengths.append(op.args[1])
+    return lengths if any(split_constant(value)[1] == 1 for value in names & sides) else []
 
 
 def _is_tested_first(body: Block, param: Value) -> bool:

@@ -139,7 +139,7 @@ class Shapes:
             if op.buffer in self.neighbours.spills:
                 return self.spill_strides.get(op.buffer, 0)
             return 0 if op.buffer in self.uniform_arrays and strides[0] == 0 else None
-        if op.code in ("atomic", "leader", "few_runs"):
+        if op.code in ("atomic", "leader", "least", "few_runs"):
             return None if op.code == "atomic" else 0
         if op.code in ("any", "ballot", "shuffle"):
             shared = op.scope is None or op.scope >= (

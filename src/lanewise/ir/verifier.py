@@ -124,6 +124,8 @@ def _is_well_typed(op: Op, owner: Op | None) -> bool:
             return args == results == [BOOL]
         case "leader":
             return results == args
+        case "least":
+            return results == args == [I64]
         case "few_runs":
             return results == [BOOL]
         case "ballot":

@@ -36,7 +36,7 @@ SCHEDULES = (
     "deep",
     "registers",
     "columns",
-    "triangles",
+    "common passes",
 )
 """The choices that only some kernels get, and that any can be made to take."""
 

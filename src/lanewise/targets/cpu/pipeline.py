@@ -11,13 +11,13 @@ from lanewise.transforms.groups.converge import converge
 from lanewise.transforms.items.pairs import pair_gathers
 from lanewise.transforms.loops.batching import batch_loops
 from lanewise.transforms.loops.coherence import share_lists
+from lanewise.transforms.loops.common_passes import split_common_passes
 from lanewise.transforms.loops.hoisting import hoist_loads
 from lanewise.transforms.loops.jamming import jam_passes
 from lanewise.transforms.loops.lifting import lift_loads
 from lanewise.transforms.loops.reciprocals import multiply_by_reciprocals
 from lanewise.transforms.loops.staging import stage_rows
 from lanewise.transforms.loops.straightening import straighten
-from lanewise.transforms.loops.triangles import split_triangles
 from lanewise.transforms.lower.lowering import lower
 from lanewise.transforms.lower.narrow import narrow
 from lanewise.transforms.options import Options
@@ -50,6 +50,11 @@ def _bulk(step: Callable[[RowDraft, Function], Function | None]) -> Callable[[Ro
     return apply
 
 
+def _unless_hinted(step: Callable[[RowDraft, Function], Function]) -> Callable[[RowDraft], None]:
+    """For a step that needs other gangs, or a general body beside the bulk one."""
+    return _bulk(lambda draft, bulk: bulk if draft.is_exact else step(draft, bulk))
+
+
 def _rival(step: Callable[[RowDraft, Function], Function]) -> Callable[[RowDraft], None]:
     def apply(draft: RowDraft) -> None:
         draft.rival = draft.rival and step(draft, draft.rival)
@@ -63,9 +68,9 @@ def _hoist_vectors(draft: RowDraft, bulk: Function) -> Function:
     return hoist_loads(bulk, lambda load: shapes[load.args[0]] != 0)
 
 
-def _split_triangles(draft: RowDraft, bulk: Function) -> Function:
-    return split_triangles(
-        draft.lanes.shapes(bulk), draft.assumptions, draft.reach, "triangles" in draft.options.forced
+def _split_common_passes(draft: RowDraft, bulk: Function) -> Function:
+    return split_common_passes(
+        draft.lanes.shapes(bulk), draft.assumptions, draft.reach, "common passes" in draft.options.forced
     )
 
 
@@ -95,16 +100,16 @@ _ROWS: list[Step[RowDraft]] = [
     ("lanes", choose_lanes),
     ("coarsen", absorb_short_axis),
     ("few items", spread_few_items),
-    ("runs", _bulk(align_gangs)),
-    ("retries", _bulk(expect_integers)),
-    ("patches", _bulk(square_gangs)),
-    ("interior", _bulk(leave_borders)),
-    ("coarsen", _bulk(tile_rows)),
+    ("runs", _unless_hinted(align_gangs)),
+    ("retries", _unless_hinted(expect_integers)),
+    ("patches", _unless_hinted(square_gangs)),
+    ("interior", _unless_hinted(leave_borders)),
+    ("coarsen", _unless_hinted(tile_rows)),
     ("loops", _bulk(lambda d, bulk: jam_passes(d.lanes.shapes(bulk), d.assumptions, "jam" in d.options.forced))),
     ("unroll", _bulk(lambda d, bulk: straighten(d.lanes.shapes(bulk), d.assumptions, d.reach))),
     ("loops", _bulk(lambda d, bulk: lift_loads(d.lanes.shapes(bulk), d.assumptions, d.reach))),
     ("loops", _bulk(_hoist_vectors)),
-    ("loops", _bulk(_split_triangles)),
+    ("loops", _bulk(_split_common_passes)),
     ("loops", _bulk(lambda d, bulk: stage_rows(bulk, d.assumptions, d.gathers(bulk)))),
     ("loops", _bulk(lambda d, bulk: share_lists(d.lanes.shapes(bulk), 3 * d.isa.lanes // 8))),
     ("pairs", _bulk(lambda d, bulk: pair_gathers(d.lanes.shapes(bulk), d.gathers(bulk)))),

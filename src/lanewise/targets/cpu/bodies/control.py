@@ -158,6 +158,8 @@ class Walker:
                 return sub_groups.vote(gang, op)
             case "leader":
                 return gang.lane(op.args[0], gang.first_lane(gang.mask))
+            case "least":
+                return sub_groups.least(gang, op.args[0])
             case "few_runs":
                 return sub_groups.has_few_runs(gang, op)
             case "shuffle":

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from lanewise.ir import BOOL, I32, U8, U32, Const, Number, Op, Value
+from lanewise.ir import BOOL, I32, I64, U8, U32, Const, Number, Op, Value
 from lanewise.ir.evaluation import EVALUATED, evaluate
 from lanewise.targets.cpu.memory.gathers import gather
 from lanewise.targets.cpu.memory.tables import permute
+from lanewise.targets.cpu.writing.assembler import suffix
 from lanewise.targets.cpu.writing.gang import Gang
 
 
@@ -93,6 +94,11 @@ def shuffle(gang: Gang, op: Op, pattern: list[int] | None) -> str:
         source = asm.let(f"zext {vector} {source} to {gang.vector_of(cell)}")
     found = gather(gang, cell, gang.stage(1, cell, source).pointer, I32, index)
     return asm.let(f"icmp ne {gang.vector_of(cell)} {found}, zeroinitializer") if value.type is BOOL else found
+
+
+def least(gang: Gang, value: Value) -> str:
+    vector, among_on = gang.vector_of(I64), gang.blend(I64, gang.vector(value), gang.splat(I64, I64.max))
+    return gang.asm.call("i64", f"llvm.vector.reduce.smin.{suffix(vector)}", f"{vector} {among_on}")
 
 
 def has_few_runs(gang: Gang, op: Op) -> str:

@@ -118,8 +118,8 @@ def choose_lanes(draft: RowDraft) -> None:
     private = sum(buffer.length * buffer.type.size for buffer in function.buffers(Space.PRIVATE))
     if width := 1 if private > _LARGEST_IN_A_GANG else _hinted_width(function, pricer):
         draft.lanes, draft.is_exact = Lanes(function.ndim - 1, width), True
-    elif is_heavy(function, draft.assumptions) or draft.options.forced:
-        draft.lanes = Lanes(_lane_axis(function, pricer), pricer.isa.lanes)
+    if width != 1 and (is_heavy(function, draft.assumptions) or draft.options.forced):
+        draft.lanes = draft.lanes if width else Lanes(_lane_axis(function, pricer), pricer.isa.lanes)
         draft.bulk = None if is_long(function) else function
 
 
@@ -236,6 +236,9 @@ def shorten_bytes(draft: RowDraft, bulk: Function) -> Function:
 
 def choose_width(draft: RowDraft, bulk: Function) -> Function | None:
     """Gives the finished bulk body back if it is to be kept."""
+    if draft.is_exact:
+        draft.function, draft.is_finished = bulk, True
+        return None
     assumptions, lanes, shapes, forced = (
         draft.assumptions,
         draft.lanes,

@@ -1,6 +1,7 @@
-"""Splits a loop such as `range(i + 1, n)` or `range(i)` into the passes that a whole gang makes, and a few others.
+"""Splits a loop whose lanes start or end apart into the passes that the whole gang makes, and the others.
 
-In the first kind, the counter is the same for all lanes, which need no mask.
+In the first kind, the counter is the same for all lanes, which need no mask. It serves triangles, such as
+`range(i + 1, n)`, and lists that are padded to one length, which suggests that their own lengths are alike.
 """
 
 from collections.abc import Sequence
@@ -16,16 +17,14 @@ from lanewise.ir.bounds import Passes
 from lanewise.transforms.scalar.simplify import Simplifier
 
 _WIDEST_GANG = 64
-_FEWEST_PASSES = 256
+_FEWEST_IN_A_TRIANGLE, _FEWEST_IN_A_LIST = 256, 32
 _LARGEST_BODY = 400
 
 
-def split_triangles(shapes: Shapes, assumptions: Assumptions, insets: Insets, is_forced: bool) -> Function:
+def split_common_passes(shapes: Shapes, assumptions: Assumptions, insets: Insets, is_forced: bool) -> Function:
     function = shapes.function
-    loops = {
-        op: count for op in function.body.walk() if op in shapes.divergent_loops and (count := _triangle(op, shapes))
-    }
-    loops = {op: count for op, count in loops.items() if is_forced or _is_long(op, assumptions)}
+    loops = {op: count for op in function.body.walk() if op in shapes.divergent_loops and (count := _plain(op))}
+    loops = {op: count for op, count in loops.items() if _pays(op, count, shapes, assumptions, is_forced)}
     if loops:
         ranges = Ranges(function, assumptions, insets)
         ends = {op: (op.args[count.place], count.stop) for op, count in loops.items()}
@@ -33,19 +32,28 @@ def split_triangles(shapes: Shapes, assumptions: Assumptions, insets: Insets, is
     return _Splitter(shapes, loops).run() if loops else function
 
 
-def _is_long(loop: Op, assumptions: Assumptions) -> bool:
-    return loop.passes is not None and assumptions.worthwhile(loop.passes - _FEWEST_PASSES)
-
-
-def _triangle(loop: Op, shapes: Shapes) -> Counted | None:
-    """One end of its range is uniform, and the other steps by one from lane to lane."""
+def _plain(loop: Op) -> Counted | None:
     count, body = counted(loop), loop.blocks[0]
     if count is None or not count.is_plain or count.step != 1 or sum(1 for _ in body.walk()) > _LARGEST_BODY:
         return None
     variables = set(body.params) - {count.counter}
-    if not (defined_in(body) - variables).isdisjoint(count.exit.args[1:]):
-        return None
-    return count if {shapes[loop.args[count.place]], shapes[count.stop]} in ({0, 1}, {0, -1}) else None
+    return count if (defined_in(body) - variables).isdisjoint(count.exit.args[1:]) else None
+
+
+def _pays(loop: Op, count: Counted, shapes: Shapes, assumptions: Assumptions, is_forced: bool) -> bool:
+    body, ends = loop.blocks[0], (shapes[loop.args[count.place]], shapes[count.stop])
+    if set(ends) in ({0, 1}, {0, -1}):
+        fewest = _FEWEST_IN_A_TRIANGLE
+    elif ends == (0, None) and (is_forced or _goes_down_columns(body, shapes)):
+        fewest = _FEWEST_IN_A_LIST
+    else:
+        return False
+    return is_forced or (loop.passes is not None and assumptions.worthwhile(loop.passes - fewest))
+
+
+def _goes_down_columns(body: Block, shapes: Shapes) -> bool:
+    is_innermost = all(op.code != "loop" for op in body.walk())
+    return is_innermost and any(op.code == "load" and shapes[op.args[0]] == 1 for op in body.ops)
 
 
 class _Splitter(Simplifier):
@@ -63,12 +71,15 @@ class _Splitter(Simplifier):
             state = self._part(op, self._part(op, state, start, middle, Passes(_WIDEST_GANG)), middle, stop, op.attr)
         else:
             middle = builder.pure("max", self._extreme(count.stop, -1), start)
-            state = self._part(op, self._part(op, state, start, middle, op.attr), middle, stop, Passes(_WIDEST_GANG))
+            rest = op.attr if self.shapes[count.stop] is None else Passes(_WIDEST_GANG)
+            state = self._part(op, self._part(op, state, start, middle, op.attr), middle, stop, rest)
         self.bind(op.blocks[0].params, state)
         return self.news(count.exit.args[1:])
 
     def _extreme(self, end: Value, sign: int) -> Value:
         """No lane's end is beyond it, upwards or downwards."""
+        if self.shapes[end] is None:
+            return self.builder.emit("least", [self.new(end)], [I64]).result
         first = self.builder.emit("leader", [self.new(end)], [I64]).result
         return self.builder.pure("add", first, const(I64, sign * _WIDEST_GANG * (self.shapes[end] == sign)))
 
