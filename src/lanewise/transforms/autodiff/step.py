@@ -141,4 +141,9 @@ class _Finisher(Simplifier):
         product, zero = b.pure("mul", first, second), const(first.type, 0)
         if isinstance(second, Const) and math.isfinite(second.value):
             return [product]
+        earlier = op.args[0].op
+        if earlier is not None and earlier.code == "chain" and self.new(earlier.args[1]) is second:
+            # A factor that takes what is not zero to zero is finite, so its second use needs no test of its own.
+            first = self.new(earlier.args[0])
+            product = b.pure("mul", b.pure("mul", first, second), second)
         return [b.pure("select", b.pure("eq", first, zero), zero, product)]

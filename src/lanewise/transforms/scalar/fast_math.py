@@ -1,4 +1,4 @@
-"""Cheaper forms of division, for kernels that allow other roundings. Fusing is left to the back ends' compilers."""
+"""Cheaper divisions and sums, for kernels that allow other roundings. Fusing is left to the back ends' compilers."""
 
 import math
 from collections.abc import Sequence
@@ -19,6 +19,8 @@ class _Relaxer(FoldingRewriter):
         self.has_rsqrt = has_rsqrt
 
     def rewrite(self, op: Op) -> Sequence[Value]:
+        if op.code == "add" and op.result.type.is_float and number(op.args[1]) == 0:  # It only turns -0.0 into 0.0.
+            return [self.new(op.args[0])]
         if op.code == "div":
             x, y = self.news(op.args)
             if (root := operands(y, "sqrt")) and self.has_rsqrt and y.type is F32:
