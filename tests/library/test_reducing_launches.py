@@ -159,11 +159,78 @@ def test_a_fault_names_the_item_and_the_line(device):
     assert caught.value.global_id == (3, 7)
 
 
-def test_no_array_of_the_values_is_made():
-    @lw.kernel
-    def parity():
-        return lw.global_id(0) & 1
+MANY = 2**19 + 77
+"""More than two of the CPU's portions."""
+in_portions = pytest.mark.skip_on("debug", reason="it stores all the values at once")
 
+
+@lw.kernel
+def projected(rows, weights, visits):
+    i = lw.global_id(0)
+    visits[i] += 1
+    return rows[i % len(rows)] @ weights + np.float32(i % lw.global_size(0) % 5)
+
+
+@lw.kernel
+def project(rows, weights, out):
+    i = lw.global_id(0)
+    out[i] = rows[i] @ weights
+
+
+@in_portions
+@pytest.mark.needs("exact")
+def test_items_that_loop_have_the_same_bits_in_portions(device):
+    rows, weights, products = normal((1001, 20)), normal(20), np.zeros(1001, np.float32)
+    lw.launch(project, 1001, rows, weights, products)
+    for ids in range(MANY), range(3, 2**18 + 4), range(MANY - 1, 0, -2), range(2**18), range(0):
+        visits, i = np.zeros(MANY, np.int32), np.array(ids, int)
+        expected = lw.reduce(products[i % 1001] + np.float32(i % max(len(i), 1) % 5), initial=2)
+        found = lw.launch(projected, ids, rows, weights, visits, reduce=operator.add, initial=2, device=device)
+        assert_same(found, expected)
+        assert np.array_equal(visits, np.bincount(i, minlength=MANY))
+
+
+@lw.kernel
+def placed_total(rows):
+    return rows[lw.global_id(0)].sum(), lw.global_id(0)
+
+
+@in_portions
+def test_nan_at_the_start_of_a_portion_is_passed_over_on_a_queue_and_in_a_graph(device):
+    x = normal((MANY, 1))
+    x[2**16 :: 2**16], x[2**18 + 1] = np.nan, -9
+    rows, cells = lw.asarray(x, device=device, copy=True), [lw.zeros(1, t, device=device) for t in (np.float32, int)]
+    with lw.Queue(device) as queue:
+        with queue.capture() as graph:
+            queue.launch(placed_total, MANY, rows, reduce=min, into=tuple(cells))
+        queue.replay(graph)
+    assert [cell[0] for cell in cells] == [-9, 2**18 + 1]
+    rows[0, 0] = np.nan
+    assert lw.launch(placed_total, MANY, rows, reduce=min)[1] == 0
+
+
+@in_portions
+def test_a_fault_in_a_later_portion_names_its_item(device):
+    with pytest.raises(IndexError, match="rows") as caught:
+        lw.launch(placed_total, MANY, normal((MANY - 1, 1)), reduce=min, device=device)
+    assert caught.value.global_id == (MANY - 1,)
+
+
+@lw.kernel
+def parity_at_once():
+    return lw.global_id(0) & 1
+
+
+@lw.kernel
+def parity_by_a_loop():
+    left = lw.global_id(0) & 3
+    while left > 1:
+        left -= 2
+    return left
+
+
+@pytest.mark.parametrize("parity", [parity_at_once, parity_by_a_loop])
+def test_no_array_of_the_values_is_made(parity):
     lw.launch(parity, 10**6, reduce=operator.add)
     tracemalloc.start()
     try:

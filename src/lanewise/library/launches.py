@@ -1,4 +1,8 @@
-"""A launch with `reduce=`: the passes of a reduction, which call the kernel's function where they would load."""
+"""A launch with `reduce=`: the passes of a reduction, which call the kernel's function where they would load.
+
+On the CPU, items with loops need a schedule of their own. So they run apart, and store their values for one bounded
+*portion* at a time. On a GPU, the further launches would mostly cost more than that gains.
+"""
 
 import functools
 import math
@@ -24,7 +28,7 @@ from .forms import fit_form
 from .kernels import readers
 from .kernels.readers import Axis
 from .kernels.values import Numbers
-from .passes import Passes, plan_passes, run_passes
+from .passes import Passes, plan_passes, run_passes, run_portions
 
 
 class Returns(NamedTuple):
@@ -69,18 +73,22 @@ class Returns(NamedTuple):
 
     def passes(self, op: Operator, targets: tuple[Operand, ...] | None, is_apart: bool = False) -> Passes:
         """If it `is_apart`, the items run as they are, and the passes read their stored values."""
-        read: Callable[..., Numbers]
-        cost: float | None
-        if is_apart or self.has_groups or not self.axes or self.home.backend == "debug":  # Which must see races.
-            read, cost = readers.read_totals, 0
+        planner = _kept_plan if type(op) in ALWAYS_ALIKE else _plan
+        plan = functools.partial(planner, self.home, op, self.form, targets[0].dtype if targets else None)
+        is_on_cpu, has_rows = self.home.backend == "cpu", len(self.axes) > 1
+        if is_on_cpu and self.cost is None and not is_apart:  # Only one axis is cut into portions.
+            is_apart = not has_rows or self.items <= plan(readers.read_totals, 0).portion
+        if is_apart or self._is_one_launch:
+            passes = plan(readers.read_totals, 0)
         else:
-            is_in_gangs = len(self.axes) > 1 and self.home.backend == "cpu"
-            read, cost = readers.read_items_in_gangs if is_in_gangs else readers.read_items, self.cost
-        plan = _kept_plan if type(op) in ALWAYS_ALIKE else _plan
-        passes = plan(self.home, op, self.form, targets[0].dtype if targets else None, read, cost)
+            passes = plan(readers.read_items_in_gangs if is_on_cpu and has_rows else readers.read_items, self.cost)
         if targets is not None:
             _check_cells(targets, passes.reduction.results)
         return passes
+
+    @property
+    def _is_one_launch(self) -> bool:
+        return self.has_groups or not self.axes or self.home.backend == "debug"  # Which must see races.
 
     def keeping(self, reduction: Reduction, values: tuple[Operand, ...]) -> tuple[Kernel, object, tuple[object, ...]]:
         """The launch that stores the items' values, an array for each leaf."""
@@ -88,10 +96,18 @@ class Returns(NamedTuple):
         return self.wrappers.kernel(readers.keep_returned, True), self.size, own + self.args
 
     def run(self, job: Job, passes: Passes, results: tuple[Operand, ...], start: Numbers | None) -> object:
+        source = ((self.function, self.axes), *self.args)
         if passes.later is not None:
-            source = ((self.function, self.axes), *self.args)
             return run_passes(job, passes, results, start, self.items, source, self.wrappers.in_place_of)
-        values = tuple(job.empty((*shape, self.items), dtype) for dtype, shape in passes.reduction.carried)
+        if self._is_one_launch or self.items <= passes.portion:
+            return self.run_apart(job, passes, results, start)
+        keep = self.wrappers.kernel(readers.keep_portion, False)
+        return run_portions(job, passes, results, start, self.items, keep, source)
+
+    def run_apart(self, job: Job, passes: Passes, results: tuple[Operand, ...], start: Numbers | None) -> object:
+        scratch = job.small_scratch if self.items <= passes.brief_size else job.scratch
+        leaves = enumerate(passes.reduction.carried)
+        values = tuple(scratch(("values", k), (*shape, self.items), dtype) for k, (dtype, shape) in leaves)
         keep, size, args = self.keeping(passes.reduction, values)
         job.launch(keep, size, *args, group_size=self.group_size)
         return run_passes(job, passes, results, start, self.items, (values,))

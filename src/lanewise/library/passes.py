@@ -23,6 +23,7 @@ _MOST_OF_A_LIGHT_ITEM = 40
 """In cycles."""
 _STRIPS_OF_HEAVY_ITEMS, _ROWS_OF_HEAVY_ITEMS = 4, 4
 _FEWEST_HEAVY_GROUPS = 4096
+_BLOCKS_IN_A_PORTION = 4
 
 REDUCE_BLOCKS, REDUCE_LAST_BLOCK = kernel(tree.reduce_blocks), kernel(tree.reduce_last_block)
 _REDUCE_NOTHING = kernel(tree.reduce_nothing)
@@ -42,6 +43,11 @@ class Passes:
     """Among which a first pass is shared, if there are values enough."""
     later: "Passes | None"
     """For its totals, unless it reads totals itself."""
+
+    @property
+    def portion(self) -> int:
+        """How many values to store at a time: whole blocks, enough for a CPU's cores and few enough for its caches."""
+        return self.whole.block.size(_BLOCKS_IN_A_PORTION << self.whole.block.levels)
 
 
 def plan_passes(device: Device, reduction: Reduction, read: Callable[..., Numbers], cost: float | None = 0) -> Passes:
@@ -87,6 +93,34 @@ def run_passes(
         step = passes.whole
     last = REDUCE_LAST_BLOCK if kernel_for is None else kernel_for(REDUCE_LAST_BLOCK)
     return job.launch(last, group, step, results, start, count, *source, group_size=group)
+
+
+def run_portions(
+    job: Job,
+    passes: Passes,
+    results: tuple[Operand, ...],
+    start: Numbers | None,
+    count: int,
+    keep: Kernel,
+    source: tuple[object, ...],
+) -> object:
+    """`keep` stores the values of each portion in turn, and a first pass turns each of its blocks into one row."""
+    step, leaves, batches = passes.whole, passes.reduction.carried, 1 << passes.whole.block.levels
+    block_size = step.block.size(batches)
+    fewer = blocks_and_totals(count, block_size)[1]
+    values, totals = (
+        tuple(job.scratch((role, k), (*shape, length), dtype) for k, (dtype, shape) in enumerate(leaves))
+        for role, length in (("portion", passes.portion), ("totals of portions", fewer))
+    )
+    for first in range(0, count, passes.portion):
+        length, row = min(passes.portion, count - first), first // block_size * COLUMNS
+        blocks, written = blocks_and_totals(length, block_size)
+        own = tuple(each[..., row : row + written] for each in totals)
+        before = True if first else start  # The pass asks only whether anything comes before its values.
+        job.launch(keep, length, step.combiner, values, first, *source)
+        size = blocks * step.block.strips, COLUMNS
+        job.launch(REDUCE_BLOCKS, size, step, own, before, length, batches, values, group_size=passes.group_size)
+    return run_passes(job, passes, results, start, fewer, (totals,))
 
 
 @functools.lru_cache

@@ -1,1 +1,1 @@
-"""`lw.vectorize`, `lw.reduce`, `lw.scan`, `lw.sort` and `lw.argsort`, on any axes of any layout, against NumPy."""
+"""`lw.vectorize`, `reduce=`, `lw.reduce`, `lw.scan` and the sorts, on any axes of any layout, against NumPy."""

@@ -61,7 +61,7 @@ def compare(module, kernel, size, seed, device):
             if failure := compare_arrays(f"wrong result of {name}", name, found, expected, differences):
                 layouts = [(each.shape, each.strides) for each in (*arguments, *options.values())]
                 return failure._replace(details=f"{failure.details}\n{function} on {layouts}")
-    return None
+    return _reducing_launch(data, dtype, device) if data.rng.random() < 0.3 else None
 
 
 def _results(rng, device, call, arguments):
@@ -81,6 +81,24 @@ def _reduction(data, dtype):
     options = {"axis": axis, "keepdims": rng.random() < 0.3, "dtype": dtype}
     options |= {"initial": 3} if not x.size or rng.random() < 0.3 else {}
     return "reduce", functools.partial(lw.reduce, op=op, **options), [x], np.asarray(op.reduce(x, **options))
+
+
+@lw.kernel
+def _greatest_in_a_row(rows):
+    return rows[lw.global_id(0) % len(rows)].max()
+
+
+def _reducing_launch(data, dtype, device):
+    """Its counts reach past several portions."""
+    rng, op = data.rng, data.rng.choice([min, max, np.add])
+    rows = data.array(dtype, (rng.randint(1, 70), rng.choice([1, 3, 40])), is_wild=op is not np.add)
+    count = rng.choice([99, 1 << 18, 1 << 19, 3 << 18]) + rng.choice([0, 1, rng.randint(-98, 9999)])
+    options = {"initial": 3} if rng.random() < 0.3 else {}
+    expected = lw.reduce(np.resize(rows.max(axis=1), count), op, **options)
+    found = lw.launch(_greatest_in_a_row, count, rows, reduce=op, device=device, **options)
+    if found.dtype == expected.dtype and np.array_equal(found, expected, equal_nan=True):
+        return None
+    return Failure("wrong result of reduce=", f"{found!r}, not {expected!r}: {op} of {count} items, {options}")
 
 
 def _scan(data, dtype):

@@ -130,7 +130,7 @@ def _launch_and_reduce(
         perform = partial(call.run, job_on(queue, call.home), passes, cells, start)
         _follow_sum(trace, flat, launch_axes(size), cells[0], start or (), perform, queue)
     else:
-        call.run(job, call.passes(reduce, targets, is_apart=True), cells, start)
+        call.run_apart(job, call.passes(reduce, targets, is_apart=True), cells, start)
     graft(trace, cells[0], initial)
     for target, cell in zip(targets or (), cells, strict=False):
         own.copy(target, cell.reshape(target.shape))

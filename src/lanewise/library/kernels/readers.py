@@ -63,6 +63,14 @@ def keep_returned(combiner: lw.Const[Combiner], values: tuple[Elements, ...], it
     store(values, (_place(axes),), combiner, numbers_of(function(*args), combiner))
 
 
+def keep_portion(
+    combiner: lw.Const[Combiner], values: tuple[Elements, ...], first: int, items: Items, *args: object
+) -> None:
+    """The same for a stretch of the items of a launch with one axis."""
+    place = lw.global_id(0)
+    store(values, (place,), combiner, _returned(combiner, (first + place,), items, args))
+
+
 def _place(axes: tuple[Axis, ...]) -> int:
     if not axes:
         return 0
