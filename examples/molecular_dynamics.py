@@ -35,6 +35,7 @@ class Atoms:
         if self.cells < 3:
             raise ValueError(f"The cube's side must be at least {3 * REACH:.1f}.")
         self.position, self.velocity = (lw.asarray(a, device=device, copy=True) for a in (position, velocity))
+        self.spares = self.position.copy(), self.velocity.copy()
         self.cell, self.count = (lw.zeros(self.n, np.int32, device=device) for _ in range(2))
         self.crowd, self.starts = (lw.zeros(self.cells**3 + 1, np.int32, device=device) for _ in range(2))
         self.neighbours = lw.zeros((MOST_NEIGHBOURS, self.n), np.int32, device=device)  # a column for each atom
@@ -64,7 +65,7 @@ class Atoms:
         i = lw.global_id(0)
         self.position[i], self.velocity[i] = position[order[i]], velocity[order[i]]
 
-    @lw.kernel
+    @lw.kernel(fast_math=True)
     def list_neighbours(self):
         i = lw.global_id(0)
         home, count = self.cell_of(i), 0
@@ -77,7 +78,7 @@ class Atoms:
                     count += 1
         self.count[i] = count
 
-    @lw.kernel
+    @lw.kernel(fast_math=True)
     def kick(self):
         i = lw.global_id(0)
         force = np.zeros(3, np.float32)
@@ -96,7 +97,8 @@ class Atoms:
         queue.fill(self.crowd, 0)
         queue.launch(self.count_cells, self.n)
         lw.scan(self.crowd, out=self.starts, queue=queue)
-        queue.launch(self.take, self.n, lw.argsort(self.cell, queue=queue), self.position.copy(), self.velocity.copy())
+        (self.position, self.velocity), self.spares = self.spares, (self.position, self.velocity)
+        queue.launch(self.take, self.n, lw.argsort(self.cell, queue=queue), *self.spares)
         queue.launch(self.list_neighbours, self.n)
 
     def advance(self):

@@ -106,22 +106,22 @@ def radiance(scene, ray, random):
 
 
 @lw.kernel(fast_math=True)
-def add_samples(film, scene, eye, axes, first, end):
+def add_samples(film, scene, eye, axes, first, samples):
     row, column = lw.global_id()
     height, width, _ = film.shape
-    for sample in range(first, end):
+    for sample in range(first, min(first + BATCH, samples)):
         random = partial(lw.random.uniform, sample, row * width + column)
         u = (column + random(0) - width // 2) / height
         v = (height // 2 - row - random(1)) / height
-        film[row, column] += radiance(scene, Ray(eye, unit(vec(u, v, 1) @ axes)), random)
+        film[row, column] += radiance(scene, Ray(eye, unit(vec(u, v, 1) @ axes)), random) * (1 / samples)
 
 
 def render(scene, camera, width, height, samples, device=None):
     scene = Scene(*(lw.asarray(array, device=device) for array in scene))
     film = lw.zeros((height, width, 3), np.float32, device=device)
     for first in track(range(0, samples, BATCH), "Tracing", transient=True):
-        lw.launch(add_samples, (height, width), film, scene, *camera, first, min(first + BATCH, samples))
-    return film.to_numpy() / samples
+        lw.launch(add_samples, (height, width), film, scene, *camera, first, samples)
+    return film.to_numpy()
 
 
 def looking_at(eye, target, zoom):
