@@ -62,7 +62,7 @@ def test_a_storm_of_signals_raises_only_what_the_handler_does(compiled_device, k
 @needs_timers
 def test_a_time_out_comes_before_the_work_ends_and_loses_none_of_it(compiled_device, tmp_path):
     script = f"""
-        import signal
+        import signal, timeit
 
         def time_out(*_):
             raise TimeoutError
@@ -74,9 +74,8 @@ def test_a_time_out_comes_before_the_work_ends_and_loses_none_of_it(compiled_dev
         signal.signal(signal.SIGALRM, time_out)
         queue, out = lw.Queue("{compiled_device.id}"), lw.zeros(1, np.uint32, device="{compiled_device.id}")
         lw.launch(slowly_add, 1, out, 2**20, ZERO)
-        start = time.perf_counter()
-        lw.launch(slowly_add, 1, out, 2**24, ZERO)
-        passes = 1 + int(1.5 / (time.perf_counter() - start))
+        times = timeit.repeat(lambda: queue.launch(slowly_add, 1, out, 2**24, ZERO).wait(), number=1, repeat=4)
+        passes = 1 + int(1.5 / min(times))  # The others may hold a compile, or a stall.
         for _ in range(passes):
             event = queue.launch(slowly_add, 1, out, 2**24, ONE)
         waits = out.to_numpy, queue.wait, event.wait, lambda: lw.launch(slowly_add, 1, out, 2**20, ZERO), leave_a_block
