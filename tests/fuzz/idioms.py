@@ -76,9 +76,9 @@ def shared_list(cx, scope):
 def padded_list(cx, scope):
     """Each item goes down its own column as far as its count says, and appends some of what it meets."""
     type, name, counter, kept = cx.rng.choice(cx.stored_types), cx.name("v"), cx.name("k"), cx.name("kept")
-    item, room = f"g{len(cx.size) - 1}", cx.one_of(40, 40, 40 - 30 * cx.chance(4 * cx.risk))
+    item = f"g{len(cx.size) - 1}"
     counts, values = _input(cx, "np.uint8", cx.size[-1]), _input(cx, type, 40, cx.size[-1])
-    out, inner = memory.new_output(cx, type, room), _loop_scope(scope, counter, 40)
+    out, inner = memory.new_output(cx, type, 40), _loop_scope(scope, counter, 40)
     least, spread = cx.one_of((0, 41), (30, 11), (33, 3), (-2, 9))
     stop = f"{least + cx.chance(4 * cx.risk)} + int({counts}[{item}]) % {spread}"
     step = f"{name} = {name} * {type}(3) + {values}[{counter}, {item}]"
