@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import sys
 
 import numpy as np
 import pytest
@@ -71,7 +72,7 @@ def main(__global, float4, größe, M_PI):
 
 @pytest.fixture
 def awkward(tmp_path):
-    path = tmp_path / 'a"b\\ %d ??! é.py'
+    path = tmp_path / ("a'b %d ! é.py" if sys.platform == "win32" else 'a"b\\ %d ??! é.py')  # Windows allows less.
     path.write_text(AWKWARD, encoding="utf-8")
     return runpy.run_path(str(path))["main"]
 
