@@ -2,11 +2,11 @@
 
 import random
 
-from fuzz import generator, memory
+from fuzz import generator, memory, statements
 from fuzz.context import Agreement, Context
 from fuzz.expressions import Expressions, expression
 from fuzz.program import Array, Program
-from fuzz.tree import INT, INTEGERS, TRUTH, statement
+from fuzz.tree import INT, INTEGERS, TRUTH, Block, statement
 
 
 def generate(seed, brief=False):
@@ -14,9 +14,11 @@ def generate(seed, brief=False):
     size = rng.choice([(rng.randint(1, 200),), (rng.randint(1, 3), rng.randint(30, 99)), (33, rng.randint(4, 40))])
     program = Program([(size, rng.randrange(10**6))], None, as_if="large")
     types = [INT, "np.float32", rng.choice([*INTEGERS, "np.float32", "np.float64", "np.float16"])]
-    form = rng.choice([shared_list, row_again, padded_list, *2 * [sample, row_loop, whole_arrays, cases, pairs]])
+    common = [sample, row_loop, whole_arrays, cases, pairs, ragged_nest]
+    form = rng.choice([shared_list, row_again, padded_list, *common, *common])
     splits = ("common passes",)
-    program.favoured = {row_loop: ("teams",), pairs: splits, padded_list: splits}.get(form, ("patches",))
+    favoured = {row_loop: ("teams",), pairs: splits, padded_list: splits, ragged_nest: ("resume",)}
+    program.favoured = favoured.get(form, ("patches",))
     cx = Context(rng, program, list(dict.fromkeys(types)), rng.choice([0, 0, 0.1]), (0, 1), more={form: 1.0})
     generator.write_kernel(cx, brief)
     return program
@@ -87,6 +89,29 @@ def padded_list(cx, scope):
     scope.variables[name], scope.values[kept] = type, INT
     loop = f"for {counter} in range({cx.one_of(0, 0, 'uniform % 40')}, {stop}):\n    {step}\n    {append}"
     return statement(f"{name}, {kept} = {type}(0), 0\n{loop}", *children)
+
+
+def ragged_nest(cx, scope, levels=None):
+    """Loops in loops, of other lengths in each pass and each item, with any statements before and after the inner."""
+    levels, counter, trail = levels or cx.one_of(2, 2, 3), cx.name("k"), cx.name("trail")
+    inner = scope.inner(agreement=Agreement.NONE, may_break=Agreement.NONE, passes=30)
+    inner.values[counter], inner.ranges[counter] = INT, (0, 5)
+    item = f"g{len(cx.size) - 1}"
+    count = cx.one_of(*[f"({{0}} % 7 + {item} * {item} // 3) % 6"] * 2, *["3 + uniform % 3"] * (levels > 1))
+    header = cx.one_of(
+        f"for {counter} in range({count}):",
+        f"{counter} = 0\nwhile {counter} < {count}:\n    {counter} += 1",
+        f"{counter} = 0\nwhile True:\n    {counter} += 1\n    if {counter} >= {count}:\n        break",
+    )
+    length, body = Expressions(cx, scope).some_int(), [statements.block(cx, inner, 1)]
+    if levels > 1:
+        test, side = expression(cx, inner, TRUTH, 1), inner.inner()
+        around = cx.one_of("{0}", "{0}", "if {1}:\n    {0}", "if {1}:\n    pass\nelse:\n    {0}")
+        body.append(statement(around, ragged_nest(cx, inner if around == "{0}" else side, levels - 1), test))
+        body += [statements.leave(cx, inner)] * cx.chance(0.4) + [statements.block(cx, inner, 1)]
+    scope.variables[trail] = INT
+    step = f"{trail} = ({trail} * 7 + {counter}) % 1000"
+    return statement(f"{trail} = 1\n{header}\n    {{1}}\n    {step}", length, Block(body))
 
 
 def row_again(cx, scope):

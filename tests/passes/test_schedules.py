@@ -7,6 +7,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from conformance.support import assert_like_python
 
 import lanewise as lw
 from lanewise.drivers.base import Backend
@@ -153,6 +154,58 @@ def test_a_race_runs_each_item_once_and_loses_no_fault(device):
             assert caught.value.global_id == (culprit,)
             following[culprit] = culprit + 1
     assert "measured" in explained(chase, len(out), following, out)
+
+
+@lw.kernel
+def wander(steps, trail, ends):
+    i = lw.global_id(0)
+    place = i
+    for trip in range(trail.shape[1]):
+        start = trail[i, trip]
+        trail[i, trip] = -1
+        for leg in range(1 + place % 3):
+            if (place + leg) % 5:
+                while steps[place] % 4:
+                    place = steps[place]
+            place = (place * 7 + start) % len(steps)
+            if place % 11 == 0:
+                break
+        trail[i, trip] += place
+        if place % 29 == 0:
+            return
+    ends[i] = place
+
+
+def wanderings(items=203):
+    random = np.random.default_rng(0)
+    steps = np.maximum(np.arange(5000) - random.integers(1, 9, 5000), 0)
+    return items, steps, random.integers(100, size=(items, 20)), np.zeros(items, int)
+
+
+@pytest.mark.parametrize("schedule", ["resume", "race"])
+def test_lanes_that_do_not_wait_in_nested_loops_take_the_same_steps(device, schedule):
+    with forced(schedule):
+        assert_like_python(device, wander.__wrapped__, *wanderings())
+        items, steps, *outputs = wanderings()
+        steps[150] = 5001
+        with pytest.raises(IndexError, match="5001"):
+            lw.launch(wander, items, steps, *outputs, device=device)
+
+
+def test_ragged_inner_loops_race_unless_the_outer_counter_is_worth_sharing():
+    @lw.kernel
+    def rank(rows, out):
+        i, best = lw.global_id(0), lw.private_array(48, np.float32)
+        for k in range(48):
+            place = k
+            while place > 0 and best[place - 1] > rows[i, k]:
+                best[place] = best[place - 1]
+                place -= 1
+            best[place] = rows[i, k]
+        out[i] = best[24]
+
+    assert "do not wait" in explained(wander, *wanderings(5000))
+    assert "do not wait" not in explained(rank, 5000, floats(5000, 48), floats(5000))
 
 
 def test_a_few_long_items_take_a_core_each():

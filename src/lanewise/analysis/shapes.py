@@ -35,14 +35,17 @@ class Neighbours:
     """They run as one, so a value that only some of them compute is at hand for all."""
     spills: frozenset[Buffer] = field(default_factory=frozenset)
     """Private cells that all of them write at once, and that therefore keep the stride of what they hold."""
+    apart: frozenset[Op] = frozenset()
+    """Loops in which each of them may be at another pass."""
 
 
 class Shapes:
     def __init__(self, function: Function, neighbours: Neighbours) -> None:
         self.function, self.neighbours = function, neighbours
         self.strides: dict[Value, Stride] = dict.fromkeys(function.body.params)
+        self.strides.update((param, None) for loop in neighbours.apart for param in loop.blocks[0].params)
         self.spill_strides: dict[Buffer, Stride] = {}
-        self.divergent_loops: set[Op] = set()
+        self.divergent_loops: set[Op] = set(neighbours.apart)
         self.uniform_arrays = set(function.buffers(Space.PRIVATE)) - neighbours.spills
         """The private arrays that all the neighbours fill alike, such as the stack of a packet of rays."""
         self._homes: dict[Buffer, tuple[Block, ...]] = {}
@@ -139,7 +142,7 @@ class Shapes:
             if op.buffer in self.neighbours.spills:
                 return self.spill_strides.get(op.buffer, 0)
             return 0 if op.buffer in self.uniform_arrays and strides[0] == 0 else None
-        if op.code in ("atomic", "leader", "least", "few_runs"):
+        if op.code in ("atomic", "leader", "lanes_on", "least", "few_runs"):
             return None if op.code == "atomic" else 0
         if op.code in ("any", "ballot", "shuffle"):
             shared = op.scope is None or op.scope >= (

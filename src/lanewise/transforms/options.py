@@ -37,6 +37,7 @@ SCHEDULES = (
     "registers",
     "columns",
     "common passes",
+    "resume",
 )
 """The choices that only some kernels get, and that any can be made to take."""
 

@@ -11,7 +11,7 @@ from lanewise.transforms.options import Options
 
 from .abi import CpuModule
 from .bodies.groups import Groups
-from .bodies.race import ENTRANTS, race
+from .bodies.race import entrants, races
 from .bodies.rows import Rows
 from .isa import Isa
 from .memory.tallies import tallies
@@ -28,7 +28,7 @@ def generate(function: Function, assumptions: Assumptions, isa: Isa, options: Op
     main, prepared, is_forced = schedules[0], pricer.tables.function, "long" in options.forced
     texts, frames = [], [Frame(prepared, pricer.tables, options.forced)]
     frames += [frames[0].twin() for _ in schedules[1:]]
-    for schedule, frame, name in zip(schedules, frames, ENTRANTS if len(frames) > 1 else ["run"], strict=True):
+    for schedule, frame, name in zip(schedules, frames, entrants(len(frames)), strict=True):
         frame.shares_gathers = is_forced or pricer.has_many_gathers(schedule.shapes, schedule.width)
         frame.stretch = 5 if is_forced else stretch_length(schedule.shapes)
         with tallies(frame):
@@ -36,7 +36,7 @@ def generate(function: Function, assumptions: Assumptions, isa: Isa, options: Op
         frame.asm.do("ret i32 0")
         texts.append(frame.text(name))
     declarations = frames[0].declarations
-    texts += [race(isa, declarations)] if len(frames) > 1 else []
+    texts += races(isa, declarations, len(frames))
     # Writing the bodies adds to the assumptions, so the guard comes last.
     texts.append(plan(prepared, assumptions, declarations, main.count_tasks, main.task_cost(pricer)))
     return CpuModule(
@@ -45,9 +45,15 @@ def generate(function: Function, assumptions: Assumptions, isa: Isa, options: Op
         scratch_bytes=max(frame.scratch_bytes for frame in frames),
         bounded=all(op.passes is not None for op in prepared.body.walk() if op.code == "loop"),
         function=main.function,
-        schedule=f"{main}{', or 1 where that is measured to be faster' * (len(frames) > 1)}",
+        schedule=_described(schedules),
         notes=lambda: notes(main.function, main.neighbours, side_by_side=main.width > 1),
     )
+
+
+def _described(schedules: Sequence[Rows | Groups]) -> str:
+    main, *rivals = schedules
+    others = ("1" if rival.width == 1 else "with lanes that do not wait in nested loops" for rival in rivals)
+    return ", or ".join([str(main), *others]) + " where that is measured to be faster" * bool(rivals)
 
 
 def optimise_module(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:

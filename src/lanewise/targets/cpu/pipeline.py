@@ -27,6 +27,7 @@ from lanewise.transforms.scalar.extremes import defer_nan_tests
 
 from .bodies.groups import Groups, group_shapes
 from .isa import Isa
+from .planning.nests import add_resuming_body
 from .planning.row_planning import (
     RowDraft,
     absorb_short_axis,
@@ -118,6 +119,7 @@ _ROWS: list[Step[RowDraft]] = [
     ("narrow", _bulk(shorten_bytes)),
     ("narrow", _bulk(lambda d, bulk: narrow(bulk, d.assumptions, d.lanes.shapes(bulk), d.reach))),
     ("lower", _bulk(lambda d, bulk: lower(bulk, d.abilities.emulated))),
+    ("loops", add_resuming_body),
     ("width", _bulk(choose_width)),
     ("loops", _avoid_divisions),
     ("checks", spare_masks),

@@ -4,13 +4,11 @@ Both give the same bits for the same tasks. Now and then comes a *heat*: each sc
 slices, which are about as much work. The one that has lately taken less time then does a *lap* of many slices. Slices
 grow until they take long enough to say something. Heats grow rarer as they add up, and soon where one leads by half, so
 the loser's cost fades. Threads share the score without a lock, as any value will do. A run of one task leaves its time,
-with its entrant in the last bit, for the next to pair.
+with its entrant in the last bit, for the next to pair. A third schedule races the first two's race.
 """
 
 from lanewise.targets.cpu.isa import Isa
 from lanewise.targets.cpu.writing.assembler import Assembler
-
-ENTRANTS = ("gangs", "alone")
 
 _CERTAIN_HEATS = 16
 """After this many, a lap starts with the next with a chance of this many in their number."""
@@ -23,19 +21,33 @@ _MOST_LEAD = 8
 _PARAMETERS = "ptr %slots, i64 %first, i64 %last, ptr %worker"
 
 
-def race(isa: Isa, declarations: dict[str, str]) -> str:
-    """`@run`, which calls the `ENTRANTS`."""
-    asm = Assembler(declarations)
-    declarations["@score"] = "@score = internal global [5 x i64] [i64 0, i64 0, i64 0, i64 1, i64 0], align 64"
-    cells = [asm.let(f"getelementptr i64, ptr @score, i64 {index}") for index in range(5)]
+def entrants(count: int) -> list[str]:
+    """The names of the functions of that many schedules."""
+    return ["run"] if count == 1 else [f"entrant{number}" for number in range(count)]
+
+
+def races(isa: Isa, declarations: dict[str, str], count: int) -> list[str]:
+    """Functions that choose among the `entrants`. The last is `@run`."""
+    (earlier, *later), texts = entrants(count), []
+    for entrant in later:
+        name = "run" if entrant is later[-1] else f"{entrant}.race"
+        texts.append(_race(isa, declarations, name, (earlier, entrant)))
+        earlier = name
+    return texts
+
+
+def _race(isa: Isa, declarations: dict[str, str], name: str, pair: tuple[str, str]) -> str:
+    asm, board = Assembler(declarations), f"@{name}.score"
+    declarations[board] = f"{board} = internal global [5 x i64] [i64 0, i64 0, i64 0, i64 1, i64 0], align 64"
+    cells = [asm.let(f"getelementptr i64, ptr {board}, i64 {index}") for index in range(5)]
     asm.jump(head := asm.fresh("lap"))
     asm.start(head)
     reached = asm.phi("i64", ("%first", "entry"))
     *times, heats, length, unpaired = (asm.let(f"load atomic i64, ptr {cell} monotonic, align 8") for cell in cells)
 
-    def register(name: str) -> str:
+    def register(which: str) -> str:
         declarations["register"] = "declare i64 @llvm.read_volatile_register.i64(metadata)"
-        return asm.let(f'call i64 @llvm.read_volatile_register.i64(metadata !{{!"{name}"}})')
+        return asm.let(f'call i64 @llvm.read_volatile_register.i64(metadata !{{!"{which}"}})')
 
     def clock() -> str:
         return register("cntvct_el0") if isa.has("neon") else asm.call("i64", "llvm.readcyclecounter")
@@ -43,8 +55,8 @@ def race(isa: Isa, declarations: dict[str, str]) -> str:
     def pick(condition: str, a: object, b: object, type: str = "i64") -> str:
         return asm.let(f"select i1 {condition}, {type} {a}, {type} {b}")
 
-    def run(is_alone: str, first: str, last: str) -> None:
-        entrant = pick(is_alone, f"@{ENTRANTS[1]}", f"@{ENTRANTS[0]}", "ptr")
+    def run(is_second: str, first: str, last: str) -> None:
+        entrant = pick(is_second, f"@{pair[1]}", f"@{pair[0]}", "ptr")
         stop_if(asm.let(f"call i32 {entrant}(ptr %slots, i64 {first}, i64 {last}, ptr %worker)"))
 
     def stop_if(stopped: str) -> None:
@@ -52,9 +64,9 @@ def race(isa: Isa, declarations: dict[str, str]) -> str:
             asm.do("ret i32 1")
             asm.start(asm.fresh("never"))
 
-    def timed(is_alone: str, first: str, last: str) -> str:
+    def timed(is_second: str, first: str, last: str) -> str:
         start = clock()
-        run(is_alone, first, last)
+        run(is_second, first, last)
         return asm.i64("smax", asm.i64("sub", clock(), start), 1)
 
     def store(cell: str, value: object) -> None:
@@ -101,10 +113,10 @@ def race(isa: Isa, declarations: dict[str, str]) -> str:
         return may_grow
 
     def lap() -> list[str]:
-        gangs, alone = (asm.let(f"load atomic i64, ptr {cell} monotonic, align 8") for cell in cells[:2])
+        totals = [asm.let(f"load atomic i64, ptr {cell} monotonic, align 8") for cell in cells[:2]]
         slices = asm.i64("smin", asm.i64("smax", heats, _SLICES_IN_A_LAP), _RAREST)
         end = asm.i64("add", first, asm.i64("smin", asm.i64("mul", length, slices), asm.i64("sub", "%last", first)))
-        run(asm.i64("icmp slt", alone, gangs), first, end)
+        run(asm.i64("icmp sgt", *totals), first, end)
         with asm.when(asm.i64("icmp slt", end, "%last")):  # A lap may be too short to poll for Ctrl-C itself.
             stop_if(asm.let(f"call i32 {asm.let('load ptr, ptr %worker')}(ptr %worker)"))
         return [end]
@@ -123,4 +135,4 @@ def race(isa: Isa, declarations: dict[str, str]) -> str:
     asm.branch(asm.i64("icmp slt", following, "%last"), head, done := asm.fresh("after"))
     asm.start(done)
     asm.do("ret i32 0")
-    return asm.define(f"i32 @run({_PARAMETERS}) nounwind")
+    return asm.define(f"{'internal ' * (name != 'run')}i32 @{name}({_PARAMETERS}) nounwind")

@@ -63,6 +63,8 @@ class RowDraft(CpuDraft):
     """`bulk` differs from `function`."""
     rival: Function | None = None
     """The body for one lane, if it is to race the gang."""
+    resuming: Function | None = None
+    """The same for a gang whose lanes do not wait for each other in nested loops."""
     insets: Insets = field(default_factory=dict)
     reach: Insets = field(default_factory=dict)
     """The insets of a tile's first item."""
@@ -70,7 +72,7 @@ class RowDraft(CpuDraft):
     """The loads of `bulk` that even the lanes that are off may make."""
 
     def functions(self) -> Iterable[Function]:
-        return filter(None, (self.function, self.bulk, self.rival))
+        return filter(None, (self.function, self.bulk, self.rival, self.resuming))
 
     def gathers(self, body: Function) -> Callable[[Op], bool]:
         shapes = functools.cache(lambda: self.lanes.neighbours(body))
@@ -91,9 +93,9 @@ class RowDraft(CpuDraft):
         gangs = Rows(
             lanes, steps, self.function, self.bulk, self.insets, self.is_exact, block, bool(short), self.unmasked
         )
-        if self.rival is None:
-            return [gangs]
-        return [gangs, Rows(Lanes(lanes.axis, 1), steps, self.rival, block_items=block, is_short=bool(short))]
+        others = ((lanes, self.resuming), (Lanes(lanes.axis, 1), self.rival))
+        rivals = [Rows(own, steps, body, block_items=block, is_short=bool(short)) for own, body in others if body]
+        return rivals[:1] if self.resuming and "resume" in self.options.forced else [gangs, *rivals]
 
     def _short_row(self) -> int:
         """The length of rows that are so short and light that setting out on each would show; or 0."""
