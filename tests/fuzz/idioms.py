@@ -1,6 +1,7 @@
 """Loops and look-ups as people write them, each of which has a pass of its own, and near misses of those."""
 
 import random
+import textwrap
 
 from fuzz import generator, memory, statements
 from fuzz.context import Agreement, Context
@@ -14,10 +15,11 @@ def generate(seed, brief=False):
     size = rng.choice([(rng.randint(1, 200),), (rng.randint(1, 3), rng.randint(30, 99)), (33, rng.randint(4, 40))])
     program = Program([(size, rng.randrange(10**6))], None, as_if="large")
     types = [INT, "np.float32", rng.choice([*INTEGERS, "np.float32", "np.float64", "np.float16"])]
-    common = [sample, row_loop, whole_arrays, cases, pairs, ragged_nest]
+    common = [sample, row_loop, whole_arrays, cases, pairs, ragged_nest, few_passes_act]
     form = rng.choice([shared_list, row_again, padded_list, *common, *common])
     splits = ("common passes",)
     favoured = {row_loop: ("teams",), pairs: splits, padded_list: splits, ragged_nest: ("resume",)}
+    favoured[few_passes_act] = ("sift",)
     program.favoured = favoured.get(form, ("patches",))
     cx = Context(rng, program, list(dict.fromkeys(types)), rng.choice([0, 0, 0.1]), (0, 1), more={form: 1.0})
     generator.write_kernel(cx, brief)
@@ -89,6 +91,25 @@ def padded_list(cx, scope):
     scope.variables[name], scope.values[kept] = type, INT
     loop = f"for {counter} in range({cx.one_of(0, 0, 'uniform % 40')}, {stop}):\n    {step}\n    {append}"
     return statement(f"{name}, {kept} = {type}(0), 0\n{loop}", *children)
+
+
+def few_passes_act(cx, scope):
+    """Tests, which may fault or depend on earlier passes, pick some passes of a loop for any statements."""
+    type, name, counter, item = cx.rng.choice(cx.stored_types), cx.name("v"), cx.name("k"), f"g{len(cx.size) - 1}"
+    length, inner = cx.one_of(7, 32, 33, 75), _loop_scope(scope, counter, 75)
+    values, keys = _input(cx, type, length), _input(cx, "np.uint8", length + cx.one_of(0, 0, 0, -cx.chance(cx.risk)))
+    own = f"{{0}} % {length + 1}"
+    passes = cx.one_of(f"len({values})", f"len({values})", own, f"{item} // 9 % 5, {own}", f"2, len({values})")
+    pick = f"(int({keys}[{counter}]) + {item}) % {cx.one_of(2, 5, 40)} != 0"
+    tests = [pick, *cx.rng.sample([f"{counter} == {item}", "{1}", f"{name} % 5 == 4"], cx.one_of(0, 0, 1, 2))]
+    cx.rng.shuffle(tests)
+    children = Expressions(cx, scope).some_int(), expression(cx, inner, TRUTH, 1), statements.block(cx, inner)
+    loop = f"{name} = ({name} * 3 + {counter}) % 1000\n{{2}}"
+    for test in tests:
+        indented = loop.replace("\n", "\n    ")
+        loop = cx.one_of(f"if {test}:\n    continue\n{loop}", f"if not ({test}):\n    {indented}")
+    scope.variables[name] = INT
+    return statement(f"{name} = 0\nfor {counter} in range({passes}):\n{textwrap.indent(loop, '    ')}", *children)
 
 
 def ragged_nest(cx, scope, levels=None):

@@ -5,6 +5,8 @@ from typing import NamedTuple
 from lanewise.ir import I64, Block, Op, Value
 from lanewise.ir.algebra import operands, split_constant
 
+from .access import defined_in
+
 
 class Counted(NamedTuple):
     counter: Value
@@ -35,3 +37,12 @@ def counted(loop: Op) -> Counted | None:
         return None
     is_plain = len(exits) == 1 and all(op.is_pure for op in body.ops[: body.ops.index(exits[0])])
     return Counted(counter, place, stop, step, exits[0], is_plain)
+
+
+def counted_upwards(loop: Op) -> Counted | None:
+    """A plain one, by steps of 1, that can be cut anywhere: it gives nothing of a pass but its other variables."""
+    count, body = counted(loop), loop.blocks[0]
+    if count is None or not count.is_plain or count.step != 1:
+        return None
+    variables = set(body.params) - {count.counter}
+    return count if (defined_in(body) - variables).isdisjoint(count.exit.args[1:]) else None

@@ -68,6 +68,9 @@ class Shapes:
     def likely(self) -> "Shapes":
         return LikelyShapes(self.function, self.neighbours)
 
+    def apart(self, loops: Iterable[Op]) -> "Shapes":
+        return Shapes(self.function, dataclasses.replace(self.neighbours, apart=frozenset(loops)))
+
     def _block(self, block: Block, diverges: bool = False) -> None:
         outer = self._around
         self._around += (block,) * diverges
@@ -142,7 +145,7 @@ class Shapes:
             if op.buffer in self.neighbours.spills:
                 return self.spill_strides.get(op.buffer, 0)
             return 0 if op.buffer in self.uniform_arrays and strides[0] == 0 else None
-        if op.code in ("atomic", "leader", "lanes_on", "least", "few_runs"):
+        if op.code in ("atomic", "leader", "lanes_with", "least", "few_runs"):
             return None if op.code == "atomic" else 0
         if op.code in ("any", "ballot", "shuffle"):
             shared = op.scope is None or op.scope >= (

@@ -190,7 +190,7 @@ OPERATIONS: dict[str, Operation] = {
     "items": _effect(STEERS, "", None, "the CPU's own: runs its block for the group's items, or the first (count)"),
     # The CPU's own, across the lanes of a gang that are on.
     "leader": _effect(STEERS, "", 1, "the first lane's argument"),
-    "lanes_on": _effect(STEERS, "", 0, "how many they are, an i64"),
+    "lanes_with": _effect(STEERS, "", 1, "how many have a true argument, an i64"),
     "least": _effect(STEERS, "", 1, "the smallest argument, an i64"),
     "few_runs": _effect(STEERS, "scope", None, "true only if they form at most that many runs with equal arguments"),
 }

@@ -126,8 +126,8 @@ def _is_well_typed(op: Op, owner: Op | None) -> bool:
             return results == args
         case "least":
             return results == args == [I64]
-        case "lanes_on":
-            return results == [I64]
+        case "lanes_with":
+            return (args, results) == ([BOOL], [I64])
         case "few_runs":
             return results == [BOOL]
         case "ballot":

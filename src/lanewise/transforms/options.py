@@ -38,6 +38,7 @@ SCHEDULES = (
     "columns",
     "common passes",
     "resume",
+    "sift",
 )
 """The choices that only some kernels get, and that any can be made to take."""
 

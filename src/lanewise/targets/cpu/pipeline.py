@@ -42,6 +42,7 @@ from .planning.row_planning import (
     square_gangs,
     tile_rows,
 )
+from .planning.sieves import sift
 
 
 def _bulk(step: Callable[[RowDraft, Function], Function | None]) -> Callable[[RowDraft], None]:
@@ -112,6 +113,7 @@ _ROWS: list[Step[RowDraft]] = [
     ("loops", _bulk(_hoist_vectors)),
     ("loops", _bulk(_split_common_passes)),
     ("loops", _bulk(lambda d, bulk: stage_rows(bulk, d.assumptions, d.gathers(bulk)))),
+    ("loops", _bulk(sift)),
     ("loops", _bulk(lambda d, bulk: share_lists(d.lanes.shapes(bulk), 3 * d.isa.lanes // 8))),
     ("pairs", _bulk(lambda d, bulk: pair_gathers(d.lanes.shapes(bulk), d.gathers(bulk)))),
     ("loops", _bulk(lambda d, bulk: batch_loops(bulk, d.assumptions, d.gathers(bulk), whole_lines=True))),

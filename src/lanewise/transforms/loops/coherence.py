@@ -20,12 +20,12 @@ _MOST_KEYS = 4
 
 
 def share_lists(shapes: Shapes, most_sets: int) -> Function:
-    loops = (op for op in shapes.function.body.walk() if op in shapes.divergent_loops)
-    keys = {op: found for op in loops if (found := _keys(op, shapes))}
+    loops = (op for op in shapes.function.body.walk() if op in shapes.divergent_loops and not op.site.is_seldom)
+    keys = {op: found for op in loops if (found := list_keys(op, shapes))}
     return _Sharer(shapes.function, keys, most_sets).run() if keys else shapes.function
 
 
-def _keys(loop: Op, shapes: Shapes) -> list[Value]:
+def list_keys(loop: Op, shapes: Shapes) -> list[Value]:
     """The values that settle the passes of an innermost loop, and the offsets of some of its gathers."""
     body, count = loop.blocks[0], counted(loop)
     ops = list(body.walk())

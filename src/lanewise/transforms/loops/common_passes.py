@@ -6,8 +6,7 @@ In the first kind, the counter is the same for all lanes, which need no mask. It
 
 from collections.abc import Sequence
 
-from lanewise.analysis.access import defined_in
-from lanewise.analysis.counted import Counted, counted
+from lanewise.analysis.counted import Counted, counted_upwards
 from lanewise.analysis.intervals import is_narrow
 from lanewise.analysis.ranges import Insets, Ranges
 from lanewise.analysis.shapes import Shapes
@@ -23,7 +22,9 @@ _LARGEST_BODY = 400
 
 def split_common_passes(shapes: Shapes, assumptions: Assumptions, insets: Insets, is_forced: bool) -> Function:
     function = shapes.function
-    loops = {op: count for op in function.body.walk() if op in shapes.divergent_loops and (count := _plain(op))}
+    loops = {
+        op: count for op in function.body.walk() if op in shapes.divergent_loops and (count := counted_upwards(op))
+    }
     loops = {op: count for op, count in loops.items() if _pays(op, count, shapes, assumptions, is_forced)}
     if loops:
         ranges = Ranges(function, assumptions, insets)
@@ -32,16 +33,10 @@ def split_common_passes(shapes: Shapes, assumptions: Assumptions, insets: Insets
     return _Splitter(shapes, loops).run() if loops else function
 
 
-def _plain(loop: Op) -> Counted | None:
-    count, body = counted(loop), loop.blocks[0]
-    if count is None or not count.is_plain or count.step != 1 or sum(1 for _ in body.walk()) > _LARGEST_BODY:
-        return None
-    variables = set(body.params) - {count.counter}
-    return count if (defined_in(body) - variables).isdisjoint(count.exit.args[1:]) else None
-
-
 def _pays(loop: Op, count: Counted, shapes: Shapes, assumptions: Assumptions, is_forced: bool) -> bool:
     body, ends = loop.blocks[0], (shapes[loop.args[count.place]], shapes[count.stop])
+    if sum(1 for _ in body.walk()) > _LARGEST_BODY:
+        return False
     if set(ends) in ({0, 1}, {0, -1}):
         fewest = _FEWEST_IN_A_TRIANGLE
     elif ends == (0, None) and (is_forced or _goes_down_columns(body, shapes)):

@@ -161,15 +161,18 @@ class _Resumer(FoldingRewriter):
     def _add_suspension(self, body: Block, outputs: list[Value], patience: float) -> Value:
         """Gives the first value of a new variable: how many more idle lanes the loop will bear."""
         builder, credit = self.builder, Value(I64, name="credit")
-        entered = builder.emit("lanes_on", [], [I64]).result
+        entered = self._lanes_on()
         with builder.inside(Block()) as test:
-            left = builder.pure("add", builder.pure("sub", credit, entered), builder.emit("lanes_on", [], [I64]).result)
+            left = builder.pure("add", builder.pure("sub", credit, entered), self._lanes_on())
             builder.emit("break_if", [builder.pure("lt", left, const(I64, 0)), *outputs])
         place = self._head(body)
         body.ops[place:place] = test.ops
         body.params, body.yields = [*body.params, credit], [*body.yields, left]
         scaled = builder.pure("mul", entered, const(I64, math.ceil(patience * 2**_PATIENCE_BITS)))
         return builder.pure("shr", scaled, const(I64, _PATIENCE_BITS))
+
+    def _lanes_on(self) -> Value:
+        return self.builder.emit("lanes_with", [_TRUE], [I64]).result
 
     def _head(self, body: Block) -> int:
         """The operations that end with a loop's own test, if they are few. Lanes that fail it should not wait."""

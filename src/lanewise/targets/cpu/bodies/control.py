@@ -158,8 +158,8 @@ class Walker:
                 return sub_groups.vote(gang, op)
             case "leader":
                 return gang.lane(op.args[0], gang.first_lane(gang.mask))
-            case "lanes_on":
-                return self.asm.intrinsic("ctpop", "i64", gang.bits(gang.on))
+            case "lanes_with":
+                return self.asm.intrinsic("ctpop", "i64", gang.bits(gang.among_on(gang.vector(op.args[0]))))
             case "least":
                 return sub_groups.least(gang, op.args[0])
             case "few_runs":

@@ -1,6 +1,5 @@
 """Chooses the nested loops in which lanes need not wait for each other, for a body that races the plain one."""
 
-import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
 
 from lanewise.analysis.cost import passes_of
@@ -25,7 +24,8 @@ _PREMIUM = 1.5
 def add_resuming_body(draft: RowDraft) -> None:
     if draft.bulk is None or draft.is_exact or draft.lanes.width == 1:
         return
-    if nests := _nests(draft, draft.function):
+    needs_step = any(op.code == "few_runs" for op in draft.bulk.body.walk()) and "resume" not in draft.options.forced
+    if not needs_step and (nests := _nests(draft, draft.function)):
         shapes = _apart(draft.lanes.shapes(draft.function), nests)
         body = lower(narrow(draft.function, draft.assumptions, shapes), draft.abilities.emulated)
         # The ranges of counters would be lost in it, so it comes last.
@@ -78,5 +78,4 @@ def _loops(blocks: Iterable[Block]) -> Iterator[Op]:
 
 
 def _apart(shapes: Shapes, nests: Mapping[Op, Nest]) -> Shapes:
-    loops = frozenset({*nests, *(nest.inner for nest in nests.values())})
-    return Shapes(shapes.function, dataclasses.replace(shapes.neighbours, apart=loops))
+    return shapes.apart({*nests, *(nest.inner for nest in nests.values())})
