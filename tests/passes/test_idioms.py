@@ -384,6 +384,10 @@ def list_the_near(x, reach, starts, near, totals):
     totals[i] = total
 
 
+def only_sifted():
+    return mock.patch.object(Backend, "options", Options(forced=("sift",)))
+
+
 def lists_of_near(reach, last=450, room=100):
     starts = np.r_[0:440:20, last]
     return 400, floats(450), np.float32(reach), starts, np.zeros((400, room), np.int32), np.zeros(400, np.float32)
@@ -392,15 +396,21 @@ def lists_of_near(reach, last=450, room=100):
 @only_cpu
 @pytest.mark.parametrize("reach", [0, 0.05, 0.3, 2])
 def test_sifted_passes_keep_their_order_however_many_act(device, reach):
+    with only_sifted():
+        assert_like_python(device, list_the_near, *lists_of_near(reach))
     with compiled_as_if("large"):
         assert_like_python(device, list_the_near, *lists_of_near(reach))
-        assert "lanes_with" in explained(lw.kernel(list_the_near), *lists_of_near(reach)).ir
+
+
+def test_a_sifted_loop_races_the_plain_one():
+    with compiled_as_if("large"):
+        assert "or with idle passes sifted out" in str(explained(lw.kernel(list_the_near), *lists_of_near(0.3)))
 
 
 @only_cpu
 @pytest.mark.parametrize(("room", "culprit"), [(100, "index 450 is out of bounds for x"), (65, "for near")])
 def test_a_sifted_loop_raises_its_first_fault(device, room, culprit):
-    with compiled_as_if("large"), pytest.raises(IndexError, match=culprit):
+    with only_sifted(), pytest.raises(IndexError, match=culprit):
         lw.launch(lw.kernel(list_the_near), *lists_of_near(2, 455, room), device=device)
 
 
@@ -413,7 +423,7 @@ def test_a_sifted_loop_may_end_with_the_largest_integer(device):
                 out[i] += j & 255
 
     starts, stops = 2**63 - 1 - np.random.default_rng(0).integers(100, size=(2, 99))
-    with mock.patch.object(Backend, "options", Options(forced=("sift",))):
+    with only_sifted():
         assert_like_python(device, count, 99, starts, stops, np.zeros(99, np.int64))
 
 

@@ -20,6 +20,8 @@ from .planning.pricing import stretch_length
 from .writing.frame import Frame
 from .writing.guard import plan
 
+_RIVALS = {"": "1", "resume": "with lanes that do not wait in nested loops", "sift": "with idle passes sifted out"}
+
 
 def generate(function: Function, assumptions: Assumptions, isa: Isa, options: Options) -> CpuModule:
     draft = optimise(function, assumptions, isa, options)
@@ -52,7 +54,7 @@ def generate(function: Function, assumptions: Assumptions, isa: Isa, options: Op
 
 def _described(schedules: Sequence[Rows | Groups]) -> str:
     main, *rivals = schedules
-    others = ("1" if rival.width == 1 else "with lanes that do not wait in nested loops" for rival in rivals)
+    others = (_RIVALS[rival.regrouping] for rival in rivals if isinstance(rival, Rows))
     return ", or ".join([str(main), *others]) + " where that is measured to be faster" * bool(rivals)
 
 

@@ -42,7 +42,7 @@ from .planning.row_planning import (
     square_gangs,
     tile_rows,
 )
-from .planning.sieves import sift
+from .planning.sieves import add_sifted_body
 
 
 def _bulk(step: Callable[[RowDraft, Function], Function | None]) -> Callable[[RowDraft], None]:
@@ -57,6 +57,14 @@ def _unless_hinted(step: Callable[[RowDraft, Function], Function]) -> Callable[[
     return _bulk(lambda draft, bulk: bulk if draft.is_exact else step(draft, bulk))
 
 
+def _sifted(step: Callable[[RowDraft, Function], Function]) -> Callable[[RowDraft], None]:
+    def apply(draft: RowDraft) -> None:
+        if "sift" in draft.regrouped:
+            draft.regrouped["sift"] = step(draft, draft.regrouped["sift"])
+
+    return apply
+
+
 def _rival(step: Callable[[RowDraft, Function], Function]) -> Callable[[RowDraft], None]:
     def apply(draft: RowDraft) -> None:
         draft.rival = draft.rival and step(draft, draft.rival)
@@ -68,6 +76,14 @@ def _hoist_vectors(draft: RowDraft, bulk: Function) -> Function:
     """LLVM would leave their gathers and prefetches in the loop."""
     shapes = draft.lanes.shapes(bulk)
     return hoist_loads(bulk, lambda load: shapes[load.args[0]] != 0)
+
+
+def _share_lists(draft: RowDraft, body: Function) -> Function:
+    return share_lists(draft.lanes.shapes(body), 3 * draft.isa.lanes // 8)
+
+
+def _pair_gathers(draft: RowDraft, body: Function) -> Function:
+    return pair_gathers(draft.lanes.shapes(body), draft.gathers(body))
 
 
 def _split_common_passes(draft: RowDraft, bulk: Function) -> Function:
@@ -113,15 +129,20 @@ _ROWS: list[Step[RowDraft]] = [
     ("loops", _bulk(_hoist_vectors)),
     ("loops", _bulk(_split_common_passes)),
     ("loops", _bulk(lambda d, bulk: stage_rows(bulk, d.assumptions, d.gathers(bulk)))),
-    ("loops", _bulk(sift)),
-    ("loops", _bulk(lambda d, bulk: share_lists(d.lanes.shapes(bulk), 3 * d.isa.lanes // 8))),
-    ("pairs", _bulk(lambda d, bulk: pair_gathers(d.lanes.shapes(bulk), d.gathers(bulk)))),
+    ("loops", _bulk(_share_lists)),
+    ("pairs", _bulk(_pair_gathers)),
     ("loops", _bulk(lambda d, bulk: batch_loops(bulk, d.assumptions, d.gathers(bulk), whole_lines=True))),
     ("compare", _note_specialised),
     ("narrow", _bulk(shorten_bytes)),
     ("narrow", _bulk(lambda d, bulk: narrow(bulk, d.assumptions, d.lanes.shapes(bulk), d.reach))),
     ("lower", _bulk(lambda d, bulk: lower(bulk, d.abilities.emulated))),
     ("loops", add_resuming_body),
+    ("loops", add_sifted_body),
+    ("loops", _sifted(_hoist_vectors)),
+    ("loops", _sifted(_share_lists)),
+    ("pairs", _sifted(_pair_gathers)),
+    ("narrow", _sifted(lambda d, body: narrow(body, d.assumptions, d.lanes.shapes(body)))),
+    ("lower", _sifted(lambda d, body: lower(body, d.abilities.emulated))),
     ("width", _bulk(choose_width)),
     ("loops", _avoid_divisions),
     ("checks", spare_masks),

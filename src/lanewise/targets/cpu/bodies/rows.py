@@ -43,6 +43,8 @@ class Rows:
     """A task is a whole row, and the guard allows no other length."""
     unmasked: set[Op] = field(default_factory=set)
     """The loads of `bulk` that even the lanes that are off may make."""
+    regrouping: str = ""
+    """The schedule, if any, by which the lanes of `general` come to be in different passes of a loop."""
 
     @property
     def axis(self) -> int:

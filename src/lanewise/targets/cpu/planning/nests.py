@@ -22,15 +22,15 @@ _PREMIUM = 1.5
 
 
 def add_resuming_body(draft: RowDraft) -> None:
-    if draft.bulk is None or draft.is_exact or draft.lanes.width == 1:
+    if draft.bulk is None or not draft.may_regroup:
         return
     needs_step = any(op.code == "few_runs" for op in draft.bulk.body.walk()) and "resume" not in draft.options.forced
     if not needs_step and (nests := _nests(draft, draft.function)):
         shapes = _apart(draft.lanes.shapes(draft.function), nests)
         body = lower(narrow(draft.function, draft.assumptions, shapes), draft.abilities.emulated)
         # The ranges of counters would be lost in it, so it comes last.
-        nests = _nests(draft, body)
-        draft.resuming = resume_loops(body, nests) if nests else None
+        if nests := _nests(draft, body):
+            draft.regrouped["resume"] = resume_loops(body, nests)
 
 
 def _nests(draft: RowDraft, function: Function) -> dict[Op, Nest]:

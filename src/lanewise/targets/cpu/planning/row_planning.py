@@ -63,8 +63,8 @@ class RowDraft(CpuDraft):
     """`bulk` differs from `function`."""
     rival: Function | None = None
     """The body for one lane, if it is to race the gang."""
-    resuming: Function | None = None
-    """The same for a gang whose lanes do not wait for each other in nested loops."""
+    regrouped: dict[str, Function] = field(default_factory=dict)
+    """The same for gangs whose lanes may be in different passes of a loop, by the names of their schedules."""
     insets: Insets = field(default_factory=dict)
     reach: Insets = field(default_factory=dict)
     """The insets of a tile's first item."""
@@ -72,7 +72,7 @@ class RowDraft(CpuDraft):
     """The loads of `bulk` that even the lanes that are off may make."""
 
     def functions(self) -> Iterable[Function]:
-        return filter(None, (self.function, self.bulk, self.rival, self.resuming))
+        return filter(None, (self.function, self.bulk, self.rival, *self.regrouped.values()))
 
     def gathers(self, body: Function) -> Callable[[Op], bool]:
         shapes = functools.cache(lambda: self.lanes.neighbours(body))
@@ -93,9 +93,14 @@ class RowDraft(CpuDraft):
         gangs = Rows(
             lanes, steps, self.function, self.bulk, self.insets, self.is_exact, block, bool(short), self.unmasked
         )
-        others = ((lanes, self.resuming), (Lanes(lanes.axis, 1), self.rival))
-        rivals = [Rows(own, steps, body, block_items=block, is_short=bool(short)) for own, body in others if body]
-        return rivals[:1] if self.resuming and "resume" in self.options.forced else [gangs, *rivals]
+        rival = functools.partial(Rows, steps=steps, block_items=block, is_short=bool(short))
+        regrouped = [rival(lanes, general=body, regrouping=name) for name, body in self.regrouped.items()]
+        alone = [rival(Lanes(lanes.axis, 1), general=self.rival)] if self.rival else []
+        return [rows for rows in regrouped if rows.regrouping in self.options.forced] or [gangs, *regrouped, *alone]
+
+    @property
+    def may_regroup(self) -> bool:
+        return self.bulk is not None and not self.is_exact and self.lanes.width > 1
 
     def _short_row(self) -> int:
         """The length of rows that are so short and light that setting out on each would show; or 0."""

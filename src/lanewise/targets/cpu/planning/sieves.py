@@ -1,6 +1,6 @@
-"""Chooses the loops to sift, and how sparse their actions must be."""
+"""Chooses the loops to sift, and how sparse their actions must be, for a body that races the plain one."""
 
-from lanewise.ir import Function, Op
+from lanewise.ir import Op
 from lanewise.transforms.loops.coherence import list_keys
 from lanewise.transforms.loops.sifting import Sieve, sift_loops
 
@@ -12,8 +12,10 @@ _BRANCH_COST = 4
 _SMALLEST_SHARE = 0.2
 
 
-def sift(draft: RowDraft, bulk: Function) -> Function:
-    shapes, width = draft.lanes.shapes(bulk), draft.lanes.width
+def add_sifted_body(draft: RowDraft) -> None:
+    if not draft.may_regroup:
+        return
+    shapes, width, gathers = draft.lanes.shapes(draft.function), draft.lanes.width, draft.gathers(draft.function)
 
     def share_of(loop: Op, sieve: Sieve) -> float:
         if "sift" in draft.options.forced:
@@ -23,14 +25,15 @@ def sift(draft: RowDraft, bulk: Function) -> Function:
             return 0
         action = [*sieve.action.walk()]
         tests = set(loop.walk()).difference(action)
-        if not list_keys(loop, shapes) and (shapes[sieve.count.counter] != 0 or any(map(draft.gathers(bulk), tests))):
+        if not list_keys(loop, shapes) and (shapes[sieve.count.counter] != 0 or any(map(gathers, tests))):
             return 0  # Batches of its gathers gain more.
         plain = sum(map(draft.pricer.prices(shapes, width), action))
         sifted = sum(map(draft.pricer.prices(shapes.apart({loop}), width), _with_inputs(action, loop)))
         share = min((plain + _BRANCH_COST) / sifted, 1)
         return share if plain >= _LIGHTEST_ACTION and share >= _SMALLEST_SHARE else 0
 
-    return sift_loops(shapes, draft.assumptions, share_of)
+    if (sifted := sift_loops(shapes, draft.assumptions, share_of)) is not draft.function:
+        draft.regrouped["sift"] = sifted
 
 
 def _with_inputs(ops: list[Op], loop: Op) -> set[Op]:
