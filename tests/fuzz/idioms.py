@@ -13,16 +13,20 @@ from fuzz.tree import INT, INTEGERS, TRUTH, Block, statement
 def generate(seed, brief=False):
     rng = random.Random(f"idioms {seed}")
     size = rng.choice([(rng.randint(1, 200),), (rng.randint(1, 3), rng.randint(30, 99)), (33, rng.randint(4, 40))])
-    program = Program([(size, rng.randrange(10**6))], None, as_if="large")
     types = [INT, "np.float32", rng.choice([*INTEGERS, "np.float32", "np.float64", "np.float16"])]
-    common = [sample, row_loop, whole_arrays, cases, pairs, ragged_nest, few_passes_act]
-    form = rng.choice([shared_list, row_again, padded_list, *common, *common])
+    common = [sample, row_loop, whole_arrays, cases, pairs, ragged_nest, few_passes_act, digits]
+    form = rng.choice([shared_list, row_again, padded_list, border_loop, *common, *common])
+    if form is digits:
+        size = (rng.choice([1, 2, 3, 5]) * rng.choice([2, 4, 7, 9]) * rng.choice([3, 8, 17, 20, 32]),)
+    program = Program([(size, rng.randrange(10**6))], None, as_if="large")
     splits = ("common passes",)
     favoured = {row_loop: ("teams",), pairs: splits, padded_list: splits, ragged_nest: ("resume",)}
-    favoured[few_passes_act] = ("sift",)
+    favoured |= {few_passes_act: ("sift",), digits: ("rows",)}
     program.favoured = favoured.get(form, ("patches",))
     cx = Context(rng, program, list(dict.fromkeys(types)), rng.choice([0, 0, 0.1]), (0, 1), more={form: 1.0})
     generator.write_kernel(cx, brief)
+    if form is digits:  # Its rows need not divide another size.
+        program.launches.append(((rng.choice([size[0] // 2, size[0] // 3, rng.randint(1, size[0])]),), seed))
     return program
 
 
@@ -60,6 +64,49 @@ def sample(cx, scope):
     scope.variables[name], scope.values[place] = type, INT
     lines = (f"{name} = {name} * {type}(3) + {tap}" for tap in taps[1:])
     return statement("\n".join([f"{place} = {whole}", f"{name} = {taps[0]}", *lines]), *children)
+
+
+def digits(cx, scope):
+    """Places along several axes, taken from a flat id in the usual ways. Not every divisor fits the others."""
+    type, name, left, lengths = cx.rng.choice(cx.stored_types), cx.name("v"), cx.size[0], []
+    for _ in range(cx.one_of(1, 1, 2, 3)):
+        fitting = [length for length in range(1, left + 1) if left % length == 0]
+        lengths.append(cx.rng.choice(fitting) + cx.chance(0.1))
+        left = max(left // lengths[-1], 1)
+    array = _input(cx, type, cx.size[0], *lengths[::-1])
+    sizes = [cx.one_of(str(length), f"{array}.shape[-{k + 1}]") for k, length in enumerate(lengths)]
+    rest, places, lines = cx.name("rest"), [cx.name("place") for _ in lengths], []
+    for k, (place, size) in enumerate(zip(places, sizes, strict=True)):
+        below, within = " * ".join(["1", *sizes[:k]]), " * ".join(sizes[k::-1])
+        lines += cx.one_of(
+            [f"{rest}, {place} = divmod({rest}, {size})"],
+            [f"{place} = {rest} - {rest} // {size} * {size}", f"{rest} //= {size}"],
+            [f"{place} = g0 // ({below}) % {size}", f"{rest} = g0 // ({within})"],
+            [f"{place} = int(np.int32(g0) % ({within}) // ({below}))", f"{rest} //= {size}"],
+        )
+    beside = [
+        cx.one_of(place, f"max({place} - 1, 0)", f"({place} + 1) % {size}", f"{place} + {int(cx.chance(cx.risk))}")
+        for place, size in zip(places, sizes, strict=True)
+    ]
+    here, there = (f"{array}[{rest}, {', '.join(each[::-1])}]" for each in (places, beside))
+    scope.variables[name] = type
+    scope.values.update(dict.fromkeys([rest, *places], INT))
+    return statement("\n".join([f"{rest} = g0", *lines, f"{name} = {here} * {type}(3) + {there}"]))
+
+
+def border_loop(cx, scope):
+    """A `while` brings a neighbour's place back inside its array."""
+    type, name, place, axis = cx.rng.choice(cx.stored_types), cx.name("v"), cx.name("place"), len(cx.size) - 1
+    array = _input(cx, type, max(cx.size[axis] - cx.one_of(0, 0, 1, 9), 1))
+    step = cx.one_of(f"{place} = -{place} - 1 if {place} < 0 else 2 * @ - 1 - {place}", f"{place} %= @")
+    loop = cx.one_of(
+        f"while {place} < 0 or {place} >= @:\n    {step}\n    {name} += {{0}}",
+        f"while {place} >= @:\n    {place} -= @\nwhile {place} < 0:\n    {place} += @",
+    ).replace("@", f"len({array})")
+    child = expression(cx, scope, type, 0)
+    scope.variables[name], scope.values[place] = type, INT
+    first = f"{name}, {place} = {type}(1), g{axis} + {cx.one_of(-2, -1, 0, 1, 3)}"
+    return statement(f"{first}\n{loop}\n{name} += {array}[{place}]", child)
 
 
 def shared_list(cx, scope):

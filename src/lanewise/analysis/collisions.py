@@ -86,7 +86,7 @@ class _Proof(Sums):
     def is_same_id(self, id: Id) -> bool:
         if self.numbers[id] in self.equal:
             return True
-        size = None if id in self.known.item_ids else self.assumptions.slot(self.known.function, id[1])
+        size = None if id in self.known.item_ids else self.assumptions.size(self.known.function, id[1])
         spans = (self.span(difference(value, value)) for value in self.known.ids.get(self.numbers[id], ()))
         return any(span is not None and self.claim(span[0], -span[1]) for span in spans) or (
             size is not None and self.claim(most_without_rivals(self.known.function, id) - size)

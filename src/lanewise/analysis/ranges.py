@@ -135,7 +135,7 @@ class Ranges(Knowledge):
             return 0, group[op.axis] - 1
         if op.code == "local_index":
             return 0, math.prod(group) - 1
-        size = self.assumptions.slot(self.function, op.axis)
+        size = self.assumptions.size(self.function, op.axis)
         if size is None:
             return 0, I64.max - 1
         if op.code == "group_id":

@@ -83,6 +83,8 @@ class Assumptions:
 
     def slot(self, function: Function, index: int) -> Bound | None:
         """An integer slot, or None if it is too large to reason about."""
+        if (formula := function.formula(index)) is not None:
+            return formula
         key = ("slot", (index,))
         if key not in self._atoms:
             slot = function.slots[index]
@@ -91,6 +93,9 @@ class Assumptions:
             atom = Atom(len(self._atoms), "slot", (index,), lowest, slot.type.max, values)
             self._atoms[key] = self._confine(atom, (LIMIT >> 2,) if slot.role == "address" else _TIERS)
         return self._atoms[key]
+
+    def size(self, function: Function, axis: int) -> Bound | None:
+        return self.slot(function, function.size_slot(axis))
 
     def fix_slot(self, index: int, value: int) -> None:
         """Notes that the guard already allows a slot only one value."""

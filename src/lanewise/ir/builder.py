@@ -66,6 +66,9 @@ class Builder:
     def slot(self, index: int) -> Value:
         return self.pure("slot", type=self.function.slots[index].type, attr=index)
 
+    def size(self, axis: int) -> Value:
+        return self.slot(self.function.size_slot(axis))
+
     def global_id(self, axis: int) -> Value:
         """The item's id. In a function with a `group_size`, it is computed from the group's and the local id."""
         if self.function.group_size is None:

@@ -302,6 +302,8 @@ class Function:
     """Where a pass made the groups: how many of `group_size`, along the last axis, share one item. Otherwise 0."""
     remarks: tuple[tuple[Site, str], ...] = ()
     """What passes have to tell `explain`."""
+    sizes: tuple[Bound, ...] = ()
+    """Where a pass has cut the launch into other axes: their lengths, for which the last `slots` stand."""
 
     @property
     def group_span(self) -> tuple[int, ...]:
@@ -311,7 +313,15 @@ class Function:
 
     @property
     def ndim(self) -> int:
-        return self.signature.ndim
+        return len(self.sizes) or self.signature.ndim
+
+    def size_slot(self, axis: int) -> int:
+        return axis + (len(self.slots) - len(self.sizes) if self.sizes else 0)
+
+    def formula(self, slot: int) -> Bound | None:
+        """That of a slot which no launch supplies."""
+        axis = slot - self.size_slot(0)
+        return self.sizes[axis] if self.sizes and axis >= 0 else None
 
     def buffers(self, *spaces: Space) -> list[Buffer]:
         """The buffers in use, in these spaces or in all, in order of first use."""

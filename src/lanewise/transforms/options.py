@@ -39,6 +39,7 @@ SCHEDULES = (
     "common passes",
     "resume",
     "sift",
+    "rows",
 )
 """The choices that only some kernels get, and that any can be made to take."""
 

@@ -35,6 +35,8 @@ from .planning.row_planning import (
     choose_lanes,
     choose_width,
     expect_integers,
+    find_rows,
+    leave_border_loops,
     leave_borders,
     shorten_bytes,
     spare_masks,
@@ -115,11 +117,13 @@ _FIRST: list[Step[Draft]] = [
 ]
 
 _ROWS: list[Step[RowDraft]] = [
+    ("coarsen", find_rows),
     ("lanes", choose_lanes),
     ("coarsen", absorb_short_axis),
     ("few items", spread_few_items),
     ("runs", _unless_hinted(align_gangs)),
     ("retries", _unless_hinted(expect_integers)),
+    ("interior", _unless_hinted(leave_border_loops)),
     ("patches", _unless_hinted(square_gangs)),
     ("interior", _unless_hinted(leave_borders)),
     ("coarsen", _unless_hinted(tile_rows)),

@@ -43,7 +43,7 @@ def _widened(given: Insets, tests: dict[Op, tuple[int, int, int]], ranges: Range
             # A clamp is idle even at its limit.
             touching = int(op.code not in ("min", "max"))
             overshoots = [limit[1] - moving[0] + touching, moving[1] - limit[0] + touching]
-        widest = max(_WIDE_MARGIN, assumptions.values(assumptions.slot(function, axis) or 0)[-1] // _WIDEST_SHARE)
+        widest = max(_WIDE_MARGIN, assumptions.values(assumptions.size(function, axis) or 0)[-1] // _WIDEST_SHARE)
         margins = [-(-over // abs(stride)) if 0 < over <= widest else 0 for over in overshoots]
         before, after = margins if stride > 0 else margins[::-1]
         known, base = insets.get(axis, (0, 0)), given.get(axis, (0, 0))
@@ -55,7 +55,7 @@ def _widened(given: Insets, tests: dict[Op, tuple[int, int, int]], ranges: Range
 
 
 def _leaves_most(function: Function, assumptions: Assumptions, axis: int, margins: int) -> bool:
-    size = assumptions.slot(function, axis)
+    size = assumptions.size(function, axis)
     return margins > 0 and size is not None and assumptions.worthwhile(size - 4 * margins)
 
 

@@ -38,7 +38,7 @@ def best_tile(
     if size > _LARGEST_BODY or not alone or private_cells > _MOST_PRIVATE_CELLS:
         return None
     for axis in axes:
-        length = assumptions.slot(function, axis)
+        length = assumptions.size(function, axis)
         if length is None or not assumptions.worthwhile(length - 4 * factors[-1]):
             continue
         pair = coarsen(function, axis, 2)
@@ -72,14 +72,14 @@ def with_fallback(tile: Tile, insets: Insets, general: Function) -> Function:
     """One function that runs the tile where it is whole and inside the insets, and otherwise its items one by one."""
     whole = FoldingRewriter(tile.body)
     builder = whole.builder
-    first, size = builder.global_id(tile.axis), builder.slot(tile.axis)
+    first, size = builder.global_id(tile.axis), builder.size(tile.axis)
     fits: Value = const(BOOL, True)
     for axis in sorted({tile.axis, *insets}):
         before, after = insets.get(axis, (0, 0))
         place = builder.global_id(axis)
         end = builder.pure("add", place, const(I64, after + (tile.factor if axis == tile.axis else 1)))
         fits = builder.pure("and", fits, builder.pure("le", const(I64, before), place))
-        fits = builder.pure("and", fits, builder.pure("le", end, builder.slot(axis)))
+        fits = builder.pure("and", fits, builder.pure("le", end, builder.size(axis)))
     then = whole.nested(tile.body.body)
     place = Value(I64, name="item")
     with builder.inside(Block()) as otherwise:

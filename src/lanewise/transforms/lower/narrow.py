@@ -30,7 +30,7 @@ def narrow(
 ) -> Function:
     """With `shapes`, it is for a CPU, where what is uniform or linear is a scalar and is best left at 64 bits."""
     if shapes is None or any(op.code == "global_id" and shapes[op.result] is None for op in function.body.ops):
-        sizes = [assumptions.slot(function, axis) for axis in range(function.ndim)]
+        sizes = [assumptions.size(function, axis) for axis in range(function.ndim)]
         claims = [-1 if size is None else _SMALL[1] - size for size in sizes]
         assumptions.small_size = assumptions.suppose(*claims, wish=True)
     return remove_dead_code(Narrower(function, Ranges(function, assumptions, insets), shapes).run())

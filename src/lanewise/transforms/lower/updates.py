@@ -23,7 +23,7 @@ _KINDS = {"add": "add", "sub": "add", "and": "and", "or": "or", "xor": "xor", "n
 def guard_races(function: Function, assumptions: Assumptions) -> None:
     """A launch that races gets another variant than one that does not, so that the runtime sees it and warns."""
     for race in find_races(function):
-        if race.safe_size and (size := assumptions.slot(function, race.axis)) is not None:
+        if race.safe_size and (size := assumptions.size(function, race.axis)) is not None:
             assumptions.suppose(race.safe_size - size, wish=True)
 
 
@@ -112,7 +112,7 @@ class _Settler(Simplifier):
     def _is_surely_shared(self, update: Op) -> bool:
         assert self.dependence is not None
         for id in self.dependence.alike_along(update):
-            size = self.assumptions.slot(self.source, id[1])
+            size = self.assumptions.size(self.source, id[1])
             if size is not None and self.assumptions.suppose(size - most_without_rivals(self.source, id) - 1):
                 return True
         return False

@@ -50,7 +50,7 @@ def is_large(function: Function, assumptions: Assumptions, items: int | None = N
         items = _LARGE_LAUNCH_WITH_LOOPS if any(op.code == "loop" for op in function.body.walk()) else _LARGE_LAUNCH
     total: Bound | None = 1
     for axis in range(function.ndim):
-        size = assumptions.slot(function, axis)
+        size = assumptions.size(function, axis)
         total = None if total is None or size is None else assumptions.product(total, size)
     return 0 if total is None else total - items
 

@@ -81,7 +81,7 @@ class Rows:
     def write(self, frame: Frame) -> None:
         asm, steps = frame.asm, self.steps
         frame.pitch = self.width
-        sizes = [frame.slot(axis, I64) for axis in range(len(steps))]
+        sizes = [frame.slot(self.general.size_slot(axis), I64) for axis in range(len(steps))]
         length = steps[self.axis]
         per_row = _ceil_div(asm, sizes[self.axis], length)
         first_row = asm.i64("udiv", "%first", per_row)

@@ -16,11 +16,13 @@ from lanewise.ir import Function, Op, Space
 from lanewise.ir.bounds import Bound, most
 from lanewise.targets.cpu.bodies.rows import Rows
 from lanewise.targets.cpu.memory.windows import is_window
+from lanewise.transforms.items.border_loops import guard_border_loops
 from lanewise.transforms.items.coarsen import coarsen
 from lanewise.transforms.items.interior import specialise_interior
 from lanewise.transforms.items.retries import expect_small_integers, has_retries, lasting_effects
 from lanewise.transforms.items.runs import Allow, may_split, split_runs
 from lanewise.transforms.items.tiling import best_tile
+from lanewise.transforms.items.unflatten import unflatten
 from lanewise.transforms.loops.batching import has_long_loop, is_heavy
 from lanewise.transforms.loops.counting import count_from_zero
 from lanewise.transforms.lower.shorten import shorten
@@ -36,6 +38,7 @@ _TILE_FACTORS = (4, 2)
 _TRANSPOSING_FACTORS = (16, 4, 2)
 """Enough to use the whole of each cache line that a lane fetches."""
 _SHORT_AXIS, _SHORT_ROW = 4, 64
+_SHORTEST_CUT_ROW = 16
 _TINY_BODY = 40
 _SMALL_BODY = 250
 _MEMORY_SHARE = 0.02
@@ -105,10 +108,10 @@ class RowDraft(CpuDraft):
     def _short_row(self) -> int:
         """The length of rows that are so short and light that setting out on each would show; or 0."""
         function, assumptions = self.function, self.assumptions
-        size = assumptions.slot(function, self.lanes.axis)
+        size = assumptions.size(function, self.lanes.axis)
         if (
             size is None
-            or function.ndim == 1
+            or function.signature.ndim == 1
             or self.bulk is None
             or any(op.code == "loop" for op in self.bulk.body.walk())
         ):
@@ -116,6 +119,16 @@ class RowDraft(CpuDraft):
         length = assumptions.values(size)[-1]
         is_short = assumptions.worthwhile(_SHORT_ROW - size)
         return length if is_short and assumptions.suppose(size - length, length - size) else 0
+
+
+def find_rows(draft: RowDraft) -> Function | None:
+    """With the common steps that the ranges of the new ids can serve."""
+    function, assumptions, is_forced = draft.function, draft.assumptions, "rows" in draft.options.forced
+    if function.signature.group_size or not (is_forced or is_heavy(function, assumptions)):
+        return None
+    repays_any_row = is_forced or _loops(function) or sum(1 for _ in function.body.walk()) > 2 * _TINY_BODY
+    cut = unflatten(function, assumptions, 2 if repays_any_row else _SHORTEST_CUT_ROW)
+    return None if cut is function else count_from_zero(remove_checks(cut, assumptions), assumptions)
 
 
 def choose_lanes(draft: RowDraft) -> None:
@@ -133,7 +146,7 @@ def choose_lanes(draft: RowDraft) -> None:
 def absorb_short_axis(draft: RowDraft) -> None:
     """One item takes all of a last axis that is too short for lanes, such as a pixel's channels."""
     last = draft.function.ndim - 1
-    short = draft.assumptions.slot(draft.function, last)
+    short = draft.assumptions.size(draft.function, last)
     if draft.lanes.axis != last and isinstance(short, int) and 1 < short <= _SHORT_AXIS:
         draft.function = coarsen(draft.function, last, short, whole_axis=True)
         draft.bulk = draft.bulk and draft.function
@@ -151,7 +164,7 @@ def spread_few_items(draft: RowDraft) -> None:
         few = -is_large(function, assumptions, lanes.width * cores)
         if not assumptions.worthwhile(few, long_loop):
             return
-        counts = [assumptions.values(assumptions.slot(function, axis) or 1)[-1] for axis in range(function.ndim)]
+        counts = [assumptions.values(assumptions.size(function, axis) or 1)[-1] for axis in range(function.ndim)]
         gangs = math.prod(counts) // counts[lanes.axis] * -(-counts[lanes.axis] // lanes.width)
         together = -(-gangs // cores) * lanes.width * draft.cost(function, lanes)
         if -(-math.prod(counts) // cores) * draft.cost(function, alone) >= together or not assumptions.suppose(few):
@@ -191,13 +204,28 @@ def expect_integers(draft: RowDraft, bulk: Function) -> Function:
     return count_from_zero(remove_checks(expecting, draft.assumptions), draft.assumptions)
 
 
+def leave_border_loops(draft: RowDraft, bulk: Function) -> Function:
+    """Before they can make a patch seem better than a row."""
+    guarded = guard_border_loops(bulk)
+    if guarded is not bulk:
+        interior, insets = specialise_interior(guarded, draft.assumptions)
+        if insets and _loops(interior) < _loops(bulk):
+            draft.reach = draft.insets = insets
+            return interior
+    return bulk
+
+
+def _loops(function: Function) -> int:
+    return sum(op.code == "loop" for op in function.body.walk())
+
+
 def square_gangs(draft: RowDraft, function: Function) -> Function:
     """Items that are near each other in an image mostly take the same paths, and a row of them does not."""
     row, tile = draft.lanes, function.tile or (1,) * function.ndim
     across = max((axis for axis, items in enumerate(tile) if axis != row.axis and items == 1), default=None)
-    if across is None or row.run or row.width == 1:
+    if across is None or row.run or row.width == 1 or draft.insets:
         return function
-    patch, rows = dataclasses.replace(row, across=across), draft.assumptions.slot(function, across)
+    patch, rows = dataclasses.replace(row, across=across), draft.assumptions.size(function, across)
     if "patches" not in draft.options.forced:
         if not row.shapes(function).ragged_loops or not along_axis(function, across).ragged_loops:
             return function
@@ -210,7 +238,7 @@ def square_gangs(draft: RowDraft, function: Function) -> Function:
 
 
 def leave_borders(draft: RowDraft, bulk: Function) -> Function:
-    if draft.lanes.across is None:
+    if draft.lanes.across is None and not draft.insets:
         bulk, draft.insets = specialise_interior(bulk, draft.assumptions)
         draft.reach = draft.insets
     return bulk
@@ -252,7 +280,7 @@ def choose_width(draft: RowDraft, bulk: Function) -> Function | None:
         draft.lanes.neighbours(bulk),
         draft.options.forced,
     )
-    size = assumptions.slot(draft.function, lanes.axis)
+    size = assumptions.size(draft.function, lanes.axis)
     width = 4 * lanes.width if "wide" in forced else draft.pricer.best_width(shapes)
     if lanes.across is None:
         width = _fitted(width, lanes.width, size and size - sum(draft.insets.get(lanes.axis, ())), assumptions)
@@ -286,7 +314,7 @@ def spare_masks(draft: RowDraft) -> None:
 def _hinted_width(function: Function, pricer: Pricer) -> int | None:
     """A hint of one whole, short row, such as `(1, 1, 16)` for a launch of `(m, n, 16)`, asks for that gang."""
     *outer, width = function.signature.group_size or (0,)
-    size = pricer.assumptions.slot(function, function.ndim - 1)
+    size = pricer.assumptions.size(function, function.ndim - 1)
     if set(outer) != {1} or width not in _HINTED_WIDTHS or size is None or pricer.isa.serial:
         return None
     return width if pricer.assumptions.suppose(size - width, width - size, wish=True) else None
@@ -323,7 +351,7 @@ def _is_compute_bound(function: Function, shapes: Shapes, assumptions: Assumptio
 def _lane_axis(function: Function, pricer: Pricer) -> int:
     """The last, unless it is too short to fill a gang or the arrays are contiguous along another."""
     assumptions, width, last = pricer.assumptions, pricer.isa.lanes, function.ndim - 1
-    sizes = [assumptions.slot(function, axis) for axis in range(function.ndim)]
+    sizes = [assumptions.size(function, axis) for axis in range(function.ndim)]
     if not last:
         return last
 

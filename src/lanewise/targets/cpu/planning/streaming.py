@@ -31,7 +31,7 @@ def streamed_buffers(function: Function, assumptions: Assumptions, isa: Isa) -> 
     ordered = any(op.has(ORDERS) and op.code != "barrier" for op in function.body.walk())
     if isa.has("neon") or isa.serial or ordered:
         return set()
-    sizes = [assumptions.slot(function, axis) for axis in range(function.ndim)]
+    sizes = [assumptions.size(function, axis) for axis in range(function.ndim)]
     row = next((size for size in reversed(sizes) if not isinstance(size, int)), None)
     claims = [exceeds(function, assumptions, _CACHE_BYTES), is_large(function, assumptions, _FEWEST_ITEMS)]
     claims += [] if row is None else [row - _SHORTEST_ROW]

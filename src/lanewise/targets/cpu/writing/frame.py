@@ -94,7 +94,11 @@ class Frame:
 
     def slot(self, index: int, type: Type) -> str:
         key = (index, type)
-        if key not in self._names:
+        if key not in self._names and self.function.formula(index) is not None:
+            with self.asm.in_prologue() as asm:
+                size = Formulas(asm, self.function).slot(index)
+                self._names[key] = size if type is I64 else asm.let(f"trunc i64 {size} to {scalar_type(type)}")
+        elif key not in self._names:
             place = self.asm.at_entry(f"getelementptr i64, ptr %slots, i64 {index}")
             self._names[key] = self.asm.at_entry(f"load {scalar_type(type)}, ptr {place}")
         return self._names[key]

@@ -31,6 +31,8 @@ class Formulas:
         return total
 
     def slot(self, index: int) -> str:
+        if (formula := self.function.formula(index)) is not None:
+            return self.value(formula)
         asm, type = self.asm, self.function.slots[index].type
         value = asm.let(f"load {scalar_type(type)}, ptr {asm.let(f'getelementptr i64, ptr %slots, i64 {index}')}")
         if type.bits < 64:
@@ -84,7 +86,7 @@ def plan(
     asm = Assembler(declarations)
     formulas = Formulas(asm, function)
     accepts = formulas.guard(assumptions)
-    tasks = count_tasks(asm, [formulas.slot(axis) for axis in range(function.ndim)])
+    tasks = count_tasks(asm, [formulas.slot(function.size_slot(axis)) for axis in range(function.ndim)])
     cycles = literal(F64, 0.0)
     for counts, amount in task_cost.items():
         term = literal(F64, float(amount))
