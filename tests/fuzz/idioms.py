@@ -15,7 +15,7 @@ def generate(seed, brief=False):
     size = rng.choice([(rng.randint(1, 200),), (rng.randint(1, 3), rng.randint(30, 99)), (33, rng.randint(4, 40))])
     types = [INT, "np.float32", rng.choice([*INTEGERS, "np.float32", "np.float64", "np.float16"])]
     common = [sample, row_loop, whole_arrays, cases, pairs, ragged_nest, few_passes_act, digits]
-    form = rng.choice([shared_list, row_again, padded_list, border_loop, *common, *common])
+    form = rng.choice([shared_list, row_again, padded_list, border_loop, cut_window, *common, *common])
     if form is digits:
         size = (rng.choice([1, 2, 3, 5]) * rng.choice([2, 4, 7, 9]) * rng.choice([3, 8, 17, 20, 32]),)
     program = Program([(size, rng.randrange(10**6))], None, as_if="large")
@@ -107,6 +107,26 @@ def border_loop(cx, scope):
     scope.variables[name], scope.values[place] = type, INT
     first = f"{name}, {place} = {type}(1), g{axis} + {cx.one_of(-2, -1, 0, 1, 3)}"
     return statement(f"{first}\n{loop}\n{name} += {array}[{place}]", child)
+
+
+def cut_window(cx, scope):
+    """A slice around the item or around any place, which the array's ends cut short."""
+    type, name, window = cx.rng.choice(cx.stored_types), cx.name("v"), cx.name("window")
+    array, radius = _input(cx, type, *(length + cx.one_of(0, 0, 2) for length in cx.size)), cx.one_of(1, 2, 3)
+    places = [cx.one_of(f"g{axis}", f"g{axis}", f"{{0}} % {length}") for axis, length in enumerate(cx.size)]
+    forms = ["max(# - R, 0) : # + R + 1", "# : # + R + 1", "max(# - R, 0) : min(# + 1, @)", "# - R : # + 1"]
+    slices = [
+        cx.rng.choice(forms[: 3 + cx.chance(4 * cx.risk)]).replace("#", place).replace("@", f"{array}.shape[{axis}]")
+        for axis, place in enumerate(places)
+    ]
+    whole = cx.one_of("#.sum()", "#.max()", "(# * #).min()", "np.sort(#.ravel())[#.size // 2]", "#.cumsum()[-1]")
+    lines = [
+        f"{window} = {array}[{', '.join(slices).replace('R', str(radius))}]",
+        f"{name} = {whole.replace('#', window)} + {window}.size",
+    ]
+    child = Expressions(cx, scope).some_int()
+    scope.variables[name] = type
+    return statement("\n".join([*lines, f"{name} = {type}({name})"]), child)
 
 
 def shared_list(cx, scope):

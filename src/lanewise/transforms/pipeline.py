@@ -76,7 +76,8 @@ def _prepare_arrays(draft: Draft) -> Function | None:
     if not has_arrays(draft.function):
         return None
     fuses = "fusion" not in draft.options.without
-    return prepare_arrays(draft.function, draft.assumptions, draft.abilities.fast_memory, fuses)
+    splits = draft.abilities.is_cpu and "interior" not in draft.options.without
+    return prepare_arrays(draft.function, draft.assumptions, draft.abilities.fast_memory, fuses, splits)
 
 
 def _fix_products(draft: Draft) -> Function | None:

@@ -21,6 +21,7 @@ from .scratch import allocate, sampled_lengths
 from .shapes import fix_lengths, specialise_lengths
 from .spreading import spread
 from .teams import Crew, choose_team
+from .whole_windows import split_whole_windows
 from .windows import settle_windows
 
 _LONGEST_FOR_A_TEAM, _LONGEST_FOR_A_LANE = 1 << 14, 128
@@ -37,9 +38,14 @@ def has_nested_folds(function: Function) -> bool:
     return any(op.code == "fold" for body in bodies for op in body.ops)
 
 
-def prepare_arrays(function: Function, assumptions: Assumptions, fast_memory: int, fuses: bool) -> Function:
+def prepare_arrays(
+    function: Function, assumptions: Assumptions, fast_memory: int, fuses: bool, splits_windows: bool = False
+) -> Function:
     """`fast_memory` is the bytes that one item may keep before computing elements again is cheaper."""
-    function = specialise_lengths(settle_windows(function, assumptions), assumptions)
+    function = settle_windows(function, assumptions)
+    function = specialise_lengths(
+        split_whole_windows(function, assumptions) if splits_windows else function, assumptions
+    )
     function = settle_joins(settle_conditions(function, assumptions), assumptions)
     # The second round sees which elements each store's right side reads, now that it is one expression.
     for _ in range(2 if fuses else 0):

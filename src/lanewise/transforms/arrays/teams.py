@@ -32,6 +32,7 @@ _LONE_STORE = 24
 """One lane makes it, between two meetings."""
 _RAGGED = 2
 """Lanes whose loops differ in length wait for the longest."""
+_SELDOM = 0.02
 _LARGEST_ALONE = 1 << 16
 """Bytes of new arrays. With more for each item, a lane each would hold too many of them at once."""
 _BAND = 4
@@ -142,6 +143,10 @@ def _lengths(op: Op) -> Sequence[Value]:
     return [test[0] for test in tests[:1] if test and test[1] in op.blocks[0].params]
 
 
+def _weight(op: Op, block: Block) -> float:
+    return _SELDOM if not op.site.is_seldom and any(inner.site.is_seldom for inner in block.ops[-1:]) else 1
+
+
 class _Prices:
     def __init__(self, function: Function, assumptions: Assumptions, copied: Collection[Op] = ()) -> None:
         """`copied` are the loads that an item on its own lane would make from a private copy."""
@@ -208,7 +213,7 @@ class _Prices:
             is_own_loop = op.code == "each" and slopes is self.of_items
             around = Slopes(self.function, set(op.blocks[0].params), op) if is_own_loop else of_passes
             is_ragged = any(slopes[length] is None for length in _lengths(op))
-            inside = sum(self.in_lanes(inner, slopes, around) for inner in op.blocks)
+            inside = sum(self.in_lanes(inner, slopes, around) * _weight(op, inner) for inner in op.blocks)
             total += self._passes(op) * _RAGGED**is_ragged * inside
             is_own = op.has(ACCESSES) and op.buffer.space is Space.PRIVATE and slopes is self.of_items
             is_copied = op in self.copied and slopes is self.of_items
@@ -226,7 +231,7 @@ class _Prices:
         total = 0.0
         for op in block.ops:
             inside: dict[Op, int] = {}
-            price = self._passes(op) * sum(self.shared(inner, width, inside, is_forced) for inner in op.blocks)
+            price = self._passes(op) * sum(self.shared(b, width, inside, is_forced) * _weight(op, b) for b in op.blocks)
             price += op.cost * (0.25 if op.is_pure and not op.result.type.is_float else 1) * (not op.blocks)
             price += _LONE_STORE * (op.code == "store")
             for axis in range(len(op.shape) if op.code in ("each", "fold") else 0):

@@ -68,7 +68,8 @@ def _runs(op: Op) -> int:
 
 
 def _ragged_inside(outer: Op, shapes: Shapes) -> list[Op]:
-    return [loop for loop in _loops(outer.blocks) if loop in shapes.ragged_loops] if outer.code == "loop" else []
+    is_hot_loop = outer.code == "loop" and not outer.site.is_seldom
+    return [loop for loop in _loops(outer.blocks) if loop in shapes.ragged_loops] if is_hot_loop else []
 
 
 def _loops(blocks: Iterable[Block]) -> Iterator[Op]:

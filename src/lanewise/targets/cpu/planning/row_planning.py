@@ -207,7 +207,7 @@ def expect_integers(draft: RowDraft, bulk: Function) -> Function:
 def leave_border_loops(draft: RowDraft, bulk: Function) -> Function:
     """Before they can make a patch seem better than a row."""
     guarded = guard_border_loops(bulk)
-    if guarded is not bulk:
+    if guarded is not bulk or any(op.site.is_seldom for op in bulk.body.walk()):
         interior, insets = specialise_interior(guarded, draft.assumptions)
         if insets and _loops(interior) < _loops(bulk):
             draft.reach = draft.insets = insets
