@@ -15,7 +15,7 @@ def generate(seed, brief=False):
     size = rng.choice([(rng.randint(1, 200),), (rng.randint(1, 3), rng.randint(30, 99)), (33, rng.randint(4, 40))])
     types = [INT, "np.float32", rng.choice([*INTEGERS, "np.float32", "np.float64", "np.float16"])]
     common = [sample, row_loop, whole_arrays, cases, pairs, ragged_nest, few_passes_act, digits]
-    form = rng.choice([shared_list, row_again, padded_list, border_loop, cut_window, *common, *common])
+    form = rng.choice([shared_list, row_again, padded_list, hidden_border, cut_window, *common, *common])
     if form is digits:
         size = (rng.choice([1, 2, 3, 5]) * rng.choice([2, 4, 7, 9]) * rng.choice([3, 8, 17, 20, 32]),)
     program = Program([(size, rng.randrange(10**6))], None, as_if="large")
@@ -94,14 +94,18 @@ def digits(cx, scope):
     return statement("\n".join([f"{rest} = g0", *lines, f"{name} = {here} * {type}(3) + {there}"]))
 
 
-def border_loop(cx, scope):
-    """A `while` brings a neighbour's place back inside its array."""
+def hidden_border(cx, scope):
+    """A `while`, a mask, `abs` or a remainder brings a neighbour's place back inside its array."""
     type, name, place, axis = cx.rng.choice(cx.stored_types), cx.name("v"), cx.name("place"), len(cx.size) - 1
-    array = _input(cx, type, max(cx.size[axis] - cx.one_of(0, 0, 1, 9), 1))
+    array, shifts = _input(cx, type, max(cx.size[axis] - cx.one_of(0, 0, 1, 9), 1)), _input(cx, "np.int64", 3)
     step = cx.one_of(f"{place} = -{place} - 1 if {place} < 0 else 2 * @ - 1 - {place}", f"{place} %= @")
     loop = cx.one_of(
         f"while {place} < 0 or {place} >= @:\n    {step}\n    {name} += {{0}}",
         f"while {place} >= @:\n    {place} -= @\nwhile {place} < 0:\n    {place} += @",
+        f"{place} = ({place} + @) % @",
+        f"{place} = ({place} & {(1 << cx.size[axis].bit_length()) - 1}) % @",
+        f"{place} = min(abs({place}), @ - 1)",
+        f"{place} = ({place} {cx.one_of('+', '-')} int({shifts}[uniform % 3]){cx.one_of('', '', ' // 2**58')}) % @",
     ).replace("@", f"len({array})")
     child = expression(cx, scope, type, 0)
     scope.variables[name], scope.values[place] = type, INT

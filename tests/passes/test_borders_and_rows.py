@@ -1,7 +1,8 @@
-"""A flat launch finds its rows, and a loop at the border stays there. Later launches may have other rows, or none."""
+"""A flat launch finds its rows, and what only a border needs stays there. Later launches may have other shapes."""
 
 import numpy as np
 import pytest
+from conformance.support import assert_like_python
 from testing_devices import compiled_as_if
 
 import lanewise as lw
@@ -100,3 +101,53 @@ def test_a_loop_that_mirrors_a_place_is_left_to_the_border(device):
         with compiled_as_if("large"):
             lw.launch(corners, out.shape, x, out, device=device)
         np.testing.assert_array_equal(out, padded[:90, 6:] + padded[6:, :200])
+
+
+def spelled_borders(x, out):
+    i = lw.global_id(0)
+    out[i] = x[(i + len(x) - 1) % len(x)] + 2 * x[(i + 2) & 511] + 4 * x[abs(i - 3)] + 8 * x[511 - abs(509 - i)]
+
+
+def test_masks_absolute_values_and_added_lengths_are_left_to_the_border(device):
+    with compiled_as_if("large"):
+        assert "gather" not in str(explained(lw.kernel(spelled_borders), 512, floats(512), floats(512)))
+        assert_like_python(device, spelled_borders, 512, floats(512), floats(512))
+
+
+@pytest.mark.parametrize("shift", [0, -1, 1003, -(2**61), 2**61, 2**63 - 100, -(2**63)])
+def test_a_shift_of_any_size_is_reduced_before_the_lanes_add_it(device, shift):
+    @lw.kernel
+    def roll(x, shifts, out):
+        i = lw.global_id(0)
+        out[0, i], out[1, i] = x[(i + shifts[0] + 1) % len(x)], x[(shifts[0] - i) % len(x)]
+
+    x, shifts, out, ids = floats(5000), np.int64([shift]), floats(2, 5000), np.arange(5000)
+    lw.launch(roll, 5000, x, shifts, out, device=device)
+    np.testing.assert_array_equal(out, [x[(ids + shifts + 1) % 5000], x[(shifts - ids) % 5000]])
+
+
+@lw.kernel
+def statistics(x, radius, out):
+    row, column = lw.global_id()
+    window = x[max(row - radius, 0) : row + radius + 1, max(column - radius, 0) : column + radius + 1]
+    out[row, column] = window.sum(), np.median(window)
+
+
+def test_whole_windows_have_one_length_and_the_others_their_own(device):
+    x, out = np.floor(floats(40, 120) * 100), floats(40, 120, 2)
+    assert "gather" not in str(explained(statistics, x.shape, x, 1, out))
+    lw.launch(statistics, x.shape, x, 1, out, device=device)
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, 1, constant_values=np.nan), (3, 3))
+    np.testing.assert_array_equal(out, np.stack([f(windows, (2, 3)) for f in (np.nansum, np.nanmedian)], -1))
+
+
+def test_a_window_longer_than_its_array_is_never_whole(device):
+    @lw.kernel
+    def totals(x, length, out):
+        i = lw.global_id(0)
+        out[i] = x[i : i + length].sum()
+
+    for size, length in [(5000, 30), (5000, 31), (20, 30), (5000, 0)]:
+        x, out = np.arange(size), np.ones(5000, int)
+        lw.launch(totals, 5000, x, length, out, device=device)
+        assert out.tolist() == [x[i : i + length].sum() for i in range(5000)]

@@ -9,6 +9,7 @@ from lanewise.ir import Function
 from lanewise.transforms.arrays.teams import Crew
 from lanewise.transforms.groups.converge import converge
 from lanewise.transforms.items.pairs import pair_gathers
+from lanewise.transforms.items.shifts import reduce_shifts
 from lanewise.transforms.loops.batching import batch_loops
 from lanewise.transforms.loops.coherence import share_lists
 from lanewise.transforms.loops.common_passes import split_common_passes
@@ -36,8 +37,8 @@ from .planning.row_planning import (
     choose_width,
     expect_integers,
     find_rows,
-    leave_border_loops,
     leave_borders,
+    leave_hidden_borders,
     shorten_bytes,
     spare_masks,
     spread_few_items,
@@ -123,10 +124,11 @@ _ROWS: list[Step[RowDraft]] = [
     ("few items", spread_few_items),
     ("runs", _unless_hinted(align_gangs)),
     ("retries", _unless_hinted(expect_integers)),
-    ("interior", _unless_hinted(leave_border_loops)),
+    ("interior", _unless_hinted(leave_hidden_borders)),
     ("patches", _unless_hinted(square_gangs)),
     ("interior", _unless_hinted(leave_borders)),
     ("coarsen", _unless_hinted(tile_rows)),
+    ("narrow", _bulk(lambda d, bulk: reduce_shifts(d.lanes.shapes(bulk), d.assumptions))),
     ("loops", _bulk(lambda d, bulk: jam_passes(d.lanes.shapes(bulk), d.assumptions, "jam" in d.options.forced))),
     ("unroll", _bulk(lambda d, bulk: straighten(d.lanes.shapes(bulk), d.assumptions, d.reach))),
     ("loops", _bulk(lambda d, bulk: lift_loads(d.lanes.shapes(bulk), d.assumptions, d.reach))),

@@ -16,7 +16,7 @@ from lanewise.ir import Function, Op, Space
 from lanewise.ir.bounds import Bound, most
 from lanewise.targets.cpu.bodies.rows import Rows
 from lanewise.targets.cpu.memory.windows import is_window
-from lanewise.transforms.items.border_loops import guard_border_loops
+from lanewise.transforms.items.borders import expose_borders
 from lanewise.transforms.items.coarsen import coarsen
 from lanewise.transforms.items.interior import specialise_interior
 from lanewise.transforms.items.retries import expect_small_integers, has_retries, lasting_effects
@@ -204,12 +204,12 @@ def expect_integers(draft: RowDraft, bulk: Function) -> Function:
     return count_from_zero(remove_checks(expecting, draft.assumptions), draft.assumptions)
 
 
-def leave_border_loops(draft: RowDraft, bulk: Function) -> Function:
-    """Before they can make a patch seem better than a row."""
-    guarded = guard_border_loops(bulk)
-    if guarded is not bulk or any(op.site.is_seldom for op in bulk.body.walk()):
-        interior, insets = specialise_interior(guarded, draft.assumptions)
-        if insets and _loops(interior) < _loops(bulk):
+def leave_hidden_borders(draft: RowDraft, bulk: Function) -> Function:
+    """Before their loops, or those of windows that are cut short, can make a patch seem better than a row."""
+    exposed = expose_borders(bulk, draft.assumptions)
+    if exposed is not bulk or any(op.site.is_seldom for op in bulk.body.walk()):
+        interior, insets = specialise_interior(exposed, draft.assumptions)
+        if insets and (_loops(interior) < _loops(bulk) or not draft.lanes.shapes(bulk).ragged_loops):
             draft.reach = draft.insets = insets
             return interior
     return bulk
