@@ -14,6 +14,7 @@ from lanewise.transforms.loops.batching import batch_loops
 from lanewise.transforms.loops.coherence import share_lists
 from lanewise.transforms.loops.common_passes import split_common_passes
 from lanewise.transforms.loops.hoisting import hoist_loads
+from lanewise.transforms.loops.insertion import insert_by_selects
 from lanewise.transforms.loops.jamming import jam_passes
 from lanewise.transforms.loops.lifting import lift_loads
 from lanewise.transforms.loops.reciprocals import multiply_by_reciprocals
@@ -113,6 +114,7 @@ def _note_specialised(draft: RowDraft) -> None:
 
 _FIRST: list[Step[Draft]] = [
     *COMMON,
+    ("promote", lambda draft: insert_by_selects(draft.function)),
     ("extremes", lambda draft: defer_nan_tests(draft.function)),
     ("loops", lambda draft: sink_selects(draft.function)),
 ]
