@@ -1,6 +1,7 @@
 """Loops and look-ups as people write them, each of which has a pass of its own, and near misses of those."""
 
 import random
+import re
 import textwrap
 
 from fuzz import generator, memory, statements
@@ -15,7 +16,7 @@ def generate(seed, brief=False):
     size = rng.choice([(rng.randint(1, 200),), (rng.randint(1, 3), rng.randint(30, 99)), (33, rng.randint(4, 40))])
     types = [INT, "np.float32", rng.choice([*INTEGERS, "np.float32", "np.float64", "np.float16"])]
     common = [sample, row_loop, whole_arrays, cases, pairs, ragged_nest, few_passes_act, digits]
-    form = rng.choice([shared_list, row_again, padded_list, hidden_border, cut_window, *common, *common])
+    form = rng.choice([shared_list, row_again, padded_list, hidden_border, cut_window, best_few, *common, *common])
     if form is digits:
         size = (rng.choice([1, 2, 3, 5]) * rng.choice([2, 4, 7, 9]) * rng.choice([3, 8, 17, 20, 32]),)
     program = Program([(size, rng.randrange(10**6))], None, as_if="large")
@@ -117,7 +118,10 @@ def cut_window(cx, scope):
     """A slice around the item or around any place, which the array's ends cut short."""
     type, name, window = cx.rng.choice(cx.stored_types), cx.name("v"), cx.name("window")
     array, radius = _input(cx, type, *(length + cx.one_of(0, 0, 2) for length in cx.size)), cx.one_of(1, 2, 3)
-    places = [cx.one_of(f"g{axis}", f"g{axis}", f"{{0}} % {length}") for axis, length in enumerate(cx.size)]
+    places = [
+        cx.one_of(f"g{axis}", f"g{axis}", f"{{0}} % {length}", f"np.int32(g{axis})")
+        for axis, length in enumerate(cx.size)
+    ]
     forms = ["max(# - R, 0) : # + R + 1", "# : # + R + 1", "max(# - R, 0) : min(# + 1, @)", "# - R : # + 1"]
     slices = [
         cx.rng.choice(forms[: 3 + cx.chance(4 * cx.risk)]).replace("#", place).replace("@", f"{array}.shape[{axis}]")
@@ -131,6 +135,35 @@ def cut_window(cx, scope):
     child = Expressions(cx, scope).some_int()
     scope.variables[name] = type
     return statement("\n".join([*lines, f"{name} = {type}({name})"]), child)
+
+
+def best_few(cx, scope):
+    """Keeps the least of some values in order, with where each came from, in one of the usual ways."""
+    type, name, counter, size = cx.rng.choice(cx.stored_types), cx.name("v"), cx.name("k"), cx.one_of(1, 2, 5, 8)
+    values = _input(cx, type, cx.one_of(3, 20), cx.size[-1])
+    last = size - 1 + cx.chance(cx.risk)
+    insertion = cx.one_of(
+        f"at = {last}\nwhile at > 0 and best[at - 1] > new:\n    best[at], whence[at] = best[at - 1], whence[at - 1]\n"
+        f"    at -= 1\nbest[at], whence[at] = new, {counter}",
+        f"at = {last - 1}\nwhile at >= 0 and best[at] > new:\n    best[at + 1] = best[at]\n    at -= 1\n"
+        f"best[at + 1] = new\nwhence[0] += at",
+        f"for at in range({last}, 0, -1):\n    if best[at - 1] <= new:\n        break\n"
+        f"    best[at], best[at - 1] = best[at - 1], new\n    whence[at] = {counter}",
+        f"for at in range({last + 1}):\n    if new < best[at]:\n        best[at], whence[at] = new, {counter}\n"
+        "        break",
+    )
+    insertion = cx.one_of(insertion, f"if new < best[-1]:\n{textwrap.indent(insertion, '    ')}")
+    lines = [
+        f"best, whence = lw.private_array({size}, {type}), lw.private_array({size}, np.int32)",
+        f"for at in range({size}):\n    best[at] = {values}[at % 3, 0]",
+        f"for {counter} in range(len({values})):\n    new = {values}[{counter}, g{len(cx.size) - 1}]",
+        textwrap.indent(insertion, "    "),
+        f"{name} = {type}(0)\nfor at in range({size}):",
+        f"    {name} = {name} * {type}(3) + best[at] + {type}(whence[at] & 63)",
+    ]
+    own = {word: cx.name(word) for word in ("best", "whence", "at", "new")}
+    scope.variables[name] = type
+    return statement(re.sub(r"\b(best|whence|at|new)\b", lambda word: own[word[0]], "\n".join(lines)))
 
 
 def shared_list(cx, scope):

@@ -371,6 +371,41 @@ def test_padded_lists_share_their_first_passes_and_count_in_32_bits():
     assert ir.count("least") == 1 and set(re.findall(r" as \(.*%found\.\d+: (\w+)", ir)) == {"i32"}
 
 
+def shift_then_store(x, out):
+    i, best = lw.global_id(0), lw.private_array(6, np.float32)
+    for value in x[:, i]:
+        if value > best[-1]:
+            place = 4
+            while place >= 0 and best[place] < value:
+                best[place + 1] = best[place]
+                place -= 1
+            best[place + 1] = value
+    for place in range(6):
+        out[i, place] = best[place]
+
+
+def swap_upwards(x, out):
+    i, best = lw.global_id(0), lw.private_array(6, np.float32)
+    for value in x[:, i]:
+        if value > best[-1]:
+            best[-1], place = value, 5
+            while place > 0 and best[place - 1] < best[place]:
+                best[place - 1], best[place] = best[place], best[place - 1]
+                place -= 1
+    for place in range(6):
+        out[i, place] = best[place]
+
+
+@only_cpu
+@pytest.mark.parametrize("function", [shift_then_store, swap_upwards])
+def test_an_insertion_into_a_short_list_is_selects_of_registers(device, function):
+    kernel, x, out = lw.kernel(function), np.round(floats(50, 1000), 2), floats(1000, 6)
+    lw.launch(kernel, 1000, x, out, device=device)
+    np.testing.assert_array_equal(out, np.sort(x.T)[:, :-7:-1])
+    ir = explained(kernel, 1000, x, out).ir
+    assert "private" not in ir and "at most 0" not in ir
+
+
 def list_the_near(x, reach, starts, near, totals):
     i = lw.global_id(0)
     found, total = 0, np.float32(0)

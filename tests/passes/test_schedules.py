@@ -287,18 +287,3 @@ def test_bytes_are_worked_in_16_bits_and_no_sum_wraps(device, rows):
     steps = -np.diff(image.astype(np.int64))
     terms = abs(steps) // 3 * 1000 + steps * steps - 100 * steps
     np.testing.assert_array_equal(out, np.lib.stride_tricks.sliding_window_view(terms, (rows, 6)).sum((2, 3)))
-
-
-def test_an_insertion_into_a_short_array_is_unrolled():
-    def smallest(x, out):
-        best = lw.private_array(4, np.float32)
-        for value in x[lw.global_id(0)]:
-            k = 3
-            while k > 0 and best[k - 1] > value:
-                best[k] = best[k - 1]
-                k -= 1
-            best[k] = value
-        out[lw.global_id(0)] = best[1]
-
-    x = np.zeros((4096, 100), np.float32)
-    assert "loop[at most 0]" in lw.explain(lw.kernel(smallest), len(x), x, x[:, 0].copy()).ir

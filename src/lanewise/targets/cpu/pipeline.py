@@ -25,6 +25,7 @@ from lanewise.transforms.lower.narrow import narrow
 from lanewise.transforms.options import Options
 from lanewise.transforms.pipeline import COMMON, Abilities, Draft, Step, run
 from lanewise.transforms.scalar.continues import sink_selects
+from lanewise.transforms.scalar.divisors import raise_divisors
 from lanewise.transforms.scalar.extremes import defer_nan_tests
 
 from .bodies.groups import Groups, group_shapes
@@ -121,6 +122,7 @@ _FIRST: list[Step[Draft]] = [
 
 _ROWS: list[Step[RowDraft]] = [
     ("coarsen", find_rows),
+    ("narrow", lambda draft: raise_divisors(draft.function, draft.assumptions)),
     ("lanes", choose_lanes),
     ("coarsen", absorb_short_axis),
     ("few items", spread_few_items),

@@ -42,10 +42,8 @@ def prepare_arrays(
     function: Function, assumptions: Assumptions, fast_memory: int, fuses: bool, splits_windows: bool = False
 ) -> Function:
     """`fast_memory` is the bytes that one item may keep before computing elements again is cheaper."""
-    function = settle_windows(function, assumptions)
-    function = specialise_lengths(
-        split_whole_windows(function, assumptions) if splits_windows else function, assumptions
-    )
+    function = specialise_lengths(settle_windows(function, assumptions), assumptions)
+    function = split_whole_windows(function, assumptions) if splits_windows else function
     function = settle_joins(settle_conditions(function, assumptions), assumptions)
     # The second round sees which elements each store's right side reads, now that it is one expression.
     for _ in range(2 if fuses else 0):

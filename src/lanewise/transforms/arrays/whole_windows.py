@@ -31,6 +31,10 @@ class _Whole:
         self.constant, self.slots, self.others = 0, Counter[int](), Counter[Value]()
         self.clamps: dict[Op, Value] = {}
         """With the argument that each then gives."""
+        self.is_exact = True
+        """No part is worked out in a narrower type, where it could wrap."""
+        self.is_most = True
+        """A clamp that bites makes it smaller, or else zero."""
         self._add(value, 1, _DEEPEST)
 
     def _add(self, value: Value, factor: int, depth: int) -> None:
@@ -39,14 +43,19 @@ class _Whole:
         moving = [arg for arg in args if not _is_fixed(arg)] if code in ("min", "max") else []
         if isinstance(value, Const):
             self.constant += factor * value.value
-        elif op and code == "slot":
+        elif op and code == "slot" and value.type.is_integer:
             self.slots[op.slot] += factor
         elif code in ("add", "sub"):
             self._add(args[0], factor, depth - 1)
             self._add(args[1], factor if code == "add" else -factor, depth - 1)
         elif code == "mul" and isinstance(args[1], Const):
             self._add(args[0], factor * args[1].value, depth - 1)
+        elif code == "cast" and args[0].type.is_integer:
+            self.is_exact = False
+            self._add(args[0], factor, depth - 1)
         elif op and len(moving) == 1:
+            is_outermost = factor == 1 and depth + len(self.clamps) == _DEEPEST
+            self.is_most &= (code == "min") == (factor > 0) or (is_outermost and const(I64, 0) in args)
             self.clamps[op] = moving[0]
             self._add(moving[0], factor, depth - 1)
         else:
@@ -90,7 +99,7 @@ class _Splitter(Simplifier):
         self.uses = Counter(op.buffer for op in function.body.walk() if op.has(ACCESSES))
         self.lengths: dict[Value, Value] = {}
         self.copies: dict[Buffer, Buffer] = {}
-        """Both are for the branch of the whole windows."""
+        """Both are for the branch at hand."""
         self.may_split = True
 
     def inline(self, block: Block) -> list[Value]:
@@ -127,14 +136,27 @@ class _Splitter(Simplifier):
                 early.append(op)
         self.inline(Block(ops=early))
         windows = {op.result: self.windows[op.result] for op in early if op.result in self.windows}
-        tests = [self._is_idle(*clamp) for whole in windows.values() for clamp in whole.clamps.items()]
+        tests = [test for length, whole in windows.items() for test in self._tests(length, whole)]
         is_whole = functools.reduce(functools.partial(builder.pure, "and"), tests)
+        # The ranges cannot see by themselves that a window which is cut short is no longer than a whole one.
+        bounded = {
+            length: builder.pure("min", self.new(length), builder.pure("max", self._spelled(whole), const(I64, 0)))
+            for length, whole in windows.items()
+            if whole.is_exact and whole.is_most
+        }
         self.lengths = {length: self._spelled(whole) for length, whole in windows.items()}
         self.copies = {buffer: dataclasses.replace(buffer) for buffer in made}
         whole = self.nested(region)
-        self.lengths, self.copies = {}, {}
+        self.lengths, self.copies = bounded, {}
         mark_seldom(cut := self.nested(region))
+        self.lengths = {}
         self.bind(region.yields, builder.branch(is_whole, whole, cut))
+
+    def _tests(self, length: Value, whole: _Whole) -> list[Value]:
+        """Those of the clamps are better, as the interior of a launch settles them."""
+        if whole.is_exact:
+            return [self._is_idle(*clamp) for clamp in whole.clamps.items()]
+        return [self.builder.pure("eq", self.new(length), self._spelled(whole))]
 
     def _is_idle(self, clamp: Op, moving: Value) -> Value:
         """If the clamps before it are."""
@@ -145,5 +167,6 @@ class _Splitter(Simplifier):
 
     def _spelled(self, whole: _Whole) -> Value:
         pure = self.builder.pure
-        terms = (pure("mul", self.builder.slot(slot), const(I64, factor)) for slot, factor in whole.slots.items())
+        slots = {self.builder.cast(self.builder.slot(slot), I64): factor for slot, factor in whole.slots.items()}
+        terms = (pure("mul", slot, const(I64, factor)) for slot, factor in slots.items())
         return functools.reduce(functools.partial(pure, "add"), [const(I64, whole.constant), *terms])

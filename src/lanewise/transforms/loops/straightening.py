@@ -3,6 +3,8 @@
 A gang waits for its slowest lane anyway, and here masks and mispredicted exits would cost more than the passes.
 """
 
+import functools
+import itertools
 from collections.abc import Sequence
 
 from lanewise.analysis.access import constant_buffers, defined_within
@@ -44,7 +46,7 @@ def _is_light(loop: Op, shapes: Shapes) -> bool:
 
 
 def _is_one_pass(op: Op) -> bool:
-    return op.code == "loop" and op.passes == 0 and not op.args
+    return op.code == "loop" and op.passes == 0
 
 
 def _can_run_anyway(loop: Op, safety: Safety, constant: set[Buffer]) -> bool:
@@ -67,9 +69,14 @@ class _Straightener(Simplifier):
         if op not in self.loops:
             return super().rewrite(op)
         ops = op.blocks[0].ops
+        self.bind(op.blocks[0].params, self.news(op.args))
         self.inline(Block(ops=[inner for inner in ops if inner.code != "break_if"]))
         *exits, (_, *results) = (self.news(inner.args) for inner in ops if inner.code == "break_if")
-        self.builder.site = op.site
-        for condition, *values in reversed(exits):
-            results = [self.builder.pure("select", condition, *pair) for pair in zip(values, results, strict=True)]
+        self.builder.site, pure, later = op.site, self.builder.pure, results
+        # By whether any exit so far is taken, neighbouring exits that give the same value share a select.
+        has_left = itertools.accumulate((condition for condition, *_ in exits), functools.partial(pure, "or"))
+        for flag, (_, *values) in reversed([*zip(has_left, exits, strict=True)]):
+            choices = zip(values, later, results, strict=True)
+            results = [rest if own is after else pure("select", flag, own, rest) for own, after, rest in choices]
+            later = values
         return results
