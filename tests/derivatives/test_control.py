@@ -157,6 +157,30 @@ def test_records_aux_pullbacks_and_rules(backend_device):
     np.testing.assert_allclose(out, [[33.375, 1.25, 16.6875, 1], [3, 1.25, 5.25, 7.5], [15, 2.5, 2, -math.sin(0.5)]])
 
 
+@pytest.mark.parametrize("device", ["cpu", "debug"])
+def test_a_gradient_made_outside_a_kernel_is_a_function_in_it(device):
+    class Well:
+        def __init__(self):
+            self.depth, self.slope = 3.0, lw.grad(self.energy)
+
+        def energy(self, x):
+            return self.depth * x * x
+
+    slope, well = lw.grad(lambda x: x**3), Well()
+    curve, both = lw.grad(slope), lw.value_and_grad(lambda x, a: a * x**2, (0, 1))
+
+    @lw.kernel
+    def kernel(given, well, x, out):
+        out[:] = slope(x), curve(x), both(x, 5.0)[1][1], given(x), well.slope(x)
+
+    out = np.zeros(5)
+    lw.launch(kernel, 1, lw.grad(math.exp), well, 2.0, out, device=device)
+    np.testing.assert_allclose(out, [12, 12, 4, math.exp(2), 12])
+    slope, well.depth = lw.grad(math.sin), 4.0
+    lw.launch(kernel, 1, curve, well, 2.0, out, device=device)
+    np.testing.assert_allclose(out, [math.cos(2), 12, 4, 12, 16])
+
+
 unruled = lw.custom_vjp(lambda x: x * x)
 REFUSED = {
     "out[0] = lw.grad(lambda v: lw.bitcast(v, np.int64) * v)(x[0])": "bits of a tracked value",

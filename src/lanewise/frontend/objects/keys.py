@@ -11,6 +11,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from lanewise.ir.elements import is_number
+from lanewise.language.derivatives import Gradient
 
 from .structure import Unreadable, cell_value, parts_of
 
@@ -107,6 +108,8 @@ def _callable_key(value: object, enclosing: tuple[object, ...]) -> Hashable:
         fixed, held = [], (value.__func__, value.__self__)
     elif type(value) is functools.partial and not value.__dict__:
         fixed, held = [], (value.func, value.args, tuple(value.keywords.items()))
+    elif type(value) is Gradient:
+        fixed, held = [], tuple(vars(value).values())
     else:
         return _Identity(value)
     try:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.ir.elements import NUMBER_CODES, is_element, is_number
+from lanewise.language.derivatives import Gradient
 from lanewise.language.tracking import TrackedNumber
 
 MISSING = object()
@@ -56,6 +57,8 @@ def cell_value(cell: types.CellType) -> object:
 
 
 def is_frozen_dataclass(kind: type) -> bool:
+    if kind is Gradient:  # To a kernel it is a function.
+        return False
     return dataclasses.is_dataclass(kind) and kind.__dataclass_params__.frozen  # type: ignore[attr-defined]
 
 
