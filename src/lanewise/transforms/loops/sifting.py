@@ -27,6 +27,7 @@ class Sieve:
     count: Counted
     path: dict[Op, int]
     """The branches, one inside the other, and the side of each that leads to the action."""
+    is_counter_shared: bool
 
     @property
     def action(self) -> Block:
@@ -60,7 +61,8 @@ def _sieve(loop: Op, shapes: Shapes, constants: set[Buffer]) -> Sieve | None:
         if not is_free or not is_idle or branch.args[0] in carried:
             break
         path[branch], ops, following = side, acting.ops, {param: new for param, (new, _) in sides.items()}
-    return Sieve(count, path) if any(shapes[branch.args[0]] != 0 for branch in path) else None
+    diverges = any(shapes[branch.args[0]] != 0 for branch in path)
+    return Sieve(count, path, shapes[count.counter] == 0) if diverges else None
 
 
 def _is_free(op: Op, carried: set[Value], constants: set[Buffer]) -> bool:
@@ -102,7 +104,7 @@ class _Sifter(Simplifier):
                 gives_up = pure("or", gives_up, is_dense)
             builder.emit("break_if", [self._in_some_lane(gives_up), *body.params])
             body.yields = self._act(op, sieve, bits, body.params)
-            body.yields[place] = following
+            body.yields[place] = following if sieve.is_counter_shared else end  # Which keeps the range of the ends.
         runs = None if op.passes is None else self.assumptions.quotient(op.passes + _BITS, _BITS)
         state = builder.emit("loop", initial, types, None if runs is None else Passes(runs), [body]).results
         rest = Op("loop", state, [result.type for result in op.results], op.attr, op.site, op.blocks)

@@ -3,17 +3,25 @@
 from lanewise.ir import Builder, Const, Value, const, integer_type
 
 
-def divide(builder: Builder, code: str, x: Value, y: Value, natural_x: bool = False, positive_y: bool = False) -> Value:
-    """`floordiv` or `mod`. The flags say that `x >= 0` and `y > 0` wherever the result is used."""
+def divide(
+    builder: Builder,
+    code: str,
+    x: Value,
+    y: Value,
+    natural_x: bool = False,
+    positive_y: bool = False,
+    is_short: bool = False,
+) -> Value:
+    """`floordiv` or `mod`. Wherever the result is used, the flags say `x >= 0`, `y > 0`, and `|x|, |y| < 2**32`."""
     type, pure = x.type, builder.pure
     if type.bits < 32:
         wide = integer_type(32, type.is_signed)
         result = divide(builder, code, builder.cast(x, wide), builder.cast(y, wide), natural_x, positive_y)
         return builder.cast(result, type)
-    unsigned = integer_type(type.bits, False)
+    unsigned = integer_type(32 if is_short else type.bits, False)
     zero = const(type, 0)
 
-    def quotient_of(dividend: Value, divisor: Value, is_small: bool = type.is_signed) -> Value:
+    def quotient_of(dividend: Value, divisor: Value, is_small: bool = type.is_signed and not is_short) -> Value:
         # An item or a lane that does not need the result may hold any divisor.
         safe = pure("max", builder.cast(divisor, unsigned), const(unsigned, 1))
         return builder.cast(pure("quot", builder.cast(dividend, unsigned), safe, exact=is_small), type)

@@ -12,7 +12,7 @@ from lanewise.analysis.safety import extent
 from lanewise.analysis.shapes import Shapes
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import I32, I64, OPERATIONS, U32, Block, Buffer, Function, Op, Space, Type, Value, const
-from lanewise.ir.bounds import least
+from lanewise.ir.bounds import least, most
 from lanewise.ir.nodes import NEAR_ZERO
 from lanewise.ir.operations import ACCESSES
 from lanewise.transforms.scalar.dead_code import remove_dead_code
@@ -187,7 +187,10 @@ class Narrower(FoldingRewriter):
         if op.code == "mod" and (wrapped := self._wrapped(a, b, x, y)):
             value = wrapped
         elif op.code in ("floordiv", "mod"):
-            value = divide(builder, op.code, a, b, least(x[0]) >= 0, self.assumptions.suppose(y[0] - 1))
+            # An int32 plus a small number just misses 32 bits, and few CPUs divide vectors of 64.
+            size = max(max(-least(low), most(high)) for low, high in (x, y))
+            is_short = self.shapes is not None and _is_wide(a) and size <= U32.max
+            value = divide(builder, op.code, a, b, least(x[0]) >= 0, self.assumptions.suppose(y[0] - 1), is_short)
         else:
             value = builder.pure(op.code, a, b)
         return self._widened(result, value) if narrow and not OPERATIONS[op.code].compares else value

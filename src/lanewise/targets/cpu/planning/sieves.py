@@ -25,7 +25,7 @@ def add_sifted_body(draft: RowDraft) -> None:
             return 0
         action = [*sieve.action.walk()]
         tests = set(loop.walk()).difference(action)
-        if not list_keys(loop, shapes) and (shapes[sieve.count.counter] != 0 or any(map(gathers, tests))):
+        if not list_keys(loop, shapes) and (not sieve.is_counter_shared or any(map(gathers, tests))):
             return 0  # Batches of its gathers gain more.
         plain = sum(map(draft.pricer.prices(shapes, width), action))
         sifted = sum(map(draft.pricer.prices(shapes.apart({loop}), width), _with_inputs(action, loop)))
