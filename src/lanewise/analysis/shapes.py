@@ -65,6 +65,11 @@ class Shapes:
         return [loop for loop in self.divergent_loops if not loop.site.routine]
 
     @functools.cached_property
+    def scattered_buffers(self) -> set[Buffer]:
+        """Those in which the neighbours store at different offsets."""
+        return {op.buffer for op in self.function.body.walk() if op.code == "store" and self[op.args[0]] != 0}
+
+    @functools.cached_property
     def likely(self) -> "Shapes":
         return LikelyShapes(self.function, self.neighbours)
 

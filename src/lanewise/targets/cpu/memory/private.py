@@ -3,15 +3,21 @@
 An array that all lanes fill alike is kept once, as scalars.
 """
 
-from lanewise.analysis.shapes import OneLane
+from lanewise.analysis.shapes import OneLane, Shapes
 from lanewise.ir import I32, I64, Buffer, Const, Op, Type, Value
+from lanewise.targets.cpu.isa import Isa
 from lanewise.targets.cpu.writing.assembler import scalar_type
 from lanewise.targets.cpu.writing.gang import Gang
 
 from .gathers import gather, scatter
 
-LONGEST_CHAIN = 24
-"""Up to this length, a varying index is compared with each place in turn."""
+_LONGEST_CHAIN, _LONGEST_BLENDED = 24, 12
+
+
+def is_chained(shapes: Shapes, isa: Isa, buffer: Buffer) -> bool:
+    """Whether a varying index is compared with each place in turn. Without masks, a store must blend every cell."""
+    is_blended = not isa.has("avx512f") and buffer in shapes.scattered_buffers
+    return buffer.length <= (_LONGEST_BLENDED if is_blended else _LONGEST_CHAIN)
 
 
 def _row(gang: Gang, buffer: Buffer, index: str = "i64 0") -> str:
@@ -33,7 +39,7 @@ def _write(gang: Gang, buffer: Buffer, row: str, value: str, mask: str | None) -
     if mask not in (None, gang.occupied):
         old = _read(gang, buffer, row)
         # LLVM would make it one of AVX2's masked stores, which are slow on AMD's. A short array stays in registers.
-        if buffer.length > LONGEST_CHAIN and not gang.isa.has("avx512f"):
+        if not is_chained(gang.shapes, gang.isa, buffer) and not gang.isa.has("avx512f"):
             old = gang.asm.let(f"freeze {gang.vector_of(buffer.type)} {old}")
         value = gang.select(mask, buffer.type, value, old)
     gang.asm.do(f"store {gang.vector_of(buffer.type)} {value}, ptr {row}, align {buffer.type.size}")
@@ -73,7 +79,7 @@ def load(gang: Gang, op: Op) -> str:
         return gather(gang, buffer.type, _row(gang, buffer), offset.type, gang.vector(offset))
     if gang.shapes[offset] == 0:
         return _read(gang, buffer, _uniform_row(gang, buffer, offset))
-    if buffer.length > LONGEST_CHAIN:
+    if not is_chained(gang.shapes, gang.isa, buffer):
         return gather(gang, buffer.type, _row(gang, buffer), *_cells(gang, buffer, offset))
     result = _read(gang, buffer, _row(gang, buffer))
     for place in range(1, buffer.length):
@@ -91,7 +97,7 @@ def store(gang: Gang, op: Op) -> None:
         _write(gang, buffer, _row(gang, buffer), gang.vector(value), None)
     elif gang.shapes[offset] == 0:
         _write(gang, buffer, _uniform_row(gang, buffer, offset), gang.vector(value), gang.mask)
-    elif buffer.length > LONGEST_CHAIN:
+    elif not is_chained(gang.shapes, gang.isa, buffer):
         scatter(gang, buffer.type, _row(gang, buffer), *_cells(gang, buffer, offset), gang.vector(value))
     else:
         for place in range(buffer.length):
@@ -106,7 +112,7 @@ def clear(gang: Gang, op: Op, in_loop: bool) -> None:
     if is_uniform or not in_loop or (gang.mask is None and gang.width == gang.frame.pitch):
         size = buffer.length * (1 if is_uniform else gang.frame.pitch) * buffer.type.size
         gang.asm.call("void", "llvm.memset.p0.i64", f"ptr {_row(gang, buffer)}", "i8 0", f"i64 {size}", "i1 false")
-    elif buffer.length <= LONGEST_CHAIN:
+    elif is_chained(gang.shapes, gang.isa, buffer):
         for place in range(buffer.length):
             _write(gang, buffer, _row(gang, buffer, f"i64 {place}"), "zeroinitializer", gang.mask)
     else:

@@ -9,7 +9,7 @@ from lanewise.analysis.shapes import Shapes
 from lanewise.ir import BOOL, Block, Function, Op, Space, Value
 from lanewise.ir.algebra import split_constant
 from lanewise.targets.cpu.memory.neighbours import neighbouring_loads, neighbouring_stores
-from lanewise.targets.cpu.memory.private import LONGEST_CHAIN
+from lanewise.targets.cpu.memory.private import is_chained
 from lanewise.targets.cpu.memory.spans import is_span
 from lanewise.targets.cpu.memory.windows import is_window
 
@@ -71,7 +71,7 @@ class Pricer:
         if op.site.routine:  # The math library's tables are for rare inputs.
             return False
         if op.buffer.space is Space.PRIVATE:
-            return op.buffer.length > LONGEST_CHAIN
+            return not is_chained(shapes, self.isa, op.buffer)
         if shapes.likely[op.args[0]] in (0, 1) or is_window(shapes, self.isa, op):
             return False
         return op.code == "store" or not self.tables.size(op.buffer)
