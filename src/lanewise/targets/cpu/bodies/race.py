@@ -7,6 +7,8 @@ the loser's cost fades. Threads share the score without a lock, as any value wil
 with its entrant in the last bit, for the next to pair. A third schedule races the first two's race.
 """
 
+from collections.abc import Sequence
+
 from lanewise.targets.cpu.isa import Isa
 from lanewise.targets.cpu.writing.assembler import Assembler
 
@@ -16,7 +18,7 @@ _RAREST = 256
 _SLICES_IN_A_LAP = 32
 _SLICES_IN_A_SECOND = 5_000
 """A shorter slice would mostly time wide vectors waking up after scalar code."""
-_MOST_LEAD = 8
+_MOST_LEAD = 2
 """A thread that was interrupted counts as at most this many times slower."""
 _PARAMETERS = "ptr %slots, i64 %first, i64 %last, ptr %worker"
 
@@ -95,16 +97,26 @@ def _race(isa: Isa, declarations: dict[str, str], name: str, pair: tuple[str, st
         earlier, middle = asm.either(resumes, ["i64"] * 2, resume, start)
         return asm.either(asm.i64("icmp slt", middle, "%last"), ["i64", "i1"], finish, postpone)
 
+    def leads(score: Sequence[str], taken: Sequence[str]) -> str:
+        """Whether the first is quicker by half, both in all and in the last heat."""
+        tests = (asm.i64("icmp slt", asm.i64("mul", own, 3), asm.i64("mul", other, 2)) for own, other in (score, taken))
+        return asm.let(f"and i1 {', '.join(tests)}")
+
     def settle(swaps: str, size: str, a: str, b: str) -> str:
+        brief = asm.i64("udiv", register("cntfrq_el0") if isa.has("neon") else 3 * 10**9, _SLICES_IN_A_SECOND)
         quicker = asm.i64("smin", a, b)
-        a, b = (asm.i64("smin", time, asm.i64("mul", quicker, _MOST_LEAD)) for time in (a, b))
-        taken = pick(swaps, b, a), pick(swaps, a, b)
+        is_brief, shorter = asm.i64("icmp slt", quicker, brief), asm.i64("sub", size, asm.i64("lshr", size, 2))
+
+        def weighed(time: str) -> str:
+            """A heat in which both were held up counts no more than any other."""
+            capped = asm.i64("smin", time, asm.i64("mul", quicker, _MOST_LEAD))
+            return asm.i64("udiv", asm.i64("mul", capped, brief), asm.i64("smax", quicker, brief))
+
+        taken = weighed(pick(swaps, b, a)), weighed(pick(swaps, a, b))
         kept = (asm.i64("sub", old, asm.i64("lshr", old, 5)) for old in times)
         score = [asm.i64("add", *pair) for pair in zip(kept, taken, strict=True)]
-        brief = asm.i64("udiv", register("cntfrq_el0") if isa.has("neon") else 3 * 10**9, _SLICES_IN_A_SECOND)
-        is_brief, shorter = asm.i64("icmp slt", quicker, brief), asm.i64("sub", size, asm.i64("lshr", size, 2))
-        slower, faster = (asm.i64("mul", asm.i64(code, *score), factor) for code, factor in (("smax", 2), ("smin", 3)))
-        skipped = pick(asm.i64("icmp sgt", slower, faster), asm.i64("shl", asm.i64("smin", heats, _RAREST), 1), 0)
+        is_clear = pick(asm.i64("icmp slt", *score), leads(score, taken), leads(score[::-1], taken[::-1]), "i1")
+        skipped = pick(is_clear, asm.i64("shl", asm.i64("smin", heats, _RAREST), 1), 0)
         may_grow = asm.let(f"and i1 {is_brief}, {asm.i64('icmp slt', size, half)}")
         counted = asm.i64("add", heats, pick(may_grow, 0, asm.i64("add", skipped, 1)))
         following = pick(is_brief, asm.i64("smax", asm.i64("shl", size, 1), length), shorter)
