@@ -30,6 +30,7 @@ from lanewise.transforms.scalar.extremes import defer_nan_tests
 
 from .bodies.groups import Groups, group_shapes
 from .isa import Isa
+from .planning.interiors import find_rows, leave_borders, leave_hidden_borders
 from .planning.nests import add_resuming_body
 from .planning.row_planning import (
     RowDraft,
@@ -38,9 +39,6 @@ from .planning.row_planning import (
     choose_lanes,
     choose_width,
     expect_integers,
-    find_rows,
-    leave_borders,
-    leave_hidden_borders,
     shorten_bytes,
     spare_masks,
     spread_few_items,

@@ -4,6 +4,7 @@ A gang then stays in one row, and the kernel gets the borders and tiles of one t
 """
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -63,7 +64,7 @@ class _Cuts:
     """The places at which a kernel cuts its id into digits. Each divides the next, if the `claims` hold."""
 
     def __init__(self, function: Function, assumptions: Assumptions, size: Bound) -> None:
-        self.assumptions, self.ranges = assumptions, Ranges(function, assumptions)
+        self.function, self.assumptions = function, assumptions
         self.places: list[Bound] = [1, size]
         self.claims: list[Bound] = []
         self.digits: dict[Value, _Digits] = {}
@@ -72,6 +73,10 @@ class _Cuts:
                 self.digits[op.result] = _Digits(1, size)
             elif op.is_pure and op.args and op.args[0] in self.digits and (digits := self._result(op)):
                 self.digits[op.result] = digits
+
+    @functools.cached_property
+    def ranges(self) -> Ranges:
+        return Ranges(self.function, self.assumptions)
 
     def _result(self, op: Op) -> _Digits | None:
         whole, other = self.digits[op.args[0]], op.args[-1]

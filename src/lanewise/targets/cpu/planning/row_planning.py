@@ -16,13 +16,10 @@ from lanewise.ir import Function, Op, Space
 from lanewise.ir.bounds import Bound, most
 from lanewise.targets.cpu.bodies.rows import Rows
 from lanewise.targets.cpu.memory.windows import is_window
-from lanewise.transforms.items.borders import expose_borders
 from lanewise.transforms.items.coarsen import coarsen
-from lanewise.transforms.items.interior import specialise_interior
 from lanewise.transforms.items.retries import expect_small_integers, has_retries, lasting_effects
 from lanewise.transforms.items.runs import Allow, may_split, split_runs
 from lanewise.transforms.items.tiling import best_tile
-from lanewise.transforms.items.unflatten import unflatten
 from lanewise.transforms.loops.batching import has_long_loop, is_heavy
 from lanewise.transforms.loops.counting import count_from_zero
 from lanewise.transforms.lower.shorten import shorten
@@ -38,7 +35,6 @@ _TILE_FACTORS = (4, 2)
 _TRANSPOSING_FACTORS = (16, 4, 2)
 """Enough to use the whole of each cache line that a lane fetches."""
 _SHORT_AXIS, _SHORT_ROW = 4, 64
-_SHORTEST_CUT_ROW = 16
 _TINY_BODY = 40
 _SMALL_BODY = 250
 _MEMORY_SHARE = 0.02
@@ -121,16 +117,6 @@ class RowDraft(CpuDraft):
         return length if is_short and assumptions.suppose(size - length, length - size) else 0
 
 
-def find_rows(draft: RowDraft) -> Function | None:
-    """With the common steps that the ranges of the new ids can serve."""
-    function, assumptions, is_forced = draft.function, draft.assumptions, "rows" in draft.options.forced
-    if function.signature.group_size or not (is_forced or is_heavy(function, assumptions)):
-        return None
-    repays_any_row = is_forced or _loops(function) or sum(1 for _ in function.body.walk()) > 2 * _TINY_BODY
-    cut = unflatten(function, assumptions, 2 if repays_any_row else _SHORTEST_CUT_ROW)
-    return None if cut is function else count_from_zero(remove_checks(cut, assumptions), assumptions)
-
-
 def choose_lanes(draft: RowDraft) -> None:
     """Their axis, and whether the launch repays a bulk body."""
     function, pricer = draft.function, draft.pricer
@@ -204,21 +190,6 @@ def expect_integers(draft: RowDraft, bulk: Function) -> Function:
     return count_from_zero(remove_checks(expecting, draft.assumptions), draft.assumptions)
 
 
-def leave_hidden_borders(draft: RowDraft, bulk: Function) -> Function:
-    """Before their loops, or those of windows that are cut short, can make a patch seem better than a row."""
-    exposed = expose_borders(bulk, draft.assumptions)
-    if exposed is not bulk or any(op.site.is_seldom for op in bulk.body.walk()):
-        interior, insets = specialise_interior(exposed, draft.assumptions)
-        if insets and (_loops(interior) < _loops(bulk) or not draft.lanes.shapes(bulk).ragged_loops):
-            draft.reach = draft.insets = insets
-            return interior
-    return bulk
-
-
-def _loops(function: Function) -> int:
-    return sum(op.code == "loop" for op in function.body.walk())
-
-
 def square_gangs(draft: RowDraft, function: Function) -> Function:
     """Items that are near each other in an image mostly take the same paths, and a row of them does not."""
     row, tile = draft.lanes, function.tile or (1,) * function.ndim
@@ -235,13 +206,6 @@ def square_gangs(draft: RowDraft, function: Function) -> Function:
             return function
     draft.lanes = patch
     return function
-
-
-def leave_borders(draft: RowDraft, bulk: Function) -> Function:
-    if draft.lanes.across is None and not draft.insets:
-        bulk, draft.insets = specialise_interior(bulk, draft.assumptions)
-        draft.reach = draft.insets
-    return bulk
 
 
 def tile_rows(draft: RowDraft, bulk: Function) -> Function:
