@@ -2,7 +2,6 @@
 
 import math
 import re
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,8 +9,6 @@ from conformance.support import assert_like_python, assert_same_bits, guarded, r
 from testing_devices import compiled_as_if
 
 import lanewise as lw
-from lanewise.drivers.base import Backend
-from lanewise.transforms.options import Options
 
 pytestmark = pytest.mark.skip_on("debug", reason="it has no passes")
 only_cpu = pytest.mark.skip_on("debug", "opencl", "cuda", reason="these are the CPU's passes")
@@ -404,62 +401,6 @@ def test_an_insertion_into_a_short_list_is_selects_of_registers(device, function
     np.testing.assert_array_equal(out, np.sort(x.T)[:, :-7:-1])
     ir = explained(kernel, 1000, x, out).ir
     assert "private" not in ir and "at most 0" not in ir
-
-
-def list_the_near(x, reach, starts, near, totals):
-    i = lw.global_id(0)
-    found, total = 0, np.float32(0)
-    for j in range(starts[i // 20], starts[i // 20 + 3]):
-        if j == i:
-            continue
-        if abs(x[j] - x[i]) < reach:
-            near[i, found] = j
-            found += 1
-            total = total * 0.5 + x[j]
-    totals[i] = total
-
-
-def only_sifted():
-    return mock.patch.object(Backend, "options", Options(forced=("sift",)))
-
-
-def lists_of_near(reach, last=450, room=100):
-    starts = np.r_[0:440:20, last]
-    return 400, floats(450), np.float32(reach), starts, np.zeros((400, room), np.int32), np.zeros(400, np.float32)
-
-
-@only_cpu
-@pytest.mark.parametrize("reach", [0, 0.05, 0.3, 2])
-def test_sifted_passes_keep_their_order_however_many_act(device, reach):
-    with only_sifted():
-        assert_like_python(device, list_the_near, *lists_of_near(reach))
-    with compiled_as_if("large"):
-        assert_like_python(device, list_the_near, *lists_of_near(reach))
-
-
-def test_a_sifted_loop_races_the_plain_one():
-    with compiled_as_if("large"):
-        assert "or with idle passes sifted out" in str(explained(lw.kernel(list_the_near), *lists_of_near(0.3)))
-
-
-@only_cpu
-@pytest.mark.parametrize(("room", "culprit"), [(100, "index 450 is out of bounds for x"), (65, "for near")])
-def test_a_sifted_loop_raises_its_first_fault(device, room, culprit):
-    with only_sifted(), pytest.raises(IndexError, match=culprit):
-        lw.launch(lw.kernel(list_the_near), *lists_of_near(2, 455, room), device=device)
-
-
-@only_cpu
-def test_a_sifted_loop_may_end_with_the_largest_integer(device):
-    def count(starts, stops, out):
-        i = lw.global_id(0)
-        for j in range(starts[i], stops[i]):
-            if (j ^ i) & 3 == 0:
-                out[i] += j & 255
-
-    starts, stops = 2**63 - 1 - np.random.default_rng(0).integers(100, size=(2, 99))
-    with only_sifted():
-        assert_like_python(device, count, 99, starts, stops, np.zeros(99, np.int64))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

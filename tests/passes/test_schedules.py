@@ -8,6 +8,7 @@ from unittest import mock
 import numpy as np
 import pytest
 from conformance.support import assert_like_python
+from testing_devices import compiled_as_if
 
 import lanewise as lw
 from lanewise.drivers.base import Backend
@@ -206,6 +207,55 @@ def test_ragged_inner_loops_race_unless_the_outer_counter_is_worth_sharing():
 
     assert "do not wait" in explained(wander, *wanderings(5000))
     assert "do not wait" not in explained(rank, 5000, floats(5000, 48), floats(5000))
+
+
+def list_the_near(x, reach, starts, near, totals):
+    i = lw.global_id(0)
+    found, total = 0, np.float32(0)
+    for j in range(starts[i // 20], starts[i // 20 + 3]):
+        if j == i:
+            continue
+        if abs(x[j] - x[i]) < reach:
+            near[i, found] = j
+            found += 1
+            total = total * 0.5 + x[j]
+    totals[i] = total
+
+
+def lists_of_near(reach, last=450, room=100):
+    starts = np.r_[0:440:20, last]
+    return 400, floats(450), np.float32(reach), starts, np.zeros((400, room), np.int32), np.zeros(400, np.float32)
+
+
+@pytest.mark.parametrize("reach", [0, 0.05, 0.3, 2])
+def test_sifted_passes_keep_their_order_however_many_act(device, reach):
+    with forced("sift"):
+        assert_like_python(device, list_the_near, *lists_of_near(reach))
+    with compiled_as_if("large"):
+        assert_like_python(device, list_the_near, *lists_of_near(reach))
+
+
+def test_a_sifted_loop_races_the_plain_one():
+    with compiled_as_if("large"):
+        assert "or with idle passes sifted out" in explained(lw.kernel(list_the_near), *lists_of_near(0.3))
+
+
+@pytest.mark.parametrize(("room", "culprit"), [(100, "index 450 is out of bounds for x"), (65, "for near")])
+def test_a_sifted_loop_raises_its_first_fault(device, room, culprit):
+    with forced("sift"), pytest.raises(IndexError, match=culprit):
+        lw.launch(lw.kernel(list_the_near), *lists_of_near(2, 455, room), device=device)
+
+
+def test_a_sifted_loop_may_end_with_the_largest_integer(device):
+    def count(starts, stops, out):
+        i = lw.global_id(0)
+        for j in range(starts[i], stops[i]):
+            if (j ^ i) & 3 == 0:
+                out[i] += j & 255
+
+    starts, stops = 2**63 - 1 - np.random.default_rng(0).integers(100, size=(2, 99))
+    with forced("sift"):
+        assert_like_python(device, count, 99, starts, stops, np.zeros(99, np.int64))
 
 
 def test_a_few_long_items_take_a_core_each():

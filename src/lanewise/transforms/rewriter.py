@@ -72,6 +72,12 @@ def mark_seldom(block: Block) -> None:
         op.site = dataclasses.replace(op.site, is_seldom=True)
 
 
+def on_buffer(access: Op, buffer: Buffer) -> Op:
+    """The same access to another buffer, for a rewriter to copy."""
+    attr = access.atomic._replace(buffer=buffer) if access.code == "atomic" else buffer
+    return Op(access.code, access.args, [result.type for result in access.results], attr, access.site, access.blocks)
+
+
 def with_buffers(function: Function, buffers: Mapping[Buffer, Buffer]) -> Function:
     """The same operations, one for one, on other buffers."""
     return _Mover(function, buffers).run()
@@ -83,8 +89,5 @@ class _Mover(Rewriter):
         self.buffers = buffers
 
     def rewrite(self, op: Op) -> Sequence[Value]:
-        results = self.copy(op)
-        if op.has(ACCESSES) and op.buffer in self.buffers:
-            buffer = self.buffers[op.buffer]
-            self.builder.block.ops[-1].attr = op.atomic._replace(buffer=buffer) if op.code == "atomic" else buffer
-        return results
+        is_moved = op.has(ACCESSES) and op.buffer in self.buffers
+        return self.copy(on_buffer(op, self.buffers[op.buffer]) if is_moved else op)

@@ -14,7 +14,7 @@ from lanewise.analysis.lengths import behind_lengths
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import I64, Block, Buffer, Const, Function, Op, Value, const
 from lanewise.ir.operations import ACCESSES, MARKS
-from lanewise.transforms.rewriter import mark_seldom
+from lanewise.transforms.rewriter import mark_seldom, on_buffer
 from lanewise.transforms.scalar.layout import is_large
 from lanewise.transforms.scalar.simplify import Simplifier
 
@@ -71,11 +71,12 @@ def split_whole_windows(function: Function, assumptions: Assumptions) -> Functio
     # A derivative groups its sums by the kernel's structure, which must be the same on every device.
     if function.group_size or len(ops) > _LARGEST_COPY or any(op.has(MARKS) for op in ops):
         return function
+    sampled = functools.cache(lambda: sampled_lengths(function, assumptions))
 
     def is_window(length: Value, whole: _Whole) -> bool:
         total = sum_of_slots(function, assumptions, whole.slots) if whole.clamps and whole.is_fixed else None
         lengths = [] if total is None else assumptions.values(total + whole.constant)
-        most = sampled_lengths(function, assumptions).most(length) if lengths else 0
+        most = sampled().most(length) if lengths else 0
         return bool(lengths) and all(1 < each <= min(most, _LONGEST) for each in lengths)
 
     clamped = (op.result for op in behind_lengths(function) if op.code in ("min", "max") and op.result.type is I64)
@@ -118,9 +119,7 @@ class _Splitter(Simplifier):
         if op.is_pure and op.result in self.lengths:
             return [self.lengths[op.result]]
         if op.has(ACCESSES) and op.buffer in self.copies:
-            copy = self.copies[op.buffer]
-            attr = op.atomic._replace(buffer=copy) if op.code == "atomic" else copy
-            op = Op(op.code, op.args, [result.type for result in op.results], attr, op.site, op.blocks)
+            op = on_buffer(op, self.copies[op.buffer])
         return super().rewrite(op)
 
     def _split(self, region: Block) -> None:

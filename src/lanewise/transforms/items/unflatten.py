@@ -31,7 +31,7 @@ class _Digits(NamedTuple):
 
 def unflatten(function: Function, assumptions: Assumptions, shortest_row: int) -> Function:
     size = assumptions.size(function, 0)
-    if function.ndim > 1 or size is None or not any(op.code in _CUTTING for op in function.body.walk()):
+    if size is None or not any(op.code in _CUTTING for op in function.body.walk()):
         return function
     found = _Cuts(function, assumptions, size)
     if len(found.places) == 2 or _may_be_a_span(function, assumptions, found.places[1]):

@@ -16,8 +16,8 @@ from .simplify import Simplifier
 def raise_divisors(function: Function, assumptions: Assumptions) -> Function:
     divisions = (op for op in function.body.walk() if op.code in ("floordiv", "mod"))
     clamped = [op for op in divisions if (source := op.args[1].op) and source.code in ("min", "max", "mul")]
-    ranges = Ranges(function, assumptions) if clamped else None
-    raised = {op for op in clamped if ranges and op in ranges.operands and least(ranges.operands[op][1][0]) == 0}
+    operands = Ranges(function, assumptions).operands if clamped else {}
+    raised = {op for op in clamped if op in operands and least(operands[op][1][0]) == 0}
     return _Raiser(function, raised).run() if raised else function
 
 

@@ -17,7 +17,7 @@ _LIGHT_BODY, _SHORTEST_CUT_ROW = 80, 16
 def find_rows(draft: RowDraft) -> Function | None:
     """With the common steps that the ranges of the new ids can serve."""
     function, assumptions, is_forced = draft.function, draft.assumptions, "rows" in draft.options.forced
-    if function.signature.group_size or not (is_forced or is_heavy(function, assumptions)):
+    if function.ndim > 1 or function.signature.group_size or not (is_forced or is_heavy(function, assumptions)):
         return None
     repays_any_row = is_forced or _loops(function) or sum(1 for _ in function.body.walk()) > _LIGHT_BODY
     cut = unflatten(function, assumptions, 2 if repays_any_row else _SHORTEST_CUT_ROW)
