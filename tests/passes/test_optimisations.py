@@ -146,6 +146,37 @@ def test_fast_clamps_treat_nan_as_python_does(compiled_device):
     np.testing.assert_array_equal(out, [(max(v, 1), min(v, 1), max(1, v), min(1, v)) for v in x])
 
 
+def like_terms(x, out):
+    i = lw.global_id(0)
+    a, b = x[i]
+    out[i] = a * b * b + 2 * (b * b * a), a * b - b * a * 3, -(a * b) - b * a, a * a + a * b
+
+
+def energy(apart):
+    square = apart @ apart
+    return (1 / square) ** 3 if square < 9 else 0
+
+
+def pull(x, out):
+    i = lw.global_id(0)
+    out[i] -= lw.grad(energy)(x[i])
+
+
+@pytest.mark.parametrize("function, results", [(like_terms, 4), (pull, 2)])
+def test_collected_terms_keep_nan_infinity_and_a_derivatives_zeros(compiled_device, function, results):
+    x = np.float32(list(itertools.product([np.nan, -np.inf, -1.25, 0, 0.5, 7, np.inf], repeat=2)))
+    exact, fast = np.ones((2, len(x), results), np.float32)
+    lw.launch(lw.kernel(function), len(x), x, exact, device="debug")
+    lw.launch(lw.kernel(function, fast_math=True), len(x), x, fast, device=compiled_device)
+    np.testing.assert_allclose(fast, exact, rtol=1e-5)
+
+
+def test_fast_math_collects_the_terms_of_a_derivative():
+    arrays = np.zeros((2, 99, 3), np.float32)
+    exact, fast = (lw.explain(lw.kernel(pull, fast_math=flag), 99, *arrays, device="cpu").ir for flag in (False, True))
+    assert fast.count(": f32 = add") == 2 < exact.count(": f32 = add")
+
+
 def test_extremes_take_few_instructions():
     arrays = np.zeros((9999, 3), np.float32), np.zeros((9999, 4), np.float32)
     assert "0x7ff8000000000000:f32" in explained(chained_extremes, 9999, *arrays).ir  # Only a chain's end is NaN.
