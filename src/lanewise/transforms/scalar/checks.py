@@ -42,9 +42,9 @@ class _Settler(Simplifier):
         if op.code == "cast" and (op.args[0].type, op.result.type) == (I32, I64):
             return [self._widened(op.args[0])]
         results = super().rewrite(op)
-        # Simplifying may put an operation after the loop, which then keeps the bound that it had.
-        if op in self.ranges.passes and self.builder.block.ops[-1].code == "loop":
-            self.builder.block.ops[-1].attr = Passes(self.ranges.passes[op])
+        if op in self.ranges.passes:
+            loop = next(each for each in reversed(self.builder.block.ops) if each.code == "loop")
+            loop.attr = Passes(self.ranges.passes[op])
         return results
 
     def _widened(self, value: Value) -> Value:
