@@ -143,7 +143,7 @@ class _Chain:
     def reduction(self):
         launch = f"host.launch(term, n, {self.text()}, {self.text()}, {self.number()}, reduce=operator.add)"
         value = self.cx.one_of(launch, launch, f"host.reduce({self.text()})", f"host.reduce({self.text()}, max)")
-        return f"{self.cx.rng.choice(self.scalars)} = np.sin({value})"
+        return f"{self.cx.rng.choice(self.scalars)} = np.sin({value} / n)"  # A loop of whole sums would be chaotic.
 
     def library(self):
         a, b = self.text(), self.text()
