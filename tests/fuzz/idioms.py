@@ -119,12 +119,14 @@ def cut_window(cx, scope):
     type, name, window = cx.rng.choice(cx.stored_types), cx.name("v"), cx.name("window")
     array, radius = _input(cx, type, *(length + cx.one_of(0, 0, 2) for length in cx.size)), cx.one_of(1, 2, 3)
     places = [
-        cx.one_of(f"g{axis}", f"g{axis}", f"{{0}} % {length}", f"np.int32(g{axis})")
+        cx.one_of(f"g{axis}", f"g{axis}", f"({{0}} % {length})", f"np.int32(g{axis})")
         for axis, length in enumerate(cx.size)
     ]
-    forms = ["max(# - R, 0) : # + R + 1", "# : # + R + 1", "max(# - R, 0) : min(# + 1, @)", "# - R : # + 1"]
+    forms = ["max(# - R, 0) : # + R + 1", "# : # + R + 1", "max(# - R, 0) : min(# + 1, @)", "# : # + min(R + 1, @ - #)"]
+    forms += ["# - min(#, R) : # + 1", "# - min(R, #, @ - 1 - #) : # + min(R, #, @ - 1 - #) + 1"]
+    forms += ["# - R : # + 1"] * cx.chance(4 * cx.risk)
     slices = [
-        cx.rng.choice(forms[: 3 + cx.chance(4 * cx.risk)]).replace("#", place).replace("@", f"{array}.shape[{axis}]")
+        cx.rng.choice(forms).replace("#", place).replace("@", f"{array}.shape[{axis}]")
         for axis, place in enumerate(places)
     ]
     whole = cx.one_of("#.sum()", "#.max()", "(# * #).min()", "np.sort(#.ravel())[#.size // 2]", "#.cumsum()[-1]")

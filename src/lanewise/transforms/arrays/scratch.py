@@ -25,6 +25,11 @@ def sum_of_slots(function: Function, assumptions: Assumptions, slots: Mapping[in
     return total
 
 
+def private_bytes(function: Function) -> int:
+    """Of one item's new arrays and partial totals."""
+    return sum(buffer.length * buffer.type.size for buffer in function.buffers(Space.PRIVATE) if buffer.ndim)
+
+
 def sampled_lengths(function: Function, assumptions: Assumptions) -> Lengths:
     """For the launch at hand. They promise nothing of other launches."""
 

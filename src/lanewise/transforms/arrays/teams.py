@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lanewise.analysis.lengths import Lengths, flows
+from lanewise.analysis.probes import probe
 from lanewise.analysis.slopes import Slopes
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Block, Function, Op, Space, Value
@@ -19,7 +20,7 @@ from lanewise.language.arrays.primitives import COLUMNS
 from lanewise.transforms.scalar.layout import is_large
 
 from .rereads import find_rereads
-from .scratch import sum_of_slots
+from .scratch import private_bytes, sum_of_slots
 
 _NARROWEST = 8
 _PASSES_OF_A_LOOP = 8
@@ -85,7 +86,7 @@ def choose_team(function: Function, assumptions: Assumptions, crew: Crew, is_for
         return None
     prices = _Prices(function, assumptions, find_rereads(function, assumptions) if crew.vector_bits else ())
     longest = max((prices.count(length) for op in ops if op.code in ("each", "fold") for length in op.shape), default=0)
-    scratch = sum(buffer.length * buffer.type.size for buffer in function.buffers(Space.PRIVATE) if buffer.ndim)
+    scratch = private_bytes(function)
     if longest < _NARROWEST and not is_forced and scratch <= _LARGEST_ALONE:
         return None
     width = min(max(1 << (math.ceil(longest) - 1).bit_length(), _NARROWEST), COLUMNS)
@@ -153,6 +154,7 @@ class _Prices:
         self.function, self.assumptions, self.copied = function, assumptions, copied
         self.lengths = Lengths(function, self._about)
         self.flows = flows(function)
+        self._counts: dict[Value, float] = {}
         ids = (op.result for op in function.body.walk() if op.code == "global_id" and op.axis == function.ndim - 1)
         self.of_items = Slopes(function, set(ids))
 
@@ -177,8 +179,20 @@ class _Prices:
             self.assumptions.suppose(max(value, _NARROWEST) * _BAND - total)
 
     def count(self, length: Value) -> float:
-        most = self.lengths.most(length)
-        return self._share(_PASSES_OF_A_LOOP if most == math.inf else most, length)
+        if length not in self._counts:
+            most = self.lengths.most(length)
+            most = self._probed(_PASSES_OF_A_LOOP if most == math.inf else most, length)
+            self._counts[length] = self._share(most, length)
+        return self._counts[length]
+
+    def _probed(self, most: float, length: Value) -> float:
+        """All that bounds some short windows is the array that they are cut from."""
+        found = probe(self.assumptions, length) if most > _NARROWEST else None
+        if found is None or (longest := int(found.values.max())) * _BAND > most:
+            return most
+        for slot in found.slots:
+            self._about({slot: 1})
+        return max(longest, 1)
 
     def _share(self, most: float, length: Value) -> float:
         """A slice whose bounds are read from an array is taken to be the item's share of its whole."""

@@ -7,10 +7,11 @@ import dataclasses
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from lanewise.analysis.access import defined_in
 from lanewise.analysis.lengths import behind_lengths
+from lanewise.analysis.probes import probe
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import I64, Block, Buffer, Const, Function, Op, Value, const
 from lanewise.ir.operations import ACCESSES, MARKS
@@ -22,25 +23,26 @@ from .scratch import sampled_lengths, sum_of_slots
 
 _LONGEST, _LARGEST_COPY = 256, 1500
 _DEEPEST = 12
+_USUAL_SHARE = 0.7
 
 
 class _Whole:
-    """What an integer is where none of its `clamps` bites: a constant, and multiples of slots and of other values."""
+    """What an integer is where its `clamps` do as usual: a constant, and multiples of slots and of other values."""
 
-    def __init__(self, value: Value) -> None:
+    def __init__(self, value: Value, usual: Callable[[Op], Value | None]) -> None:
+        self._usual = usual
         self.constant, self.slots, self.others = 0, Counter[int](), Counter[Value]()
         self.clamps: dict[Op, Value] = {}
         """With the argument that each then gives."""
         self.is_exact = True
         """No part is worked out in a narrower type, where it could wrap."""
         self.is_most = True
-        """A clamp that bites makes it smaller, or else zero."""
+        """A clamp that does otherwise makes it smaller, or else zero."""
         self._add(value, 1, _DEEPEST)
 
     def _add(self, value: Value, factor: int, depth: int) -> None:
         op = value.op
         code, args = (op.code, op.args) if op and depth else ("", [])
-        moving = [arg for arg in args if not _is_fixed(arg)] if code in ("min", "max") else []
         if isinstance(value, Const):
             self.constant += factor * value.value
         elif op and code == "slot" and value.type.is_integer:
@@ -53,11 +55,11 @@ class _Whole:
         elif code == "cast" and args[0].type.is_integer:
             self.is_exact = False
             self._add(args[0], factor, depth - 1)
-        elif op and len(moving) == 1:
+        elif op and code in ("min", "max") and (given := self._usual(op)):
             is_outermost = factor == 1 and depth + len(self.clamps) == _DEEPEST
             self.is_most &= (code == "min") == (factor > 0) or (is_outermost and const(I64, 0) in args)
-            self.clamps[op] = moving[0]
-            self._add(moving[0], factor, depth - 1)
+            self.clamps[op] = given
+            self._add(given, factor, depth - 1)
         else:
             self.others[value] += factor
 
@@ -73,6 +75,8 @@ def split_whole_windows(function: Function, assumptions: Assumptions) -> Functio
         return function
     sampled = functools.cache(lambda: sampled_lengths(function, assumptions))
 
+    usual = functools.cache(functools.partial(_usual, assumptions))
+
     def is_window(length: Value, whole: _Whole) -> bool:
         total = sum_of_slots(function, assumptions, whole.slots) if whole.clamps and whole.is_fixed else None
         lengths = [] if total is None else assumptions.values(total + whole.constant)
@@ -80,9 +84,19 @@ def split_whole_windows(function: Function, assumptions: Assumptions) -> Functio
         return bool(lengths) and all(1 < each <= min(most, _LONGEST) for each in lengths)
 
     clamped = (op.result for op in behind_lengths(function) if op.code in ("min", "max") and op.result.type is I64)
-    windows = {length: whole for length in clamped if is_window(length, whole := _Whole(length))}
+    windows = {length: whole for length in clamped if is_window(length, whole := _Whole(length, usual))}
     is_worthwhile = windows and assumptions.worthwhile(is_large(function, assumptions))
     return _Splitter(function, windows).run() if is_worthwhile else function
+
+
+def _usual(assumptions: Assumptions, extreme: Op) -> Value | None:
+    """The argument that a clamp gives for most items: the moving one in `max(i - 2, 0)`, but not in `min(5, n - i)`."""
+    moving = [arg for arg in extreme.args if not _is_fixed(arg)]
+    clamped = probe(assumptions, extreme.result) if moving else None
+    for arg in moving:
+        if clamped and (own := probe(assumptions, arg)) and (own.values != clamped.values).mean() > _USUAL_SHARE:
+            return extreme.args[extreme.args[0] is arg]
+    return moving[0] if len(moving) == 1 else None
 
 
 def _is_fixed(value: Value, depth: int = _DEEPEST) -> bool:
@@ -154,15 +168,16 @@ class _Splitter(Simplifier):
     def _tests(self, length: Value, whole: _Whole) -> list[Value]:
         """Those of the clamps are better, as the interior of a launch settles them."""
         if whole.is_exact:
-            return [self._is_idle(*clamp) for clamp in whole.clamps.items()]
+            return [self._gives(clamp, whole.clamps) for clamp in whole.clamps]
         return [self.builder.pure("eq", self.new(length), self._spelled(whole))]
 
-    def _is_idle(self, clamp: Op, moving: Value) -> Value:
-        """If the clamps before it are."""
-        whole, limit = _Whole(moving), self.new(clamp.args[clamp.args[0] is moving])
-        pair = self._spelled(whole) if whole.is_fixed else self.new(moving), limit
+    def _gives(self, clamp: Op, tested: dict[Op, Value]) -> Value:
+        """Whether it gives its usual argument, if the other `tested` clamps do."""
+        given = tested[clamp]
+        whole, other = _Whole(given, tested.get), clamp.args[clamp.args[0] is given]
+        pair = self._spelled(whole) if whole.is_fixed else self.new(given), self.new(other)
         test = self.builder.pure("le", *(pair if clamp.code == "min" else pair[::-1]))
-        return self.builder.pure("likely", test) if whole.is_fixed else test
+        return self.builder.pure("likely", test) if whole.is_fixed and _is_fixed(other) else test
 
     def _spelled(self, whole: _Whole) -> Value:
         pure = self.builder.pure
