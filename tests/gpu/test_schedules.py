@@ -10,6 +10,8 @@ import testing_devices
 from gpu.printing import generated, only_gpus, ptx_of
 
 import lanewise as lw
+from lanewise.drivers.base import Backend
+from lanewise.transforms.options import Options
 
 RANDOM = np.random.default_rng(7)
 
@@ -253,3 +255,58 @@ def test_a_kernel_with_many_checks_names_the_one_that_fails(compiled_device, tmp
     with pytest.raises(IndexError, match="index 70 is out of bounds") as caught:
         lw.launch(kernel, 1, np.zeros(70), np.int32([3]), device=compiled_device)
     assert caught.value.lineno == 3 + 67
+
+
+def scatter_photons(start, out):
+    i = lw.global_id(0)
+    draws = 0
+    for photon in range(9):
+        depth = np.float32(start(photon))
+        while 0 <= depth < 3:
+            depth += np.float32(lw.random.normal(photon, i, draws))
+            draws += 1
+    out[i] = draws
+
+
+def test_threads_do_not_wait_in_nested_loops_with_long_passes(launch):
+    def at_the_surface(photon):
+        return 0.5
+
+    found, expected = np.zeros((2, 300), int)
+    assert "not wait" in generated(lw.kernel(scatter_photons), 300, at_the_surface, found).schedule
+    launch(scatter_photons, 300, at_the_surface, found)
+    lw.launch(lw.kernel(scatter_photons), 300, at_the_surface, expected, device="debug")
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_threads_stay_in_step_for_short_passes_and_for_shared_loads():
+    def longest_run(out):
+        i = lw.global_id(0)
+        for k in range(len(out)):
+            n = i + k
+            while n & 1:
+                n >>= 1
+            out[i] = max(out[i], n)
+
+    out, depths = np.zeros(300, int), np.broadcast_to(RANDOM.random(9), 9)
+    assert "not wait" not in generated(lw.kernel(longest_run), 300, out).schedule
+    assert "not wait" not in generated(lw.kernel(scatter_photons), 300, lambda photon: depths[photon], out).schedule
+
+
+def window_means(x, radius, out):
+    row, column = lw.global_id()
+    out[row, column] = x[max(row - radius, 0) : row + radius + 1, max(column - radius, 0) : column + radius + 1].mean()
+
+
+def test_a_window_that_only_its_array_bounds_gets_no_team_and_no_scratch():
+    x = np.zeros((512, 512), np.float32)
+    assert not generated(lw.kernel(window_means), x.shape, x, np.int32(2), x.copy()).function.group_size
+
+
+@only_gpus
+def test_sums_that_go_a_column_at_a_time_have_the_same_bits(compiled_device, monkeypatch):
+    monkeypatch.setattr(Backend, "options", Options(without=("teams",)))
+    x, (found, expected) = RANDOM.random((50, 60)), np.zeros((2, 50, 60))
+    for out, device in ((found, compiled_device), (expected, "cpu")):
+        lw.launch(lw.kernel(window_means), x.shape, x, np.int32(20), out, device=device)
+    np.testing.assert_array_equal(found, expected)

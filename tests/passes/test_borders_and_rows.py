@@ -7,7 +7,7 @@ from testing_devices import compiled_as_if
 
 import lanewise as lw
 
-pytestmark = pytest.mark.skip_on("debug", "opencl", "cuda", reason="these are the CPU's passes")
+pytestmark = pytest.mark.skip_on("debug", reason="it has no passes")
 
 
 def floats(*shape):
@@ -139,6 +139,19 @@ def test_whole_windows_have_one_length_and_the_others_their_own(device):
     lw.launch(statistics, x.shape, x, 1, out, device=device)
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, 1, constant_values=np.nan), (3, 3))
     np.testing.assert_array_equal(out, np.stack([f(windows, (2, 3)) for f in (np.nansum, np.nanmedian)], -1))
+
+
+def shortened(x, out):
+    row, column = lw.global_id()
+    height, reach = min(3, len(x) - row), min(2, column, x.shape[1] - 1 - column)
+    out[row, column] = x[row : row + height, column - reach : column + reach + 1].max()
+
+
+def test_a_window_whose_length_is_clamped_is_whole_where_the_clamp_bites(device):
+    with compiled_as_if("large"):
+        assert "gather" not in str(explained(lw.kernel(shortened), (30, 70), floats(30, 70), floats(30, 70)))
+        assert_like_python(device, shortened, (30, 70), floats(30, 70), floats(30, 70))
+        assert_like_python(device, shortened, (2, 4), floats(2, 4), floats(2, 4))
 
 
 def test_a_window_longer_than_its_array_is_never_whole(device):

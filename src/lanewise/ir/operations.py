@@ -188,7 +188,7 @@ OPERATIONS: dict[str, Operation] = {
     ),
     "break_if": _effect(STEERS, "", None, "takes (condition, *the loop's results); stands directly in a loop's block"),
     "items": _effect(STEERS, "", None, "the CPU's own: runs its block for the group's items, or the first (count)"),
-    # The CPU's own, across the lanes of a gang that are on.
+    # Across the lanes of a CPU's gang that are on. CUDA has `lanes_with`, of a constant True.
     "leader": _effect(STEERS, "", 1, "the first lane's argument"),
     "lanes_with": _effect(STEERS, "", 1, "how many have a true argument, an i64"),
     "least": _effect(STEERS, "", 1, "the smallest argument, an i64"),

@@ -1,5 +1,6 @@
 """How a target's list of steps is run, and the steps that every such list starts with."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -44,6 +45,8 @@ class Abilities:
     crew: Crew | None = None
     checkpoint_room: int = 1 << 12
     """The bytes that one item may keep of a loop for its gradient, before running passes again is cheaper."""
+    private_room: float = math.inf
+    """The bytes of new arrays that one item can have, before they move to slower memory."""
 
     @property
     def is_cpu(self) -> bool:
@@ -76,7 +79,7 @@ def _prepare_arrays(draft: Draft) -> Function | None:
     if not has_arrays(draft.function):
         return None
     fuses = "fusion" not in draft.options.without
-    splits = draft.abilities.is_cpu and "interior" not in draft.options.without
+    splits = "interior" not in draft.options.without
     return prepare_arrays(draft.function, draft.assumptions, draft.abilities.fast_memory, fuses, splits)
 
 
@@ -98,7 +101,8 @@ def _differentiate(draft: Draft) -> Function | None:
 
 def _expand_arrays(draft: Draft) -> Function | None:
     crew = None if "teams" in draft.options.without else draft.abilities.crew
-    return to_loops(draft.function, draft.assumptions, crew, "teams" in draft.options.forced)
+    is_forced = "teams" in draft.options.forced
+    return to_loops(draft.function, draft.assumptions, crew, is_forced, draft.abilities.private_room)
 
 
 def _unroll(draft: Draft) -> Function:

@@ -65,6 +65,8 @@ class Dialect:
     fences: Mapping[str, str]
     """By `Limits.fence`."""
     runs: Runs
+    active_threads: str = ""
+    """How many of the warp's threads run it together, if that can be asked."""
 
 
 def _integer_atomics(names: Mapping[str, str], *types: str) -> dict[str, str]:
@@ -126,6 +128,7 @@ CUDA = Dialect(
     routine="static __device__ __noinline__",
     spaces=dict.fromkeys(Space, ""),
     restrict="__restrict__",
+    active_threads="__popc(__activemask())",
     aligned="__align__({0})",
     local_array="__shared__ __align__(16) {T} {0}[{1}];",
     dynamic_local="extern __shared__ __align__(16) char lw_local[];",

@@ -61,8 +61,10 @@ def _schedule(plan: Plan) -> str:
         return f"each work-item on {plan.function.team} threads, in blocks of {plan.layout.most_threads}"
     items = math.prod(plan.function.tile)
     share = "a share of the work-items" if plan.layout.fixed_blocks else f"{items} work-item{'s' * (items > 1)}"
-    batches = ", whose long loops load far ahead" * plan.has_few_threads
-    return f"{share} on each thread{batches}, in blocks of up to {plan.layout.most_threads}"
+    loops = ", whose long loops load far ahead" * plan.has_few_threads
+    resumes = any(op.code == "lanes_with" for op in plan.function.body.walk())
+    loops += ", which does not wait in nested loops" * resumes
+    return f"{share} on each thread{loops}, in blocks of up to {plan.layout.most_threads}"
 
 
 def _compiler_options(draft: GpuDraft) -> tuple[str, ...]:

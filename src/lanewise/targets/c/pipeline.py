@@ -19,15 +19,17 @@ from lanewise.transforms.lower.lowering import lower
 from lanewise.transforms.lower.narrow import narrow
 from lanewise.transforms.options import Options
 from lanewise.transforms.pipeline import COMMON, Abilities, Step, run
+from lanewise.transforms.scalar.divisors import raise_divisors
 
 from .dialects import Dialect
 from .divisors import multiply_for_division
 from .groups import native_width
 from .limits import WARP, Limits
+from .nests import resume_long_passes
 from .planning import GpuDraft, batch_passes, choose_factors, leave_borders, spread_short_items, tile_items
 from .rare_branches import is_rare, join_rare_branches
 from .registers import keep_in_registers
-from .scratch import move_to_scratch
+from .scratch import MOST_PRIVATE, move_to_scratch
 from .tables import widen_tables
 from .tallies import localise_tallies
 
@@ -102,6 +104,7 @@ def _localise_tallies(draft: GpuDraft) -> None:
 _STEPS: list[Step[GpuDraft]] = [
     *COMMON,
     ("scratch", _move_to_scratch),
+    ("narrow", lambda draft: raise_divisors(draft.function, draft.assumptions)),
     ("factors", choose_factors),
     ("interior", leave_borders),
     ("coarsen", tile_items),
@@ -111,6 +114,7 @@ _STEPS: list[Step[GpuDraft]] = [
     ("narrow", lambda draft: narrow(draft.function, draft.assumptions)),
     ("registers", _keep_in_registers),
     ("lower", lambda draft: lower(draft.function, draft.abilities.emulated)),
+    ("loops", resume_long_passes),
     ("divisors", lambda draft: multiply_for_division(draft.function)),
     ("coarsen", spread_short_items),
     ("rare branches", lambda draft: join_rare_branches(draft.function)),
@@ -142,7 +146,6 @@ def optimise(
         )
     # Only what is spelled out can move to the host, where a device without float64 needs it.
     growth, fast_memory = 3000 if limits.float64 else math.inf, min(limits.local_memory // 2, _FAST_MEMORY)
-    abilities = Abilities(
-        True, frozenset({"scale"}), growth, 32 << limits.atomics64, fast_memory, _crew(dialect, limits)
-    )
+    emulated, crew = frozenset({"scale"}), _crew(dialect, limits)
+    abilities = Abilities(True, emulated, growth, 32 << limits.atomics64, fast_memory, crew, private_room=MOST_PRIVATE)
     return run(_STEPS, GpuDraft(function, assumptions, abilities, options, dialect, limits))

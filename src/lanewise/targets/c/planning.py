@@ -7,6 +7,7 @@ from lanewise.analysis.ranges import Insets
 from lanewise.analysis.shapes import along_axis
 from lanewise.analysis.speculation import Assumptions
 from lanewise.ir import Function, Op, Space
+from lanewise.transforms.items.borders import expose_borders
 from lanewise.transforms.items.coarsen import coarsen
 from lanewise.transforms.items.interior import specialise_interior
 from lanewise.transforms.items.tiling import Tile, best_tile, with_fallback
@@ -67,7 +68,7 @@ def choose_factors(draft: GpuDraft) -> None:
 
 def leave_borders(draft: GpuDraft) -> None:
     if draft.bulk is not None:
-        draft.bulk, draft.insets = specialise_interior(draft.bulk, draft.assumptions)
+        draft.bulk, draft.insets = specialise_interior(expose_borders(draft.bulk, draft.assumptions), draft.assumptions)
 
 
 def tile_items(draft: GpuDraft) -> Function | None:

@@ -19,7 +19,7 @@ from lanewise.transforms.scalar.folding import FoldingRewriter
 
 from .limits import WARP, Limits
 
-_MOST_PRIVATE, _MOST_LOCAL = 4 << 10, 96 << 10
+MOST_PRIVATE, _MOST_LOCAL = 4 << 10, 96 << 10
 _RESERVED_LOCAL = 10 << 10
 """For the printer's own arrays."""
 _MOST_BYTES = 1 << 28
@@ -35,7 +35,7 @@ class Berths(NamedTuple):
 
 def move_to_scratch(function: Function, limits: Limits) -> tuple[Function, Berths | None]:
     room = min(_MOST_LOCAL, limits.local_memory - _RESERVED_LOCAL) * limits.blocks_of(function.group_size)
-    moved = _overflow(function, Space.PRIVATE, _MOST_PRIVATE)
+    moved = _overflow(function, Space.PRIVATE, MOST_PRIVATE)
     moved += _overflow(function, Space.LOCAL, room) if function.team else []
     if not moved:
         return function, None

@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from lanewise.ir import F32, U32, U64, Block, Const, Function, Op, Space, Undefined, Value, const
+from lanewise.ir import BOOL, F32, U32, U64, Block, Const, Function, Op, Space, Undefined, Value, const
 from lanewise.ir.algebra import as_extreme, operands
 
 from .atomics import atomic, blind_sum
@@ -108,6 +108,8 @@ class StatementPrinter:
                 self.define(op.result, f"{self.memory.arrays[op.buffer]}[{args[0]}]")
             case "store":
                 self.out.line(f"{self.memory.arrays[op.buffer]}[{args[0]}] = {args[1]};")
+            case "lanes_with" if op.args[0] is const(BOOL, True):
+                self.define(op.result, convert(self.dialect.active_threads, op.result.type))
             case "clear":
                 array, zero = self.memory.arrays[op.buffer], self.text(const(op.buffer.type, 0))
                 self.out.line(f"for (i32 k = 0; k < {op.buffer.length}; k++) {array}[k] = {zero};")

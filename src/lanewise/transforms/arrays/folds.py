@@ -67,8 +67,8 @@ class Fold:
         is_empty = self.control.pure("le", self.count, 0)
         return [self.control.pure("select", is_empty, *pair) for pair in zip(self.empty, total, strict=True)]
 
-    def alone(self) -> Values:
-        """The whole fold in one item."""
+    def alone(self, is_frugal: bool = False) -> Values:
+        """The whole fold in one item. A frugal one takes a column at a time: it keeps less, but reads out of order."""
         control, pure = self.control, self.control.pure
         longest = _LONGEST_UNROLLED if isinstance(self.count, Const) else _LONGEST_GUARDED
         if self.most <= longest and self.most * self.size <= _LARGEST_UNROLLED:
@@ -82,9 +82,8 @@ class Fold:
 
             return control.repeat(0, pure("min", self.count, _QUARTER), take)
 
-        self._short_or_long(
-            lambda: fold_quarters(self.element), lambda: fold_quarters(self._totals(control.value(0), 1).get)
-        )
+        totals = self._column_by_column if is_frugal else functools.partial(self._totals, control.value(0), 1)
+        self._short_or_long(lambda: fold_quarters(self.element), lambda: fold_quarters(totals().get))
         return control.when(
             self.has(0), lambda: self.in_halves(lambda k: eighths.get(control.value(k)), _QUARTER), lambda: self.empty
         )
@@ -148,6 +147,11 @@ class Fold:
         """Those of every `step`-th column from `first` on."""
         walk, totals = _Walk(self, first, step, 0, self.count), Shelf(self.control.builder, self.types, COLUMNS // step)
         walk.for_each_column(lambda place: totals.put(place, walk.total(place)))
+        return totals
+
+    def _column_by_column(self) -> Shelf:
+        totals = Shelf(self.control.builder, self.types, COLUMNS)
+        self.control.repeat(0, COLUMNS, lambda column, _: totals.put(column, self.column(column, 0, self.count)))
         return totals
 
 

@@ -12,21 +12,26 @@ from lanewise.transforms.scalar.simplify import Simplifier
 
 from .control import Control, Values
 from .folds import Fold
-from .scratch import sum_of_slots
+from .scratch import private_bytes, sum_of_slots
 
 _ALWAYS_UNROLLED = 4
 _MOST_COPIES = 64
 _LIMITS = (1 << 20, 1 << 31)
 
 
-def expand_arrays(function: Function, assumptions: Assumptions) -> Function:
-    return Expander(function, assumptions).run()
+def expand_arrays(function: Function, assumptions: Assumptions, room: float) -> Function:
+    """`room` is the bytes of new arrays and partial totals that an item can keep without a great loss."""
+    expanded = Expander(function, assumptions).run()
+    if private_bytes(expanded) <= room:
+        return expanded
+    frugal = Expander(function, assumptions, is_frugal=True).run()
+    return frugal if private_bytes(frugal) <= room else expanded
 
 
 class Expander(Simplifier):
-    def __init__(self, function: Function, assumptions: Assumptions) -> None:
+    def __init__(self, function: Function, assumptions: Assumptions, is_frugal: bool = False) -> None:
         super().__init__(function)
-        self.assumptions = assumptions
+        self.assumptions, self.is_frugal = assumptions, is_frugal
         self.control = Control(self.builder)
         self.lengths, self.loose_lengths = Lengths(function), Lengths(function, self._loose_limit)
         self.copies = 1
@@ -37,7 +42,7 @@ class Expander(Simplifier):
             return super().rewrite(op)
         self.remark(op, ARRAY_LOOP)
         self._forget(op.walk())
-        results = self.fold(op).alone() if op.code == "fold" else self.each(op, [])
+        results = self.fold(op).alone(self.is_frugal) if op.code == "fold" else self.each(op, [])
         self._forget(op.walk())
         return results
 

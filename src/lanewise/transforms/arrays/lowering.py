@@ -39,7 +39,7 @@ def has_nested_folds(function: Function) -> bool:
 
 
 def prepare_arrays(
-    function: Function, assumptions: Assumptions, fast_memory: int, fuses: bool, splits_windows: bool = False
+    function: Function, assumptions: Assumptions, fast_memory: int, fuses: bool, splits_windows: bool
 ) -> Function:
     """`fast_memory` is the bytes that one item may keep before computing elements again is cheaper."""
     function = specialise_lengths(settle_windows(function, assumptions), assumptions)
@@ -62,7 +62,9 @@ def _is_too_large(lengths: Lengths, fast_memory: int, op: Op) -> bool:
     return math.prod(map(lengths.most, op.shape)) * op.buffer.cells * op.buffer.type.size > fast_memory
 
 
-def to_loops(function: Function, assumptions: Assumptions, crew: Crew | None, is_forced: bool) -> Function | None:
+def to_loops(
+    function: Function, assumptions: Assumptions, crew: Crew | None, is_forced: bool, private_room: float
+) -> Function | None:
     """With no crew, each item runs its own."""
     if crew is not None:
         forms = free_passes(function, assumptions, is_forced), function if has_arrays(function) else None
@@ -74,4 +76,4 @@ def to_loops(function: Function, assumptions: Assumptions, crew: Crew | None, is
                     return shared
         if crew.vector_bits and has_arrays(function):
             function = copy_rereads(fix_short_lengths(function, assumptions), assumptions)
-    return expand_arrays(function, assumptions) if has_arrays(function) else None
+    return expand_arrays(function, assumptions, private_room) if has_arrays(function) else None

@@ -152,24 +152,27 @@ class _Resumer(FoldingRewriter):
             exit.args += [_TRUE, *_undefined(others)]
         kept, outputs = _variables_like(variables), [*given, _FALSE, *others]
         initial = [builder.pure("select", at.waits, *pair) for pair in zip(kept, loop.args, strict=True)]
-        initial.append(self._add_suspension(body, outputs, at.nest.patience))
+        initial += self._add_suspension(body, outputs, at.nest.patience)
         results = builder.emit("loop", initial, [value.type for value in outputs], loop.attr, [body]).results
         at.is_through = results[len(given)]
         at.kept.update(zip(kept, (results[outputs.index(variable)] for variable in variables), strict=True))
         return results[: len(given)]
 
-    def _add_suspension(self, body: Block, outputs: list[Value], patience: float) -> Value:
-        """Gives the first value of a new variable: how many more idle lanes the loop will bear."""
-        builder, credit = self.builder, Value(I64, name="credit")
+    def _add_suspension(self, body: Block, outputs: list[Value], patience: float) -> list[Value]:
+        """Gives the first values of two new variables: how many more idle lanes it will bear, and whether it has run.
+
+        It always makes a pass first. A warp's threads may part at any branch, and would else suspend it for ever.
+        """
+        builder, credit, has_run = self.builder, Value(I64, name="credit"), Value(BOOL, name="has_run")
         entered = self._lanes_on()
         with builder.inside(Block()) as test:
             left = builder.pure("add", builder.pure("sub", credit, entered), self._lanes_on())
-            builder.emit("break_if", [builder.pure("lt", left, const(I64, 0)), *outputs])
+            builder.emit("break_if", [builder.pure("and", has_run, builder.pure("lt", left, const(I64, 0))), *outputs])
         place = self._head(body)
         body.ops[place:place] = test.ops
-        body.params, body.yields = [*body.params, credit], [*body.yields, left]
+        body.params, body.yields = [*body.params, credit, has_run], [*body.yields, left, _TRUE]
         scaled = builder.pure("mul", entered, const(I64, math.ceil(patience * 2**_PATIENCE_BITS)))
-        return builder.pure("shr", scaled, const(I64, _PATIENCE_BITS))
+        return [builder.pure("shr", scaled, const(I64, _PATIENCE_BITS)), _FALSE]
 
     def _lanes_on(self) -> Value:
         return self.builder.emit("lanes_with", [_TRUE], [I64]).result
