@@ -87,6 +87,29 @@ def test_ptxas_does_not_see_that_such_a_bound_is_negated():
     assert any(re.search(rf"setp\.\w+\.s64 .*{bound}\b", code) for bound in hidden)
 
 
+def nearly_rotated(x, out):
+    i = lw.global_id(0)
+    v, u = x[i], np.uint64(x[i])
+    out[i, 0], out[i, 1], out[i, 2] = 2 * v - (v < 0), (v << 14) + (v >> 50), (v >> 24) - v * 2**40
+    out[i, 3], out[i, 4] = np.int64((u << 32) - u // 2**32), np.int64(u << 7 | u >> 57)
+    out[i, 5] = -2 * lw.global_size(0)
+
+
+@only_gpus
+def test_shifts_that_add_up_to_a_word_are_no_rotation(compiled_device):
+    x = random_values(np.int64)
+    with np.errstate(over="ignore"):
+        assert_like_python(compiled_device, nearly_rotated, len(x), x, np.zeros((len(x), 6), np.int64))
+
+
+def test_ptxas_sees_only_the_true_rotation():
+    code = ptx_of(generated(lw.kernel(nearly_rotated), 600, np.arange(600), np.zeros((600, 6), np.int64)))
+    shifts = re.findall(r"sh([lr])\.[bsu]64\s+%rd\d+, (%rd\d+), (\d+);", code)
+    lefts = {(source, 64 - int(count)) for way, source, count in shifts if way == "l"}
+    rights = {(source, int(count)) for way, source, count in shifts if way == "r"}
+    assert len(rights) >= 4 and {count for _, count in lefts & rights} <= {57}
+
+
 def every_fourth_row(a, b, pairs, out):
     i, j = lw.global_id()
     total = a[4 * i, j]

@@ -206,9 +206,9 @@ class Expressions:
         return "-" * (math.copysign(1, sign) < 0) + name
 
     def define_zeros(self, size: str) -> list[str]:
-        """From a size of the launch, which is never negative."""
+        """From a size of the launch, which is never negative. Alone, it could be half of a false rotation."""
         values = {
-            U32: f"(u32)({size} >> 63)",
+            U32: f"(u32)(({size} + 1000003) >> 63)",
             F32: self.from_word("lw_zero", F32),
             F64: self.from_word("(u64)lw_zero", F64),
         }

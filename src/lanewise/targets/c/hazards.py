@@ -8,16 +8,18 @@ The printer hides each such value behind `lw_zero`, a zero that is known only at
 - ptxas joins `max(min(x, n), 0)` and its comparison with `n` into one instruction, whose answer is wrong.
 - ptxas doubles the first term of `(a * s << 2) + (b << 1)` if `a` has two more such products, as a row has in three
   arrays.
+- ptxas takes any 64-bit sum or difference of `x << k` and `x >> 64 - k` for a rotation, such as `2 * x - (x < 0)`.
 - NVVM turns a choice between a float and a constant zero into `min` or `max`, which may give the other zero. So
   does the LLVM in PoCL, and this one alone is hidden from every compiler.
 - NVVM merges a load from a read-only `restrict` array with one from a written array on another path, and ptxas then
   moves the result past stores.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from lanewise.analysis.access import written_buffers
 from lanewise.ir import Const, Function, Op, Space, Value, const
+from lanewise.ir.algebra import number
 
 _COMPARISONS = ("eq", "ne", "lt", "le", "within")
 _EXTREMES = ("min", "max")
@@ -110,6 +112,44 @@ def scaled_factors(function: Function, steps: tuple[int, ...]) -> set[Value]:
     products = {op.result: op.args for op in variable if _is_narrow(op.result)}
     inner = {term for factors in products.values() for factor in factors for term in terms(factor)}
     return inner | {arg for op in ops if is_scaled(op) for arg in op.args if arg in products}
+
+
+def false_rotations(function: Function) -> set[Op]:
+    """The 64-bit operations that shift a value left by as much as a rotation would, if others shift it right."""
+    ops = [op for op in function.body.walk() if op.is_pure and any(map(_is_wide, op.args[:1]))]
+    rights = {_shifted(op.result, _places_right) for op in ops if _places_right(op)}
+    tests = (op.args for op in ops if op.code in ("lt", "le") and any(isinstance(arg, Const) for arg in op.args))
+    rights |= {(_shifted(arg, _places_right)[0], 63) for args in tests for arg in args}
+    lefts = {op: _shifted(op.result, _places_left) for op in ops if _places_left(op)}
+    partnered = {op.result for op, (root, places) in lefts.items() if (root, 64 - places) in rights}
+    # A true rotation joins its halves bitwise.
+    others = (op for op in function.body.walk() if op.code not in ("and", "or", "xor"))
+    used = (value for op in others for values in (op.args, *(b.yields for b in op.blocks)) for value in values)
+    return {value.op for value in used if value in partnered and value.op}
+
+
+def _is_wide(value: Value) -> bool:
+    return value.type.is_integer and value.type.bits == 64
+
+
+def _places_left(op: Op) -> int:
+    if op.code == "add":
+        return int(op.args[0] is op.args[1])
+    count = number(op.args[1]) if op.code in ("shl", "mul") else None
+    return 0 if not count else count & 63 if op.code == "shl" else (count & -count).bit_length() - 1
+
+
+def _places_right(op: Op) -> int:
+    count = number(op.args[1]) if op.code in ("shr", "quot") else None
+    return 0 if not count else count & 63 if op.code == "shr" else count.bit_length() - 1
+
+
+def _shifted(value: Value, places_of: Callable[[Op], int]) -> tuple[Value, int]:
+    """The value at the start of a chain of shifts one way, and their total."""
+    total = 0
+    while (op := value.op) and op.is_pure and op.args and _is_wide(op.args[0]) and (op.code == "cast" or places_of(op)):
+        value, total = op.args[0], total + places_of(op)
+    return value, total
 
 
 def may_merge_loads(function: Function) -> bool:

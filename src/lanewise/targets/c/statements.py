@@ -12,7 +12,7 @@ from .atomics import atomic, blind_sum
 from .byte_sums import Byte, in_fours, long_sums
 from .expressions import Expressions, c_type, convert, in_words, operand, word_type
 from .groups import Groups
-from .hazards import compared_clamps, orders_floats, scaled_factors
+from .hazards import compared_clamps, false_rotations, orders_floats, scaled_factors
 from .kernel import PRINT_WORDS
 from .limits import WARP
 from .memory import Memory
@@ -55,9 +55,10 @@ class StatementPrinter:
         """Forgets all values, to print this function's."""
         self._hides_zeros = orders_floats(function)
         self._loop_hints = loop_hints(function, self.plan.layout.limits)
-        self._hidden = set[Value]()
+        self._hidden, self._false_rotations = set[Value](), set[Op]()
         if self.expressions.hides:
             self._hidden = scaled_factors(function, self.plan.layout.steps) | compared_clamps(function)
+            self._false_rotations = false_rotations(function)
         self._texts: dict[Value, str] = {}
         self._uses: Counter[Value] = Counter()
         self._used_nearby: set[Value] = set()
@@ -94,6 +95,8 @@ class StatementPrinter:
 
     def statement(self, op: Op) -> None:
         args = [self.text(arg) for arg in op.args]
+        if op in self._false_rotations:
+            args[0] = self.expressions.opaque(args[0], op.result.type)
         match op.code:
             case "slot":
                 name = self.memory.slot(op.slot)
