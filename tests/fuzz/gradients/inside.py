@@ -38,6 +38,8 @@ def of_scalars(cx, scope):
     values, readable = scope.values | scope.variables, scope.readable + scope.private
     inner = scope.inner(agreement=Agreement.NONE, may_break=None, values=values, readable=readable, private=[])
     inner.in_kernel, inner.depth = False, 1
+    # A nested helper may store its argument, which a derivative must refuse.
+    inner.functions = [function for function in scope.functions if function[0] in cx.program.definitions]
     name, definition = statements.function(cx, scope, inner, type)
     _, (_, _, other), _ = scope.functions.pop()
     last = "x" if other == type and cx.chance(0.5) else "{3}"
