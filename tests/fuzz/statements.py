@@ -180,6 +180,8 @@ def own_atomic(cx, scope):
     calls += ["xor(#, {0})", "compare_exchange(#, {1} & 3, {0})"] * (output.type in INTEGERS)
     call = cx.rng.choice(calls).replace("#", f"{output.name}, ({index},)")
     operands = [expression(cx, scope, output.type, 1) for _ in range(2)]
+    if output.type in FLOATS and call.startswith("add"):  # With the old value unused, its terms may be regrouped.
+        return statement(f"{memory.new_output(cx, output.type, 1).element(0)} = lw.atomic.{call}", *operands)
     return statement(f"{groups.keep(cx, scope, output.type)} lw.atomic.{call}", *operands)
 
 
