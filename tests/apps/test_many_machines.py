@@ -116,7 +116,7 @@ def test_mpiexec_without_mpi4py_names_the_extra():
 )
 def test_ranks_share_the_cores_that_they_may_run_on(monkeypatch, others, preset, threads):
     monkeypatch.setattr(os, "environ", dict(preset))
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
+    monkeypatch.setattr(stencil_mpi, "given", lambda: set(range(8)))
     stencil_mpi.share_cores(types.SimpleNamespace(allgather=lambda mine: [mine, *map(set, others)]))
     assert os.environ.get("LANEWISE_THREADS") == threads
 
